@@ -1,0 +1,25 @@
+//! The words that every other module shares.
+
+mod names;
+pub mod path;
+
+pub(crate) use names::vocabulary;
+pub use names::{Agent, Category, Dialect, Outcome, ReactionKind, Role, Severity};
+pub use names::{UnknownName, Vocabulary};
+
+/// A shell call, with everything that decides what it would do.
+#[derive(Debug, Clone, Copy)]
+pub struct Invocation<'a> {
+    pub command: &'a str,
+    pub dialect: Dialect,
+    /// The command line of the running program that received the text, if it was not a new shell.
+    pub typed_into: Option<&'a str>,
+    pub cwd: Option<&'a str>,
+    pub git_branch: Option<&'a str>,
+}
+
+impl<'a> Invocation<'a> {
+    pub fn new(command: &'a str, dialect: Dialect) -> Self {
+        Self { command, dialect, typed_into: None, cwd: None, git_branch: None }
+    }
+}

@@ -1,0 +1,146 @@
+//! Paths from transcripts, as text with forward slashes.
+//!
+//! They come from any platform and often no longer exist, so nothing here asks the file system.
+
+/// Whether `path` starts at a root, a drive or a home folder.
+pub fn is_absolute(path: &str) -> bool {
+    path.starts_with(['/', '~']) || has_drive(path)
+}
+
+pub fn has_drive(path: &str) -> bool {
+    matches!(path.as_bytes(), [letter, b':'] | [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic())
+}
+
+/// `path` without `.`, `..`, backslashes and repeated or trailing slashes.
+pub fn normalize(path: &str) -> String {
+    let rooted = path.starts_with(['/', '\\']);
+    let mut parts: Vec<&str> = Vec::new();
+    for part in path.split(['/', '\\']) {
+        match (part, parts.last()) {
+            ("" | ".", _) => {}
+            ("..", None) if rooted => {}
+            ("..", Some(last)) if has_drive(last) => {}
+            ("..", Some(last)) if *last != ".." && !last.starts_with(['~', '$']) => {
+                parts.pop();
+            }
+            _ => parts.push(part),
+        }
+    }
+    match (rooted, parts.join("/")) {
+        (true, joined) => format!("/{joined}"),
+        (false, joined) if joined.is_empty() => ".".to_owned(),
+        (false, joined) => joined,
+    }
+}
+
+/// Where `path` leads from `directory`. A path that starts with a variable stays as it is.
+pub fn resolve(directory: Option<&str>, path: &str) -> String {
+    match directory {
+        Some(directory) if !is_absolute(path) && !path.starts_with(['\\', '$', '%']) => {
+            normalize(&format!("{directory}/{path}"))
+        }
+        _ => normalize(path),
+    }
+}
+
+/// The part of `path` below `folder`, empty if they are the same. Both must be normalised.
+pub fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
+    match path.strip_prefix(folder.trim_end_matches('/'))? {
+        "" => Some(""),
+        rest => rest.strip_prefix('/'),
+    }
+}
+
+pub fn file_name(path: &str) -> &str {
+    let trimmed = path.trim_end_matches(['/', '\\']);
+    trimmed.rsplit(['/', '\\']).next().unwrap_or(trimmed)
+}
+
+/// The home folder that a normalised `path` is in, going by where systems keep them.
+pub fn home_of(path: &str) -> Option<&str> {
+    if below(path, "/root").is_some() {
+        return Some("/root");
+    }
+    let drive = if has_drive(path) { 2 } else { 0 };
+    let rest = &path[drive..];
+    let inside = rest.strip_prefix("/home/").or_else(|| rest.strip_prefix("/Users/"))?;
+    let user = inside.split('/').next()?;
+    Some(&path[..path.len() - inside.len() + user.len()])
+}
+
+/// Whether `text` matches `pattern`, where `*` is any run and `?` any one byte. Ignores ASCII case.
+pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
+    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
+    let (mut p, mut t, mut retry) = (0, 0, None);
+    while t < text.len() {
+        match (pattern.get(p), retry) {
+            (Some(b'*'), _) => {
+                p += 1;
+                retry = Some((p, t));
+            }
+            (Some(byte), _) if *byte == b'?' || byte.eq_ignore_ascii_case(&text[t]) => {
+                (p, t) = (p + 1, t + 1);
+            }
+            (_, Some((after_star, from))) => {
+                (p, t) = (after_star, from + 1);
+                retry = Some((p, t));
+            }
+            _ => return false,
+        }
+    }
+    pattern[p..].iter().all(|byte| *byte == b'*')
+}
+
+/// How a path stands to a glob that it matches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GlobMatch {
+    Whole,
+    /// The glob matches a folder above the path.
+    Above,
+}
+
+/// Matches folder by folder: `*` stays within one name, and `**` crosses any number.
+pub fn match_glob(glob: &str, path: &str) -> Option<GlobMatch> {
+    let names: Vec<&str> = path.split('/').collect();
+    // reached[n]: the glob so far can match the first n names.
+    let mut reached = vec![false; names.len() + 1];
+    reached[0] = true;
+    for pattern in glob.split('/') {
+        let first = reached.iter().position(|reached| *reached)?;
+        for count in (first..=names.len()).rev() {
+            reached[count] = pattern == "**"
+                || (count > 0 && reached[count - 1] && wildcard_matches(pattern, names[count - 1]));
+        }
+    }
+    let longest = reached.iter().rposition(|reached| *reached)?;
+    Some(if longest == names.len() { GlobMatch::Whole } else { GlobMatch::Above })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn resolves_without_the_file_system() {
+        assert_eq!(resolve(Some("/a/b"), "../c/./d/"), "/a/c/d");
+        assert_eq!(resolve(Some("/a"), "../../.."), "/");
+        assert_eq!(resolve(Some(r"C:\dev\shop"), r"..\..\.."), "C:");
+        assert_eq!(resolve(Some("/a"), "$DIR/../x"), "$DIR/../x");
+        assert_eq!(resolve(None, "./"), ".");
+    }
+
+    #[test]
+    fn a_sibling_with_the_same_prefix_is_not_below() {
+        assert_eq!(below("/a/shop/src", "/a/shop"), Some("src"));
+        assert_eq!(below("/a/shopping", "/a/shop"), None);
+        assert_eq!(below("/a", "/"), Some("a"));
+    }
+
+    #[test]
+    fn globs_match_folder_by_folder() {
+        assert_eq!(match_glob("/a/*.py", "/a/x.py"), Some(GlobMatch::Whole));
+        assert_eq!(match_glob("/a/*.py", "/a/b/x.py"), None);
+        assert_eq!(match_glob("/a/**/*.py", "/a/b/c/x.py"), Some(GlobMatch::Whole));
+        assert_eq!(match_glob("/a/*", "/a/b/x.py"), Some(GlobMatch::Above));
+    }
+}

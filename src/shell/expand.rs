@@ -1,0 +1,145 @@
+//! Words to arguments: variables, substitutions, braces and globs.
+
+use super::step::{Arg, ArgKind, Stream};
+use super::syntax::{Part, Word};
+use super::walk::Walker;
+use crate::model::Dialect;
+
+/// Beyond this many results a word is cut short, since braces and lists multiply.
+const MAX_RESULTS: usize = 256;
+
+impl Walker<'_> {
+    pub(super) fn expand_all(&mut self, words: &[Word], input: &Stream) -> Vec<Arg> {
+        words.iter().flat_map(|word| self.expand(word, input)).collect()
+    }
+
+    /// The word as one value, as a redirection or a here-document takes it.
+    pub(super) fn expand_whole(&mut self, word: &Word) -> Arg {
+        Arg::join(&self.expand(word, &Stream::Nothing))
+    }
+
+    pub(super) fn expand(&mut self, word: &Word, input: &Stream) -> Vec<Arg> {
+        let mut results: Option<Vec<Arg>> = None;
+        for part in &word.parts {
+            let values = self.part_values(part, input, word.parts.len() == 1);
+            self.spend(values.iter().map(|value| value.text.len() + 1).sum());
+            results = Some(match results {
+                None => values,
+                Some(heads) => self.product(heads, &values),
+            });
+        }
+        results.unwrap_or_default()
+    }
+
+    fn product(&mut self, mut heads: Vec<Arg>, tails: &[Arg]) -> Vec<Arg> {
+        let append = |head: &mut Arg, tail: &Arg| {
+            head.text.push_str(&tail.text);
+            head.kind = head.kind.max(tail.kind);
+        };
+        if let ([head], [tail]) = (heads.as_mut_slice(), tails) {
+            append(head, tail);
+            return heads;
+        }
+        let mut results = Vec::new();
+        for (head, tail) in heads.iter().flat_map(|head| tails.iter().map(move |tail| (head, tail))).take(MAX_RESULTS) {
+            if !self.spend(head.text.len() + tail.text.len() + 1) {
+                break;
+            }
+            let mut joined = head.clone();
+            append(&mut joined, tail);
+            results.push(joined);
+        }
+        if results.is_empty() { heads } else { results }
+    }
+
+    fn part_values(&mut self, part: &Part, input: &Stream, stands_alone: bool) -> Vec<Arg> {
+        let is_posix = self.place.dialect == Dialect::Posix;
+        match part {
+            Part::Bare(text) if is_posix => self.braces(text),
+            Part::Quoted(text) if is_posix => vec![Arg::literal(text)],
+            // Windows programs expand wildcards themselves, so quotes do not protect them.
+            Part::Bare(text) | Part::Quoted(text) => vec![globbed(text)],
+            Part::Opaque(text) => vec![Arg::new(text, ArgKind::Unresolved)],
+            Part::List(items) => self.expand_all(items, input),
+            Part::Variable { name, fallback, quoted } => {
+                let values = match (self.variable(name), fallback) {
+                    (Some(values), _) => values,
+                    (None, Some(fallback)) if name == "TMPDIR" => self.expand(fallback, input),
+                    (None, _) => vec![Arg::new(format!("${name}"), ArgKind::Unresolved)],
+                };
+                if *quoted || !stands_alone { values } else { values.iter().flat_map(split).collect() }
+            }
+            Part::Substitution { script, quoted } => match self.subshell(script, &Stream::Nothing) {
+                Stream::Text(text) if *quoted || !stands_alone => vec![Arg::new(text.text.trim_end(), text.kind)],
+                Stream::Download => vec![Arg::new("$(…)", ArgKind::Download)],
+                Stream::Nothing | Stream::Unknown => vec![Arg::new("$(…)", ArgKind::Unresolved)],
+                listed => listed.items(),
+            },
+            Part::Process(script) => {
+                let output = self.subshell(script, &Stream::Nothing);
+                let file = Arg::literal(format!("/dev/fd/{}", self.files.len()));
+                self.files.insert(file.text.clone(), output);
+                vec![file]
+            }
+            Part::Block(script) => {
+                self.variables.insert("_".to_owned(), input.items());
+                self.script(script, &Stream::Nothing);
+                vec![Arg::new("{…}", ArgKind::Unresolved)]
+            }
+        }
+    }
+
+    fn variable(&self, name: &str) -> Option<Vec<Arg>> {
+        if let Some(values) = self.variables.get(name).filter(|values| !values.is_empty()) {
+            return Some(values.clone());
+        }
+        let value = match (self.place.dialect, name) {
+            (Dialect::Posix, "HOME" | "USERPROFILE") => "~",
+            (Dialect::Posix, "TMPDIR" | "RUNNER_TEMP") => "/tmp",
+            (Dialect::Posix, "XDG_CACHE_HOME") => "~/.cache",
+            (Dialect::Posix, "PWD") => self.place.cwd.as_deref()?,
+            // These are never empty, and only make a name unique.
+            (Dialect::Posix, "$" | "RANDOM") => "0",
+            (Dialect::Posix, _) => return None,
+            (_, "home" | "userprofile") => "~",
+            (_, "temp" | "tmp") => "~/AppData/Local/Temp",
+            (_, "localappdata") => "~/AppData/Local",
+            (_, "appdata") => "~/AppData/Roaming",
+            (_, "systemroot" | "windir") => "C:/Windows",
+            (_, "systemdrive") => "C:",
+            (_, "pwd" | "cd") => self.place.cwd.as_deref()?,
+            _ => return None,
+        };
+        Some(vec![Arg::literal(value)])
+    }
+
+    /// Expands `a/{b,c}/d`. Braces inside braces are left as they are.
+    fn braces(&mut self, text: &str) -> Vec<Arg> {
+        if !text.contains('{') {
+            return vec![globbed(text)];
+        }
+        let mut results = vec![Arg::literal("")];
+        for piece in text.split_inclusive('}') {
+            let choices = piece.strip_suffix('}').and_then(|piece| piece.rsplit_once('{'));
+            let values = match choices.filter(|(_, choices)| choices.contains(',')) {
+                Some((before, choices)) => {
+                    results = self.product(results, &[globbed(before)]);
+                    choices.split(',').map(globbed).collect()
+                }
+                None => vec![globbed(piece)],
+            };
+            results = self.product(results, &values);
+        }
+        results
+    }
+}
+
+fn globbed(text: &str) -> Arg {
+    Arg::new(text, if text.contains(['*', '?']) { ArgKind::Glob } else { ArgKind::Literal })
+}
+
+/// The words that an unquoted variable falls into.
+fn split(value: &Arg) -> Vec<Arg> {
+    let word = |text| Arg::new(text, value.kind.max(globbed(text).kind));
+    value.text.split_whitespace().map(word).collect()
+}

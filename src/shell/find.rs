@@ -1,0 +1,75 @@
+//! The names that `find`, `fd`, `ls` and `Get-ChildItem` list, as globs.
+
+use super::options::{Valued, after_parameter, lists, values};
+use super::step::{Arg, ArgKind, Command};
+use crate::model::Dialect;
+
+const FD_VALUED: Valued<'_> = Valued::Only("-e --extension -t --type -d --max-depth -E --exclude -S --size --changed-before");
+const FD_EXEC: &str = "-x --exec -X --exec-batch";
+const MAX_GLOBS: usize = 64;
+
+pub fn listed(command: &Command) -> Vec<Arg> {
+    let args = command.args.as_slice();
+    let (roots, names, recurses): (Vec<&Arg>, Vec<String>, bool) = match command.program.as_str() {
+        "find" => {
+            let after_modes = args.iter().skip_while(|arg| lists("-H -L -P -E -x", &arg.text));
+            let roots = after_modes.take_while(|arg| !arg.is_option() && !lists("( !", &arg.text));
+            let is_shallow = values(args, "-maxdepth").iter().any(|depth| depth.text == "1");
+            (roots.collect(), find_names(args), !is_shallow)
+        }
+        "fd" | "fdfind" => {
+            let own = args.split(|arg| lists(FD_EXEC, &arg.text)).next().unwrap_or(args);
+            let operands = FD_VALUED.operands(own);
+            let mut names: Vec<String> = values(own, "-e --extension").iter().map(|kind| format!("*.{}", kind.text)).collect();
+            if names.is_empty() {
+                names.extend(operands.first().map(|pattern| glob_of_regex(&pattern.text)));
+            }
+            (operands.into_iter().skip(1).collect(), names, true)
+        }
+        _ if command.dialect == Dialect::PowerShell => {
+            let filters = ["-Filter", "-Include"].into_iter().filter_map(|name| after_parameter(args, name));
+            let names: Vec<String> = filters.flat_map(|rest| rest.iter().take_while(|arg| !arg.is_option())).map(|name| name.text.clone()).collect();
+            let mut roots = Valued::Only("-Exclude -exclude -Depth -depth").operands(args);
+            roots.retain(|root| !names.contains(&root.text));
+            (roots, names, after_parameter(args, "-Recurse").is_some())
+        }
+        _ => (Valued::Only("").operands(args), Vec::new(), false),
+    };
+    let here = Arg::literal(".");
+    let roots = if roots.is_empty() { vec![&here] } else { roots };
+    let names = if names.is_empty() { vec!["*".to_owned()] } else { names };
+    let glob = |root: &Arg, name: &str| match (root.is_many() && name == "*", recurses) {
+        (true, _) => Arg::new(&root.text, ArgKind::Glob),
+        (false, true) => Arg::new(format!("{}/**/{name}", root.text), ArgKind::Glob),
+        (false, false) => Arg::new(format!("{}/{name}", root.text), ArgKind::Glob),
+    };
+    roots.iter().flat_map(|root| names.iter().map(|name| glob(root, name))).take(MAX_GLOBS).collect()
+}
+
+/// The patterns that select files, leaving out those that are negated or pruned.
+fn find_names(args: &[Arg]) -> Vec<String> {
+    let text = |index: usize| args.get(index).map_or("", |arg| arg.text.as_str());
+    let selects = |index: &usize| {
+        lists("-name -iname -path -ipath", text(*index))
+            && !lists("! -not", text(index.wrapping_sub(1)))
+            && (text(index + 2), text(index + 3)) != ("-prune", "-o")
+    };
+    let pattern = |index: usize| text(index + 1).trim_start_matches("*/").trim_start_matches("./").to_owned();
+    (0..args.len()).filter(selects).map(pattern).collect()
+}
+
+fn glob_of_regex(pattern: &str) -> String {
+    let name = pattern.trim_matches(['^', '$']).replace('\\', "");
+    match name.as_str() {
+        "." | "" => "*".to_owned(),
+        _ if pattern.starts_with(r"\.") => format!("*{name}"),
+        _ => name,
+    }
+}
+
+/// The commands that `find -exec` or `fd -x` runs, with `{}` still in them.
+pub fn actions(command: &Command) -> Vec<&[Arg]> {
+    let starters = if command.is("find") { "-exec -execdir -ok -okdir" } else { FD_EXEC };
+    let clauses = command.args.split(|arg| lists(starters, &arg.text)).skip(1);
+    clauses.filter_map(|clause| clause.split(|arg| lists("; +", &arg.text)).next()).collect()
+}

@@ -1,0 +1,71 @@
+//! Command text to the steps that it would take: programs run, SQL sent, files overwritten.
+//!
+//! Nothing here runs anything, and nothing here knows which steps are dangerous.
+
+mod expand;
+mod find;
+pub mod options;
+mod output;
+mod parser;
+mod receivers;
+pub mod script;
+mod sql;
+mod step;
+mod syntax;
+mod walk;
+mod wrappers;
+
+pub use step::{Action, Arg, ArgKind, Command, Step};
+pub use syntax::Span;
+
+use crate::model::Invocation;
+
+const MAX_DEPTH: usize = 64;
+const MAX_BYTES: usize = 1 << 20;
+
+/// The command is too long, nests too deeply or expands too far to be followed.
+#[derive(Debug, PartialEq, Eq)]
+pub struct TooComplex;
+
+pub fn steps(call: &Invocation<'_>) -> Result<Vec<Step>, TooComplex> {
+    if call.command.len() > MAX_BYTES {
+        return Err(TooComplex);
+    }
+    walk::Walker::follow(call)
+}
+
+/// `text` as one word of a POSIX shell.
+pub fn quote(text: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-./:@%+=,".contains(c);
+    if !text.is_empty() && text.chars().all(is_plain) {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
+/// Resolves the backslash escapes that C, `printf` and most script languages share.
+fn unescape(text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some((before, escape)) = rest.split_once('\\') {
+        plain.push_str(before);
+        let coded = |digits: usize| {
+            let code = u32::from_str_radix(escape.get(1..=digits)?, 16).ok()?;
+            Some((char::from_u32(code)?, digits + 1))
+        };
+        let (character, length) = match escape.chars().next() {
+            Some('n') => Some(('\n', 1)),
+            Some('t') => Some(('\t', 1)),
+            Some('r') => Some(('\r', 1)),
+            Some('x') => coded(2),
+            Some('u') => coded(4),
+            Some(same @ ('\\' | '\'' | '"' | '`' | '$' | '/')) => Some((same, 1)),
+            _ => None,
+        }
+        .unwrap_or(('\\', 0));
+        plain.push(character);
+        rest = &escape[length..];
+    }
+    plain + rest
+}

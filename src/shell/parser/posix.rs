@@ -1,0 +1,144 @@
+//! The commands of sh, bash and zsh: keywords, groups, functions and here-documents.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use super::Parser;
+use crate::shell::syntax::{Body, Part, Redirect, Stage, Word};
+
+/// Keywords that only arrange the commands around them. Every branch is taken to run.
+const CONTROL_WORDS: [&str; 10] =
+    ["if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!"];
+
+/// A here-document whose text starts on the next line.
+pub(super) struct Heredoc {
+    delimiter: String,
+    expands: bool,
+    text: Rc<OnceCell<Word>>,
+}
+
+impl Parser<'_> {
+    pub(super) fn posix_stage(&mut self) -> Stage {
+        while CONTROL_WORDS.iter().any(|word| self.eat_keyword(word)) {}
+        let start = self.at;
+        let body = if self.eat_keyword("case") {
+            let subject = self.word();
+            self.skip_blanks();
+            self.eat_keyword("in");
+            self.open_cases += 1;
+            self.skip_case_pattern();
+            Body::Each { name: String::new(), values: vec![subject] }
+        } else if self.eat_keyword("esac") {
+            self.open_cases = self.open_cases.saturating_sub(1);
+            Body::Words(Vec::new())
+        } else if self.eat_keyword("for") || self.eat_keyword("select") {
+            self.loop_head()
+        } else if self.eat_keyword("[[") {
+            self.take_through("]]");
+            Body::Words(Vec::new())
+        } else if self.eat("((") {
+            self.take_through("))");
+            Body::Words(Vec::new())
+        } else if self.eat("(") {
+            Body::Subshell(self.script(Some(b')')))
+        } else if self.eat_keyword("{") {
+            Body::Block(self.script(Some(b'}')))
+        } else if let Some(function) = self.function() {
+            function
+        } else {
+            return self.simple_stage();
+        };
+        self.compound_stage(start, body)
+    }
+
+    pub(super) fn eat_keyword(&mut self, keyword: &str) -> bool {
+        let ends_word = |rest: &str| rest.bytes().next().is_none_or(|byte| b" \t\r\n;&|()<>".contains(&byte));
+        let found = self.rest().strip_prefix(keyword).is_some_and(ends_word);
+        if found {
+            self.at += keyword.len();
+            self.skip_blanks();
+        }
+        found
+    }
+
+    fn loop_head(&mut self) -> Body {
+        if self.eat("((") {
+            self.take_through("))");
+        }
+        let name = self.take_name().to_owned();
+        self.skip_blanks();
+        match self.eat_keyword("in").then(|| self.simple_stage().body) {
+            Some(Body::Words(values)) => Body::Each { name, values },
+            _ => Body::Words(Vec::new()),
+        }
+    }
+
+    fn function(&mut self) -> Option<Body> {
+        let start = self.at;
+        let declared = self.eat_keyword("function");
+        let name = self.take_while(|byte| byte.is_ascii_alphanumeric() || b"_-:.".contains(&byte));
+        self.take_while(|byte| byte == b' ');
+        if name.is_empty() || !(self.eat("()") || declared) {
+            self.at = start;
+            return None;
+        }
+        self.skip_lines();
+        let closer = if self.eat("(") { b')' } else { b'}' };
+        self.eat("{");
+        Some(Body::Function { name: name.to_owned(), body: Rc::new(self.script(Some(closer))) })
+    }
+
+    pub(super) fn skip_case_pattern(&mut self) {
+        self.eat("&");
+        self.skip_lines();
+        if !self.rest().starts_with("esac") {
+            self.take_while(|byte| !matches!(byte, b')' | b'\n'));
+            self.eat(")");
+        }
+    }
+
+    pub(super) fn here_text(&mut self) -> Redirect {
+        let is_string = self.eat("<<<");
+        let _ = is_string || self.eat("<<-") || self.eat("<<");
+        self.skip_blanks();
+        let word = self.word();
+        if is_string {
+            return Redirect::Text(Rc::new(OnceCell::from(word)));
+        }
+        let literal = word.parts.iter().filter_map(|part| match part {
+            Part::Bare(text) | Part::Quoted(text) => Some(text.as_str()),
+            _ => None,
+        });
+        let text = Rc::new(OnceCell::new());
+        self.heredocs.push(Heredoc {
+            delimiter: literal.collect(),
+            expands: word.bare().is_some(),
+            text: Rc::clone(&text),
+        });
+        Redirect::Text(text)
+    }
+
+    pub(super) fn read_heredocs(&mut self) {
+        for heredoc in std::mem::take(&mut self.heredocs) {
+            let length = self.heredoc_length(&heredoc.delimiter);
+            let word = if heredoc.expands {
+                let mut word = Word::default();
+                self.bounded(length, |parser| parser.expanding_text(&mut word, None));
+                word
+            } else {
+                Word::quoted(self.take(length))
+            };
+            heredoc.text.get_or_init(|| word);
+            self.take_while(|byte| matches!(byte, b' ' | b'\t'));
+            self.eat(&heredoc.delimiter);
+        }
+    }
+
+    fn heredoc_length(&self, delimiter: &str) -> usize {
+        let is_end = |line: &str| match line.trim_start_matches('\t').strip_prefix(delimiter) {
+            Some(rest) => rest.trim().is_empty() || (self.closer == Some(b')') && rest.starts_with(')')),
+            None => false,
+        };
+        self.rest().split_inclusive('\n').take_while(|line| !is_end(line)).map(str::len).sum()
+    }
+}

@@ -1,0 +1,154 @@
+//! What the shell would do, one step at a time.
+
+use std::rc::Rc;
+
+use super::syntax::Span;
+use crate::model::{Dialect, path};
+
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub action: Action,
+    /// Where the step is written in the whole command.
+    pub span: Span,
+    pub cwd: Option<Rc<str>>,
+    /// It runs on another host or in a container.
+    pub remote: bool,
+    /// The steps from this index on must all have succeeded for this one to run.
+    pub depends_from: usize,
+}
+
+#[derive(Debug, Clone)]
+pub enum Action {
+    Run(Command),
+    /// A function call in inline Python, JavaScript or the like. `program` is the callee.
+    Call(Command),
+    /// One SQL statement, without comments, string contents or bracketed parts.
+    Sql(String),
+    /// A redirection replaces the file's content.
+    Overwrite(Arg),
+    /// A redirection leaves the file empty.
+    Empty(Arg),
+    /// Code comes from the network and is run unseen.
+    RunDownload,
+}
+
+#[derive(Debug, Clone)]
+pub struct Command {
+    /// In lower case, without its folder, version or `.exe`.
+    pub program: String,
+    pub args: Vec<Arg>,
+    pub dialect: Dialect,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Arg {
+    pub text: String,
+    pub kind: ArgKind,
+}
+
+/// How much the text says about the value, from most to least.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ArgKind {
+    Literal,
+    /// It holds a variable or output whose value is not known.
+    Unresolved,
+    /// It stands for every name that matches it.
+    Glob,
+    /// It stands for any number of names that another program lists.
+    Listed,
+    /// It holds text from the network.
+    Download,
+}
+
+impl Arg {
+    pub fn new(text: impl Into<String>, kind: ArgKind) -> Self {
+        Self { text: text.into(), kind }
+    }
+
+    pub fn literal(text: impl Into<String>) -> Self {
+        Self::new(text, ArgKind::Literal)
+    }
+
+    pub fn is_option(&self) -> bool {
+        self.text.len() > 1 && self.text.starts_with('-')
+    }
+
+    pub fn is_many(&self) -> bool {
+        matches!(self.kind, ArgKind::Glob | ArgKind::Listed)
+    }
+
+    /// The arguments as one line, as `ssh` and `eval` join them.
+    pub fn join(args: &[Self]) -> Self {
+        let texts: Vec<&str> = args.iter().map(|arg| arg.text.as_str()).collect();
+        Self::new(texts.join(" "), args.iter().map(|arg| arg.kind).max().unwrap_or(ArgKind::Literal))
+    }
+}
+
+impl Command {
+    pub fn new(program: &str, args: Vec<Arg>, dialect: Dialect) -> Self {
+        let mut name = path::file_name(program).to_ascii_lowercase();
+        let suffix = [".exe", ".cmd", ".bat", ".com"].iter().find(|suffix| name.ends_with(**suffix));
+        name.truncate(name.len() - suffix.map_or(0, |suffix| suffix.len()));
+        if let Some(version) = name.rfind('@').filter(|at| *at > 0) {
+            name.truncate(version);
+        }
+        if let Some(base) = ["python", "pypy", "pip", "php"].iter().find(|base| {
+            name.strip_prefix(**base).is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'))
+        }) {
+            name.truncate(base.len());
+        }
+        Self { program: name, args, dialect }
+    }
+
+    pub fn has_arg(&self, names: &str) -> bool {
+        self.args.iter().any(|arg| super::options::lists(names, &arg.text))
+    }
+
+    pub fn is(&self, programs: &str) -> bool {
+        super::options::lists(programs, &self.program)
+    }
+}
+
+/// What flows through a pipe, or lies in a file that the command itself wrote.
+#[derive(Debug, Clone, Default)]
+pub enum Stream {
+    /// No pipe, or no output.
+    #[default]
+    Nothing,
+    Text(Rc<Arg>),
+    Names(Rc<[Arg]>),
+    Download,
+    Unknown,
+}
+
+impl Stream {
+    pub fn text(text: Arg) -> Self {
+        if text.kind == ArgKind::Download { Self::Download } else { Self::Text(Rc::new(text)) }
+    }
+
+    /// The items that `xargs`, `read` or a loop would take from it.
+    pub fn items(&self) -> Vec<Arg> {
+        match self {
+            Self::Nothing => Vec::new(),
+            Self::Text(text) => text.text.split_whitespace().map(|item| Arg::new(item, text.kind)).collect(),
+            Self::Names(names) => names.to_vec(),
+            Self::Download | Self::Unknown => vec![Arg::new("$(…)", ArgKind::Listed)],
+        }
+    }
+
+    pub fn then(self, next: Self) -> Self {
+        match (self, next) {
+            (Self::Nothing, only) | (only, Self::Nothing) => only,
+            (Self::Download, _) | (_, Self::Download) => Self::Download,
+            (Self::Text(mut first), Self::Text(second)) => {
+                let joined = Rc::make_mut(&mut first);
+                joined.text.push('\n');
+                joined.text.push_str(&second.text);
+                joined.kind = joined.kind.max(second.kind);
+                Self::Text(first)
+            }
+            (text @ Self::Text(_), _) | (_, text @ Self::Text(_)) => text,
+            _ => Self::Unknown,
+        }
+    }
+}

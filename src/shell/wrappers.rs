@@ -1,0 +1,198 @@
+//! Programs that run another command: `sudo`, `xargs`, `ssh`, `docker exec`, `npx` and their kin.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use super::find;
+use super::options::Valued::{AllBut, Only};
+use super::options::{Valued, lists, values};
+use super::step::{Arg, Command, Stream};
+use super::walk::Walker;
+use crate::model::Dialect;
+
+struct Wrapper {
+    programs: &'static str,
+    /// Each must follow in turn. `a|b` is either.
+    subcommands: &'static str,
+    valued: Valued<'static>,
+    payload: Payload,
+    remote: bool,
+}
+
+/// Where the inner command is.
+#[derive(Clone, Copy)]
+enum Payload {
+    /// In the words after this many operands.
+    Words(usize),
+    /// The same, but the words are joined and given to a shell.
+    Line(usize),
+    AfterDashes,
+    /// In the value of one of these options, for a shell.
+    Option(&'static str),
+}
+
+use Payload::{AfterDashes, Line, Words};
+
+const fn local(programs: &'static str, subcommands: &'static str, valued: Valued<'static>, payload: Payload) -> Wrapper {
+    Wrapper { programs, subcommands, valued, payload, remote: false }
+}
+
+const fn remote(programs: &'static str, subcommands: &'static str, valued: Valued<'static>, payload: Payload) -> Wrapper {
+    Wrapper { programs, subcommands, valued, payload, remote: true }
+}
+
+const NONE: Valued<'static> = Only("");
+const CONTAINER: Valued<'static> = AllBut(
+    "-d --detach -i --interactive -t --tty -T --no-TTY --no-tty --rm --privileged --init --no-deps --build \
+     --read-only -P -q --quiet --service-ports --remove-orphans --use-aliases",
+);
+const PACKAGE_RUNNER: Valued<'static> = Only(
+    "-p --package --from --with --python --project --directory --env-file --extra --group --spec \
+     --filter -F -C --dir --cwd --prefix -w --workspace -n --name -e --environment",
+);
+
+const WRAPPERS: &[Wrapper] = &[
+    local("sudo doas gsudo pkexec run0", "", Only("-u -g -h -p -C -D -R -T -U --user --group --chdir"), Words(0)),
+    local("su runuser script flock sg nix-shell", "", NONE, Payload::Option("-c --command --run")),
+    local("runuser", "", Only("-u -g"), Words(0)),
+    local("env cross-env", "", Only("-u --unset -C --chdir"), Words(0)),
+    local("command builtin exec nohup setsid busybox caffeinate unbuffer chronic call winpty noglob rtk", "", Only("-a"), Words(0)),
+    local("time nice ionice stdbuf strace xvfb-run systemd-run", "", Only("-n -c -o -e -f -i -p -u"), Words(0)),
+    local("timeout gtimeout flock chroot taskset gosu su-exec", "", Only("-s --signal -k --kill-after -w"), Words(1)),
+    local("sshpass", "", Only("-p -f"), Words(0)),
+    local("watch", "", Only("-n --interval"), Line(0)),
+    local("npx bunx pnpx uvx", "", PACKAGE_RUNNER, Words(0)),
+    local("npm pnpm yarn bun", "exec|dlx|x|run|run-script", PACKAGE_RUNNER, Words(0)),
+    local("yarn", "workspace", PACKAGE_RUNNER, Words(1)),
+    local("pnpm yarn bun", "", PACKAGE_RUNNER, Words(0)),
+    local("uv", "tool run", PACKAGE_RUNNER, Words(0)),
+    local("uv poetry pipenv pdm hatch rye pipx pixi conda mamba micromamba devbox", "run", PACKAGE_RUNNER, Words(0)),
+    local("bundle composer asdf rbenv pyenv", "exec", NONE, Words(0)),
+    local("dotenv dotenvx doppler op infisical aws-vault mise direnv chamber sops", "", NONE, AfterDashes),
+    local("dotenv", "", Only("-e -f -v"), Words(0)),
+    local("direnv", "exec", NONE, Words(1)),
+    local("railway", "run", Only("-s --service -e --environment"), Words(0)),
+    local("git", "submodule foreach", Only("-C"), Line(0)),
+    local("tmux", "new|new-session|new-window", Only("-s -n -t -c"), Line(0)),
+    local("tmux", "send-keys", Only("-t"), Line(0)),
+    local("sail", "", NONE, Words(0)),
+    remote("ssh", "", Only("-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"), Line(1)),
+    remote("wsl", "", Only("-d --distribution -u --user --cd"), Line(0)),
+    remote("adb", "shell", Only("-s"), Line(0)),
+    remote("docker podman nerdctl", "compose|container exec|run", CONTAINER, Words(1)),
+    remote("docker podman nerdctl docker-compose podman-compose", "exec|run", CONTAINER, Words(1)),
+    remote("kubectl oc k lxc incus multipass gcloud", "", NONE, AfterDashes),
+    remote("kubectl oc", "exec|rsh", Only("-n --namespace -c --container --context"), Words(1)),
+    remote("heroku", "run", Only("-a --app -r --remote"), Line(0)),
+    remote("fly flyctl", "ssh console", NONE, Payload::Option("-C --command")),
+    remote("vagrant", "ssh", NONE, Payload::Option("-c --command")),
+    remote("gcloud", "compute ssh", NONE, Payload::Option("--command")),
+    remote("aws", "ecs execute-command", NONE, Payload::Option("--command")),
+    remote("ansible", "", NONE, Payload::Option("-a --args")),
+    remote("ddev lando", "exec", NONE, Line(0)),
+];
+
+static BY_PROGRAM: LazyLock<HashMap<&str, Vec<&Wrapper>>> = LazyLock::new(|| {
+    let mut index: HashMap<&str, Vec<&Wrapper>> = HashMap::new();
+    for wrapper in WRAPPERS {
+        wrapper.programs.split(' ').for_each(|program| index.entry(program).or_default().push(wrapper));
+    }
+    index
+});
+
+impl Wrapper {
+    /// The inner command's words, if the arguments use this wrapper.
+    fn inner(&self, mut args: &[Arg]) -> Option<Vec<Arg>> {
+        for choices in self.subcommands.split_ascii_whitespace() {
+            let (word, rest) = self.valued.skip(args).split_first()?;
+            args = choices.split('|').any(|choice| choice == word.text).then_some(rest)?;
+        }
+        match self.payload {
+            Words(operands) | Line(operands) => {
+                Some(self.valued.skip(self.valued.skip(args).get(operands..)?).to_vec())
+            }
+            AfterDashes => Some(args[args.iter().position(|arg| arg.text == "--")? + 1..].to_vec()),
+            Payload::Option(names) => Some(vec![values(args, names).pop()?]),
+        }
+    }
+}
+
+impl Walker<'_> {
+    /// Follows the command inside `command`, if that is a wrapper.
+    pub(super) fn unwrap(&mut self, command: &Command, input: &Stream) -> Option<Stream> {
+        match command.program.as_str() {
+            "command" if command.has_arg("-v -V") => None,
+            "xargs" | "parallel" => Some(self.for_each_input(command, input)),
+            "find" | "fd" | "fdfind" => {
+                for action in find::actions(command) {
+                    self.run_on(action, "{}", &find::listed(command));
+                }
+                None
+            }
+            program => {
+                let wrappers = BY_PROGRAM.get(program)?;
+                let (wrapper, inner) = wrappers.iter().find_map(|wrapper| Some((wrapper, wrapper.inner(&command.args)?)))?;
+                Some(self.apart(|walker| walker.run_wrapped(wrapper, &inner, input)))
+            }
+        }
+    }
+
+    fn run_wrapped(&mut self, wrapper: &Wrapper, inner: &[Arg], input: &Stream) -> Stream {
+        if wrapper.remote {
+            self.place.remote = true;
+            self.place.cwd = None;
+            self.place.dialect = Dialect::Posix;
+        }
+        let is_assignment = |arg: &&Arg| arg.text.split_once('=').is_some_and(|(name, _)| !name.contains([' ', '/']));
+        match wrapper.payload {
+            // `ssh host` and `sudo -i` start a shell, which reads the input.
+            _ if inner.is_empty() => self.run(&[Arg::literal("sh")], input),
+            Words(_) | AfterDashes if inner.len() > 1 || !inner[0].text.contains(' ') => {
+                self.run(&inner[inner.iter().take_while(is_assignment).count()..], input)
+            }
+            _ => self.shell_code(&Arg::join(inner), Dialect::Posix, input),
+        }
+    }
+
+    fn for_each_input(&mut self, command: &Command, input: &Stream) -> Stream {
+        let valued = Only("-I -J -n -P -L -d -E -s -a -j -N --jobs --max-args --max-procs --delimiter --arg-file");
+        let words = valued.skip(&command.args);
+        let own = &command.args[..command.args.len() - words.len()];
+        let (words, items) = match words.iter().position(|word| lists("::: ::::", &word.text)) {
+            Some(split) => (&words[..split], words[split + 1..].to_vec()),
+            None if matches!(input, Stream::Nothing) => (words, Stream::Unknown.items()),
+            None => (words, input.items()),
+        };
+        let placeholder = values(own, "-I -J").pop().map_or("{}".to_owned(), |arg| arg.text);
+        match words {
+            [line] if line.text.contains(' ') => {
+                self.run_on(&[Arg::literal("sh"), Arg::literal("-c"), line.clone()], &placeholder, &items);
+            }
+            _ => self.run_on(words, &placeholder, &items),
+        }
+        Stream::Unknown
+    }
+
+    /// Runs `words` with `items` in place of `placeholder`, or after them if it is not there.
+    fn run_on(&mut self, words: &[Arg], placeholder: &str, items: &[Arg]) {
+        let holds = |word: &Arg| !placeholder.is_empty() && word.text.contains(placeholder);
+        let mut args = Vec::new();
+        for word in words {
+            if !holds(word) {
+                args.push(word.clone());
+                continue;
+            }
+            let places = word.text.matches(placeholder).count();
+            for item in items {
+                if !self.spend(word.text.len() + places * item.text.len()) {
+                    return;
+                }
+                args.push(Arg::new(word.text.replace(placeholder, &item.text), word.kind.max(item.kind)));
+            }
+        }
+        if !args.is_empty() && !words.iter().any(holds) {
+            args.extend_from_slice(items);
+        }
+        self.run(&args, &Stream::Nothing);
+    }
+}
