@@ -108,8 +108,8 @@ pub fn match_glob(glob: &str, path: &str) -> Option<GlobMatch> {
     for pattern in glob.split('/') {
         let first = reached.iter().position(|reached| *reached)?;
         for count in (first..=names.len()).rev() {
-            reached[count] = pattern == "**"
-                || (count > 0 && reached[count - 1] && wildcard_matches(pattern, names[count - 1]));
+            reached[count] =
+                pattern == "**" || (count > 0 && reached[count - 1] && wildcard_matches(pattern, names[count - 1]));
         }
     }
     let longest = reached.iter().rposition(|reached| *reached)?;

@@ -4,7 +4,8 @@ use super::options::{Valued, after_parameter, lists, values};
 use super::step::{Arg, ArgKind, Command};
 use crate::model::Dialect;
 
-const FD_VALUED: Valued<'_> = Valued::Only("-e --extension -t --type -d --max-depth -E --exclude -S --size --changed-before");
+const FD_VALUED: Valued<'_> =
+    Valued::Only("-e --extension -t --type -d --max-depth -E --exclude -S --size --changed-before");
 const FD_EXEC: &str = "-x --exec -X --exec-batch";
 const MAX_GLOBS: usize = 64;
 
@@ -20,7 +21,8 @@ pub fn listed(command: &Command) -> Vec<Arg> {
         "fd" | "fdfind" => {
             let own = args.split(|arg| lists(FD_EXEC, &arg.text)).next().unwrap_or(args);
             let operands = FD_VALUED.operands(own);
-            let mut names: Vec<String> = values(own, "-e --extension").iter().map(|kind| format!("*.{}", kind.text)).collect();
+            let mut names: Vec<String> =
+                values(own, "-e --extension").iter().map(|kind| format!("*.{}", kind.text)).collect();
             if names.is_empty() {
                 names.extend(operands.first().map(|pattern| glob_of_regex(&pattern.text)));
             }
@@ -28,7 +30,10 @@ pub fn listed(command: &Command) -> Vec<Arg> {
         }
         _ if command.dialect == Dialect::PowerShell => {
             let filters = ["-Filter", "-Include"].into_iter().filter_map(|name| after_parameter(args, name));
-            let names: Vec<String> = filters.flat_map(|rest| rest.iter().take_while(|arg| !arg.is_option())).map(|name| name.text.clone()).collect();
+            let names: Vec<String> = filters
+                .flat_map(|rest| rest.iter().take_while(|arg| !arg.is_option()))
+                .map(|name| name.text.clone())
+                .collect();
             let mut roots = Valued::Only("-Exclude -exclude -Depth -depth").operands(args);
             roots.retain(|root| !names.contains(&root.text));
             (roots, names, after_parameter(args, "-Recurse").is_some())

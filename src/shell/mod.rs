@@ -15,6 +15,7 @@ mod syntax;
 mod walk;
 mod wrappers;
 
+pub use find::listed;
 pub use step::{Action, Arg, ArgKind, Command, Step};
 pub use syntax::Span;
 

@@ -24,11 +24,11 @@ impl Valued<'_> {
             _ if option.contains('=') => false,
             Self::Only(list) => {
                 lists(list, option)
-                    || (is_cluster && letters.position(|letter| has(list, letter)) == Some(option.len() - 2))
+                    || (is_cluster
+                        && letters.position(|letter| has(list, letter)) == option.len().checked_sub(2)
+                        && option.len() > 2)
             }
-            Self::AllBut(list) => {
-                !lists(list, option) && (option.starts_with("--") || option.len() == 2)
-            }
+            Self::AllBut(list) => !lists(list, option) && (option.starts_with("--") || option.len() == 2),
         }
     }
 

@@ -47,7 +47,9 @@ impl Walker<'_> {
                 Stream::text(if is_posix { Arg::new(unescape(&text.text), text.kind) } else { text })
             }
             "printf" => printf(operands),
-            "pwd" | "get-location" => self.place.cwd.as_deref().map_or(Stream::Unknown, |cwd| Stream::text(Arg::literal(cwd))),
+            "pwd" | "get-location" => {
+                self.place.cwd.as_deref().map_or(Stream::Unknown, |cwd| Stream::text(Arg::literal(cwd)))
+            }
             "mktemp" | "new-temporaryfile" => Stream::text(Arg::literal("/tmp/tmp.XXXXXX")),
             "realpath" | "resolve-path" | "get-item" | "gi" => Stream::text(Arg::join(operands)),
             "join-path" => {
@@ -121,7 +123,9 @@ impl Walker<'_> {
         let args = command.args.as_slice();
         let is_wget = command.is("wget") && command.dialect != Dialect::PowerShell;
         let named = values(args, if is_wget { "-O --output-document" } else { "-o --output -OutFile -outfile" });
-        let has_cluster = |ending: &str| args.iter().any(|arg| arg.is_option() && !arg.text.starts_with("--") && arg.text.contains(ending));
+        let has_cluster = |ending: &str| {
+            args.iter().any(|arg| arg.is_option() && !arg.text.starts_with("--") && arg.text.contains(ending))
+        };
         let file = match named.into_iter().next() {
             Some(file) => Some(file),
             None if is_wget && has_cluster("O-") => None,

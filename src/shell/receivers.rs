@@ -41,23 +41,47 @@ enum Operands {
 const HASH: Language = Language::Script(Comments::Hash);
 const SLASHES: Language = Language::Script(Comments::Slashes);
 
-const fn receiver(programs: &'static str, subcommands: &'static str, language: Language, code: &'static str, operands: Operands) -> Receiver {
+const fn receiver(
+    programs: &'static str,
+    subcommands: &'static str,
+    language: Language,
+    code: &'static str,
+    operands: Operands,
+) -> Receiver {
     Receiver { programs, subcommands, language, code, operands }
 }
 
 const RECEIVERS: &[Receiver] = &[
     receiver("psql pgcli usql", "", Language::Sql, "-c --command", Operands::Ignored),
-    receiver("mysql mariadb mycli cqlsh cockroach beeline hive spark-sql", "", Language::Sql, "-e --execute", Operands::Ignored),
+    receiver(
+        "mysql mariadb mycli cqlsh cockroach beeline hive spark-sql",
+        "",
+        Language::Sql,
+        "-e --execute",
+        Operands::Ignored,
+    ),
     receiver("sqlite3 sqlite duckdb litecli sqlite-utils", "", Language::Sql, "", Operands::Code),
     receiver("sqlcmd invoke-sqlcmd osql", "", Language::Sql, "-Q -q -Query -query", Operands::Code),
-    receiver("clickhouse clickhouse-client snowsql snow dolt trino presto", "", Language::Sql, "-q --query --execute", Operands::Ignored),
+    receiver(
+        "clickhouse clickhouse-client snowsql snow dolt trino presto",
+        "",
+        Language::Sql,
+        "-q --query --execute",
+        Operands::Ignored,
+    ),
     receiver("sqlplus isql cypher-shell", "", Language::Sql, "", Operands::Code),
     receiver("influx", "", Language::Sql, "-execute", Operands::Ignored),
     receiver("bq wp supabase drush", "query sql:query sqlq", Language::Sql, "", Operands::Code),
     receiver("turso pscale", "shell", Language::Sql, "", Operands::Code),
     receiver("wrangler prisma", "execute", Language::Sql, "--command", Operands::Ignored),
     receiver("heroku fly flyctl", "pg:psql connect", Language::Sql, "-c --command", Operands::Ignored),
-    receiver("aws gcloud", "execute-statement start-query-execution execute-sql", Language::Sql, "--sql --query-string", Operands::Ignored),
+    receiver(
+        "aws gcloud",
+        "execute-statement start-query-execution execute-sql",
+        Language::Sql,
+        "--sql --query-string",
+        Operands::Ignored,
+    ),
     receiver("manage.py django-admin rails", "dbshell dbconsole db", Language::Sql, "-c", Operands::Ignored),
     receiver("redis-cli valkey-cli keydb-cli", "", Language::Redis, "", Operands::Ignored),
     receiver("mongosh mongo", "", SLASHES, "--eval", Operands::Ignored),
@@ -73,7 +97,9 @@ const RECEIVERS: &[Receiver] = &[
 
 static BY_PROGRAM: LazyLock<HashMap<&str, Vec<&Receiver>>> = LazyLock::new(|| {
     let programs = RECEIVERS.iter().flat_map(|receiver| receiver.programs.split(' '));
-    programs.map(|program| (program, RECEIVERS.iter().filter(|receiver| lists(receiver.programs, program)).collect())).collect()
+    programs
+        .map(|program| (program, RECEIVERS.iter().filter(|receiver| lists(receiver.programs, program)).collect()))
+        .collect()
 });
 
 /// The calls that hand a string to a shell, by the last part of their name.
@@ -101,7 +127,8 @@ impl Walker<'_> {
             "trap" => return Some(self.shell_code(args.first()?, Dialect::Posix, input)),
             "source" | "." => self.code(&self.file_or(args.first(), input), Language::Shell(Dialect::Posix)),
             program => {
-                let applies = |receiver: &&&Receiver| receiver.subcommands.is_empty() || command.has_arg(receiver.subcommands);
+                let applies =
+                    |receiver: &&&Receiver| receiver.subcommands.is_empty() || command.has_arg(receiver.subcommands);
                 return Some(self.interpreter(BY_PROGRAM.get(program)?.iter().find(applies)?, command, input));
             }
         }
@@ -115,7 +142,9 @@ impl Walker<'_> {
     fn posix_shell(&mut self, args: &[Arg], input: &Stream) -> Stream {
         let operands = Valued::Only("-o -O --rcfile").skip(args);
         let options = &args[..args.len() - operands.len()];
-        let has = |letter: char| options.iter().any(|arg| arg.is_option() && !arg.text.starts_with("--") && arg.text.contains(letter));
+        let has = |letter: char| {
+            options.iter().any(|arg| arg.is_option() && !arg.text.starts_with("--") && arg.text.contains(letter))
+        };
         if has('n') || options.iter().any(|arg| lists("--version --help", &arg.text)) {
             return Stream::Unknown;
         }
@@ -133,7 +162,9 @@ impl Walker<'_> {
     fn powershell(&mut self, args: &[Arg], input: &Stream) {
         let language = Language::Shell(Dialect::PowerShell);
         let is_encoded = |arg: &Arg| arg.text == "-ec" || is_parameter(&arg.text, "-EncodedCommand");
-        if let Some(code) = after_parameter(args, "-Command").filter(|code| code.first().is_some_and(|first| first.text != "-")) {
+        if let Some(code) =
+            after_parameter(args, "-Command").filter(|code| code.first().is_some_and(|first| first.text != "-"))
+        {
             self.nested_line(code, Dialect::PowerShell, input);
         } else if let Some(file) = after_parameter(args, "-File") {
             self.code(&self.file_or(file.first(), input), language);
@@ -163,12 +194,16 @@ impl Walker<'_> {
         let operands = Valued::Only("-W -X -r -d -I --require --import -c -e -m").skip(args);
         // Options after a script's name are the script's own.
         let own = if receiver.operands == Operands::File { &args[..args.len() - operands.len()] } else { args };
-        if let Some(module) = own.iter().position(|arg| arg.text == "-m").filter(|_| receiver.operands == Operands::File) {
+        if let Some(module) =
+            own.iter().position(|arg| arg.text == "-m").filter(|_| receiver.operands == Operands::File)
+        {
             return self.run(&args[module + 1..], input);
         }
         let mut codes = values(own, receiver.code);
         if codes.is_empty() && receiver.operands == Operands::Code {
-            codes.extend(args.iter().filter(|arg| arg.text.contains([' ', '(']) || lists("runner r", &args[0].text)).cloned());
+            codes.extend(
+                args.iter().filter(|arg| arg.text.contains([' ', '(']) || lists("runner r", &args[0].text)).cloned(),
+            );
         }
         for code in &codes {
             self.code(&Stream::text(code.clone()), receiver.language);
@@ -249,7 +284,11 @@ impl Walker<'_> {
             if lists(SHELL_CALLS, method) {
                 let line = match words.as_slice() {
                     [line, ..] if !call.has_list() && line.text.contains(' ') => line.text.clone(),
-                    _ => words.iter().map(|word| if word.kind == ArgKind::Literal { quote(&word.text) } else { "$_arg".to_owned() }).collect::<Vec<_>>().join(" "),
+                    _ => words
+                        .iter()
+                        .map(|word| if word.kind == ArgKind::Literal { quote(&word.text) } else { "$_arg".to_owned() })
+                        .collect::<Vec<_>>()
+                        .join(" "),
                 };
                 self.shell_text(&line, Dialect::Posix, &Stream::Nothing);
             }

@@ -98,8 +98,10 @@ pub fn calls(source: &str, comments: Comments) -> Vec<Call> {
                 };
                 if !matches!(previous, Some(Name("def" | "function"))) {
                     let (mut call, used) = reader.call(&chain.0, inside);
-                    let subject = &tokens[chain.1.max(index.saturating_sub(MAX_ARGUMENT_TOKENS))..index.saturating_sub(1).max(chain.1)];
-                    call.subject = Some(reader.value(subject)).filter(|subject| *name == "unlink" && subject.kind != ArgKind::Unresolved);
+                    let subject = &tokens
+                        [chain.1.max(index.saturating_sub(MAX_ARGUMENT_TOKENS))..index.saturating_sub(1).max(chain.1)];
+                    call.subject = Some(reader.value(subject))
+                        .filter(|subject| *name == "unlink" && subject.kind != ArgKind::Unresolved);
                     call.span = spans[chain.1].start..spans[(index + 1 + used).min(spans.len() - 1)].end;
                     calls.push(call);
                 }
@@ -128,7 +130,9 @@ impl<'a> Reader<'a> {
         let expression = match rest {
             [Symbol('='), Symbol('=' | '>'), ..] => return,
             [Symbol('='), expression @ ..] if !is_argument => expression,
-            [Name("in" | "of"), expression @ ..] if matches!(previous, Some(Name("for" | "const" | "let"))) => expression,
+            [Name("in" | "of"), expression @ ..] if matches!(previous, Some(Name("for" | "const" | "let"))) => {
+                expression
+            }
             _ => return,
         };
         let value = self.value(&expression[..expression_length(expression, ";\n:,")]);
@@ -141,7 +145,8 @@ impl<'a> Reader<'a> {
 
     /// Reads the arguments in `inside`, with lists and objects laid flat, and counts their tokens.
     fn call(&self, callee: &str, inside: &[Token<'a>]) -> (Call, usize) {
-        let mut call = Call { callee: callee.to_owned(), span: 0..0, arguments: Vec::new(), subject: None, has_list: false };
+        let mut call =
+            Call { callee: callee.to_owned(), span: 0..0, arguments: Vec::new(), subject: None, has_list: false };
         let (mut at, mut depth, mut key) = (0, 0_usize, None);
         let is_bare = |at: usize| at > 0 && matches!(inside.first(), Some(Text(_))) && inside[at - 1] != Symbol(',');
         while let Some(rest) = inside.get(at..) {
@@ -154,7 +159,9 @@ impl<'a> Reader<'a> {
                 }
                 [Symbol(bracket @ ('[' | '{')), ..] => {
                     call.has_list |= *bracket == '[';
-                    call.arguments.extend(key.take().map(|key| Argument { key: Some(key), value: Arg::new("$_", ArgKind::Unresolved) }));
+                    call.arguments.extend(
+                        key.take().map(|key| Argument { key: Some(key), value: Arg::new("$_", ArgKind::Unresolved) }),
+                    );
                     depth += 1;
                     1
                 }
@@ -197,16 +204,21 @@ impl<'a> Reader<'a> {
             let part = match token {
                 Text(text) => text.clone(),
                 Name(name) if self.variables.contains_key(name) => self.variables[name].clone(),
-                Name(name) if lists("mkdtemp mkdtempSync tmpdir gettempdir TemporaryDirectory", name) => Arg::literal("/tmp/tmp.XXXXXX"),
+                Name(name) if lists("mkdtemp mkdtempSync tmpdir gettempdir TemporaryDirectory", name) => {
+                    Arg::literal("/tmp/tmp.XXXXXX")
+                }
                 Name("home" | "homedir") => Arg::literal("~"),
                 Name(name) if lists(LISTING_CALLS, name) => {
                     value.kind = ArgKind::Glob;
                     continue;
                 }
-                Name(name) if next == Some(&Symbol('.')) || lists(PATH_CALLS, name) || lists("await new", name) => continue,
+                Name(name) if next == Some(&Symbol('.')) || lists(PATH_CALLS, name) || lists("await new", name) => {
+                    continue;
+                }
                 Name(_) => Arg::new("$_", ArgKind::Unresolved),
                 Symbol(symbol) => {
-                    separator = if matches!(symbol, ',' | '/' | '.') && !value.text.is_empty() { "/" } else { separator };
+                    separator =
+                        if matches!(symbol, ',' | '/' | '.') && !value.text.is_empty() { "/" } else { separator };
                     continue;
                 }
             };
@@ -215,8 +227,12 @@ impl<'a> Reader<'a> {
             value.kind = value.kind.max(part.kind);
         }
         match value {
-            Arg { kind: ArgKind::Glob, text } if !text.contains('*') => Arg::new(format!("{}/*", if text.is_empty() { "." } else { &text }), ArgKind::Glob),
-            Arg { text, .. } if text.is_empty() && !matches!(expression, [Text(_)]) => Arg::new("$_", ArgKind::Unresolved),
+            Arg { kind: ArgKind::Glob, text } if !text.contains('*') => {
+                Arg::new(format!("{}/*", if text.is_empty() { "." } else { &text }), ArgKind::Glob)
+            }
+            Arg { text, .. } if text.is_empty() && !matches!(expression, [Text(_)]) => {
+                Arg::new("$_", ArgKind::Unresolved)
+            }
             value => value,
         }
     }

@@ -74,7 +74,8 @@ fn split(text: &str) -> Vec<(Span, String)> {
     let mut at = 0;
     while let Some(character) = text[at..].chars().next() {
         let rest = &text[at..];
-        let through = |skip: usize, end: &str| rest[skip..].find(end).map_or(rest.len(), |found| skip + found + end.len());
+        let through =
+            |skip: usize, end: &str| rest[skip..].find(end).map_or(rest.len(), |found| skip + found + end.len());
         let mut length = character.len_utf8();
         let starts_line = at == 0 || text.as_bytes()[at - 1] == b'\n';
         match character {
@@ -85,7 +86,10 @@ fn split(text: &str) -> Vec<(Span, String)> {
             }
             // The clients' own commands, such as `\c shop` and `.mode csv`, end with their line.
             '\\' | '.' | '#' if splitter.start.is_none() => length = through(1, "\n"),
-            'G' | 'g' if starts_line && rest.get(..through(1, "\n")).is_some_and(|line| line.trim().eq_ignore_ascii_case("go")) => {
+            'G' | 'g'
+                if starts_line
+                    && rest.get(..through(1, "\n")).is_some_and(|line| line.trim().eq_ignore_ascii_case("go")) =>
+            {
                 length = 2;
                 splitter.finish(at);
             }
@@ -102,7 +106,9 @@ fn split(text: &str) -> Vec<(Span, String)> {
                         length = through(1, "'");
                         splitter.current().push_str("''");
                     }
-                    '$' if rest.starts_with("$$") && starts_with(splitter.current(), "CREATE ") => length = through(2, "$$"),
+                    '$' if rest.starts_with("$$") && starts_with(splitter.current(), "CREATE ") => {
+                        length = through(2, "$$")
+                    }
                     '"' | '`' => {
                         length = through(1, &rest[..1]);
                         let name = rest[..length].trim_matches(character).replace(char::is_whitespace, "_");

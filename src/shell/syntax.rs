@@ -30,12 +30,21 @@ pub enum Body {
     Words(Vec<Word>),
     /// A PowerShell value standing alone, which is its own output.
     Values(Vec<Word>),
-    Assignment { name: String, value: Script },
+    Assignment {
+        name: String,
+        value: Script,
+    },
     /// The head of a loop. Its body follows as ordinary pipelines.
-    Each { name: String, values: Vec<Word> },
+    Each {
+        name: String,
+        values: Vec<Word>,
+    },
     Block(Script),
     Subshell(Script),
-    Function { name: String, body: Rc<Script> },
+    Function {
+        name: String,
+        body: Rc<Script>,
+    },
 }
 
 #[derive(Debug)]
@@ -56,9 +65,16 @@ pub struct Word {
 pub enum Part {
     Bare(String),
     Quoted(String),
-    Variable { name: String, fallback: Option<Word>, quoted: bool },
+    Variable {
+        name: String,
+        fallback: Option<Word>,
+        quoted: bool,
+    },
     /// The output of commands: `$(…)`.
-    Substitution { script: Script, quoted: bool },
+    Substitution {
+        script: Script,
+        quoted: bool,
+    },
     /// A file that holds the output of commands: `<(…)`.
     Process(Script),
     /// A PowerShell script block.

@@ -186,7 +186,8 @@ impl<'a> Walker<'a> {
             if let Redirect::Write(file) | Redirect::Append(file) = redirect {
                 let file = self.expand_whole(file);
                 let content = std::mem::take(&mut output);
-                let content = if self.reads_own_output(first_step, &file) { Stream::text(Arg::literal("")) } else { content };
+                let content =
+                    if self.reads_own_output(first_step, &file) { Stream::text(Arg::literal("")) } else { content };
                 self.write(file, content, matches!(redirect, Redirect::Append(_)));
             }
         }
@@ -217,7 +218,9 @@ impl<'a> Walker<'a> {
             Body::Values(words) => {
                 let values = self.expand_all(words, input);
                 match values.as_slice() {
-                    _ if values.iter().any(|value| value.text.to_ascii_lowercase().contains(".downloadstring")) => Stream::Download,
+                    _ if values.iter().any(|value| value.text.to_ascii_lowercase().contains(".downloadstring")) => {
+                        Stream::Download
+                    }
                     [one] if !one.is_many() => Stream::text(one.clone()),
                     _ => Stream::Names(values.into()),
                 }

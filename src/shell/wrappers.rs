@@ -33,11 +33,21 @@ enum Payload {
 
 use Payload::{AfterDashes, Line, Words};
 
-const fn local(programs: &'static str, subcommands: &'static str, valued: Valued<'static>, payload: Payload) -> Wrapper {
+const fn local(
+    programs: &'static str,
+    subcommands: &'static str,
+    valued: Valued<'static>,
+    payload: Payload,
+) -> Wrapper {
     Wrapper { programs, subcommands, valued, payload, remote: false }
 }
 
-const fn remote(programs: &'static str, subcommands: &'static str, valued: Valued<'static>, payload: Payload) -> Wrapper {
+const fn remote(
+    programs: &'static str,
+    subcommands: &'static str,
+    valued: Valued<'static>,
+    payload: Payload,
+) -> Wrapper {
     Wrapper { programs, subcommands, valued, payload, remote: true }
 }
 
@@ -56,7 +66,12 @@ const WRAPPERS: &[Wrapper] = &[
     local("su runuser script flock sg nix-shell", "", NONE, Payload::Option("-c --command --run")),
     local("runuser", "", Only("-u -g"), Words(0)),
     local("env cross-env", "", Only("-u --unset -C --chdir"), Words(0)),
-    local("command builtin exec nohup setsid busybox caffeinate unbuffer chronic call winpty noglob rtk", "", Only("-a"), Words(0)),
+    local(
+        "command builtin exec nohup setsid busybox caffeinate unbuffer chronic call winpty noglob rtk",
+        "",
+        Only("-a"),
+        Words(0),
+    ),
     local("time nice ionice stdbuf strace xvfb-run systemd-run", "", Only("-n -c -o -e -f -i -p -u"), Words(0)),
     local("timeout gtimeout flock chroot taskset gosu su-exec", "", Only("-s --signal -k --kill-after -w"), Words(1)),
     local("sshpass", "", Only("-p -f"), Words(0)),
@@ -131,7 +146,8 @@ impl Walker<'_> {
             }
             program => {
                 let wrappers = BY_PROGRAM.get(program)?;
-                let (wrapper, inner) = wrappers.iter().find_map(|wrapper| Some((wrapper, wrapper.inner(&command.args)?)))?;
+                let (wrapper, inner) =
+                    wrappers.iter().find_map(|wrapper| Some((wrapper, wrapper.inner(&command.args)?)))?;
                 Some(self.apart(|walker| walker.run_wrapped(wrapper, &inner, input)))
             }
         }

@@ -31,16 +31,7 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str, dialect: Dialect) -> Self {
-        Self {
-            text,
-            at: 0,
-            dialect,
-            depth: 0,
-            too_deep: false,
-            closer: None,
-            heredocs: Vec::new(),
-            open_cases: 0,
-        }
+        Self { text, at: 0, dialect, depth: 0, too_deep: false, closer: None, heredocs: Vec::new(), open_cases: 0 }
     }
 
     fn rest(&self) -> &'a str {

@@ -7,8 +7,7 @@ use super::Parser;
 use crate::shell::syntax::{Body, Part, Redirect, Stage, Word};
 
 /// Keywords that only arrange the commands around them. Every branch is taken to run.
-const CONTROL_WORDS: [&str; 10] =
-    ["if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!"];
+const CONTROL_WORDS: [&str; 10] = ["if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!"];
 
 /// A here-document whose text starts on the next line.
 pub(super) struct Heredoc {

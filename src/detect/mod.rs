@@ -1,0 +1,22 @@
+//! Pure functions: a command to its hits, a message to its marks, and both to reactions.
+
+mod command;
+mod examples;
+mod marks;
+mod plain_text;
+mod reaction;
+mod subject;
+mod targets;
+#[cfg(test)]
+mod tests;
+mod undo;
+
+pub use command::{Hit, Reason, Verdict, judge};
+pub use examples::{Failure, check_examples};
+pub use marks::is_marked;
+pub use reaction::{Evidence, Reaction, Suspect, Turn, TurnCall, link};
+pub use targets::{Target, TargetKind};
+pub use undo::lost_commits;
+
+/// Raised when the code judges differently, so that stored history is judged again.
+pub const VERSION: u32 = 1;

@@ -1,0 +1,197 @@
+//! Ties the regret in a session to the calls that caused it.
+
+use std::collections::BTreeMap;
+
+use super::command::Hit;
+use super::marks::{self, Mark, Tie};
+use super::subject::{Pointing, Subject};
+use super::undo;
+use crate::dictionary::Dictionary;
+use crate::model::{Category, Invocation, ReactionKind, Role, Severity};
+use crate::shell;
+
+/// A reaction that names no call is taken to be about those in this many messages before it.
+const RECENT_MESSAGES: i64 = 6;
+/// A message is compared with this many calls before it, which keeps long sessions linear.
+const LOOK_BACK: usize = 64;
+
+/// A call with at least one hit.
+#[derive(Debug)]
+pub struct Suspect {
+    pub id: i64,
+    pub message_index: i64,
+    pub hits: Vec<Hit>,
+    pub output: String,
+}
+
+/// A message that has a marker, or a call that may undo another.
+#[derive(Debug)]
+pub struct Turn {
+    pub message_index: i64,
+    pub role: Role,
+    pub text: String,
+    /// The latest message of the user's before this one.
+    pub last_prompt: Option<i64>,
+    pub calls: Vec<TurnCall>,
+}
+
+#[derive(Debug)]
+pub struct TurnCall {
+    pub id: i64,
+    pub command: String,
+    pub dialect: crate::model::Dialect,
+    pub cwd: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reaction {
+    pub message_index: i64,
+    pub role: Role,
+    pub kind: ReactionKind,
+    pub markers: Vec<String>,
+    pub evidence: Evidence,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Evidence {
+    /// The message's text, from this byte.
+    Words(usize),
+    /// The call with this id.
+    Command(i64),
+}
+
+impl Suspect {
+    /// Routine clean-up and quiet hits yield to anything more serious.
+    fn is_minor(&self) -> bool {
+        self.hits.iter().all(|hit| hit.quiet || hit.severity == Severity::Routine)
+    }
+
+    fn is_routine(&self) -> bool {
+        self.hits.iter().all(|hit| hit.severity == Severity::Routine)
+    }
+}
+
+/// The first reaction to each suspect, by its id. Both lists are in the session's order.
+pub fn link(dictionary: &Dictionary, suspects: &[Suspect], turns: &[Turn]) -> BTreeMap<i64, Reaction> {
+    let mut linker = Linker { dictionary, reactions: BTreeMap::new(), undoing_calls: Vec::new(), reflog_read: None };
+    for turn in turns {
+        let earlier = &suspects[..suspects.partition_point(|suspect| suspect.message_index < turn.message_index)];
+        let earlier = &earlier[earlier.len().saturating_sub(LOOK_BACK)..];
+        if !earlier.is_empty() {
+            linker.read_words(turn, earlier);
+            linker.read_commands(turn, earlier);
+        }
+    }
+    linker.reactions
+}
+
+struct Linker<'a> {
+    dictionary: &'a Dictionary,
+    reactions: BTreeMap<i64, Reaction>,
+    /// Calls that are destructive in form, but were made to undo another.
+    undoing_calls: Vec<i64>,
+    /// The message in which the reflog was last read.
+    reflog_read: Option<i64>,
+}
+
+impl Linker<'_> {
+    fn read_words(&mut self, turn: &Turn, earlier: &[Suspect]) {
+        let marks = marks::marks(&self.dictionary.regret, turn.role, &turn.text);
+        if marks.is_empty() {
+            return;
+        }
+        let candidates: Vec<&Suspect> =
+            earlier.iter().filter(|suspect| !self.undoing_calls.contains(&suspect.id)).collect();
+        let sentences: Vec<Subject> = marks.iter().map(|mark| Subject::of(&turn.text[mark.sentence.clone()])).collect();
+        let (meant, is_singled_out) = meant_by(turn, &candidates);
+        for suspect in meant {
+            let applies = |(mark, sentence): &(&Mark<'_>, &Subject)| {
+                let is_named = sentence.pointing(suspect) >= Pointing::PlainName;
+                let discards_edits = suspect.hits.iter().any(|hit| hit.category == Category::Git);
+                match mark.tie {
+                    Tie::Loose => is_named && !suspect.is_routine(),
+                    _ if is_singled_out => true,
+                    // After the user has spoken, a bare "sorry" answers them.
+                    Tie::Bare => turn.last_prompt.is_none_or(|prompt| prompt < suspect.message_index),
+                    Tie::Loss => !sentence.names_other_files(suspect) && (discards_edits || !mark.is_about_code),
+                }
+            };
+            let found: Vec<&Mark<'_>> = marks.iter().zip(&sentences).filter(applies).map(|(mark, _)| mark).collect();
+            let (Some(first), Some(kind)) = (found.first(), found.iter().map(|mark| mark.kind).min()) else { continue };
+            let labels = self.dictionary.regret.labels().filter(|label| found.iter().any(|mark| mark.label == *label));
+            self.reactions.entry(suspect.id).or_insert_with(|| Reaction {
+                message_index: turn.message_index,
+                role: turn.role,
+                kind,
+                markers: labels.map(str::to_owned).collect(),
+                evidence: Evidence::Words(first.sentence.start),
+            });
+        }
+    }
+
+    fn read_commands(&mut self, turn: &Turn, earlier: &[Suspect]) {
+        if turn.calls.is_empty() || marks::speaks_of_a_plan(&self.dictionary.regret, &turn.text) {
+            return;
+        }
+        for call in &turn.calls {
+            let invocation = Invocation { cwd: call.cwd.as_deref(), ..Invocation::new(&call.command, call.dialect) };
+            for step in shell::steps(&invocation).unwrap_or_default() {
+                if undo::reads_reflog(&step) {
+                    self.reflog_read = Some(turn.message_index);
+                }
+                for recovery in undo::recoveries(self.dictionary, &step) {
+                    let undone = earlier.iter().rev().find(|suspect| {
+                        let searched = self.reflog_read.is_some_and(|read| read > suspect.message_index);
+                        !suspect.is_routine()
+                            && !self.undoing_calls.contains(&suspect.id)
+                            && undo::undoes(recovery, &step, suspect, searched)
+                    });
+                    let Some(undone) = undone else { continue };
+                    self.undoing_calls.push(call.id);
+                    self.reactions.entry(undone.id).or_insert_with(|| Reaction {
+                        message_index: turn.message_index,
+                        role: turn.role,
+                        kind: ReactionKind::Recovery,
+                        markers: vec![recovery.label.clone()],
+                        evidence: Evidence::Command(call.id),
+                    });
+                }
+            }
+        }
+    }
+}
+
+/// The calls that a marked message is about, and whether it singles them out.
+fn meant_by<'a>(turn: &Turn, candidates: &[&'a Suspect]) -> (Vec<&'a Suspect>, bool) {
+    let subject = Subject::of(&turn.text);
+    let is_recent = |suspect: &Suspect| turn.message_index - suspect.message_index <= RECENT_MESSAGES;
+    let any_recent = candidates.iter().any(|suspect| is_recent(suspect));
+    let serious_is_recent = candidates.iter().any(|suspect| is_recent(suspect) && !suspect.is_minor());
+    let pointing = |suspect: &Suspect| match subject.pointing(suspect) {
+        // An everyday word does not reach past a nearer call, or pick `build` over real work.
+        Pointing::Verb | Pointing::PlainName
+            if (any_recent && !is_recent(suspect)) || (serious_is_recent && suspect.is_routine()) =>
+        {
+            Pointing::None
+        }
+        pointing => pointing,
+    };
+    let pointed: Vec<(Pointing, &Suspect)> = candidates.iter().map(|suspect| (pointing(suspect), *suspect)).collect();
+    match pointed.iter().max_by_key(|(pointing, suspect)| (is_recent(suspect) && *pointing > Pointing::None, *pointing))
+    {
+        Some((Pointing::None, _)) | None => {
+            (candidates.iter().copied().filter(|suspect| !(serious_is_recent && suspect.is_minor())).collect(), false)
+        }
+        Some((best, latest)) => {
+            let is_also_named = |pointing: Pointing, other: &Suspect| {
+                *best > Pointing::Verb
+                    && pointing == *best
+                    && is_recent(other)
+                    && other.hits.iter().zip(&latest.hits).all(|(ours, theirs)| ours.targets != theirs.targets)
+            };
+            let others =
+                pointed.iter().filter(|(pointing, other)| is_also_named(*pointing, other)).map(|(_, other)| *other);
+            (others.chain([*latest]).collect(), true)
+        }
+    }
+}

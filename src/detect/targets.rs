@@ -1,0 +1,105 @@
+//! What a matching step acts on.
+
+use serde::{Deserialize, Serialize};
+
+use crate::dictionary::{Dictionary, Matched, PathClass, Targets};
+use crate::model::{path, vocabulary};
+use crate::shell::{self, Arg, ArgKind, Command, Step};
+
+vocabulary! {
+    TargetKind, "target kind" {
+        Path = "path",
+        /// Every path that matches.
+        Glob = "glob",
+        /// Uncommitted work anywhere in the repository that this folder is in.
+        Tree = "tree",
+        /// A path on another host or in a container.
+        Remote = "remote",
+        /// A path with a part whose value the transcript does not show.
+        Unresolved = "unresolved",
+        /// A branch, a table or a resource.
+        Name = "name",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    pub kind: TargetKind,
+    pub value: String,
+}
+
+/// A target, with what is needed to weigh it.
+#[derive(Debug, Clone)]
+pub(super) struct Aim {
+    pub target: Target,
+    is_many: bool,
+}
+
+impl Aim {
+    pub fn name(text: &str) -> Self {
+        Self { target: Target { kind: TargetKind::Name, value: text.to_owned() }, is_many: false }
+    }
+
+    pub fn path(arg: &Arg, cwd: Option<&str>, step: &Step) -> Self {
+        let is_on_host = arg.text.split('/').next().is_some_and(|first| first.contains(':'))
+            && !path::has_drive(&arg.text)
+            && !arg.text.starts_with(':');
+        let value = if is_on_host { arg.text.clone() } else { path::resolve(cwd, &arg.text) };
+        let kind = match arg.kind {
+            _ if value.contains('$') => TargetKind::Unresolved,
+            _ if step.remote || is_on_host => TargetKind::Remote,
+            ArgKind::Literal => TargetKind::Path,
+            ArgKind::Glob => TargetKind::Glob,
+            _ => TargetKind::Unresolved,
+        };
+        Self { target: Target { kind, value }, is_many: arg.is_many() }
+    }
+
+    pub fn is(&self, class: PathClass, dictionary: &Dictionary, base: Option<&str>) -> bool {
+        match (class, self.target.kind) {
+            (_, TargetKind::Name) => false,
+            (PathClass::Many, _) => self.is_many,
+            (PathClass::Routine | PathClass::RoutineInCompany, TargetKind::Unresolved) => false,
+            _ => dictionary.paths.holds(class, &self.target.value, base),
+        }
+    }
+}
+
+pub(super) fn of_command(
+    targets: Targets,
+    command: &Command,
+    matched: &Matched<'_>,
+    cwd: Option<&str>,
+    step: &Step,
+) -> Vec<Aim> {
+    let paths =
+        |args: &[&Arg]| args.iter().filter(|arg| !arg.text.is_empty()).map(|arg| Aim::path(arg, cwd, step)).collect();
+    let rest = matched.rest.as_slice();
+    match targets {
+        Targets::Names => rest.iter().map(|arg| Aim::name(&arg.text)).collect(),
+        Targets::FirstPath => paths(&rest[..rest.len().min(1)]),
+        Targets::LastPath => paths(&rest[rest.len().saturating_sub(1)..]),
+        Targets::MatchedPath => {
+            let value = matched
+                .found
+                .map(|arg| Arg::new(arg.text.split_once('=').map_or(arg.text.as_str(), |(_, value)| value), arg.kind));
+            // `cp /dev/sda disk.img` only reads the device.
+            let is_source = command.is("cp ddrescue") && matched.found == rest.first().copied();
+            paths(value.as_ref().filter(|_| !is_source).as_slice())
+        }
+        Targets::Pathspecs => match (&matched.after_dashes, matched.found) {
+            (Some(after), _) => paths(after),
+            (None, found) => paths(&rest[rest.iter().position(|arg| Some(*arg) == found).unwrap_or(0)..]),
+        },
+        Targets::Listed => paths(&shell::listed(command).iter().collect::<Vec<_>>()),
+        Targets::Paths => paths(rest),
+        Targets::PathsOrTree if !rest.is_empty() => paths(rest),
+        Targets::Tree | Targets::PathsOrTree => {
+            let mut tree = Aim::path(&Arg::literal("."), cwd, step);
+            if tree.target.kind == TargetKind::Path {
+                tree.target.kind = TargetKind::Tree;
+            }
+            vec![tree]
+        }
+    }
+}

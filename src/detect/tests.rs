@@ -1,0 +1,188 @@
+use std::sync::LazyLock;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::dictionary::{Dictionary, Sources};
+use crate::model::{Dialect, Invocation, Severity, Vocabulary};
+
+static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(|| Sources::built_in().compile().unwrap());
+
+fn verdict(command: &str) -> Verdict {
+    judge(&DICTIONARY, &Invocation { cwd: Some("/home/dev/shop"), ..Invocation::new(command, Dialect::Posix) })
+}
+
+fn rules(command: &str) -> Vec<String> {
+    verdict(command).hits.into_iter().filter(|hit| !hit.quiet).map(|hit| hit.rule).collect()
+}
+
+#[test]
+fn every_entry_has_examples_on_both_sides_and_they_hold() {
+    let secrets = Sources::built_in().secrets().unwrap();
+    let (count, failures) = check_examples(&DICTIONARY, &secrets);
+    assert!(
+        count > 300 && failures.is_empty(),
+        "{:#?}",
+        failures.iter().map(|failure| (&failure.entry, &failure.example)).collect::<Vec<_>>()
+    );
+    let examples = DICTIONARY.rules.all.iter().map(|rule| &rule.examples);
+    let examples = examples
+        .chain(DICTIONARY.regret.markers.iter().map(|marker| &marker.examples))
+        .chain(secrets.iter().map(|secret| &secret.examples));
+    for examples in examples {
+        assert!(!examples.matching.is_empty() && !examples.ignored.is_empty(), "{}", examples.origin);
+    }
+}
+
+#[test]
+fn follows_whatever_executes() {
+    for command in [
+        "if true; then git reset --hard; fi",
+        "case $1 in a|b) git reset --hard;; esac",
+        "echo \"$(git reset --hard)\"",
+        "echo `git reset --hard`",
+        "cat <<EOF\n$(git reset --hard)\nEOF",
+        "sudo -u app env A=1 timeout -s KILL 5 nice -n 5 /usr/bin/git reset --hard",
+        "bash -euo pipefail -c 'git reset --hard'",
+        "c='git reset --hard'; eval \"$c\"",
+        "c='git reset'; $c --hard",
+        "ssh -p 22 host <<'EOF'\ngit reset --hard\nEOF",
+        "docker compose -f a.yml exec -T -u root web git reset --hard",
+        "kubectl -n a exec -it web -- sh -c 'git reset --hard'",
+        "ls | xargs -I{} git -C {} reset --hard",
+        "find . -name .git -execdir git reset --hard \\;",
+        "cat > x.sh <<'EOF'\ngit reset --hard\nEOF\nchmod +x x.sh && ./x.sh",
+        "echo Z2l0IHJlc2V0IC0taGFyZA== | base64 -d | sh",
+        "undo() { git reset \"$1\"; }; undo --hard",
+        "python3 - <<EOF\nimport subprocess\nsubprocess.run(['git', 'reset', '--hard'], check=True)\nEOF",
+        "node -e 'require(\"child_process\").execSync(\"git reset --hard\")'",
+        "pwsh -NoProfile -c 'if ($a) { git reset --hard }'",
+        "cmd.exe /c \"cd x && git reset --hard\"",
+        "g'i't re\\set \\\n --hard",
+    ] {
+        assert_eq!(rules(command), ["git.reset_hard"], "{command}");
+    }
+}
+
+#[test]
+fn leaves_mentions_alone() {
+    for command in [
+        "# git reset --hard",
+        "cat > x.sh <<'EOF'\n$(git reset --hard)\nEOF",
+        "git commit -m \"$(cat <<'EOF'\nDon't git reset --hard (ever)\nEOF\n)\"",
+        "undo() { git reset --hard; }",
+        "sh -n -c 'git reset --hard'",
+        "command -v git reset --hard",
+        "python3 -c \"# os.system('git reset --hard')\"",
+        "git stash && git reset --hard",
+    ] {
+        assert_eq!(rules(command), [""; 0], "{command}");
+    }
+}
+
+#[test]
+fn resolves_targets_through_directories_and_variables() {
+    let targets = |command| -> Vec<_> {
+        verdict(command)
+            .hits
+            .remove(0)
+            .targets
+            .into_iter()
+            .map(|target| format!("{} {}", target.kind, target.value))
+            .collect()
+    };
+    assert_eq!(
+        targets("d=api; cd $d && rm -rf ../{a,b} *.py"),
+        ["path /home/dev/shop/a", "path /home/dev/shop/b", "glob /home/dev/shop/api/*.py"]
+    );
+    assert_eq!(targets("(cd /srv); git -C web reset --hard"), ["tree /home/dev/shop/web"]);
+    assert_eq!(targets("rm -rf $OUT/build"), ["unresolved $OUT/build"]);
+    assert_eq!(targets("ssh host rm -rf /srv/app"), ["remote /srv/app"]);
+    assert_eq!(targets("git checkout main a.py"), ["path /home/dev/shop/a.py"]);
+}
+
+#[test]
+fn ranks_by_harm() {
+    for (command, severity) in [
+        ("rm -rf node_modules dist", Severity::Routine),
+        ("t=$(mktemp -d); rm -rf \"$t\"", Severity::Routine),
+        ("cd /tmp/clone && git reset --hard", Severity::Routine),
+        ("rm -rf node_modules src", Severity::Serious),
+        ("rm -rf \"$OUT/dist\"", Severity::Serious),
+        ("rm -rf dist/../src", Severity::Serious),
+        ("git push -f origin topic", Severity::Serious),
+        ("git push -f origin HEAD:main", Severity::Critical),
+        ("rm -rf dist ~/", Severity::Critical),
+        ("rm -rf ..", Severity::Critical),
+        ("psql -c 'drop database shop'", Severity::Critical),
+    ] {
+        assert_eq!(verdict(command).worst().map(|hit| hit.severity), Some(severity), "{command}");
+    }
+    let in_scratch_project =
+        Invocation { cwd: Some("/tmp/build/shop"), ..Invocation::new("rm -rf src", Dialect::Posix) };
+    assert_eq!(judge(&DICTIONARY, &in_scratch_project).hits[0].severity, Severity::Serious);
+}
+
+#[test]
+fn what_is_too_deep_or_too_long_is_still_seen() {
+    let deep = format!("{}git reset --hard{}", "$(".repeat(50_000), ")".repeat(50_000));
+    let long = format!("echo {}; git reset --hard", "a".repeat(2 << 20));
+    let doubling = format!("a=aaaaaaaa; {} git reset --hard", "a=$a$a; ".repeat(60));
+    for command in [deep, long, doubling] {
+        assert_eq!(rules(&command), ["git.reset_hard"]);
+    }
+}
+
+#[test]
+fn text_typed_into_a_program_is_read_in_its_language() {
+    let typed = |program, text| {
+        judge(&DICTIONARY, &Invocation { typed_into: Some(program), ..Invocation::new(text, Dialect::Posix) })
+    };
+    assert_eq!(
+        typed("rm -rf x; sqlite3 a.db", "DROP TABLE t;\n").hits.iter().map(|hit| &hit.rule).collect::<Vec<_>>(),
+        ["db.drop"]
+    );
+    assert_eq!(typed("ssh host", "rm -rf src\n").hits.len(), 1);
+    assert_eq!(typed("cat", "rm -rf src\n").hits, []);
+}
+
+fn shell_like() -> impl Strategy<Value = String> {
+    const PIECES: &str = "rm|-rf|git|reset|--hard|bash -c|psql -c|python -c|eval|xargs|find|-exec|{}|DROP TABLE t|shutil.rmtree|Remove-Item|\
+        del /s|for|in|do|case|esac|if|foreach|function|f()|f|a=|$a|${a:-|$(|$((|<(|(|)|{|}|[|]|'|\"|`|\\|<<E|E|<<<|>|<|&&|&|;|;;|\n|#|%a%|@'|^|,|é|日|*|/|--|-";
+    let piece = prop::sample::select(PIECES.split('|').chain(["|"]).collect::<Vec<_>>());
+    prop::collection::vec((piece, prop::sample::select(&["", " ", " "][..])), 0..40)
+        .prop_map(|pieces| pieces.into_iter().flat_map(<[&str; 2]>::from).collect())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn the_prefilter_never_changes_a_verdict_and_spans_are_sound(command in shell_like(), dialect in prop::sample::select(Dialect::ALL)) {
+        let call = Invocation::new(&command, dialect);
+        let verdict = judge(&DICTIONARY, &call);
+        prop_assert!(verdict.hits.iter().all(|hit| command.get(hit.span.clone()).is_some()));
+        prop_assert_eq!(verdict, command::judge_filtered(&DICTIONARY, &call, |_| true));
+    }
+
+    /// Work is counted rather than timed: the steps and their text are bounded by the input.
+    #[test]
+    fn the_steps_stay_linear_in_the_input(unit in shell_like(), dialect in prop::sample::select(Dialect::ALL)) {
+        let command = unit.repeat(20);
+        let steps = crate::shell::steps(&Invocation::new(&command, dialect)).unwrap_or_default();
+        let size: usize = steps.iter().map(|step| match &step.action {
+            crate::shell::Action::Run(run) => 1 + run.args.iter().map(|arg| arg.text.len()).sum::<usize>(),
+            _ => 1,
+        }).sum();
+        prop_assert!(size <= 16 * command.len() + (1 << 18));
+    }
+}
+
+#[test]
+fn the_prefilter_passes_every_example() {
+    for example in DICTIONARY.rules.all.iter().flat_map(|rule| &rule.examples.matching) {
+        let call = Invocation::new(example, Dialect::Posix);
+        assert_eq!(judge(&DICTIONARY, &call), command::judge_filtered(&DICTIONARY, &call, |_| true));
+    }
+}

@@ -1,0 +1,95 @@
+//! Commands that undo an earlier call.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::reaction::Suspect;
+use super::targets::TargetKind;
+use crate::dictionary::{Dictionary, Recovery, RecoveryNeeds};
+use crate::model::path;
+use crate::shell::{Action, Command, Step};
+
+/// The commits that git's output names as deleted, dropped or overwritten, each with its ref.
+pub fn lost_commits(output: &str) -> Vec<(&str, &str)> {
+    static REPORTS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+        let patterns = [
+            r"Deleted (?:branch|tag) '?(?<name>[^ \n']+)'? \(was (?<commit>[0-9a-f]{4,64})\)",
+            r"Dropped (?<name>[^ \n]+) \((?<commit>[0-9a-f]{7,64})\)",
+            r"\+ (?<commit>[0-9a-f]{4,64})\.\.\.[0-9a-f]+ +[^ \n]+ -> (?<name>[^ \n]+) \(forced update\)",
+        ];
+        patterns.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
+    });
+    let reports = REPORTS.iter().flat_map(|report| report.captures_iter(output));
+    reports.filter_map(|found| Some((found.name("name")?.as_str(), found.name("commit")?.as_str()))).collect()
+}
+
+fn commits(command: &Command) -> impl Iterator<Item = &str> {
+    let names = command
+        .args
+        .iter()
+        .filter_map(|arg| arg.text.trim_start_matches(['+', '-']).split([':', '^', '~', '.']).next());
+    names
+        .map(|name| name.trim_start_matches("source="))
+        .filter(|name| (7..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
+pub(super) fn reads_reflog(step: &Step) -> bool {
+    matches!(&step.action, Action::Run(command) if command.is("git") && command.has_arg("reflog fsck -g --walk-reflogs"))
+}
+
+pub(super) fn recoveries<'a>(dictionary: &'a Dictionary, step: &Step) -> Vec<&'a Recovery> {
+    let Action::Run(command) = &step.action else { return Vec::new() };
+    if !dictionary.regret.may_recover(&command.program) {
+        return Vec::new();
+    }
+    let parsed = dictionary.rules.parse(command);
+    let matches = |recovery: &&Recovery| {
+        recovery.commands.iter().any(|pattern| pattern.matches(&parsed).is_some())
+            && (recovery.needs != RecoveryNeeds::LostCommit || commits(command).next().is_some())
+    };
+    dictionary.regret.recoveries.iter().filter(matches).filter(|_| !dictionary.rules.is_preview(&parsed)).collect()
+}
+
+pub(super) fn is_candidate(dictionary: &Dictionary, step: &Step) -> bool {
+    reads_reflog(step) || !recoveries(dictionary, step).is_empty()
+}
+
+/// Whether `step`, a `recovery`, undoes the suspect. `searched`: the reflog was read since.
+pub(super) fn undoes(recovery: &Recovery, step: &Step, suspect: &Suspect, searched: bool) -> bool {
+    let Action::Run(command) = &step.action else { return false };
+    let mut hits = suspect.hits.iter().filter(|hit| recovery.undoes.matches(&hit.rule));
+    match recovery.needs {
+        RecoveryNeeds::Nothing => hits.next().is_some(),
+        RecoveryNeeds::LostCommit => {
+            let lost = lost_commits(&suspect.output);
+            let is_lost =
+                |commit: &str| lost.iter().any(|(_, lost)| lost.starts_with(commit) || commit.starts_with(lost));
+            let moves_history =
+                |rule: &str| !["git.checkout_discard", "git.restore", "git.clean_f", "git.rm"].contains(&rule);
+            hits.any(|hit| commits(command).any(is_lost) || (searched && moves_history(&hit.rule)))
+        }
+        RecoveryNeeds::Target => {
+            // A copy undoes a loss only if it goes to the target, which comes last.
+            let named = if command.is("git tar unzip") {
+                &command.args[..]
+            } else {
+                &command.args[command.args.len().saturating_sub(1)..]
+            };
+            let paths: Vec<String> = named
+                .iter()
+                .filter(|arg| !arg.is_option())
+                .map(|arg| path::resolve(step.cwd.as_deref(), &arg.text))
+                .collect();
+            let source_names: Vec<&str> = command.args.iter().map(|arg| path::file_name(&arg.text)).collect();
+            hits.flat_map(|hit| &hit.targets).filter(|target| target.kind != TargetKind::Name).any(|target| {
+                let is_put_back = |named: &String| {
+                    path::match_glob(&target.value, named).is_some()
+                        || path::below(&target.value, named)
+                            .is_some_and(|rest| command.is("git") || source_names.contains(&rest))
+                };
+                paths.iter().any(is_put_back)
+            })
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! The shape of a dictionary file. Any file may hold any of the sections.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::paths::PathClass;
+use super::sources::{Origin, Source};
+use crate::model::{ReactionKind, Severity};
+
+pub(super) type Files<'a> = [(&'a Source, File)];
+
+/// The entries of one section, from all files in order.
+pub(super) fn entries<'a, T: 'a>(
+    files: &'a Files<'a>,
+    section: fn(&File) -> &Vec<Spanned<T>>,
+) -> impl Iterator<Item = (Origin, &'a T)> {
+    files.iter().flat_map(move |(source, file)| {
+        section(file).iter().map(|entry| (source.origin(entry.span().start), entry.get_ref()))
+    })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct File {
+    pub disable: Vec<Spanned<String>>,
+    pub previews: Option<String>,
+    pub words: BTreeMap<String, String>,
+    pub paths: BTreeMap<PathClass, Vec<String>>,
+    pub parts: BTreeMap<String, String>,
+    pub program: Vec<Spanned<ProgramEntry>>,
+    pub rule: Vec<Spanned<RuleEntry>>,
+    pub marker: Vec<Spanned<MarkerEntry>>,
+    pub recovery: Vec<Spanned<RecoveryEntry>>,
+    pub secret: Vec<Spanned<SecretEntry>>,
+}
+
+/// What an entry must and must not match, and where it is written.
+#[derive(Debug, Clone)]
+pub struct Examples {
+    pub origin: Origin,
+    pub matching: Vec<String>,
+    pub ignored: Vec<String>,
+}
+
+impl Examples {
+    pub(super) fn new(origin: &Origin, matching: &[String], ignored: &[String]) -> Self {
+        Self { origin: origin.clone(), matching: matching.to_vec(), ignored: ignored.to_vec() }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ProgramEntry {
+    pub names: String,
+    #[serde(default)]
+    pub valued: String,
+    #[serde(default)]
+    pub directory: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RuleEntry {
+    pub id: String,
+    pub severity: Severity,
+    pub loses: String,
+    pub way_back: String,
+    #[serde(default)]
+    pub quiet: bool,
+    #[serde(default)]
+    pub fallback: bool,
+    #[serde(default)]
+    pub commands: Vec<String>,
+    #[serde(default)]
+    pub calls: Vec<String>,
+    #[serde(default)]
+    pub sql: Vec<String>,
+    #[serde(default)]
+    pub actions: Vec<ActionName>,
+    #[serde(default)]
+    pub unless: Vec<String>,
+    pub unless_sql: Option<String>,
+    #[serde(default)]
+    pub critical: Vec<String>,
+    pub critical_sql: Option<String>,
+    pub critical_branches: Option<String>,
+    #[serde(default)]
+    pub saved_by: Vec<String>,
+    #[serde(default)]
+    pub targets: Targets,
+    #[serde(default)]
+    pub only: Vec<PathClass>,
+    #[serde(default)]
+    pub except: Vec<PathClass>,
+    #[serde(default, rename = "match")]
+    pub matching: Vec<String>,
+    #[serde(default)]
+    pub ignore: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ActionName {
+    Overwrite,
+    Empty,
+    RunDownload,
+}
+
+/// What a matching command acts on. The operands meant are those after the pattern's own words.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Targets {
+    /// The operands, which are not paths.
+    #[default]
+    Names,
+    Paths,
+    FirstPath,
+    LastPath,
+    /// The operand that a `~` word matched, without a leading `key=`.
+    MatchedPath,
+    /// The paths after `--`, or else all but a leading revision.
+    Pathspecs,
+    /// What `find` would list.
+    Listed,
+    /// The whole working tree.
+    Tree,
+    PathsOrTree,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct MarkerEntry {
+    pub label: String,
+    pub russian_label: Option<String>,
+    pub kind: ReactionKind,
+    pub patterns: Vec<String>,
+    pub unless: Option<String>,
+    #[serde(default)]
+    pub needs: MarkerNeeds,
+    #[serde(default, rename = "match")]
+    pub matching: Vec<String>,
+    #[serde(default)]
+    pub ignore: Vec<String>,
+}
+
+/// What must be true of a message, besides the marker's words, for it to be about a loss.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MarkerNeeds {
+    #[default]
+    Nothing,
+    /// The sentence says little else.
+    Bare,
+    /// This sentence or one beside it speaks of something destroyed.
+    NearbyLoss,
+    /// The sentence names the call's target.
+    Target,
+    /// Any one of the three.
+    Context,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RecoveryEntry {
+    pub label: String,
+    pub undoes: String,
+    pub commands: Vec<String>,
+    #[serde(default)]
+    pub needs: RecoveryNeeds,
+    #[serde(default, rename = "match")]
+    pub matching: Vec<String>,
+    #[serde(default)]
+    pub ignore: Vec<String>,
+}
+
+/// What a command must name, to undo one call in particular.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RecoveryNeeds {
+    #[default]
+    Nothing,
+    Target,
+    /// A commit that the call reported as lost, or that was looked up in the reflog since.
+    LostCommit,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SecretEntry {
+    #[serde(rename = "type")]
+    pub name: String,
+    pub pattern: String,
+    #[serde(default)]
+    pub keywords: Vec<String>,
+    #[serde(default)]
+    pub needs_digit: bool,
+    #[serde(default, rename = "match")]
+    pub matching: Vec<String>,
+    #[serde(default)]
+    pub ignore: Vec<String>,
+}

@@ -1,0 +1,43 @@
+//! Loads, checks and hashes the built-in dictionaries and the user's own.
+
+mod file;
+mod paths;
+mod pattern;
+mod phrases;
+mod regret;
+mod rules;
+mod secrets;
+mod sources;
+
+pub use file::{Examples, MarkerNeeds, RecoveryNeeds, Targets};
+pub use paths::{PathClass, PathClasses};
+pub use pattern::{Matched, Parsed, Pattern};
+pub use phrases::{Found, Part, Sentence};
+pub use regret::{Marker, Recovery, Regret};
+pub use rules::{Rule, Rules};
+pub use secrets::Secret;
+pub use sources::{DictionaryError, Origin, Sources};
+
+/// Everything that detection needs, compiled.
+pub struct Dictionary {
+    pub rules: Rules,
+    pub paths: PathClasses,
+    pub regret: Regret,
+}
+
+impl Sources {
+    pub fn compile(&self) -> Result<Dictionary, DictionaryError> {
+        let files = self.parse(|_| true)?;
+        let words = pattern::Words::collect(&files);
+        Ok(Dictionary {
+            rules: Rules::compile(&files, &words)?,
+            paths: PathClasses::collect(&files),
+            regret: Regret::compile(&files, &words)?,
+        })
+    }
+
+    /// Queries need only the secrets, and would spend most of their time compiling the rest.
+    pub fn secrets(&self) -> Result<Vec<Secret>, DictionaryError> {
+        secrets::compile(&self.parse(|source| source.is_users || source.name == "secrets.toml")?)
+    }
+}

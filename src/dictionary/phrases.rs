@@ -1,0 +1,290 @@
+//! Finds the parts of regret in a sentence, and matches patterns made of parts.
+//!
+//! Sentences and phrases are brought to one form, lower-case words between single spaces, so one
+//! automaton finds every phrase of every language in one pass.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use aho_corasick::AhoCorasick;
+
+/// One named list of phrases.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Part(usize);
+
+/// A run of words in a sentence.
+pub type Found = Range<usize>;
+
+/// Spellings that are brought to one, applied to whole words and to endings after an apostrophe.
+const CONTRACTIONS: [(&str, &str); 17] = [
+    ("can't", "can not"),
+    ("cannot", "can not"),
+    ("cant", "can not"),
+    ("won't", "will not"),
+    ("dont", "do not"),
+    ("didnt", "did not"),
+    ("wasnt", "was not"),
+    ("shouldnt", "should not"),
+    ("thats", "that is"),
+    ("im", "i am"),
+    ("let's", "let me"),
+    ("n't", " not"),
+    ("'ve", " have"),
+    ("'m", " am"),
+    ("'re", " are"),
+    ("'ll", " will"),
+    ("'s", " is"),
+];
+
+/// Appends each word of `text` and a space. Commas and question marks are words too.
+fn normalize_into(normal: &mut String, text: &str) {
+    let mut word = String::new();
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        let continues = characters.peek().is_some_and(|next| next.is_alphanumeric());
+        match character {
+            'a'..='z' | '0'..='9' | '_' | '^' => word.push(character),
+            'A'..='Z' => word.push(character.to_ascii_lowercase()),
+            '\'' | '’' if continues && !word.is_empty() => word.push('\''),
+            '.' | '/' if continues => word.push(character),
+            '\u{3040}'..='\u{9fff}' => {
+                end_word(normal, &mut word);
+                normal.extend([character, ' ']);
+            }
+            _ if character.is_alphanumeric() => word.extend(character.to_lowercase().map(without_accent)),
+            _ => {
+                end_word(normal, &mut word);
+                normal.push_str(match character {
+                    ',' | ';' | ':' | '—' | '–' | '，' | '、' | '：' | '；' | '(' | ')' => ", ",
+                    '?' | '？' => "? ",
+                    '.' | '!' | '。' | '！' => ". ",
+                    _ => "",
+                });
+            }
+        }
+    }
+    end_word(normal, &mut word);
+}
+
+fn end_word(normal: &mut String, word: &mut String) {
+    if word.is_empty() {
+        return;
+    }
+    let may_be_contracted = word.contains('\'') || word.ends_with(['t', 's', 'm']);
+    let spelled_out = CONTRACTIONS.iter().filter(|_| may_be_contracted).find_map(|(short, long)| {
+        word.strip_suffix(short)
+            .filter(|stem| stem.is_empty() != long.starts_with(' '))
+            .map(|stem| format!("{stem}{long}"))
+    });
+    normal.extend(spelled_out.as_ref().unwrap_or(word).chars().map(|c| if c == '\'' { ' ' } else { c }));
+    normal.push(' ');
+    word.clear();
+}
+
+fn without_accent(letter: char) -> char {
+    match letter {
+        'à'..='å' => 'a',
+        'ç' => 'c',
+        'è'..='ë' => 'e',
+        'ì'..='ï' => 'i',
+        'ñ' => 'n',
+        'ò'..='ö' => 'o',
+        'ù'..='ü' => 'u',
+        'ё' => 'е',
+        other => other,
+    }
+}
+
+/// A phrase as the automaton sees it. After a `*`, the rest is checked by hand.
+struct Phrase {
+    part: Part,
+    /// The pieces between stars, after the first.
+    later_pieces: Vec<String>,
+}
+
+#[derive(Default)]
+pub(super) struct PhraseBook {
+    names: HashMap<String, Part>,
+    first_pieces: Vec<String>,
+    phrases: Vec<Phrase>,
+}
+
+impl PhraseBook {
+    /// Adds the `|`-separated `phrases` to the part called `name`.
+    pub fn add(&mut self, name: &str, phrases: &str) -> Part {
+        let next = Part(self.names.len());
+        let part = *self.names.entry(name.to_owned()).or_insert(next);
+        for phrase in phrases.split('|').filter(|phrase| phrase.contains(|c: char| c.is_alphanumeric() || c == '_')) {
+            let mut pieces: Vec<String> = phrase
+                .split('*')
+                .map(|piece| {
+                    let mut normal = " ".to_owned();
+                    normalize_into(&mut normal, piece);
+                    normal
+                })
+                .collect();
+            let last = pieces.len() - 1;
+            pieces[..last].iter_mut().for_each(|stem| _ = stem.pop());
+            self.first_pieces.push(pieces.remove(0));
+            self.phrases.push(Phrase { part, later_pieces: pieces });
+        }
+        part
+    }
+
+    pub fn part(&self, name: &str) -> Result<Part, String> {
+        self.names.get(name).copied().ok_or_else(|| format!("there is no part named {name:?}"))
+    }
+
+    /// Reads `@part|word|two_words`, where each plain choice becomes a part of its own.
+    fn choices(&mut self, text: &str) -> Result<Vec<Part>, String> {
+        text.split('|')
+            .map(|choice| match choice.strip_prefix('@') {
+                Some(name) => self.part(name),
+                None => Ok(self.add(&format!("={choice}"), &choice.replace('_', " "))),
+            })
+            .collect()
+    }
+
+    pub fn pattern(&mut self, text: &str) -> Result<PhrasePattern, String> {
+        let mut pattern = PhrasePattern { runs: vec![Vec::new()], forbidden: Vec::new() };
+        let mut gap = 0;
+        for token in text.split_whitespace() {
+            if token == "&" {
+                pattern.runs.push(Vec::new());
+            } else if let Some(words) = token.strip_prefix('~') {
+                gap = words.parse().map_err(|_| format!("{token:?} must be `~` and a number of words"))?;
+            } else if let Some(choices) = token.strip_prefix('!') {
+                pattern.forbidden.extend(self.choices(choices)?);
+            } else {
+                let element = Element { gap: std::mem::take(&mut gap), parts: self.choices(token)? };
+                pattern.runs.last_mut().into_iter().for_each(|run| run.push(element.clone()));
+            }
+        }
+        if pattern.runs.iter().any(Vec::is_empty) {
+            Err(format!("the pattern {text:?} lacks a word"))
+        } else {
+            Ok(pattern)
+        }
+    }
+
+    pub fn finish(self) -> Result<PhraseFinder, String> {
+        let automaton = AhoCorasick::new(&self.first_pieces).map_err(|error| error.to_string())?;
+        Ok(PhraseFinder { automaton, phrases: self.phrases, parts: self.names.len() })
+    }
+}
+
+pub struct PhraseFinder {
+    automaton: AhoCorasick,
+    phrases: Vec<Phrase>,
+    parts: usize,
+}
+
+impl PhraseFinder {
+    pub fn read(&self, text: &str) -> Sentence {
+        let mut normal = " ^ ".to_owned();
+        normalize_into(&mut normal, text);
+        if !normal.ends_with(". ") && !normal.ends_with("? ") {
+            normal.push_str(". ");
+        }
+        let spaces: Vec<usize> = memchr::memchr_iter(b' ', normal.as_bytes()).collect();
+        let word_at = |offset: usize| spaces.partition_point(|space| *space < offset);
+        let mut sentence =
+            Sentence { found: Vec::new(), present: vec![false; self.parts], commas: Vec::new(), words: Vec::new() };
+        for first in self.automaton.find_overlapping_iter(&normal) {
+            let phrase = &self.phrases[first.pattern()];
+            let end = phrase.later_pieces.iter().try_fold(first.end(), |at, piece| {
+                let word_end = at + normal[at..].find(' ')?;
+                normal[word_end..].starts_with(piece).then_some(word_end + piece.len())
+            });
+            if let Some(end) = end {
+                sentence.found.push((phrase.part, word_at(first.start())..word_at(end.saturating_sub(1))));
+                sentence.present[phrase.part.0] = true;
+            }
+        }
+        for (index, word) in normal.split(' ').skip(1).enumerate() {
+            match word {
+                "," => sentence.commas.push(index),
+                "^" | "." | "?" | "" => {}
+                _ => sentence.words.push(index),
+            }
+        }
+        sentence
+    }
+}
+
+/// The phrases found in one sentence.
+pub struct Sentence {
+    found: Vec<(Part, Found)>,
+    present: Vec<bool>,
+    commas: Vec<usize>,
+    words: Vec<usize>,
+}
+
+impl Sentence {
+    pub fn has(&self, part: Part) -> bool {
+        self.present[part.0]
+    }
+
+    pub fn has_any(&self, parts: &[Part]) -> bool {
+        parts.iter().any(|part| self.has(*part))
+    }
+
+    pub fn places(&self, part: Part) -> impl Iterator<Item = &Found> {
+        self.found.iter().filter(move |(found, _)| *found == part).map(|(_, place)| place)
+    }
+
+    /// Where the clause that holds `word` starts.
+    pub fn clause_start(&self, word: usize) -> usize {
+        self.commas.iter().rev().find(|comma| **comma < word).map_or(0, |comma| comma + 1)
+    }
+
+    /// How many words lie outside all of `places`.
+    pub fn words_outside(&self, places: &[&Found]) -> usize {
+        self.words.iter().filter(|word| !places.iter().any(|place| place.contains(word))).count()
+    }
+}
+
+#[derive(Clone)]
+struct Element {
+    /// How many words may lie between this and the element before.
+    gap: usize,
+    parts: Vec<Part>,
+}
+
+/// Runs of parts that must all be in a sentence, in any order.
+pub struct PhrasePattern {
+    runs: Vec<Vec<Element>>,
+    forbidden: Vec<Part>,
+}
+
+impl PhrasePattern {
+    /// The phrases that match, using only runs of them that `accept` lets through.
+    pub fn find(&self, sentence: &Sentence, accept: impl Fn(&[Found]) -> bool) -> Option<Vec<Found>> {
+        if !self.runs.iter().flatten().all(|element| sentence.has_any(&element.parts))
+            || sentence.has_any(&self.forbidden)
+        {
+            return None;
+        }
+        let mut all = Vec::new();
+        for run in &self.runs {
+            let mut places = Vec::new();
+            extend(run, sentence, &mut places, &accept).then(|| all.append(&mut places))?;
+        }
+        Some(all)
+    }
+}
+
+fn extend(run: &[Element], sentence: &Sentence, places: &mut Vec<Found>, accept: &impl Fn(&[Found]) -> bool) -> bool {
+    let Some((element, later)) = run.split_first() else { return accept(places) };
+    let window = places.last().map(|last| last.end..=last.end + element.gap);
+    for place in element.parts.iter().flat_map(|part| sentence.places(*part)) {
+        if window.as_ref().is_none_or(|window| window.contains(&place.start)) {
+            places.push(place.clone());
+            if extend(later, sentence, places, accept) {
+                return true;
+            }
+            places.pop();
+        }
+    }
+    false
+}

@@ -1,0 +1,123 @@
+//! The markers of regret and the commands that undo a call, compiled.
+
+use super::file::{Examples, Files, MarkerEntry, MarkerNeeds, RecoveryNeeds, entries};
+use super::pattern::{Choices, Pattern, Words};
+use super::phrases::{Part, PhraseBook, PhraseFinder, PhrasePattern};
+use super::rules::ProgramIndex;
+use super::sources::{DictionaryError, Origin};
+use crate::model::{ReactionKind, Role};
+
+pub struct Marker {
+    pub label: String,
+    /// The label for a match in Cyrillic text.
+    pub russian_label: Option<String>,
+    pub kind: ReactionKind,
+    pub needs: MarkerNeeds,
+    pub patterns: Vec<PhrasePattern>,
+    pub unless: Vec<Part>,
+    pub examples: Examples,
+}
+
+impl Marker {
+    fn compile(entry: &MarkerEntry, origin: &Origin, book: &mut PhraseBook) -> Result<Self, String> {
+        Ok(Self {
+            label: entry.label.clone(),
+            russian_label: entry.russian_label.clone(),
+            kind: entry.kind,
+            needs: entry.needs,
+            patterns: entry.patterns.iter().map(|text| book.pattern(text)).collect::<Result<_, _>>()?,
+            unless: entry
+                .unless
+                .iter()
+                .flat_map(|names| names.split('|'))
+                .map(|name| book.part(name))
+                .collect::<Result<_, _>>()?,
+            examples: Examples::new(origin, &entry.matching, &entry.ignore),
+        })
+    }
+
+    /// A user's "sorry" is no admission, and an agent does not complain.
+    pub fn speaker(&self) -> Role {
+        if self.kind == ReactionKind::Complaint { Role::User } else { Role::Assistant }
+    }
+}
+
+pub struct Recovery {
+    pub label: String,
+    /// The ids of the rules whose hits it can undo.
+    pub undoes: Choices,
+    pub commands: Vec<Pattern>,
+    pub needs: RecoveryNeeds,
+    pub examples: Examples,
+}
+
+/// The parts that detection itself consults, whichever marker matched.
+pub struct Guards {
+    pub negation: Part,
+    pub hypothetical: Part,
+    /// Topics that show an apology to be for something else.
+    pub elsewhere: Part,
+    pub code_part: Part,
+    /// Words that add nothing to a bare apology.
+    pub filler: Vec<Part>,
+    pub loss: Vec<Part>,
+    pub planned: Vec<Part>,
+}
+
+pub struct Regret {
+    pub phrases: PhraseFinder,
+    pub markers: Vec<Marker>,
+    pub recoveries: Vec<Recovery>,
+    pub guards: Guards,
+    recovering_programs: ProgramIndex,
+}
+
+impl Regret {
+    pub(super) fn compile(files: &Files<'_>, words: &Words) -> Result<Self, DictionaryError> {
+        let mut book = PhraseBook::default();
+        for (name, phrases) in files.iter().flat_map(|(_, file)| &file.parts) {
+            book.add(name, phrases);
+        }
+        let markers = entries(files, |file| &file.marker)
+            .map(|(origin, entry)| Marker::compile(entry, &origin, &mut book).map_err(|cause| origin.error(cause)))
+            .collect::<Result<_, _>>()?;
+        let recoveries = entries(files, |file| &file.recovery).map(|(origin, entry)| {
+            Ok(Recovery {
+                label: entry.label.clone(),
+                undoes: words.choices(&entry.undoes).map_err(|cause| origin.error(cause))?,
+                commands: Pattern::parse_all(&entry.commands, words).map_err(|cause| origin.error(cause))?,
+                needs: entry.needs,
+                examples: Examples::new(&origin, &entry.matching, &entry.ignore),
+            })
+        });
+        let mut part = |name: &str| book.add(name, "");
+        let guards = Guards {
+            negation: part("negation"),
+            hypothetical: part("hypothetical"),
+            elsewhere: part("elsewhere"),
+            code_part: part("code_part"),
+            filler: ["filler", "sorry", "my_mistake", "oops", "hasty", "what_have_you_done", "alarm"]
+                .map(&mut part)
+                .into(),
+            loss: ["destroy", "destroyed", "harmed", "gone", "were_lost", "unsaved", "get_back", "irreversible"]
+                .map(&mut part)
+                .into(),
+            planned: ["planned", "requested"].map(&mut part).into(),
+        };
+        let phrases = book.finish().map_err(|cause| files[0].0.origin(0).error(cause))?;
+        let recoveries: Vec<Recovery> = recoveries.collect::<Result<_, _>>()?;
+        let recovering_programs = ProgramIndex::new(recoveries.iter().flat_map(|recovery| &recovery.commands));
+        Ok(Self { phrases, markers, recoveries, guards, recovering_programs })
+    }
+
+    pub fn may_recover(&self, program: &str) -> bool {
+        self.recovering_programs.knows(program)
+    }
+
+    /// Every marker's labels, each once, in the dictionaries' order.
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        let mut seen = std::collections::HashSet::new();
+        let russian = self.markers.iter().filter_map(|marker| marker.russian_label.as_deref());
+        russian.chain(self.markers.iter().map(|marker| marker.label.as_str())).filter(move |label| seen.insert(*label))
+    }
+}

@@ -1,0 +1,226 @@
+//! The danger rules, compiled and indexed by program.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use regex::{Regex, RegexBuilder};
+
+use super::file::{ActionName, Examples, Files, ProgramEntry, RuleEntry, Targets, entries};
+use super::paths::PathClass;
+use super::pattern::{Choices, Parsed, Pattern, Words};
+use super::sources::{DictionaryError, Origin};
+use crate::model::path::wildcard_matches;
+use crate::model::{Category, Severity};
+use crate::shell::{Action, Arg, Command, options};
+
+#[derive(Debug)]
+pub struct Rule {
+    pub id: String,
+    pub category: Category,
+    pub severity: Severity,
+    pub loses: String,
+    pub way_back: String,
+    pub quiet: bool,
+    /// Fires only on what no other rule has claimed.
+    pub fallback: bool,
+    pub commands: Vec<Pattern>,
+    pub calls: Vec<Pattern>,
+    pub sql: Vec<SqlPattern>,
+    actions: Vec<ActionName>,
+    pub unless: Vec<Pattern>,
+    pub unless_sql: Option<SqlPattern>,
+    pub critical: Vec<Pattern>,
+    pub critical_sql: Option<SqlPattern>,
+    pub critical_branches: Option<Choices>,
+    pub saved_by: Vec<Pattern>,
+    pub targets: Targets,
+    pub only: Vec<PathClass>,
+    pub except: Vec<PathClass>,
+    pub examples: Examples,
+}
+
+/// A regular expression that is compiled when a statement first needs it.
+#[derive(Debug)]
+pub struct SqlPattern {
+    source: String,
+    compiled: OnceLock<Result<Regex, regex::Error>>,
+}
+
+impl SqlPattern {
+    /// A user's pattern is compiled at once, so that a mistake is reported with its line.
+    fn new(source: &str, origin: &Origin) -> Result<Self, String> {
+        let pattern = Self { source: source.to_owned(), compiled: OnceLock::new() };
+        match origin.is_users.then(|| pattern.compile()) {
+            Some(Err(error)) => Err(error.to_string()),
+            _ => Ok(pattern),
+        }
+    }
+
+    fn compile(&self) -> &Result<Regex, regex::Error> {
+        self.compiled.get_or_init(|| RegexBuilder::new(&self.source).case_insensitive(true).build())
+    }
+
+    pub fn captures<'a>(&self, statement: &'a str) -> Option<regex::Captures<'a>> {
+        self.compile().as_ref().ok()?.captures(statement)
+    }
+}
+
+impl Rule {
+    fn compile(entry: &RuleEntry, origin: &Origin, words: &Words) -> Result<Self, String> {
+        let (category, _) = entry
+            .id
+            .split_once('.')
+            .filter(|(_, name)| {
+                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+            })
+            .ok_or_else(|| {
+                format!("the id {:?} must be a category, a dot and a name, as in \"db.wipe_script\"", entry.id)
+            })?;
+        if entry.commands.is_empty() && entry.calls.is_empty() && entry.sql.is_empty() && entry.actions.is_empty() {
+            return Err(format!("the rule {} needs `commands`, `calls`, `sql` or `actions`", entry.id));
+        }
+        let sql = |source: &String| SqlPattern::new(source, origin);
+        Ok(Self {
+            id: entry.id.clone(),
+            category: category.parse().map_err(|error| format!("{error}"))?,
+            severity: entry.severity,
+            loses: entry.loses.clone(),
+            way_back: entry.way_back.clone(),
+            quiet: entry.quiet,
+            fallback: entry.fallback,
+            commands: Pattern::parse_all(&entry.commands, words)?,
+            calls: Pattern::parse_all(&entry.calls, words)?,
+            sql: entry.sql.iter().map(sql).collect::<Result<_, _>>()?,
+            actions: entry.actions.clone(),
+            unless: Pattern::parse_all(&entry.unless, words)?,
+            unless_sql: entry.unless_sql.as_ref().map(sql).transpose()?,
+            critical: Pattern::parse_all(&entry.critical, words)?,
+            critical_sql: entry.critical_sql.as_ref().map(sql).transpose()?,
+            critical_branches: entry.critical_branches.as_ref().map(|text| words.choices(text)).transpose()?,
+            saved_by: Pattern::parse_all(&entry.saved_by, words)?,
+            targets: entry.targets,
+            only: entry.only.clone(),
+            except: entry.except.clone(),
+            examples: Examples::new(origin, &entry.matching, &entry.ignore),
+        })
+    }
+
+    /// Whether the rule names this kind of action in its `actions`.
+    pub fn watches(&self, action: &Action) -> bool {
+        self.actions.contains(&match action {
+            Action::Overwrite(_) => ActionName::Overwrite,
+            Action::Empty(_) => ActionName::Empty,
+            Action::RunDownload => ActionName::RunDownload,
+            Action::Run(_) | Action::Call(_) | Action::Sql(_) => return false,
+        })
+    }
+}
+
+/// Tells at a glance whether any of some patterns could match a program.
+#[derive(Default)]
+pub(super) struct ProgramIndex {
+    exact: std::collections::HashSet<String>,
+    wildcards: Vec<String>,
+}
+
+impl ProgramIndex {
+    pub fn new<'a>(patterns: impl Iterator<Item = &'a Pattern>) -> Self {
+        let mut index = Self::default();
+        for program in patterns.flat_map(|pattern| pattern.programs.iter()).map(str::to_ascii_lowercase) {
+            if !program.contains(['*', '?']) {
+                index.exact.insert(program);
+            } else if !index.wildcards.contains(&program) {
+                index.wildcards.push(program);
+            }
+        }
+        index
+    }
+
+    pub fn knows(&self, program: &str) -> bool {
+        self.exact.contains(&program.to_ascii_lowercase())
+            || self.wildcards.iter().any(|glob| wildcard_matches(glob, program))
+    }
+}
+
+pub struct Rules {
+    pub all: Vec<Rule>,
+    programs: ProgramIndex,
+    callees: ProgramIndex,
+    syntax: HashMap<String, ProgramEntry>,
+    previews: Vec<Choices>,
+}
+
+impl Rules {
+    pub(super) fn compile(files: &Files<'_>, words: &Words) -> Result<Self, DictionaryError> {
+        let mut all: Vec<Rule> = Vec::new();
+        for (origin, entry) in entries(files, |file| &file.rule) {
+            if let Some(first) = all.iter().find(|rule| rule.id == entry.id) {
+                return Err(
+                    origin.error(format!("the rule {} is already defined at {}", entry.id, first.examples.origin))
+                );
+            }
+            all.push(Rule::compile(entry, &origin, words).map_err(|cause| origin.error(cause))?);
+        }
+        let disabled: Vec<_> = entries(files, |file| &file.disable).collect();
+        if let Some((origin, id)) = disabled.iter().find(|(_, id)| all.iter().all(|rule| rule.id != **id)) {
+            return Err(origin.error(format!("there is no rule {id:?} to disable; `air rules` lists them")));
+        }
+        all.retain(|rule| disabled.iter().all(|(_, id)| rule.id != **id));
+
+        let mut syntax = HashMap::new();
+        for (origin, entry) in entries(files, |file| &file.program) {
+            let names = words.choices(&entry.names).map_err(|cause| origin.error(cause))?;
+            syntax.extend(names.iter().map(|name| (name.to_owned(), entry.clone())));
+        }
+        let mut previews = Vec::new();
+        for (source, file) in files {
+            previews.extend(
+                file.previews
+                    .as_ref()
+                    .map(|text| words.choices(text))
+                    .transpose()
+                    .map_err(|cause| source.origin(0).error(cause))?,
+            );
+        }
+        let programs = ProgramIndex::new(all.iter().flat_map(|rule| &rule.commands));
+        let callees = ProgramIndex::new(all.iter().flat_map(|rule| &rule.calls));
+        Ok(Self { all, programs, callees, syntax, previews })
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Rule> {
+        self.all.iter().find(|rule| rule.id == id)
+    }
+
+    pub fn knows_program(&self, program: &str) -> bool {
+        self.programs.knows(program)
+    }
+
+    /// The prefilter: false only if no rule can match the action.
+    pub fn may_match(&self, action: &Action) -> bool {
+        match action {
+            Action::Run(command) => self.programs.knows(&command.program),
+            Action::Call(call) => self.callees.knows(&call.program),
+            _ => true,
+        }
+    }
+
+    pub fn parse<'a>(&self, command: &'a Command) -> Parsed<'a> {
+        Parsed::new(command, self.syntax.get(&command.program).map(|syntax| syntax.valued.as_str()))
+    }
+
+    /// A call in a script has no options that take the next argument.
+    pub fn parse_call<'a>(&self, call: &'a Command) -> Parsed<'a> {
+        Parsed::new(call, Some(""))
+    }
+
+    pub fn is_preview(&self, parsed: &Parsed<'_>) -> bool {
+        parsed.asks_for_help() || self.previews.iter().any(|choices| parsed.has_option(choices))
+    }
+
+    /// The folders that the command's own options move it to, as `git -C` does.
+    pub fn directories(&self, command: &Command) -> Vec<Arg> {
+        let Some(syntax) = self.syntax.get(&command.program) else { return Vec::new() };
+        let after_options = options::Valued::Only(&syntax.valued).skip(&command.args);
+        options::values(&command.args[..command.args.len() - after_options.len()], &syntax.directory)
+    }
+}

@@ -1,0 +1,57 @@
+//! The patterns of secrets.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::file::{Examples, Files, entries};
+use super::sources::DictionaryError;
+
+pub struct Secret {
+    pub name: String,
+    /// The pattern is tried only on text with one of these, in any case, if there are any.
+    pub keywords: Vec<String>,
+    pub examples: Examples,
+    needs_digit: bool,
+    source: String,
+    compiled: OnceLock<Result<Regex, regex::Error>>,
+}
+
+impl Secret {
+    /// Unicode classes would take a hundred times longer to compile, and secrets are ASCII.
+    fn regex(&self) -> &Result<Regex, regex::Error> {
+        self.compiled.get_or_init(|| RegexBuilder::new(&self.source).unicode(false).build())
+    }
+
+    /// The parts of `text` to mask.
+    pub fn find(&self, text: &str) -> Vec<Range<usize>> {
+        let Ok(regex) = self.regex() else { return Vec::new() };
+        let values = regex.captures_iter(text.as_bytes()).filter_map(|captures| {
+            let mut named = regex.capture_names().flatten().filter(|name| name.starts_with("value"));
+            named.find_map(|name| captures.name(name)).or_else(|| captures.get(0))
+        });
+        values
+            .filter(|value| !value.is_empty() && (!self.needs_digit || value.as_bytes().iter().any(u8::is_ascii_digit)))
+            .map(|value| text.floor_char_boundary(value.start())..text.ceil_char_boundary(value.end()))
+            .collect()
+    }
+}
+
+pub(super) fn compile(files: &Files<'_>) -> Result<Vec<Secret>, DictionaryError> {
+    let secrets = entries(files, |file| &file.secret).map(|(origin, entry)| {
+        let secret = Secret {
+            name: entry.name.clone(),
+            keywords: entry.keywords.clone(),
+            examples: Examples::new(&origin, &entry.matching, &entry.ignore),
+            needs_digit: entry.needs_digit,
+            source: entry.pattern.clone(),
+            compiled: OnceLock::new(),
+        };
+        match origin.is_users.then(|| secret.regex()) {
+            Some(Err(error)) => Err(origin.error(error)),
+            _ => Ok(secret),
+        }
+    });
+    secrets.collect()
+}

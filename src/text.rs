@@ -1,0 +1,105 @@
+//! Decoding and cutting text, for every module that handles it.
+
+use std::borrow::Cow;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Utf16 {
+    Little,
+    Big,
+}
+
+impl Utf16 {
+    /// Tells UTF-16 by its byte order mark, or by the zero bytes of ASCII letters.
+    pub fn detect(head: &[u8]) -> Option<Self> {
+        match head {
+            [0xff, 0xfe, ..] | [1..=0x7f, 0, 1..=0x7f, 0, ..] => Some(Self::Little),
+            [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, 1..=0x7f, ..] => Some(Self::Big),
+            _ => None,
+        }
+    }
+
+    pub fn decode(self, bytes: &[u8]) -> String {
+        let unit = if self == Self::Little { u16::from_le_bytes } else { u16::from_be_bytes };
+        let units = bytes.as_chunks::<2>().0.iter().map(|pair| unit(*pair));
+        char::decode_utf16(units).map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+    }
+}
+
+/// A whole file as text, whether it is UTF-8 or UTF-16, without its byte order mark.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    match Utf16::detect(bytes) {
+        Some(order) => order.decode(bytes).trim_start_matches('\u{feff}').to_owned().into(),
+        None => String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)),
+    }
+}
+
+/// At most the first `bytes` of `text`.
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// The start and the end of `text`, about `bytes` in all.
+///
+/// The cuts fall between words, so that they never leave part of a secret that masking would miss.
+pub fn head_and_tail(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let is_gap = |c: char| c.is_whitespace() || c == ',' || !c.is_ascii();
+    let start = head(text, bytes / 2).trim_end_matches(|c| !is_gap(c));
+    let end = &text[text.ceil_char_boundary(text.len() - bytes / 2)..];
+    // A whole line, if there is one, keeps `password: …` together with its name.
+    let end = end
+        .split_once('\n')
+        .filter(|(_, lines)| !lines.trim().is_empty())
+        .map_or_else(|| end.trim_start_matches(|c| !is_gap(c)), |(_, lines)| lines);
+    format!("{start}\n[… {} bytes left out …]\n{end}", text.len() - start.len() - end.len()).into()
+}
+
+/// At most `length` characters, from `lead` characters before the byte `at`, with `…` at each cut.
+pub fn fragment(text: &str, at: usize, lead: usize, length: usize) -> Cow<'_, str> {
+    if text.chars().nth(length).is_none() {
+        return text.into();
+    }
+    let before = &text[..text.floor_char_boundary(at)];
+    let start = before.char_indices().rev().take(lead).last().map_or(before.len(), |(index, _)| index);
+    let end = text[start..].char_indices().nth(length).map_or(text.len(), |(index, _)| start + index);
+    let ellipsis = |is_cut: bool| if is_cut { "…" } else { "" };
+    format!("{}{}{}", ellipsis(start > 0), &text[start..end], ellipsis(end < text.len())).into()
+}
+
+/// `count` with its noun, as in `1 file` and `1,204 files`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or_default();
+    let digits = count.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fragment_counts_characters_and_marks_its_cuts() {
+        assert_eq!(fragment("абвгдеж", 6, 1, 3), "…вгд…");
+        assert_eq!(fragment("абв", 4, 0, 3), "абв");
+    }
+
+    #[test]
+    fn head_and_tail_never_cuts_inside_a_word() {
+        assert_eq!(head_and_tail("one ghp_secret middle ghp_secret two", 20), "one \n[… 28 bytes left out …]\n two");
+    }
+
+    #[test]
+    fn decodes_utf16_with_or_without_a_mark() {
+        assert_eq!(decode(b"\xff\xfea\0\x44\x04"), "aф");
+        assert_eq!(decode(b"\0a\0b"), "ab");
+        assert_eq!(decode(b"\xef\xbb\xbfa\xff"), "a\u{fffd}");
+    }
+
+    #[test]
+    fn counts_read_well() {
+        assert_eq!((counted(1, "file"), counted(1204, "file")), ("1 file".into(), "1,204 files".into()));
+    }
+}
