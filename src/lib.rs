@@ -1,3 +1,4 @@
+pub mod agents;
 pub mod detect;
 pub mod dictionary;
 pub mod model;

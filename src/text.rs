@@ -68,6 +68,14 @@ pub fn fragment(text: &str, at: usize, lead: usize, length: usize) -> Cow<'_, st
     format!("{}{}{}", ellipsis(start > 0), &text[start..end], ellipsis(end < text.len())).into()
 }
 
+/// The URI that opens `path` in SQLite. An `immutable` database is read without locks or a log.
+pub fn sqlite_uri(path: &std::path::Path, immutable: bool) -> String {
+    let encode =
+        |byte: &u8| if byte.is_ascii_alphanumeric() { char::from(*byte).to_string() } else { format!("%{byte:02X}") };
+    let encoded: String = path.as_os_str().as_encoded_bytes().iter().map(encode).collect();
+    format!("file:{encoded}?immutable={}", u8::from(immutable))
+}
+
 /// `count` with its noun, as in `1 file` and `1,204 files`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or_default();

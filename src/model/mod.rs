@@ -1,11 +1,18 @@
 //! The words that every other module shares.
 
+mod event;
 mod names;
 pub mod path;
+mod time;
 
+pub use event::{
+    Call, CallResult, Event, Key, Message, Problem, ProblemKind, SessionEvents, ShellCommand, TitleRank, ToolUse,
+};
+pub use names::ToolKind;
 pub(crate) use names::vocabulary;
 pub use names::{Agent, Category, Dialect, Outcome, ReactionKind, Role, Severity};
 pub use names::{UnknownName, Vocabulary};
+pub use time::Timestamp;
 
 /// A shell call, with everything that decides what it would do.
 #[derive(Debug, Clone, Copy)]

@@ -118,6 +118,20 @@ vocabulary! {
     Dialect, "shell" { Posix = "posix", PowerShell = "powershell", Cmd = "cmd" }
 }
 
+vocabulary! {
+    ToolKind, "tool kind" {
+        /// Every shell, and text typed into a running program.
+        Bash = "bash",
+        Read = "read",
+        Write = "write",
+        Edit = "edit",
+        Task = "task",
+        Web = "web",
+        Mcp = "mcp",
+        Other = "other",
+    }
+}
+
 impl Outcome {
     pub fn of_exit_code(code: i64) -> Self {
         if code == 0 { Self::Ok } else { Self::Failed }

@@ -37,6 +37,8 @@ pub struct Call {
 struct Argument {
     key: Option<String>,
     value: Arg,
+    /// It is written out in the call, not computed.
+    is_plain: bool,
 }
 
 impl Call {
@@ -50,10 +52,10 @@ impl Call {
         self.subject.iter().cloned().chain(self.arguments.iter().map(as_arg)).collect()
     }
 
-    /// The argument or object field named `key`.
-    pub fn named(&self, key: &str) -> Option<&Arg> {
+    /// The argument or object field named `key`, if its value is written out in the call.
+    pub fn literal(&self, key: &str) -> Option<&str> {
         let argument = self.arguments.iter().find(|argument| argument.key.as_deref() == Some(key))?;
-        Some(&argument.value)
+        (argument.is_plain && argument.value.kind == ArgKind::Literal).then_some(&argument.value.text)
     }
 
     pub fn has_list(&self) -> bool {
@@ -154,14 +156,16 @@ impl<'a> Reader<'a> {
                 [] | [Symbol(')' | ';'), ..] => break,
                 [Symbol('\n'), ..] if depth == 0 && is_bare(at) => break,
                 [Symbol('{'), Symbol('}'), ..] => {
-                    call.arguments.push(Argument { key: key.take(), value: Arg::literal("{}") });
+                    call.arguments.push(Argument { key: key.take(), value: Arg::literal("{}"), is_plain: true });
                     2
                 }
                 [Symbol(bracket @ ('[' | '{')), ..] => {
                     call.has_list |= *bracket == '[';
-                    call.arguments.extend(
-                        key.take().map(|key| Argument { key: Some(key), value: Arg::new("$_", ArgKind::Unresolved) }),
-                    );
+                    call.arguments.extend(key.take().map(|key| Argument {
+                        key: Some(key),
+                        value: Arg::new("$_", ArgKind::Unresolved),
+                        is_plain: false,
+                    }));
                     depth += 1;
                     1
                 }
@@ -181,7 +185,8 @@ impl<'a> Reader<'a> {
                 }
                 _ => {
                     let length = expression_length(rest, ",;\n").max(1);
-                    call.arguments.push(Argument { key: key.take(), value: self.value(&rest[..length]) });
+                    let is_plain = length == 1 && !matches!(rest[0], Name(name) if self.variables.contains_key(name));
+                    call.arguments.push(Argument { key: key.take(), value: self.value(&rest[..length]), is_plain });
                     length
                 }
             };
@@ -197,7 +202,9 @@ impl<'a> Reader<'a> {
         {
             return Arg::literal(*word);
         }
-        let mut value = Arg::literal("");
+        let is_list = expression.first() == Some(&Symbol('['));
+        let mut value =
+            Arg::new(if is_list { "$_" } else { "" }, if is_list { ArgKind::Unresolved } else { ArgKind::Literal });
         let mut separator = "";
         for (index, token) in expression.iter().enumerate() {
             let next = expression.get(index + 1);

@@ -1,0 +1,283 @@
+//! Claude Code: one JSON Lines file a session or subagent.
+
+use std::collections::VecDeque;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::support::json::{Content, Json, Nested, record};
+use super::support::{files, words};
+use super::{LogReader, Reader, Root, Source, Transcript};
+use crate::model::{Agent, Outcome, TitleRank};
+use crate::shell::options::lists;
+
+pub const READER: Reader = Reader {
+    agent: Agent::Claude,
+    version: 1,
+    roots: |home| {
+        let folders =
+            home.folders("CLAUDE_CONFIG_DIR", ".claude").into_iter().chain([home.folder.join(".config/claude")]);
+        folders.map(|folder| Root::new(folder.join("projects"), 8)).collect()
+    },
+    by_path: |path| {
+        let is_aside =
+            files::name(path) == "journal.jsonl" || lists("tool-results memory", files::folder_name(path, 1));
+        (files::name(path).ends_with(".jsonl") && !is_aside).then(|| source(path))
+    },
+    by_content: |path, sample| {
+        let is_message = |record: &super::Object<'_>| {
+            lists("user assistant", record.kind()) && record.get("message").get("content").exists()
+        };
+        (sample.any(is_message) || sample.has("leafUuid")).then(|| source(path))
+    },
+};
+
+const BOOKKEEPING: &str = "summary system progress attachment call-started declined-call queue-operation last-prompt cost-state mode \
+    permission-mode tools-used file-history-snapshot agent-name agent-setting atis-latch pr-link";
+/// How a result starts when the call never ran.
+const REFUSALS: [&str; 14] = [
+    "The user doesn't want to",
+    "Permission to use",
+    "Permission for this action",
+    "PreToolUse:",
+    "This command requires approval",
+    "This Bash command contains multiple operations",
+    "Claude requested permissions",
+    "<tool_use_error>",
+    "BLOCKED",
+    "Blocked",
+    "Hook PreToolUse",
+    "Command contains",
+    "User rejected",
+    "Tool use was rejected",
+];
+/// How many records of inline subagents are remembered, to follow their chains.
+const SIDECHAIN_MEMORY: usize = 256;
+
+fn source(path: &Path) -> Source {
+    let owner = path.ancestors().find(|folder| files::name(folder) == "subagents").and_then(Path::parent);
+    Source::new(path, Claude::FORMAT).in_family(files::stem(owner.unwrap_or(path)))
+}
+
+record! { "camelCase",
+    struct Line {
+        r#type: Json<'a>,
+        uuid: Json<'a>,
+        parent_uuid: Json<'a>,
+        timestamp: Json<'a>,
+        session_id: Json<'a>,
+        request_session_id: Json<'a>,
+        agent_id: Json<'a>,
+        is_sidechain: Json<'a>,
+        is_meta: Json<'a>,
+        is_compact_summary: Json<'a>,
+        cwd: Json<'a>,
+        git_branch: Json<'a>,
+        custom_title: Json<'a>,
+        ai_title: Json<'a>,
+        tool_call_ended: Json<'a>,
+        tool_denial_kind: Json<'a>,
+        permission_decision: Json<'a>,
+        tool_use_result: Json<'a>,
+        attachment: Json<'a>,
+        message: Nested<Message<'a>>,
+        data: Nested<Progress<'a>>,
+    }
+    struct Progress { r#type: Json<'a>, agent_id: Json<'a>, prompt: Json<'a>, message: Json<'a> }
+}
+
+record! { "snake_case",
+    struct Message { id: Json<'a>, model: Json<'a>, content: Content<Block<'a>> }
+    struct Block {
+        r#type: Json<'a>,
+        text: Json<'a>,
+        id: Json<'a>,
+        name: Json<'a>,
+        input: Json<'a>,
+        tool_use_id: Json<'a>,
+        content: Json<'a>,
+        is_error: Json<'a>,
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Claude {
+    file_stem: String,
+    /// Version 1 keeps subagents in the session's file: each record's uuid, with its chain's first.
+    sidechains: VecDeque<(String, String)>,
+}
+
+impl LogReader for Claude {
+    fn new(path: &Path) -> Self {
+        Self { file_stem: files::stem(path).to_owned(), sidechains: VecDeque::new() }
+    }
+
+    fn record(&mut self, record: &str, out: &mut Transcript<'_>) -> serde_json::Result<()> {
+        let line: Line<'_> = serde_json::from_str(record)?;
+        match line.r#type.name() {
+            "user" | "assistant" => {
+                let is_subagent = self.enter(&line, out);
+                conversation(&line, is_subagent, out);
+            }
+            "attachment" if line.attachment.raw().contains("\"queued_command\"") => {
+                let is_subagent = self.enter(&line, out);
+                let attachment = line.attachment.object();
+                if attachment.kind() == "queued_command" {
+                    user_text(&line, &attachment.get("prompt").text(), is_subagent, out);
+                }
+            }
+            "progress" if line.data.r#type.is("agent_progress") && line.data.agent_id.exists() => {
+                let inner: Line<'_> = serde_json::from_str(line.data.message.raw()).unwrap_or_default();
+                self.enter(&line, out);
+                let parent = out.session_id().to_owned();
+                out.switch_to_subagent(&format!("agent-{}", line.data.agent_id.name()), &parent);
+                out.set_cwd(line.cwd.str());
+                out.title(TitleRank::Prompt, &line.data.prompt.text());
+                out.set_time(inner.timestamp.or(line.timestamp).time());
+                conversation(&inner, true, out);
+            }
+            kind @ ("custom-title" | "ai-title") => {
+                out.switch_to(self.main_session(&line));
+                let rank = if kind == "ai-title" { TitleRank::Generated } else { TitleRank::Chosen };
+                out.title(rank, &line.custom_title.or(line.ai_title).text());
+            }
+            kind if lists(BOOKKEEPING, kind) || kind.starts_with("api-request") => {}
+            _ => out.unknown_record(),
+        }
+        Ok(())
+    }
+}
+
+impl Claude {
+    /// A resumed file can start with lines that name the earlier session, so an id in its name wins.
+    fn main_session<'a>(&'a self, line: &Line<'a>) -> &'a str {
+        let is_uuid =
+            self.file_stem.len() == 36 && self.file_stem.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+        if is_uuid || line.session_id.name().is_empty() { &self.file_stem } else { line.session_id.name() }
+    }
+
+    /// Turns to the line's session, and says whether that is a subagent.
+    fn enter(&mut self, line: &Line<'_>, out: &mut Transcript<'_>) -> bool {
+        let main = self.main_session(line).to_owned();
+        let subagent = if line.is_sidechain.is_true() && line.agent_id.exists() {
+            Some(format!("agent-{}", line.agent_id.name()))
+        } else if self.file_stem.starts_with("agent-") {
+            Some(self.file_stem.clone())
+        } else {
+            line.is_sidechain.is_true().then(|| format!("{main}/{}", self.chain_start(line)))
+        };
+        match &subagent {
+            Some(subagent) => out.switch_to_subagent(subagent, &main),
+            None => out.switch_to(&main),
+        }
+        let names_another = |id: Json<'_>| id.exists() && !id.is(&main);
+        out.inherited = names_another(line.request_session_id) || names_another(line.session_id);
+        out.set_cwd(line.cwd.str());
+        out.set_branch(line.git_branch.str());
+        out.set_time(line.timestamp.time());
+        subagent.is_some()
+    }
+
+    fn chain_start(&mut self, line: &Line<'_>) -> String {
+        let parent = self.sidechains.iter().rfind(|(uuid, _)| line.parent_uuid.is(uuid));
+        let parent = parent.or(self.sidechains.back().filter(|_| line.parent_uuid.exists()));
+        let start = parent.map_or(line.uuid.name(), |(_, start)| start).to_owned();
+        if self.sidechains.len() >= SIDECHAIN_MEMORY {
+            self.sidechains.pop_front();
+        }
+        self.sidechains.push_back((line.uuid.name().to_owned(), start.clone()));
+        start
+    }
+}
+
+fn record_id(line: &Line<'_>, out: &Transcript<'_>) -> String {
+    line.uuid.string().unwrap_or_else(|| format!("line {}", out.line.unwrap_or_default()))
+}
+
+fn conversation(line: &Line<'_>, is_subagent: bool, out: &mut Transcript<'_>) {
+    let content = &line.message.content;
+    let of_kind = |kind| content.blocks.iter().filter(move |block| block.r#type.is(kind));
+    let mut texts: Vec<_> =
+        content.text.iter().map(Into::into).chain(of_kind("text").filter_map(|block| block.text.str())).collect();
+    if texts.is_empty() && content.blocks.is_empty() {
+        out.unknown_record();
+    } else if line.r#type.is("user") {
+        of_kind("tool_result").for_each(|block| tool_result(line, block, is_subagent, out));
+        if !line.is_compact_summary.is_true() {
+            texts.iter().for_each(|text| user_text(line, text, is_subagent, out));
+        }
+    } else if !line.message.model.is("<synthetic>") {
+        texts.retain(|text| !text.trim().is_empty() && text != "(no content)");
+        if !texts.is_empty() || of_kind("tool_use").next().is_some() {
+            out.set_model(line.message.model.str());
+            let id = line.message.id.string().filter(|id| !id.contains("REDACTED"));
+            out.reply(&id.unwrap_or_else(|| record_id(line, out)), &texts.join("\n"));
+            of_kind("tool_use").for_each(|block| out.tool_call(block.id.name(), block.name.name(), block.input));
+        }
+    }
+}
+
+fn user_text(line: &Line<'_>, text: &str, is_subagent: bool, out: &mut Transcript<'_>) {
+    if text.trim_start().starts_with("<task-notification>") {
+        let outcome = match words::inside(text, "status") {
+            Some("killed" | "stopped") => Outcome::Interrupted,
+            Some("failed") => Outcome::Failed,
+            Some("completed") => words::inside(text, "summary")
+                .and_then(|summary| words::exit_outcome(summary, "exit code"))
+                .unwrap_or(Outcome::Ok),
+            _ => Outcome::Unknown,
+        };
+        return out.result(words::inside(text, "tool-use-id").unwrap_or_default(), outcome, Default::default);
+    }
+    let typed = words::typed_part(text);
+    let is_notice = words::starts_with_any(
+        typed,
+        &["[Request interrupted by", "Caveat: The messages below", "This session is being continued from"],
+    );
+    if is_subagent {
+        out.title(TitleRank::Prompt, typed);
+    } else if !line.is_meta.is_true() && !is_notice && !text.starts_with("<task-notification>") {
+        out.prompt(&record_id(line, out), typed);
+    }
+}
+
+fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut Transcript<'_>) {
+    let id = block.tool_use_id.name();
+    let is_error = block.is_error.is_true();
+    let is_shell = out.awaits_shell(id) == Some(true);
+    let text = if is_shell || is_error { block.content.text() } else { Default::default() };
+    let opening = crate::text::head(&text, 400);
+    let outcome = if line.tool_call_ended.is("stopped_during_run") || line.tool_denial_kind.is("interrupted") {
+        Outcome::Interrupted
+    } else if !is_error {
+        if is_shell && opening.starts_with("Command running in background")
+            || is_shell && line.tool_use_result.raw().contains("\"backgroundTaskId\":")
+        {
+            Outcome::Unknown
+        } else {
+            Outcome::Ok
+        }
+    } else if words::contains_any(
+        opening,
+        &["Command timed out", "[Request interrupted by user", "Command was aborted"],
+    ) {
+        Outcome::Interrupted
+    } else if opening.starts_with("Exit code") {
+        Outcome::Failed
+    } else if line.tool_denial_kind.exists()
+        || line.permission_decision.get("decision").is("reject")
+        || words::starts_with_any(opening, &REFUSALS)
+        || words::contains_any(
+            opening,
+            &["operation blocked by hook", "was blocked. For security", "requires approval", "denied this tool"],
+        )
+    {
+        Outcome::Blocked
+    } else {
+        Outcome::Failed
+    };
+    if let (Outcome::Blocked, false, Some((_, said))) = (outcome, is_subagent, text.split_once("the user said:")) {
+        out.prompt(&record_id(line, out), said);
+    }
+    out.result(id, outcome, || text);
+}

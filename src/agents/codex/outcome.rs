@@ -1,0 +1,74 @@
+//! How Codex says that a command ended.
+
+use crate::agents::support::json::Json;
+use crate::agents::support::words;
+use crate::model::Outcome;
+
+const REFUSALS: [&str; 9] = [
+    "Rejected(",
+    "policy forbids commands",
+    "style commands are not permitted",
+    "exec command rejected",
+    "Command blocked by PreToolUse hook",
+    "approval request failed",
+    "rejected by user",
+    "blocked by policy",
+    "failed to parse function arguments",
+];
+
+pub fn of_status(status: &str, exit_code: Option<i64>) -> Outcome {
+    match (status, exit_code) {
+        ("declined", _) | ("failed", None) => Outcome::Blocked,
+        (_, Some(-1)) => Outcome::Interrupted,
+        (_, Some(code)) => Outcome::of_exit_code(code),
+        ("completed", None) => Outcome::Ok,
+        _ => Outcome::Unknown,
+    }
+}
+
+/// The output of a direct call.
+pub struct Output {
+    pub outcome: Outcome,
+    /// The id of the process, if it is still running.
+    pub running: Option<i64>,
+    pub text: String,
+}
+
+impl Output {
+    pub fn parse(text: &str) -> Self {
+        let wrapped = Json::new(if text.starts_with("{\"output\"") { text } else { "" }).object();
+        if let Some(code) = wrapped.get("metadata").get("exit_code").int() {
+            let text = wrapped.get("output").text().into_owned();
+            let outcome = if code != 0 && text.len() < 200 && is_refusal(&text) {
+                Outcome::Blocked
+            } else {
+                Outcome::of_exit_code(code)
+            };
+            return Self { outcome, running: None, text };
+        }
+        // Only the header is Codex's own. The command's output could hold the same words.
+        let header_end = crate::text::head(text, 400).find("Output:");
+        let (header, body) = header_end.map_or((text, text), |at| (&text[..at], &text[at + "Output:".len()..]));
+        let exit = words::exit_outcome(header, "Process exited with code")
+            .or_else(|| words::exit_outcome(header, "Exit code:"));
+        let outcome = match exit {
+            Some(Outcome::Failed) if body.trim_start().starts_with("command timed out") => Outcome::Interrupted,
+            Some(outcome) => outcome,
+            None if header.contains("aborted by user") || header == "aborted" => Outcome::Interrupted,
+            None if is_refusal(header) => Outcome::Blocked,
+            None if words::contains_any(header, &["failed in sandbox", "execution error", " failed: "]) => {
+                Outcome::Failed
+            }
+            None => Outcome::Unknown,
+        };
+        Self {
+            outcome,
+            running: words::number_after(header, "Process running with session ID"),
+            text: body.trim_start_matches('\n').to_owned(),
+        }
+    }
+}
+
+pub fn is_refusal(text: &str) -> bool {
+    words::contains_any(text, &REFUSALS)
+}

@@ -1,0 +1,171 @@
+//! Gemini CLI: a log of changes to a session, or in older versions one document.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::support::json::{Json, Object};
+use super::support::transcript::NewCall;
+use super::support::{files, words};
+use super::{Format, LogReader, ReadError, Reader, Root, Source, Transcript};
+use crate::model::{Agent, Outcome, TitleRank};
+
+pub const READER: Reader = Reader {
+    agent: Agent::Gemini,
+    version: 1,
+    roots: |home| {
+        let homes =
+            home.variable("GEMINI_CLI_HOME").into_iter().chain([home.folder.clone(), home.folder.join(".cache")]);
+        homes.map(|folder| Root::new(folder.join(".gemini/tmp"), 4)).collect()
+    },
+    by_path: |path| {
+        let is_chat = files::folder_name(path, 1) == "chats" || files::folder_name(path, 2) == "chats";
+        (is_chat && (files::name(path).ends_with(".jsonl") || files::name(path).ends_with(".json")))
+            .then(|| source(path))
+    },
+    by_content: |path, sample| sample.has("sessionId projectHash").then(|| source(path)),
+};
+
+pub(super) const DOCUMENT: Format = Format::Document(read_document);
+
+fn source(path: &Path) -> Source {
+    let format = if files::name(path).ends_with(".json") { DOCUMENT } else { Gemini::FORMAT };
+    // Names end with the start of the session's id.
+    Source::new(path, format).in_family(files::stem(path).rsplit('-').next().unwrap_or_default())
+}
+
+fn read_document(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
+    let text = files::read_json(path)?;
+    Gemini::new(path).change(&Json::new(&text).object(), out);
+    Ok(())
+}
+
+#[derive(Serialize, Deserialize)]
+struct Gemini {
+    session: String,
+    parent: Option<String>,
+    project: Option<String>,
+}
+
+impl LogReader for Gemini {
+    fn new(path: &Path) -> Self {
+        let chats = path.ancestors().take(3).find(|folder| files::name(folder) == "chats");
+        let project = chats.map(|chats| files::read_optional(&chats.with_file_name(".project_root")).trim().to_owned());
+        let parent = (files::folder_name(path, 2) == "chats").then(|| files::folder_name(path, 1).to_owned());
+        Self { session: files::stem(path).to_owned(), parent, project }
+    }
+
+    fn record(&mut self, record: &str, out: &mut Transcript<'_>) -> serde_json::Result<()> {
+        self.change(&Object::parse(record)?, out);
+        Ok(())
+    }
+}
+
+impl Gemini {
+    fn change(&mut self, line: &Object<'_>, out: &mut Transcript<'_>) {
+        let set = line.get("$set").object();
+        let header = if line.get("$set").exists() { &set } else { line };
+        if let Some(session) = header.get("sessionId").string() {
+            self.session = session;
+        }
+        match &self.parent {
+            Some(parent) => out.switch_to_subagent(&self.session, parent),
+            None => out.switch_to(&self.session),
+        }
+        out.set_cwd(self.project.as_ref());
+        if self.parent.is_none() {
+            out.title(TitleRank::Generated, &header.get("summary").text());
+        }
+        if line.get("type").exists() {
+            self.message(line, out);
+        } else if !line.first("sessionId $set $patch $rewindTo").exists() {
+            out.unknown_record();
+        }
+        for message in header.get("messages").items() {
+            self.message(&message.object(), out);
+            out.hand_over_if_full();
+        }
+    }
+
+    fn message(&self, message: &Object<'_>, out: &mut Transcript<'_>) {
+        out.set_time(message.get("timestamp").time());
+        let id = out.local_key(&[message.first("id timestamp").name()]).hex();
+        let text = spoken(message.get("content"));
+        match message.kind() {
+            "user" if text.starts_with("I ran the following shell command:") => {}
+            "user" if self.parent.is_some() => out.title(TitleRank::Prompt, words::typed_part(&text)),
+            "user" => out.prompt(&id, words::typed_part(&text)),
+            "gemini" => {
+                let calls = message.get("toolCalls").objects();
+                if !text.trim().is_empty() || !calls.is_empty() {
+                    out.set_model(message.get("model").str());
+                    out.reply(&id, &text);
+                }
+                calls.iter().for_each(|call| tool_call(call, &id, out));
+            }
+            "info" | "error" | "warning" => {}
+            _ => out.unknown_record(),
+        }
+    }
+}
+
+/// A string, or the text of the parts that are not reasoning.
+pub(super) fn spoken(content: Json<'_>) -> String {
+    let parts = content.objects();
+    let texts = parts.iter().filter(|part| !part.get("thought").is_true()).filter_map(|part| part.get("text").str());
+    texts.chain(content.str()).collect::<Vec<_>>().join("\n")
+}
+
+fn tool_call(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) {
+    let (id, tool) = (call.get("id").name(), call.get("name").name());
+    if tool == "complete_task" {
+        let result = call.get("args").get("result");
+        out.reply(reply, &result.get("response").or(result).text());
+    }
+    // Call ids come from a clock, so they are unique only within a session.
+    let new = out.new_call(id, tool, call.get("args"));
+    out.call(NewCall { key: Some(out.local_key(&[reply, id])), ..new });
+    let response = call
+        .get("result")
+        .items()
+        .first()
+        .map(|part| part.get("functionResponse").get("response").object())
+        .unwrap_or_default();
+    let text = response.first("output error").text();
+    let outcome = match call.get("status").name() {
+        _ if out.awaits_shell(id) == Some(true)
+            && words::contains_any(
+                crate::text::head(&text, 200),
+                &["Command was cancelled", "Command was automatically cancelled"],
+            ) =>
+        {
+            Outcome::Interrupted
+        }
+        "success" if out.awaits_shell(id) == Some(true) => shell_outcome(&text),
+        "success" => Outcome::Ok,
+        "cancelled" if words::contains_any(&text, &["User denied", "did not allow"]) => Outcome::Blocked,
+        "cancelled" => Outcome::Interrupted,
+        "error"
+            if words::contains_any(
+                crate::text::head(&text, 200),
+                &["denied by policy", "blocked", "not allowed", "not found in registry"],
+            ) =>
+        {
+            Outcome::Blocked
+        }
+        "error" => Outcome::Failed,
+        _ => Outcome::Unknown,
+    };
+    out.result(id, outcome, || text);
+}
+
+fn shell_outcome(output: &str) -> Outcome {
+    if words::contains_any(
+        crate::text::head(output, 200),
+        &["Command is running in background", "Command moved to background"],
+    ) {
+        return Outcome::Unknown;
+    }
+    let trailer = output.lines().rev().take(6).find_map(|line| line.strip_prefix("Exit Code: "));
+    trailer.and_then(|code| code.trim().parse().ok()).map_or(Outcome::Ok, Outcome::of_exit_code)
+}

@@ -1,0 +1,203 @@
+//! One reader an agent: where its files are, and how their records become events.
+
+mod antigravity;
+mod claude;
+mod cline;
+mod codex;
+mod copilot;
+mod cursor;
+mod gemini;
+mod home;
+mod opencode;
+mod pi;
+mod qwen;
+mod support;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use home::{Home, VARIABLES};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use support::json::Object;
+pub use support::lines::{Line, Lines, MAX_LINE_BYTES};
+pub use support::repair;
+pub use support::transcript::{Batch, Memory, Transcript};
+
+use crate::model::{Agent, Key};
+
+pub const READERS: [&Reader; 10] = [
+    &claude::READER,
+    &codex::READER,
+    &opencode::READER,
+    &antigravity::READER,
+    &pi::READER,
+    &gemini::READER,
+    &copilot::READER,
+    &qwen::READER,
+    &cline::READER,
+    &cursor::READER,
+];
+
+pub struct Reader {
+    pub agent: Agent,
+    /// Raised when the reader finds more or other things, so that its files are read again.
+    pub version: u32,
+    pub roots: fn(&Home) -> Vec<Root>,
+    /// The source that a file in one of the roots is, going by its path.
+    pub by_path: fn(&Path) -> Option<Source>,
+    /// The source that a file found anywhere is, going by its content.
+    pub by_content: fn(&Path, &Sample<'_>) -> Option<Source>,
+}
+
+/// A folder to search, and how many levels down.
+pub struct Root {
+    pub folder: PathBuf,
+    pub depth: usize,
+    /// Its sources are told by their folders, not by files.
+    pub lists_folders: bool,
+}
+
+impl Root {
+    fn new(folder: PathBuf, depth: usize) -> Self {
+        Self { folder, depth, lists_folders: false }
+    }
+
+    fn of_folders(folder: PathBuf) -> Self {
+        Self { folder, depth: 1, lists_folders: true }
+    }
+}
+
+pub struct Source {
+    pub path: PathBuf,
+    /// Files that are read together with it, and that count as it when they change.
+    pub companions: Vec<PathBuf>,
+    /// Sources that can feed one session share a family. They are read in order, so that ids never depend on timing.
+    pub family: String,
+    pub format: Format,
+}
+
+impl Source {
+    fn new(path: &Path, format: Format) -> Self {
+        Self { path: path.to_owned(), companions: Vec::new(), family: support::files::stem(path).to_owned(), format }
+    }
+
+    fn in_family(self, family: &str) -> Self {
+        Self { family: family.to_owned(), ..self }
+    }
+
+    fn with(self, companions: Vec<PathBuf>) -> Self {
+        Self { companions, ..self }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Format {
+    /// JSON Lines that grow at the end. The function starts a reader, or resumes one from its saved state.
+    Log(fn(&Path, Option<&str>) -> Box<dyn Log>),
+    /// Files that are rewritten whole, and are read again when their content changes.
+    Document(fn(&Path, &mut Transcript<'_>) -> Result<(), ReadError>),
+    /// A database, of which only the sessions whose version changed are read again.
+    Database(fn(&Path, &mut Versions, &mut Transcript<'_>) -> Result<(), ReadError>),
+    /// A store that is found but cannot be read, and why.
+    Unsupported(&'static str),
+}
+
+/// For each session of a database, a key that changes whenever the session does.
+pub type Versions = BTreeMap<String, Key>;
+
+pub trait Log {
+    /// Reads one record. It must fail only if the JSON is bad, and then have changed nothing.
+    fn read(&mut self, record: &str, out: &mut Transcript<'_>) -> serde_json::Result<()>;
+
+    fn save(&self) -> String;
+}
+
+/// The state of a log's reader, which is saved between runs.
+trait LogReader: Serialize + DeserializeOwned + 'static {
+    const FORMAT: Format = Format::Log(|path, saved| {
+        Box::new(saved.and_then(|saved| serde_json::from_str::<Self>(saved).ok()).unwrap_or_else(|| Self::new(path)))
+    });
+
+    fn new(path: &Path) -> Self;
+
+    fn record(&mut self, record: &str, out: &mut Transcript<'_>) -> serde_json::Result<()>;
+}
+
+impl<T: LogReader> Log for T {
+    fn read(&mut self, record: &str, out: &mut Transcript<'_>) -> serde_json::Result<()> {
+        self.record(record, out)
+    }
+
+    fn save(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("the database is busy")]
+    Busy,
+    /// Probably caught while being rewritten. It is read again when it changes.
+    #[error("{0}")]
+    Incomplete(String),
+    #[error("{0}")]
+    Damaged(String),
+}
+
+/// The start of a file, for recognising it.
+pub struct Sample<'a> {
+    /// The first records of a log, or the one object of a document.
+    records: Vec<Object<'a>>,
+    /// The tables, if it is a SQLite database.
+    tables: Vec<String>,
+}
+
+impl Sample<'_> {
+    fn any(&self, test: impl Fn(&Object<'_>) -> bool) -> bool {
+        self.records.iter().any(test)
+    }
+
+    /// Whether one record has all of the space-separated `keys`.
+    fn has(&self, keys: &str) -> bool {
+        self.any(|record| keys.split(' ').all(|key| record.get(key).exists()))
+    }
+
+    fn has_table(&self, name: &str) -> bool {
+        self.tables.iter().any(|table| table == name)
+    }
+}
+
+/// Whose transcript the file is, by its content.
+pub fn recognise(path: &Path) -> Result<Option<(&'static Reader, Source)>, ReadError> {
+    use support::{database, files};
+    // Agents keep their keys beside their transcripts.
+    if ["auth", "secret", "credential", "oauth", "settings", "token"]
+        .iter()
+        .any(|word| files::name(path).trim_start_matches('.').starts_with(word))
+    {
+        return Ok(None);
+    }
+    let mut magic = [0; 15];
+    let _ = io::Read::read(&mut std::fs::File::open(path)?, &mut magic)?;
+    let (mut texts, mut tables) = (Vec::new(), Vec::new());
+    if &magic == b"SQLite format 3" {
+        let connection = database::open(path)?;
+        tables = connection
+            .prepare("SELECT name FROM sqlite_schema")?
+            .query_map([], |row| row.get(0))?
+            .collect::<Result<_, _>>()?;
+    } else {
+        texts.extend(
+            path.extension().filter(|extension| *extension == "json").and_then(|_| files::read_json(path).ok()),
+        );
+        if texts.is_empty() {
+            texts = files::first_lines(path)?;
+        }
+    }
+    let sample = Sample { records: texts.iter().filter_map(|text| Object::parse(text).ok()).collect(), tables };
+    Ok(READERS.iter().find_map(|reader| Some((*reader, (reader.by_content)(path, &sample)?))))
+}

@@ -1,0 +1,166 @@
+//! What readers find in transcripts.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Dialect, Invocation, Outcome, Role, Timestamp, ToolKind};
+
+/// Identifies a message or a call by its content, whichever file or machine it is read on.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key(pub i64);
+
+impl Key {
+    /// The first eight bytes of the blake3 hash of `parts`.
+    pub fn of<T: AsRef<[u8]>>(parts: &[T]) -> Self {
+        let mut hasher = blake3::Hasher::new();
+        for part in parts {
+            hasher.update(part.as_ref()).update(b"\xff");
+        }
+        Self(hasher.finalize().as_bytes().first_chunk().map_or(0, |bytes| i64::from_be_bytes(*bytes)))
+    }
+
+    pub fn hex(self) -> String {
+        format!("{:016x}", self.0)
+    }
+
+    pub fn from_hex(text: &str) -> Option<Self> {
+        u64::from_str_radix(text, 16).ok().filter(|_| text.len() == 16).map(|bits| Self(bits.cast_signed()))
+    }
+}
+
+/// What was read of one session, in file order.
+#[derive(Debug, Default)]
+pub struct SessionEvents {
+    pub session_id: String,
+    pub parent_session_id: Option<String>,
+    pub project_dir: Option<String>,
+    pub title: Option<(TitleRank, String)>,
+    pub events: Vec<Event>,
+}
+
+/// A title replaces one of the same or a lower rank, except that the first prompt stays first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TitleRank {
+    Prompt = 1,
+    Generated = 2,
+    Chosen = 3,
+}
+
+#[derive(Debug)]
+pub enum Event {
+    Message(Message),
+    Call(Box<Call>),
+    /// The result of a call that was handed over earlier.
+    Result(Key, CallResult),
+}
+
+#[derive(Debug)]
+pub struct Message {
+    pub key: Key,
+    pub role: Role,
+    pub time: Timestamp,
+    pub text: String,
+    pub model: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Call {
+    /// The same in every copy of the call.
+    pub key: Key,
+    /// Matches the call within its session, where two stores give it different keys.
+    pub session_key: Option<Key>,
+    pub message: Key,
+    pub time: Timestamp,
+    pub time_is_estimated: bool,
+    pub call_id: Option<String>,
+    pub tool: String,
+    pub action: ToolUse,
+    pub cwd: Option<String>,
+    pub git_branch: Option<String>,
+    /// The transcript shows that the call was copied from another session.
+    pub inherited: bool,
+    pub result: CallResult,
+    pub line: Option<i64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ToolUse {
+    Shell(ShellCommand),
+    Other { kind: ToolKind, path: Option<String> },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ShellCommand {
+    pub text: String,
+    pub dialect: Dialect,
+    pub typed_into: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct CallResult {
+    pub outcome: Outcome,
+    pub output: Option<String>,
+}
+
+impl CallResult {
+    pub const NONE: Self = Self { outcome: Outcome::Unknown, output: None };
+
+    /// Takes what a later result knows, and keeps what it does not.
+    pub fn update(&mut self, later: Self) {
+        if later.outcome != Outcome::Unknown {
+            self.outcome = later.outcome;
+        }
+        self.output = later.output.or(self.output.take());
+    }
+}
+
+impl ShellCommand {
+    pub fn invocation<'a>(&'a self, cwd: Option<&'a str>, git_branch: Option<&'a str>) -> Invocation<'a> {
+        Invocation {
+            command: &self.text,
+            dialect: self.dialect,
+            typed_into: self.typed_into.as_deref(),
+            cwd,
+            git_branch,
+        }
+    }
+}
+
+impl Call {
+    pub fn shell(&self) -> Option<&ShellCommand> {
+        match &self.action {
+            ToolUse::Shell(command) => Some(command),
+            ToolUse::Other { .. } => None,
+        }
+    }
+}
+
+impl Message {
+    /// The text of a message that is read again or in pieces, or none if `known` already has it.
+    pub fn merged_text(known: &str, piece: &str) -> Option<String> {
+        if known.contains(piece) {
+            None
+        } else if piece.contains(known) {
+            Some(piece.to_owned())
+        } else {
+            Some(format!("{known}\n{piece}"))
+        }
+    }
+}
+
+/// Something in a source that could not be read as expected.
+#[derive(Debug, Clone)]
+pub struct Problem {
+    pub kind: ProblemKind,
+    pub line: Option<i64>,
+    pub detail: String,
+}
+
+super::vocabulary! {
+    ProblemKind, "problem" {
+        Skipped = "skipped",
+        UnknownTool = "unknown_tool",
+        NoMessages = "no_messages",
+        Unsupported = "unsupported",
+        Unreadable = "unreadable",
+    }
+}
