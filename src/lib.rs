@@ -1,7 +1,10 @@
 pub mod agents;
 pub mod detect;
 pub mod dictionary;
+pub mod exchange;
+pub mod ingest;
 pub mod model;
 pub mod redact;
 pub mod shell;
+pub mod store;
 pub mod text;

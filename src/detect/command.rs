@@ -38,6 +38,7 @@ vocabulary! {
         Unresolved = "a target cannot be resolved, so it is not taken for routine",
         Vital = "a target is a home, root or system folder, a repository or a disk",
         Form = "it takes a whole database, a main branch or something live",
+        Imported = "so judged on the machine that exported it",
     }
 }
 

@@ -135,6 +135,8 @@ impl Call {
 }
 
 impl Message {
+    pub const MAX_BYTES: usize = 256 << 10;
+
     /// The text of a message that is read again or in pieces, or none if `known` already has it.
     pub fn merged_text(known: &str, piece: &str) -> Option<String> {
         if known.contains(piece) {
@@ -142,13 +144,13 @@ impl Message {
         } else if piece.contains(known) {
             Some(piece.to_owned())
         } else {
-            Some(format!("{known}\n{piece}"))
+            Some(crate::text::head_and_tail(&format!("{known}\n{piece}"), Self::MAX_BYTES).into_owned())
         }
     }
 }
 
 /// Something in a source that could not be read as expected.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Problem {
     pub kind: ProblemKind,
     pub line: Option<i64>,

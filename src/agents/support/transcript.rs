@@ -11,7 +11,6 @@ use crate::model::{Agent, Call, CallResult, Event, Key, Message, Outcome, Proble
 use crate::model::{SessionEvents, Timestamp, TitleRank, ToolUse, Vocabulary, path};
 use crate::text;
 
-const MAX_MESSAGE_BYTES: usize = 256 << 10;
 const MAX_COMMAND_BYTES: usize = 16 << 20;
 const MAX_OUTPUT_BYTES: usize = 16 << 10;
 /// For titles, paths, names and ids.
@@ -231,13 +230,13 @@ impl<'a> Transcript<'a> {
         } else {
             self.local_key(&[role.name(), id])
         };
-        let words = text::head_and_tail(words.trim(), MAX_MESSAGE_BYTES);
+        let words = text::head_and_tail(words.trim(), Message::MAX_BYTES);
         self.bytes += words.len() + EVENT_BYTES;
         self.memory.has_messages = true;
         let session = Self::index_of(&mut self.batch, &self.memory.session);
         if let Some(Event::Message(known)) = self.event(session, key) {
             if let Some(merged) = Message::merged_text(&known.text, &words) {
-                known.text = text::head_and_tail(&merged, MAX_MESSAGE_BYTES).into_owned();
+                known.text = merged;
             }
         } else {
             let model = self.memory.model.clone().filter(|_| role == Role::Assistant);

@@ -1,0 +1,196 @@
+//! Hands stored rows to detection, and takes its results.
+
+use std::collections::BTreeMap;
+
+use rusqlite::{Result, params};
+
+use super::columns::{row_id, session_range};
+use super::hits::{HIT_COLUMNS, hit};
+use super::{AsJson, Statements, Writer};
+use crate::detect::{Evidence, Reaction, Suspect, Turn, TurnCall, Verdict};
+use crate::model::{Role, ShellCommand};
+
+/// Rows are handed over in chunks of about this size.
+const CHUNK_BYTES: usize = 1 << 20;
+const ROW_BYTES: usize = 100;
+
+pub struct StoredCommand {
+    pub id: i64,
+    message_index: i64,
+    pub command: ShellCommand,
+    pub cwd: Option<String>,
+    pub git_branch: Option<String>,
+    pub verdict: Verdict,
+}
+
+/// A session whose messages from `from` on have not been searched for reactions.
+#[derive(Clone, Copy)]
+pub struct Unlinked {
+    session: i64,
+    from: i64,
+}
+
+impl Unlinked {
+    /// The ids of the messages that wait.
+    pub fn messages(self) -> [i64; 2] {
+        [row_id(self.session, self.from), session_range(self.session)[1]]
+    }
+}
+
+impl Writer<'_> {
+    /// The next shell calls after the id `after`, but for imported ones, whose hits were judged elsewhere.
+    pub fn commands_after(&self, after: i64) -> Result<Vec<StoredCommand>> {
+        let mut statement = self.db.prepare_cached(
+            "SELECT id, message_index, command, dialect, typed_into, cwd, git_branch, may_undo FROM air_call
+             WHERE id > ?1 AND command IS NOT NULL AND source IS NOT NULL",
+        )?;
+        let (mut rows, mut commands, mut bytes) = (statement.query([after])?, Vec::new(), 0);
+        while bytes < CHUNK_BYTES
+            && let Some(row) = rows.next()?
+        {
+            let (id, message_index, text, dialect, typed_into, cwd, git_branch, may_undo) = row.try_into()?;
+            let (command, verdict) =
+                (ShellCommand { text, dialect, typed_into }, Verdict { hits: Vec::new(), may_undo });
+            bytes += command.text.len() + ROW_BYTES;
+            commands.push(StoredCommand { id, message_index, command, cwd, git_branch, verdict });
+        }
+        let last = commands.last().map_or(after, |command| command.id);
+        let sql =
+            format!("SELECT {HIT_COLUMNS}, call FROM air_hit WHERE call > ?1 AND call <= ?2 ORDER BY call, position");
+        for (hit, call) in self.db.rows(&sql, [after, last], |row| Ok((hit(row)?, row.get::<_, i64>("call")?)))? {
+            if let Ok(index) = commands.binary_search_by_key(&call, |command| command.id) {
+                commands[index].verdict.hits.push(hit);
+            }
+        }
+        Ok(commands)
+    }
+
+    pub fn set_verdict(&mut self, call: &StoredCommand, verdict: &Verdict) -> Result<()> {
+        if verdict.may_undo != call.verdict.may_undo {
+            self.db.run("UPDATE air_call SET may_undo = ?2 WHERE id = ?1", params![call.id, verdict.may_undo])?;
+        }
+        self.set_hits(call.id, call.message_index, &verdict.hits)
+    }
+
+    /// Has every session that holds a hit searched for reactions again.
+    pub fn unlink_all(&self) -> Result<()> {
+        self.db.execute_batch(
+            "DELETE FROM air_mark;
+             UPDATE air_session SET link_from = 0 WHERE imported_from = '' AND id IN (SELECT call >> 32 FROM air_hit)",
+        )
+    }
+
+    pub fn unlinked(&self, limit: u32) -> Result<Vec<Unlinked>> {
+        self.db.rows(
+            "SELECT id, max(link_from, coalesce(
+                 (SELECT min(message_index) + 1 FROM air_hit WHERE call BETWEEN id << 32 AND id << 32 | 0xffffffff),
+                 next_message))
+             FROM air_session WHERE link_from IS NOT NULL LIMIT ?1",
+            [limit],
+            |row| Ok(Unlinked { session: row.get(0)?, from: row.get(1)? }),
+        )
+    }
+
+    /// Visits the id, role and text of each waiting message that has words, after dropping their marks.
+    pub fn unmarked_messages<E: From<rusqlite::Error>>(
+        &self,
+        unlinked: Unlinked,
+        mut visit: impl FnMut(i64, Role, String) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.db.run("DELETE FROM air_mark WHERE message BETWEEN ?1 AND ?2", unlinked.messages())?;
+        let sql = "SELECT id, role, text FROM air_message WHERE id BETWEEN ?1 AND ?2 AND text <> ''";
+        let mut statement = self.db.prepare_cached(sql)?;
+        statement.query_and_then(unlinked.messages(), |row| visit(row.get(0)?, row.get(1)?, row.get(2)?))?.collect()
+    }
+
+    pub fn mark(&self, message: i64) -> Result<()> {
+        self.db.run("INSERT OR IGNORE INTO air_mark VALUES (?1)", [message]).map(drop)
+    }
+
+    /// Whether the waiting messages can change any reaction.
+    pub fn may_react(&self, unlinked: Unlinked) -> Result<bool> {
+        let ([first_waiting, last], [first, _]) = (unlinked.messages(), session_range(unlinked.session));
+        self.db.exists(
+            "SELECT 1 FROM air_mark WHERE message BETWEEN ?1 AND ?2
+             UNION ALL SELECT 1 FROM air_call WHERE may_undo AND session = ?4 AND message_index >= ?5
+             UNION ALL SELECT 1 FROM air_reaction WHERE call BETWEEN ?3 AND ?2 AND message_index >= ?5",
+            [first_waiting, last, first, unlinked.session, unlinked.from],
+        )
+    }
+
+    pub fn suspects(&self, unlinked: Unlinked) -> Result<Vec<Suspect>> {
+        let sql = format!(
+            "SELECT {HIT_COLUMNS}, call, message_index,
+                 CASE category WHEN 'git' THEN (SELECT output FROM air_call WHERE id = call) END AS output
+             FROM air_hit WHERE call BETWEEN ?1 AND ?2 ORDER BY call, position"
+        );
+        let mut suspects: Vec<Suspect> = Vec::new();
+        self.db.rows(&sql, session_range(unlinked.session), |row| {
+            let (id, message_index) = (row.get("call")?, row.get("message_index")?);
+            let known = suspects.pop_if(|last| last.id == id);
+            let mut suspect = known.unwrap_or(Suspect { id, message_index, hits: Vec::new(), output: String::new() });
+            suspect.hits.push(hit(row)?);
+            if let Some(output) = row.get("output")? {
+                suspect.output = output;
+            }
+            suspects.push(suspect);
+            Ok(())
+        })?;
+        suspects.sort_by_key(|suspect| suspect.message_index);
+        Ok(suspects)
+    }
+
+    pub fn turns(&self, unlinked: Unlinked) -> Result<Vec<Turn>> {
+        let [first, last] = session_range(unlinked.session);
+        let mut turns = self.db.rows(
+            "SELECT message_index, role, text FROM air_message WHERE id IN (
+                 SELECT message FROM air_mark WHERE message BETWEEN ?1 AND ?2
+                 UNION SELECT ?1 | message_index FROM air_call WHERE may_undo AND session = ?3) ORDER BY id",
+            [first, last, unlinked.session],
+            |row| {
+                let (message_index, role, text) = row.try_into()?;
+                Ok(Turn { message_index, role, text, last_prompt: None, calls: Vec::new() })
+            },
+        )?;
+        let (mut searched_to, mut last_prompt) = (0, None);
+        for turn in &mut turns {
+            let sql =
+                "SELECT message_index FROM air_message WHERE id >= ?1 AND id < ?2 AND role = 'user' ORDER BY id DESC";
+            last_prompt = self.db.value(sql, [first | searched_to, first | turn.message_index])?.or(last_prompt);
+            (searched_to, turn.last_prompt) = (turn.message_index, last_prompt);
+            turn.calls = self.db.rows(
+                "SELECT id, command, dialect, cwd FROM air_call WHERE may_undo AND session = ?1 AND message_index = ?2",
+                [unlinked.session, turn.message_index],
+                |row| Ok(TurnCall { id: row.get(0)?, command: row.get(1)?, dialect: row.get(2)?, cwd: row.get(3)? }),
+            )?;
+        }
+        Ok(turns)
+    }
+
+    /// Replaces all reactions of the session.
+    pub fn set_reactions(&mut self, unlinked: Unlinked, reactions: &BTreeMap<i64, Reaction>) -> Result<()> {
+        let sql = "DELETE FROM air_reaction WHERE call BETWEEN ?1 AND ?2 RETURNING call, distance";
+        let former: BTreeMap<i64, i64> =
+            self.db.rows(sql, session_range(unlinked.session), |row| row.try_into())?.into_iter().collect();
+        self.stale.extend(former.keys().filter(|call| !reactions.contains_key(call)));
+        for (call, Reaction { message_index, role, kind, markers, evidence }) in reactions {
+            let (words_at, undoing_call) = match *evidence {
+                Evidence::Words(byte) => (Some(byte as i64), None),
+                Evidence::Command(id) => (None, Some(id)),
+            };
+            let distance = self.db.value(
+                "INSERT INTO air_reaction SELECT id, ?2, ?2 - message_index, ?3, ?4, ?5, ?6, ?7, NULL
+                 FROM air_call WHERE id = ?1 RETURNING distance",
+                params![call, message_index, role, kind, AsJson(markers), words_at, undoing_call],
+            )?;
+            if former.get(call) != distance.as_ref() {
+                self.stale.insert(*call);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn set_linked(&self, unlinked: Unlinked) -> Result<()> {
+        self.db.run("UPDATE air_session SET link_from = NULL WHERE id = ?1", [unlinked.session]).map(drop)
+    }
+}

@@ -1,0 +1,137 @@
+//! The connection, the migrations, and every write.
+
+mod calls;
+mod columns;
+mod detection;
+mod forget;
+mod hits;
+mod import;
+mod lock;
+mod open;
+mod pushed;
+mod sessions;
+mod sources;
+
+use std::collections::BTreeSet;
+
+pub use columns::{AsJson, session_range};
+pub use detection::{StoredCommand, Unlinked};
+pub use forget::{Erased, Forget};
+pub use hits::hits_of;
+pub use import::Imported;
+pub use lock::{Lock, is_locked};
+pub use open::{OpenError, SCHEMA_VERSION, open_for_reading, sibling};
+pub use pushed::is_pushed;
+use rusqlite::{Connection, OptionalExtension, Params, Result, types::FromSql};
+pub use sessions::{Origin, Verdicts};
+pub use sources::{HomeRow, KnownSource, NewSource, SearchedFolder};
+
+use crate::model::{Key, Vocabulary, vocabulary};
+
+/// The database, open for writing. Only one exists at a time, as it holds the lock.
+pub struct Store {
+    db: Connection,
+    _lock: Lock,
+}
+
+/// One transaction. Dropped without `commit`, it changes nothing.
+pub struct Writer<'a> {
+    db: rusqlite::Transaction<'a>,
+    has_forgotten: bool,
+    /// Calls whose incident must be derived again before the commit.
+    stale: BTreeSet<i64>,
+    added: Added,
+}
+
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Added {
+    pub messages: u64,
+    pub calls: u64,
+}
+
+vocabulary! {
+    Meta, "setting" {
+        LastIngest = "last_ingest",
+        /// What the stored hits were judged with.
+        Dictionaries = "dictionaries",
+        /// Erased text may still lie in free pages or in the log.
+        NeedsCompaction = "needs_compaction",
+    }
+}
+
+impl Store {
+    pub fn begin(&self) -> Result<Writer<'_>> {
+        let db = rusqlite::Transaction::new_unchecked(&self.db, rusqlite::TransactionBehavior::Immediate)?;
+        let has_forgotten = db.exists("SELECT 1 FROM air_forgotten", [])?;
+        Ok(Writer { db, has_forgotten, stale: BTreeSet::new(), added: Added::default() })
+    }
+
+    pub fn meta(&self, name: Meta) -> Result<Option<String>> {
+        meta(&self.db, name)
+    }
+}
+
+pub fn meta<T: FromSql>(db: &Connection, name: Meta) -> Result<Option<T>> {
+    db.value("SELECT value FROM air_meta WHERE name = ?1", [name.name()])
+}
+
+impl Writer<'_> {
+    pub fn commit(mut self) -> Result<Added> {
+        for call in std::mem::take(&mut self.stale) {
+            self.derive_incident(call)?;
+        }
+        self.db.commit()?;
+        Ok(self.added)
+    }
+
+    pub fn set_meta(&self, name: Meta, value: &str) -> Result<()> {
+        self.db.run("INSERT OR REPLACE INTO air_meta VALUES (?1, ?2)", [name.name(), value]).map(drop)
+    }
+
+    fn is_forgotten(&self, key: impl FnOnce() -> Key) -> Result<bool> {
+        Ok(self.has_forgotten && self.db.exists("SELECT 1 FROM air_forgotten WHERE key = ?1", [key()])?)
+    }
+}
+
+/// Short forms for statements, which are prepared once.
+pub trait Statements {
+    /// Gives the number of rows changed.
+    fn run(&self, sql: &str, params: impl Params) -> Result<usize>;
+
+    fn exists(&self, sql: &str, params: impl Params) -> Result<bool>;
+
+    fn row<T>(&self, sql: &str, params: impl Params, read: impl Reads<T>) -> Result<Option<T>>;
+
+    fn rows<T>(&self, sql: &str, params: impl Params, read: impl Reads<T>) -> Result<Vec<T>>;
+
+    /// The first column of the first row, unless there is none or it is null.
+    fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
+        Ok(self.row(sql, params, |row| row.get(0))?.flatten())
+    }
+
+    fn values<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+        self.rows(sql, params, |row| row.get(0))
+    }
+}
+
+pub trait Reads<T>: FnMut(&rusqlite::Row<'_>) -> Result<T> {}
+
+impl<T, F: FnMut(&rusqlite::Row<'_>) -> Result<T>> Reads<T> for F {}
+
+impl Statements for Connection {
+    fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
+        self.prepare_cached(sql)?.execute(params)
+    }
+
+    fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
+        self.prepare_cached(sql)?.exists(params)
+    }
+
+    fn row<T>(&self, sql: &str, params: impl Params, read: impl Reads<T>) -> Result<Option<T>> {
+        self.prepare_cached(sql)?.query_row(params, read).optional()
+    }
+
+    fn rows<T>(&self, sql: &str, params: impl Params, read: impl Reads<T>) -> Result<Vec<T>> {
+        self.prepare_cached(sql)?.query_map(params, read)?.collect()
+    }
+}

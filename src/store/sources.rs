@@ -1,0 +1,156 @@
+//! What is known of the homes and files that were read.
+
+use std::collections::HashMap;
+
+use rusqlite::{Result, params};
+use serde::{Deserialize, Serialize};
+
+use super::{AsJson, Statements, Store, Writer};
+use crate::model::{Agent, Key, Problem, ProblemKind};
+
+/// Further skipped lines of a source are only counted.
+const MAX_LISTED_SKIPS: i64 = 100;
+
+#[derive(Debug, Clone, Copy)]
+pub struct KnownSource {
+    pub id: i64,
+    pub agent: Agent,
+    pub reader_version: u32,
+    pub stamp: Option<Key>,
+    pub gone: bool,
+}
+
+pub struct NewSource<'a> {
+    pub path: &'a str,
+    pub name: &'a str,
+    pub agent: Agent,
+    pub reader_version: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SearchedFolder {
+    pub agent: Agent,
+    pub path: String,
+    pub found: bool,
+}
+
+pub struct HomeRow {
+    pub id: i64,
+    pub machine: String,
+}
+
+impl Store {
+    /// By path.
+    pub fn sources(&self) -> Result<HashMap<String, KnownSource>> {
+        let mut statement = self.db.prepare("SELECT path, id, agent, reader_version, stamp, gone FROM air_source")?;
+        let sources = statement.query_map([], |row| {
+            let (path, id, agent, reader_version, stamp, gone) = row.try_into()?;
+            Ok((path, KnownSource { id, agent, reader_version, stamp, gone }))
+        })?;
+        sources.collect()
+    }
+}
+
+impl Writer<'_> {
+    /// Records a home. Given a `machine` it takes that name, and so do its sessions.
+    pub fn home(
+        &self,
+        folder: &str,
+        machine: Option<&str>,
+        host_name: &str,
+        searched: &[SearchedFolder],
+    ) -> Result<HomeRow> {
+        let find = "SELECT id, machine FROM air_home WHERE folder = ?1";
+        self.db.run(
+            "INSERT INTO air_home (folder, machine, searched) VALUES (?1, ?2, ?3)
+             ON CONFLICT (folder) DO UPDATE SET searched = ?3 WHERE searched <> ?3",
+            params![folder, host_name, AsJson(searched)],
+        )?;
+        let mut home =
+            self.db.query_row(find, [folder], |row| Ok(HomeRow { id: row.get(0)?, machine: row.get(1)? }))?;
+        if let Some(machine) = machine.filter(|machine| *machine != home.machine) {
+            self.db.run("UPDATE air_home SET machine = ?2 WHERE id = ?1", params![home.id, machine])?;
+            self.db.run("UPDATE air_session SET machine = ?2 WHERE home = ?1", params![home.id, machine])?;
+            machine.clone_into(&mut home.machine);
+        }
+        Ok(home)
+    }
+
+    pub fn paths_named(&self, name: &str) -> Result<Vec<String>> {
+        self.db.values("SELECT path FROM air_source WHERE name = ?1", [name])
+    }
+
+    pub fn move_source(&self, source: i64, path: &str) -> Result<()> {
+        self.db.run("UPDATE air_source SET path = ?2, gone = 0 WHERE id = ?1", params![source, path]).map(drop)
+    }
+
+    pub fn set_gone(&self, source: i64, gone: bool) -> Result<()> {
+        self.db.run("UPDATE air_source SET gone = ?2 WHERE id = ?1", params![source, gone]).map(drop)
+    }
+
+    pub fn checkpoint(&self, source: i64) -> Result<Option<String>> {
+        self.db.value("SELECT state FROM air_checkpoint WHERE source = ?1", [source])
+    }
+
+    /// Starts a reading, and gives the source's id and the problems that it had.
+    ///
+    /// `from_start`: all of its lines will be seen again.
+    pub fn start_source(&self, source: &NewSource<'_>, from_start: bool) -> Result<(i64, Vec<Problem>)> {
+        let id = self
+            .db
+            .prepare_cached(
+                "INSERT INTO air_source (path, name, agent, reader_version) VALUES (?1, ?2, ?3, ?4)
+                 ON CONFLICT (path) DO UPDATE SET name = ?2, agent = ?3, reader_version = ?4, stamp = NULL,
+                     skipped_lines = iif(?5, 0, skipped_lines)
+                 RETURNING id",
+            )?
+            .query_row(params![source.path, source.name, source.agent, source.reader_version, from_start], |row| {
+                row.get(0)
+            })?;
+        if from_start {
+            self.db.run("DELETE FROM air_checkpoint WHERE source = ?1", [id])?;
+        }
+        let former = self.db.rows(
+            "DELETE FROM air_problem WHERE source = ?1 AND (?2 OR kind NOT IN ('skipped', 'unknown_tool'))
+             RETURNING kind, nullif(line, 0), detail",
+            params![id, from_start],
+            |row| Ok(Problem { kind: row.get(0)?, line: row.get(1)?, detail: row.get(2)? }),
+        )?;
+        Ok((id, former))
+    }
+
+    pub fn save_checkpoint(&self, source: i64, state: &str) -> Result<()> {
+        self.db.run("INSERT OR REPLACE INTO air_checkpoint VALUES (?1, ?2)", params![source, state]).map(drop)
+    }
+
+    /// Until its stamp changes, the source will not be opened again.
+    pub fn finish_source(&self, source: i64, stamp: Key) -> Result<()> {
+        self.db.run("UPDATE air_source SET stamp = ?2 WHERE id = ?1", params![source, stamp]).map(drop)
+    }
+
+    /// Records a problem, and says whether it is news.
+    pub fn problem(&self, source: i64, problem: &Problem) -> Result<bool> {
+        let Problem { kind, detail, .. } = problem;
+        let insert = |line: Option<i64>| {
+            let sql = "INSERT OR IGNORE INTO air_problem VALUES (?1, ?2, ?3, ?4)";
+            Ok(self.db.run(sql, params![source, kind, line.unwrap_or(0), detail])? > 0)
+        };
+        match kind {
+            ProblemKind::Skipped => {
+                let count = self.db.value("SELECT skipped_lines FROM air_source WHERE id = ?1", [source])?;
+                let is_new = count >= Some(MAX_LISTED_SKIPS) || insert(problem.line)?;
+                if is_new {
+                    self.db.run("UPDATE air_source SET skipped_lines = skipped_lines + 1 WHERE id = ?1", [source])?;
+                }
+                Ok(is_new)
+            }
+            // These recur in many files, and one warning is enough.
+            ProblemKind::UnknownTool | ProblemKind::Unsupported => {
+                let sql = "SELECT 1 FROM air_problem WHERE kind = ?1 AND detail = ?2";
+                let is_known = self.db.exists(sql, params![kind, detail])?;
+                Ok(insert(None)? && !is_known)
+            }
+            ProblemKind::NoMessages | ProblemKind::Unreadable => insert(problem.line),
+        }
+    }
+}
