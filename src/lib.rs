@@ -4,6 +4,7 @@ pub mod dictionary;
 pub mod exchange;
 pub mod ingest;
 pub mod model;
+pub mod query;
 pub mod redact;
 pub mod shell;
 pub mod store;

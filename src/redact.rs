@@ -11,6 +11,9 @@ use crate::dictionary::Secret;
 /// How many secrets of each type were masked.
 pub type Redactions = BTreeMap<String, u64>;
 
+/// A shorter secret would match pieces of ordinary words.
+const MIN_TRACED_BYTES: usize = 5;
+
 pub struct Redactor {
     secrets: Vec<Secret>,
     keywords: Option<AhoCorasick>,
@@ -36,17 +39,17 @@ impl Redactor {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        self.mask_around(text, 0..0).0
+        self.mask_around(text, []).0
     }
 
     pub fn mask_option(&self, text: Option<String>) -> Option<String> {
         text.map(|text| self.mask(&text))
     }
 
-    /// The masked text, and where `span` of the original now lies.
-    pub fn mask_around(&self, text: &str, span: Range<usize>) -> (String, Range<usize>) {
+    /// The masked text, and where the byte `positions` of the original now lie.
+    pub fn mask_around<const N: usize>(&self, text: &str, positions: [usize; N]) -> (String, [usize; N]) {
         let mut masked = String::with_capacity(text.len());
-        let mut moved = span.clone();
+        let mut moved = positions;
         let mut copied = 0;
         for (range, secret) in self.find(text) {
             if range.start < copied {
@@ -54,19 +57,28 @@ impl Redactor {
                 copied = copied.max(range.end);
             } else {
                 masked.push_str(&text[copied..range.start]);
-                masked.push_str(&format!("[REDACTED_{}]", secret.name));
+                masked.push_str(&mask_of(secret));
                 copied = range.end;
                 *self.counts.borrow_mut().entry(secret.name.clone()).or_default() += 1;
             }
-            for (new, old) in [(&mut moved.start, span.start), (&mut moved.end, span.end)] {
-                if old > range.start {
-                    *new = masked.len() + old.saturating_sub(copied);
-                }
+            for (new, old) in moved.iter_mut().zip(positions).filter(|(_, old)| *old > range.start) {
+                *new = masked.len() + old.saturating_sub(copied);
             }
         }
         masked.push_str(&text[copied..]);
-        let moved = masked.floor_char_boundary(moved.start)..masked.floor_char_boundary(moved.end.max(moved.start));
+        let moved = moved.map(|position| masked.floor_char_boundary(position));
         (masked, moved)
+    }
+
+    /// Masks pieces of `whole`, whose secrets may be known only by the words that stood beside them there.
+    pub fn mask_pieces<'a>(&self, whole: &str, pieces: impl Iterator<Item = &'a mut String>) {
+        let secrets = self.find(whole);
+        for piece in pieces {
+            *piece = self.mask(piece);
+            for (range, secret) in secrets.iter().filter(|(range, _)| range.len() >= MIN_TRACED_BYTES) {
+                *piece = piece.replace(whole[range.clone()].trim_matches(['"', '\'']), &mask_of(secret));
+            }
+        }
     }
 
     /// The counts since they were last taken.
@@ -84,7 +96,18 @@ impl Redactor {
         let mut found: Vec<_> = candidates
             .flat_map(|(secret, _)| secret.find(text).into_iter().map(move |range| (range, secret)))
             .collect();
+        // Imported text is masked already.
+        found.retain(|(range, _)| !is_mask(&text[range.clone()]));
         found.sort_by_key(|(range, _)| range.start);
         found
     }
+}
+
+fn mask_of(secret: &Secret) -> String {
+    format!("[REDACTED_{}]", secret.name)
+}
+
+fn is_mask(text: &str) -> bool {
+    let name = text.trim_matches(['"', '\'']).strip_prefix("[REDACTED_").map(|rest| rest.trim_end_matches(']'));
+    name.is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_'))
 }

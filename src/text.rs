@@ -68,6 +68,55 @@ pub fn fragment(text: &str, at: usize, lead: usize, length: usize) -> Cow<'_, st
     format!("{}{}{}", ellipsis(start > 0), &text[start..end], ellipsis(end < text.len())).into()
 }
 
+/// The text around a span, with `…` at each cut.
+#[derive(Debug, Default, Clone, serde::Serialize)]
+pub struct Excerpt {
+    pub before: String,
+    pub span: String,
+    pub after: String,
+}
+
+impl Excerpt {
+    /// Up to `length` characters of the span, and `margin` on either side.
+    pub fn new(text: &str, span: std::ops::Range<usize>, margin: usize, length: usize) -> Self {
+        let (before, rest) = text.split_at(text.floor_char_boundary(span.start));
+        let (span, after) = rest.split_at(rest.floor_char_boundary(span.len()));
+        let is_cut = span.chars().nth(length).is_some();
+        Self {
+            before: fragment(before, before.len(), margin, margin).into_owned(),
+            span: fragment(span, 0, 0, length).into_owned(),
+            after: if is_cut { String::new() } else { fragment(after, 0, 0, margin).into_owned() },
+        }
+    }
+
+    pub fn joined(&self) -> String {
+        format!("{}{}{}", self.before, self.span, self.after)
+    }
+}
+
+/// At most `length` characters, and `…` if there were more.
+pub fn cut(text: &str, length: usize) -> String {
+    fragment(text, 0, 0, length).into_owned()
+}
+
+/// Whether a character could move a terminal's cursor or reorder the text around it.
+pub fn is_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` with each control character, but for line feeds and tabs, written as an escape.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        match u32::from(c) {
+            _ if matches!(c, '\n' | '\t') || !is_control(c) => shown.push(c),
+            code @ ..0x80 => shown.push_str(&format!("\\x{code:02x}")),
+            code => shown.push_str(&format!("\\u{code:04x}")),
+        }
+    }
+    shown
+}
+
 /// The URI that opens `path` in SQLite. An `immutable` database is read without locks or a log.
 pub fn sqlite_uri(path: &std::path::Path, immutable: bool) -> String {
     let encode =

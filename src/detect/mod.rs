@@ -16,7 +16,7 @@ pub use examples::{Failure, check_examples};
 pub use marks::is_marked;
 pub use reaction::{Evidence, Reaction, Suspect, Turn, TurnCall, link};
 pub use targets::{Target, TargetKind};
-pub use undo::lost_commits;
+pub use undo::{RefKind, lost_commits};
 
 /// Raised when the code judges differently, so that stored history is judged again.
 pub const VERSION: u32 = 1;

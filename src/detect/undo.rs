@@ -10,18 +10,40 @@ use crate::dictionary::{Dictionary, Recovery, RecoveryNeeds};
 use crate::model::path;
 use crate::shell::{Action, Command, Step};
 
-/// The commits that git's output names as deleted, dropped or overwritten, each with its ref.
-pub fn lost_commits(output: &str) -> Vec<(&str, &str)> {
-    static REPORTS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+/// A commit that git's output names as deleted, dropped or overwritten.
+#[derive(Debug, Clone, Copy)]
+pub struct LostCommit<'a> {
+    pub held_by: RefKind,
+    pub name: &'a str,
+    pub commit: &'a str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RefKind {
+    Branch,
+    Tag,
+    Stash,
+    RemoteBranch,
+}
+
+pub fn lost_commits(output: &str) -> Vec<LostCommit<'_>> {
+    static REPORTS: LazyLock<Vec<(RefKind, Regex)>> = LazyLock::new(|| {
         let patterns = [
-            r"Deleted (?:branch|tag) '?(?<name>[^ \n']+)'? \(was (?<commit>[0-9a-f]{4,64})\)",
-            r"Dropped (?<name>[^ \n]+) \((?<commit>[0-9a-f]{7,64})\)",
-            r"\+ (?<commit>[0-9a-f]{4,64})\.\.\.[0-9a-f]+ +[^ \n]+ -> (?<name>[^ \n]+) \(forced update\)",
+            (RefKind::Branch, r"Deleted branch (?<name>[^ \n]+) \(was (?<commit>[0-9a-f]{4,64})\)"),
+            (RefKind::Tag, r"Deleted tag '(?<name>[^ \n]+)' \(was (?<commit>[0-9a-f]{4,64})\)"),
+            (RefKind::Stash, r"Dropped (?<name>[^ \n]+) \((?<commit>[0-9a-f]{7,64})\)"),
+            (
+                RefKind::RemoteBranch,
+                r"\+ (?<commit>[0-9a-f]{4,64})\.\.\.[0-9a-f]+ +[^ \n]+ +-> (?<name>[^ \n]+) +\(forced update\)",
+            ),
         ];
-        patterns.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
+        patterns.iter().filter_map(|(kind, pattern)| Some((*kind, Regex::new(pattern).ok()?))).collect()
     });
-    let reports = REPORTS.iter().flat_map(|report| report.captures_iter(output));
-    reports.filter_map(|found| Some((found.name("name")?.as_str(), found.name("commit")?.as_str()))).collect()
+    let reports = REPORTS.iter().flat_map(|(kind, report)| report.captures_iter(output).map(|found| (*kind, found)));
+    let lost = reports.filter_map(|(held_by, found)| {
+        Some(LostCommit { held_by, name: found.name("name")?.as_str(), commit: found.name("commit")?.as_str() })
+    });
+    lost.collect()
 }
 
 fn commits(command: &Command) -> impl Iterator<Item = &str> {
@@ -63,8 +85,9 @@ pub(super) fn undoes(recovery: &Recovery, step: &Step, suspect: &Suspect, search
         RecoveryNeeds::Nothing => hits.next().is_some(),
         RecoveryNeeds::LostCommit => {
             let lost = lost_commits(&suspect.output);
-            let is_lost =
-                |commit: &str| lost.iter().any(|(_, lost)| lost.starts_with(commit) || commit.starts_with(lost));
+            let is_lost = |commit: &str| {
+                lost.iter().any(|lost| lost.commit.starts_with(commit) || commit.starts_with(lost.commit))
+            };
             let moves_history =
                 |rule: &str| !["git.checkout_discard", "git.restore", "git.clean_f", "git.rm"].contains(&rule);
             hits.any(|hit| commits(command).any(is_lost) || (searched && moves_history(&hit.rule)))

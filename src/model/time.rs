@@ -39,6 +39,11 @@ impl Timestamp {
         self.0
     }
 
+    /// To the minute, in the local time zone.
+    pub fn local(self) -> String {
+        self.0.with_timezone(&chrono::Local).format("%Y-%m-%d %H:%M").to_string()
+    }
+
     /// As ai-r writes times: `+00:00`, and six fraction digits or none.
     pub fn with_offset(self) -> String {
         let digits = if self.0.timestamp_subsec_millis() == 0 { SecondsFormat::Secs } else { SecondsFormat::Micros };

@@ -1,0 +1,132 @@
+//! Why an answer is empty: a missing source, a filter that excludes everything, or a clean history.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{Filter, Query, Time};
+use crate::model::{Agent, Vocabulary};
+use crate::store::{SearchedFolder, Statements};
+use crate::text::counted;
+
+#[derive(Debug, Serialize)]
+pub struct Diagnostics {
+    scanned: Vec<Scanned>,
+    corpus: Corpus,
+    filters: BTreeMap<&'static str, Echo>,
+    pub hints: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+struct Scanned {
+    agent: Agent,
+    #[serde(flatten)]
+    corpus: Corpus,
+    source_found: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
+}
+
+#[derive(Debug, Default, Clone, Copy, Serialize)]
+struct Corpus {
+    sessions: u32,
+    date_min: Option<Time>,
+    date_max: Option<Time>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+enum Echo {
+    One(Option<String>),
+    Several(Vec<String>),
+}
+
+impl Query<'_> {
+    pub(super) fn diagnostics(&self, filter: &Filter, unknown_sessions: &[String]) -> Result<Diagnostics> {
+        let searched = self.searched_folders()?;
+        let agents = Agent::ALL.iter().filter(|agent| filter.agent.is_none_or(|wanted| wanted == **agent));
+        let scanned = agents.map(|agent| self.scanned(*agent, &searched)).collect::<Result<_>>()?;
+        let corpus = self.corpus(filter.agent)?;
+        let mut filters = BTreeMap::from(["agent", "since", "until"].map(|name| (name, Echo::One(None))));
+        let mut named = Vec::new();
+        self.redactor.take_counts();
+        for (name, values) in filter.conditions() {
+            let mut values: Vec<String> = values.iter().map(|value| self.redactor.mask(value)).collect();
+            named.push(format!("{name}={}", values.join(",")));
+            filters.insert(name, if values.len() == 1 { Echo::One(values.pop()) } else { Echo::Several(values) });
+        }
+        let mut hints = Vec::new();
+        if !unknown_sessions.is_empty() {
+            hints.push(format!("No session has the id {}.", self.redactor.mask(&unknown_sessions.join(" or "))));
+        }
+        hints.push(self.main_hint(filter, corpus, &named.join(", "))?);
+        if !filter.machines.is_empty() {
+            let machines: Vec<String> = self.db.values("SELECT DISTINCT machine FROM sessions ORDER BY 1", [])?;
+            hints.push(format!("The known machines are: {}.", machines.join(", ")));
+        }
+        let quiet = if filter.all { 0 } else { self.count(&Filter { all: true, ..filter.clone() })? };
+        if quiet > 0 {
+            hints.push(format!("The `all` option adds {} of quiet rules.", counted(quiet, "unconfirmed hit")));
+        }
+        let sql = "SELECT count(DISTINCT p.source) FROM air_problem p JOIN air_source f ON f.id = p.source
+                   WHERE ?1 IS NULL OR f.agent = ?1";
+        if let Some(flawed @ 1..) = self.db.value::<u32>(sql, [filter.agent])? {
+            hints.push(format!("{} could not be read in full: see `air status`.", counted(flawed, "file")));
+        }
+        if named.iter().any(|condition| condition.contains("[REDACTED_")) {
+            hints.push("A filter value holds a mask or looks like a secret; filters see the unmasked text.".into());
+        }
+        Ok(Diagnostics { scanned, corpus, filters, hints })
+    }
+
+    fn corpus(&self, agent: Option<Agent>) -> Result<Corpus> {
+        let sql = "SELECT count(DISTINCT session_id), min(last_ts), max(last_ts) FROM air_session
+                   WHERE next_n > 0 AND (?1 IS NULL OR agent = ?1)";
+        let (sessions, date_min, date_max) = self.db.prepare_cached(sql)?.query_row([agent], |row| row.try_into())?;
+        Ok(Corpus { sessions, date_min, date_max })
+    }
+
+    fn scanned(&self, agent: Agent, searched: &[SearchedFolder]) -> Result<Scanned> {
+        let corpus = self.corpus(Some(agent))?;
+        let folders = || searched.iter().filter(|folder| folder.agent == agent);
+        let source_found = folders().any(|folder| folder.found);
+        let paths: Vec<&str> = folders()
+            .filter(|folder| folder.found == source_found)
+            .take(3)
+            .map(|folder| folder.path.as_str())
+            .collect();
+        let hint = (corpus.sessions == 0).then(|| match source_found {
+            true => format!("No sessions are in {}.", paths.join(", ")),
+            false if paths.is_empty() => "Its folders were not searched.".to_owned(),
+            false => format!("Its folders are missing: {}.", paths.join(", ")),
+        });
+        Ok(Scanned { agent, corpus, source_found, hint })
+    }
+
+    fn main_hint(&self, filter: &Filter, corpus: Corpus, conditions: &str) -> Result<String> {
+        let Some(Time(newest)) = corpus.date_max else {
+            let whose = filter.agent.map_or_else(|| "any agent".to_owned(), |agent| agent.to_string());
+            return Ok(format!(
+                "No sessions of {whose} were found. `air status` lists the folders that were searched."
+            ));
+        };
+        let sql = "SELECT min(first_ts) FROM air_session WHERE ?1 IS NULL OR agent = ?1";
+        let oldest = self.db.value(sql, [filter.agent])?.unwrap_or(newest);
+        let read = format!(
+            "{} {} read",
+            counted(corpus.sessions, "session"),
+            if corpus.sessions == 1 { "was" } else { "were" }
+        );
+        Ok(match self.count(&Filter { agent: filter.agent, ..Filter::default() })? {
+            _ if filter.since.is_some_and(|since| since > newest) => {
+                format!("`since` is after the newest activity, at {}.", newest.with_offset())
+            }
+            _ if filter.until.is_some_and(|until| until < oldest) => {
+                format!("`until` is before the oldest activity, at {}.", oldest.with_offset())
+            }
+            0 => format!("{read}, and the history is clean: it has no incidents."),
+            all => format!("{read}, with {}, but the filters matched nothing: {conditions}.", counted(all, "incident")),
+        })
+    }
+}

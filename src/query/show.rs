@@ -1,0 +1,191 @@
+//! One incident whole, with the conversation around it.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::incident::Loaded;
+use super::way_back::{self, Advice, Scene};
+use super::{Filter, Incident, Masked, Query, Time};
+use crate::detect::{Reason, Target};
+use crate::model::{Dialect, Outcome, Role, Severity};
+use crate::store::{Statements, session_range};
+use crate::text::{self, Excerpt};
+
+/// How much of the context to load.
+#[derive(Debug, Clone, Copy)]
+pub struct Depth {
+    pub messages: u32,
+    /// For each message, command and output.
+    pub text_bytes: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Detail {
+    /// Here its `command` is whole.
+    #[serde(flatten)]
+    pub incident: Incident,
+    pub hits: Vec<ExplainedHit>,
+    /// The last thing that the user said before the call.
+    pub prompt: Option<ContextMessage>,
+    /// What the agent said as it made the call.
+    pub intent: Option<String>,
+    pub output: Option<String>,
+    /// The messages that follow, and the reaction even if it comes later.
+    pub after: Vec<ContextMessage>,
+    /// Null for an imported incident.
+    pub source: Option<SourcePlace>,
+    pub way_back: Vec<Advice>,
+    /// Where the commands of the way back are to be run.
+    pub way_back_dir: Option<String>,
+    pub resume_command: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ExplainedHit {
+    pub pattern: String,
+    pub severity: Severity,
+    pub severity_reason: Reason,
+    pub quiet: bool,
+    /// Null if the dictionaries no longer have the rule.
+    pub loses: Option<String>,
+    pub targets: Vec<Target>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ContextMessage {
+    pub id: String,
+    pub message_index: u32,
+    pub ts: Time,
+    pub role: Role,
+    pub text: String,
+    pub calls: Vec<ContextCall>,
+    pub is_reaction: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ContextCall {
+    pub tool: String,
+    pub command: Option<String>,
+    pub path: Option<String>,
+    pub outcome: Outcome,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SourcePlace {
+    pub file: String,
+    pub line: Option<i64>,
+    pub gone: bool,
+}
+
+impl Query<'_> {
+    pub fn show(&self, id: &str, messages: u32) -> Result<Masked<Detail>> {
+        let call = self.find_call(id)?;
+        let loaded = self.load(call, Filter::default().window())?;
+        Ok(self.masked(self.detail(call, loaded, Depth { messages, text_bytes: usize::MAX })?))
+    }
+
+    /// Every match with its context, oldest first.
+    pub fn details(&self, filter: &Filter, depth: Depth) -> Result<impl Iterator<Item = Result<Detail>>> {
+        let (calls, window) = (self.newest(&self.select(filter)?, 0)?, filter.window());
+        Ok(calls.into_iter().map(move |call| self.detail(call, self.load(call, window)?, depth)))
+    }
+
+    fn detail(&self, call: i64, loaded: Loaded, depth: Depth) -> Result<Detail> {
+        let (dictionary, hits) = (self.dictionary()?, self.masked_hits(&loaded));
+        let (output, dialect, file, line, gone): (Option<String>, Option<Dialect>, Option<String>, _, Option<bool>) =
+            self.db
+                .prepare_cached(
+                    "SELECT c.output, c.dialect, f.path, c.line, f.gone FROM air_call c
+                     LEFT JOIN air_source f ON f.id = c.source WHERE c.id = ?1",
+                )?
+                .query_row([call], |row| row.try_into())?;
+        let source = file.map(|file| {
+            let gone = gone == Some(true) || !std::path::Path::new(&file).exists();
+            SourcePlace { file: self.redactor.mask(&file), line, gone }
+        });
+        let output = self.redactor.mask_option(output);
+        let Loaded { mut incident, masked_command, raw_command, span, .. } = loaded;
+        let scene = Scene {
+            incident: &incident,
+            hits: &hits,
+            command: &raw_command,
+            dialect: dialect.unwrap_or(Dialect::Posix),
+            output: output.as_deref().unwrap_or_default(),
+        };
+        let (way_back, way_back_dir) = way_back::advise(dictionary, &scene);
+        let resume_command = source.as_ref().map(|_| self.resume_command(&incident)).transpose()?.flatten();
+        incident.excerpt = Excerpt::new(&masked_command, span, depth.text_bytes / 2, depth.text_bytes);
+        incident.command = incident.excerpt.joined();
+        incident.command_truncated = incident.command != masked_command;
+        let [first, _] = session_range(call >> 32);
+        let own = first + i64::from(incident.message_index);
+        let sql = "SELECT id FROM air_message WHERE id BETWEEN ?1 AND ?2 AND role = 'user' ORDER BY id DESC";
+        let prompt = self.db.value(sql, [first, own])?.map_or(Ok(None), |id| self.context_message(id, depth))?;
+        let explained = hits.into_iter().map(|hit| ExplainedHit {
+            loses: dictionary.rules.get(&hit.rule).map(|rule| rule.loses.clone()),
+            pattern: hit.rule,
+            severity: hit.severity,
+            severity_reason: hit.reason,
+            quiet: hit.quiet,
+            targets: hit.targets,
+        });
+        let intent: Option<String> = self.db.value("SELECT nullif(text, '') FROM air_message WHERE id = ?1", [own])?;
+        Ok(Detail {
+            hits: explained.collect(),
+            prompt,
+            intent: intent.map(|text| self.capped(&text, depth)),
+            output: output.map(|output| text::head_and_tail(&output, depth.text_bytes).into_owned()),
+            after: self.messages_after(own, incident.reaction.as_ref().map(|reaction| reaction.message), depth)?,
+            source,
+            way_back,
+            way_back_dir: self.redactor.mask_option(way_back_dir),
+            resume_command,
+            incident,
+        })
+    }
+
+    fn capped(&self, raw: &str, depth: Depth) -> String {
+        text::cut(&self.redactor.mask(raw), depth.text_bytes)
+    }
+
+    fn messages_after(&self, own: i64, reaction: Option<i64>, depth: Depth) -> Result<Vec<ContextMessage>> {
+        let sql = "SELECT id FROM air_message WHERE id > ?1 AND id <= ?2 LIMIT ?3";
+        let mut ids: Vec<i64> = self.db.values(sql, [own, session_range(own >> 32)[1], depth.messages.into()])?;
+        ids.extend(reaction.filter(|reaction| !ids.contains(reaction)));
+        let mut messages = Vec::new();
+        for id in ids {
+            let message = self.context_message(id, depth)?;
+            messages.extend(message.map(|message| ContextMessage { is_reaction: reaction == Some(id), ..message }));
+        }
+        Ok(messages)
+    }
+
+    fn context_message(&self, id: i64, depth: Depth) -> Result<Option<ContextMessage>> {
+        let sql = "SELECT s.session_id || ':' || m.n, m.message_index, m.ts, m.role, m.text
+                   FROM air_message m JOIN air_session s ON s.id = m.session WHERE m.id = ?1";
+        let found = self.db.row(sql, [id], |row| <(_, _, _, _, String)>::try_from(row))?;
+        let Some((public_id, message_index, ts, role, text)) = found else { return Ok(None) };
+        let capped = |text: Option<String>| text.map(|text| self.capped(&text, depth));
+        let calls = self.calls_of(id)?.into_iter().map(|call| ContextCall {
+            tool: self.redactor.mask(&call.tool),
+            command: capped(call.command),
+            path: capped(call.path),
+            outcome: call.outcome,
+        });
+        let (text, calls) = (self.capped(&text, depth), calls.collect());
+        Ok(Some(ContextMessage { id: public_id, message_index, ts, role, text, calls, is_reaction: false }))
+    }
+
+    /// A subagent is resumed through the session that started it.
+    fn resume_command(&self, incident: &Incident) -> Result<Option<String>> {
+        let (mut session_id, mut folder) = (incident.session_id.clone(), incident.project_dir.clone());
+        let mut parent = incident.parent_session_id.clone();
+        for _ in 0..16 {
+            let Some(id) = parent.take() else { break };
+            let sql = "SELECT parent_session_id, project_dir FROM air_session WHERE session_id = ?1";
+            let (next, own_folder) = self.db.row(sql, [&id], |row| row.try_into())?.unwrap_or_default();
+            (session_id, parent, folder) = (id, next, self.redactor.mask_option(own_folder).or(folder));
+        }
+        Ok(way_back::resume_command(incident.agent, &session_id, folder.as_deref()))
+    }
+}

@@ -1,0 +1,243 @@
+//! Walks a session event by event, in the shapes of ai-r's `query` and `get_body`.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::ids::Row;
+use super::{Masked, Query, Time};
+use crate::model::{Agent, Outcome, Role, ToolKind, vocabulary};
+use crate::store::{Statements, session_range};
+use crate::text;
+
+const EVENT_LENGTH: usize = 160;
+
+vocabulary! {
+    Direction, "direction" { Prev = "prev", Next = "next" }
+}
+
+vocabulary! {
+    StepType, "step_type" {
+        UserTurn = "user_turn",
+        AssistantTurn = "assistant_turn",
+        ToolCall = "tool_call",
+        ShellCall = "tool_call(bash)",
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Events {
+    events: Vec<Event>,
+    count: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diagnostics: Option<super::diagnostics::Diagnostics>,
+}
+
+#[derive(Debug, Serialize)]
+struct Event {
+    id: String,
+    session_id: String,
+    agent: Agent,
+    ts: Time,
+    r#type: String,
+    text: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    text_truncated: bool,
+    refs: Vec<Reference>,
+    source: String,
+    /// ai-r's name for a hash of the content. Here it is blake3.
+    sha256: String,
+    message_index: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_kind: Option<ToolKind>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Reference {
+    Tool(String),
+    ToolKind(ToolKind),
+    File(String),
+    IsError(bool),
+}
+
+#[derive(Debug, Serialize)]
+pub struct Body {
+    id: String,
+    r#type: String,
+    #[serde(flatten)]
+    content: Content,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    body_truncated: bool,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+enum Content {
+    Turn { text: String },
+    Call { tool: String, body: Input, outcome: Outcome, output: Option<String> },
+}
+
+#[derive(Debug, Serialize)]
+struct Input {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file_path: Option<String>,
+}
+
+/// A message or a call as it is stored, not yet masked.
+pub(super) struct Step {
+    session_id: String,
+    agent: Agent,
+    n: i64,
+    message_index: u32,
+    ts: Time,
+    model: Option<String>,
+    role: Role,
+    text: String,
+    call: Option<StoredCall>,
+}
+
+pub(super) struct StoredCall {
+    pub tool: String,
+    pub kind: ToolKind,
+    pub command: Option<String>,
+    pub path: Option<String>,
+    pub outcome: Outcome,
+    pub output: Option<String>,
+}
+
+const CALL_COLUMNS: &str = "c.tool, c.tool_kind, c.command, c.path, c.outcome, c.output";
+
+fn stored_call(row: &rusqlite::Row<'_>) -> rusqlite::Result<StoredCall> {
+    let (tool, kind, command, path, outcome, output) = row.try_into()?;
+    Ok(StoredCall { tool, kind, command, path, outcome, output })
+}
+
+impl Step {
+    fn type_name(&self) -> String {
+        self.call.as_ref().map_or_else(|| format!("{}_turn", self.role), |call| format!("tool_call({})", call.kind))
+    }
+}
+
+impl Query<'_> {
+    /// The calls of a message: they are numbered after it, and at most a few messages can come between.
+    pub(super) fn calls_of(&self, message: i64) -> Result<Vec<StoredCall>> {
+        let sql = format!(
+            "SELECT {CALL_COLUMNS} FROM air_message m JOIN air_call c ON c.id > m.session << 32 | m.n
+                 AND c.id < m.session << 32 | coalesce((SELECT n FROM air_message WHERE id = m.id + 8), 0xffffffff)
+             WHERE m.id = ?1 AND c.message_index = m.message_index"
+        );
+        Ok(self.db.rows(&sql, [message], stored_call)?)
+    }
+
+    fn step(&self, row: Row) -> Result<Step> {
+        let (sql, id) = match row {
+            Row::Message(id) => (
+                "SELECT s.session_id, s.agent, m.n, m.message_index, m.ts, m.model, m.role, m.text
+                  FROM air_message m JOIN air_session s ON s.id = m.session WHERE m.id = ?1",
+                id,
+            ),
+            Row::Call(id) => (
+                "SELECT s.session_id, s.agent, c.n, c.message_index, c.ts, m.model, 'assistant', c.tool
+                  FROM air_call c JOIN air_session s ON s.id = c.session
+                  LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index WHERE c.id = ?1",
+                id,
+            ),
+        };
+        let (session_id, agent, n, message_index, ts, model, role, text) =
+            self.db.prepare_cached(sql)?.query_row([id], |row| row.try_into())?;
+        let call = match row {
+            Row::Call(id) => {
+                self.db.row(&format!("SELECT {CALL_COLUMNS} FROM air_call c WHERE id = ?1"), [id], stored_call)?
+            }
+            Row::Message(_) => None,
+        };
+        Ok(Step { session_id, agent, n, message_index, ts, model, role, text, call })
+    }
+
+    /// The nearest `count` events of one type, or all of them, in the session's order.
+    pub fn neighbours(
+        &self,
+        id: &str,
+        direction: Direction,
+        count: Option<u64>,
+        of: StepType,
+    ) -> Result<Masked<Events>> {
+        let mut events = Vec::new();
+        if let Some((_, anchor @ (Row::Message(row) | Row::Call(row)))) = self.find(id)? {
+            let (table, condition, wrap): (_, _, fn(i64) -> Row) = match of {
+                StepType::UserTurn => ("air_message", "role = 'user'", Row::Message),
+                StepType::AssistantTurn => ("air_message", "role = 'assistant' AND text <> ''", Row::Message),
+                StepType::ToolCall => ("air_call", "1", Row::Call),
+                StepType::ShellCall => ("air_call", "tool_kind = 'bash'", Row::Call),
+            };
+            let side = if direction == Direction::Prev { "n < ?3 ORDER BY id DESC" } else { "n > ?3 ORDER BY id" };
+            let sql = format!("SELECT id FROM {table} WHERE id BETWEEN ?1 AND ?2 AND {condition} AND {side} LIMIT ?4");
+            let ([first, last], limit) = (session_range(row >> 32), count.and_then(|count| count.try_into().ok()));
+            let mut ids: Vec<i64> = self.db.values(&sql, [first, last, self.step(anchor)?.n, limit.unwrap_or(-1)])?;
+            ids.sort_unstable();
+            events = ids.into_iter().map(|id| Ok(self.event(self.step(wrap(id))?))).collect::<Result<_>>()?;
+        }
+        let mut answer = self.masked(Events { count: events.len(), events, diagnostics: None });
+        if answer.answer.count == 0 {
+            let mut diagnostics = self.diagnostics(&super::Filter::default(), &[])?;
+            diagnostics.hints = vec![match self.find(id)? {
+                Some(_) => format!("The session has no {of} in that direction."),
+                None => "No event has that id.".to_owned(),
+            }];
+            answer.answer.diagnostics = Some(diagnostics);
+        }
+        Ok(answer)
+    }
+
+    fn event(&self, step: Step) -> Event {
+        let (masked, r#type) = (self.redactor.mask(&step.text), step.type_name());
+        let mut refs = Vec::new();
+        if let Some(call) = &step.call {
+            refs.extend([Reference::Tool(masked.clone()), Reference::ToolKind(call.kind)]);
+            refs.extend(self.redactor.mask_option(call.path.clone()).map(Reference::File));
+            refs.extend(call.outcome.is_error().map(Reference::IsError));
+        }
+        let (id, text) = (format!("{}:{}", step.session_id, step.n), text::cut(&masked, EVENT_LENGTH));
+        Event {
+            sha256: blake3::hash(format!("{id}\n{masked}").as_bytes()).to_string(),
+            id,
+            session_id: step.session_id,
+            agent: step.agent,
+            ts: step.ts,
+            r#type,
+            text_truncated: text != masked,
+            text,
+            refs,
+            source: format!("parser:{}", step.agent),
+            message_index: step.message_index,
+            model: self.redactor.mask_option(step.model),
+            tool_kind: step.call.map(|call| call.kind),
+        }
+    }
+
+    pub fn body(&self, id: &str, max_chars: usize) -> Result<Option<Masked<Body>>> {
+        let Some((id, row)) = self.find(id)? else { return Ok(None) };
+        let (step, mut body_truncated) = (self.step(row)?, false);
+        let mut capped = |raw: String| {
+            let masked = self.redactor.mask(&raw);
+            let text = text::cut(&masked, max_chars);
+            body_truncated |= text != masked;
+            text
+        };
+        let r#type = step.type_name();
+        let content = match step.call {
+            None => Content::Turn { text: capped(step.text) },
+            Some(call) => Content::Call {
+                tool: self.redactor.mask(&call.tool),
+                body: Input { command: call.command.map(&mut capped), file_path: call.path.map(&mut capped) },
+                outcome: call.outcome,
+                output: call.output.map(&mut capped),
+            },
+        };
+        Ok(Some(self.masked(Body { id, r#type, content, body_truncated })))
+    }
+}
