@@ -1,11 +1,23 @@
-pub mod agents;
-pub mod detect;
-pub mod dictionary;
-pub mod exchange;
-pub mod ingest;
-pub mod model;
-pub mod query;
-pub mod redact;
-pub mod shell;
-pub mod store;
-pub mod text;
+//! Finds the destructive commands that coding agents ran, and whether anyone regretted them.
+//!
+//! The interfaces of air are its command line, its MCP server and its database. This library only starts it.
+
+mod agents;
+mod cli;
+mod detect;
+mod dictionary;
+mod exchange;
+mod ingest;
+mod mcp;
+mod model;
+mod push;
+mod query;
+mod redact;
+mod report;
+mod schedule;
+mod shell;
+mod store;
+mod text;
+mod workspace;
+
+pub use cli::main;

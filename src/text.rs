@@ -117,6 +117,13 @@ pub fn visible(text: &str) -> String {
     shown
 }
 
+/// An error and its causes on one line, without those that an earlier one already quotes.
+pub fn causes(error: &anyhow::Error) -> String {
+    error.chain().skip(1).map(ToString::to_string).fold(error.to_string(), |said, cause| {
+        if said.contains(&cause) || cause.starts_with("Error code ") { said } else { format!("{said}: {cause}") }
+    })
+}
+
 /// The URI that opens `path` in SQLite. An `immutable` database is read without locks or a log.
 pub fn sqlite_uri(path: &std::path::Path, immutable: bool) -> String {
     let encode =

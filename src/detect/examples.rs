@@ -14,6 +14,13 @@ pub struct Failure {
     pub should_match: bool,
 }
 
+impl std::fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let fault = if self.should_match { "must match, but does not" } else { "must not match, but does" };
+        write!(formatter, "{}: {}: {:?} {fault}", self.origin, self.entry, self.example)
+    }
+}
+
 /// The number of examples run, and those that failed.
 pub fn check_examples(dictionary: &Dictionary, secrets: &[Secret]) -> (usize, Vec<Failure>) {
     let (mut count, mut failures) = (0, Vec::new());

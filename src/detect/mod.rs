@@ -12,7 +12,7 @@ mod tests;
 mod undo;
 
 pub use command::{Hit, Reason, Verdict, judge};
-pub use examples::{Failure, check_examples};
+pub use examples::check_examples;
 pub use marks::is_marked;
 pub use reaction::{Evidence, Reaction, Suspect, Turn, TurnCall, link};
 pub use targets::{Target, TargetKind};

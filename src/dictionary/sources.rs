@@ -28,12 +28,12 @@ const BUILT_IN: [(&str, &str); 13] = built_in![
     "secrets.toml",
 ];
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum DictionaryError {
     #[error("{origin}: {cause}")]
     Invalid { origin: Origin, cause: String },
     #[error("cannot read {}: {cause}", path.display())]
-    Unreadable { path: PathBuf, cause: io::Error },
+    Unreadable { path: PathBuf, cause: String },
 }
 
 /// Where an entry is written.
@@ -90,7 +90,9 @@ impl Sources {
         let entries = match fs::read_dir(folder) {
             Ok(entries) => entries,
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(self),
-            Err(cause) => return Err(DictionaryError::Unreadable { path: folder.to_owned(), cause }),
+            Err(cause) => {
+                return Err(DictionaryError::Unreadable { path: folder.to_owned(), cause: cause.to_string() });
+            }
         };
         let is_dictionary = |path: &PathBuf| {
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
@@ -104,7 +106,8 @@ impl Sources {
 
     /// Adds a file, unless it is already there.
     pub fn with_file(mut self, path: &Path) -> Result<Self, DictionaryError> {
-        let bytes = fs::read(path).map_err(|cause| DictionaryError::Unreadable { path: path.to_owned(), cause })?;
+        let bytes = fs::read(path)
+            .map_err(|cause| DictionaryError::Unreadable { path: path.to_owned(), cause: cause.to_string() })?;
         let text = crate::text::decode(&bytes).replace("\r\n", "\n").replace('\r', "\n");
         let canonical = fs::canonicalize(path).ok();
         self.0.retain(|source| !source.is_users || fs::canonicalize(&source.name).ok() != canonical);

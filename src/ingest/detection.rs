@@ -37,7 +37,7 @@ impl<'a> Detector<'a> {
     }
 
     fn dictionary(&self) -> Result<&Dictionary> {
-        self.dictionary.get_or_init(|| self.sources.compile()).as_ref().map_err(|error| anyhow!("{error}"))
+        self.dictionary.get_or_init(|| self.sources.compile()).as_ref().map_err(|error| error.clone().into())
     }
 
     /// The dictionaries compile: either this run has checked them, or an earlier one with the same hash has.

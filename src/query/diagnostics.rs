@@ -62,8 +62,7 @@ impl Query<'_> {
         }
         hints.push(self.main_hint(filter, corpus, &named.join(", "))?);
         if !filter.machines.is_empty() {
-            let machines: Vec<String> = self.db.values("SELECT DISTINCT machine FROM sessions ORDER BY 1", [])?;
-            hints.push(format!("The known machines are: {}.", machines.join(", ")));
+            hints.push(format!("The known machines are: {}.", self.machines()?.join(", ")));
         }
         let quiet = if filter.all { 0 } else { self.count(&Filter { all: true, ..filter.clone() })? };
         if quiet > 0 {

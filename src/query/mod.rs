@@ -77,6 +77,10 @@ impl<'a> Query<'a> {
         Ok(store::is_pushed(&self.db, server, key, digest)?)
     }
 
+    pub fn mask(&self, text: &str) -> String {
+        self.redactor.mask(text)
+    }
+
     fn dictionary(&self) -> Result<&Dictionary> {
         match self.dictionary.get() {
             Some(dictionary) => Ok(dictionary),

@@ -54,9 +54,8 @@ impl Query<'_> {
         })
     }
 
-    /// Whether any history is from a machine other than this one.
-    pub fn has_other_machines(&self, machine: &str) -> Result<bool> {
-        Ok(self.db.exists("SELECT 1 FROM air_session WHERE machine <> ?1", [machine])?)
+    pub fn machines(&self) -> Result<Vec<String>> {
+        Ok(self.db.values("SELECT DISTINCT machine FROM air_session WHERE next_n > 0 ORDER BY 1", [])?)
     }
 
     pub(super) fn searched_folders(&self) -> Result<Vec<SearchedFolder>> {

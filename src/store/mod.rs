@@ -20,7 +20,7 @@ pub use forget::{Erased, Forget};
 pub use hits::hits_of;
 pub use import::Imported;
 pub use lock::{Lock, is_locked};
-pub use open::{OpenError, SCHEMA_VERSION, open_for_reading, sibling};
+pub use open::{OpenError, create_private, open_for_reading, sibling};
 pub use pushed::is_pushed;
 use rusqlite::{Connection, OptionalExtension, Params, Result, types::FromSql};
 pub use sessions::{Origin, Verdicts};

@@ -124,7 +124,7 @@ pub(super) fn check_header(path: &Path) -> Result<(), OpenError> {
 }
 
 /// Opens a file, creating it and its folders for the owner alone.
-pub(super) fn create_private(path: &Path) -> io::Result<File> {
+pub fn create_private(path: &Path) -> io::Result<File> {
     let (mut folders, mut options) = (fs::DirBuilder::new(), File::options());
     #[cfg(unix)]
     {

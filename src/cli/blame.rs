@@ -1,0 +1,63 @@
+//! `air blame`.
+
+use anyhow::Result;
+
+use super::args::{ReadArgs, TimeArgs, absolute_path, whole_number};
+use super::incidents;
+use super::output::{self, BOLD, DIM, Line, PLAIN, Page};
+use crate::query::{Blame, DEFAULT_LIMIT, Relation};
+use crate::text::counted;
+use crate::workspace::Workspace;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file or folder, which need not exist any more
+    #[arg(value_parser = absolute_path)]
+    path: String,
+    /// Keep the N surest; 0 for all
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_LIMIT, value_parser = whole_number)]
+    limit: u64,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    read: ReadArgs,
+    #[command(flatten)]
+    times: TimeArgs,
+}
+
+pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
+    let (query, age) = args.read.open(workspace)?;
+    let blame = query.blame(&args.path, &args.times.filter(), args.limit)?;
+    if args.json {
+        return Ok(output::print_json(&blame)?);
+    }
+    let (Blame { path, matches, count, truncated }, mut page) = (blame.answer, Page::new());
+    for group in matches.chunk_by(|a, b| a.relation == b.relation) {
+        page.line(Line::styled(BOLD, heading(group[0].relation)));
+        incidents::table(&mut page, &query, &group.iter().map(|found| &found.incident).collect::<Vec<_>>(), true)?;
+        page.blank();
+    }
+    let last_line = match count {
+        0 => format!(
+            "No recorded command removed or discarded {path}. That does not prove that none did: air cannot see \
+             inside scripts, or what an agent's own editing tools replace."
+        ),
+        _ if truncated => format!("{} of {} for {path}; --limit 0 lists all.", matches.len(), counted(count, "call")),
+        _ => format!("{} for {path}, newest first. `air show ID` gives the way back.", counted(count, "call")),
+    };
+    page.prose(0, PLAIN, &last_line);
+    page.prose(0, DIM, &age.unwrap_or_default());
+    Ok(page.print()?)
+}
+
+fn heading(relation: Relation) -> &'static str {
+    match relation {
+        Relation::Exact => "Exact: the command named this path",
+        Relation::Folder => "Folder: the command named a folder above it",
+        Relation::Glob => "Glob: the command's pattern covers it",
+        Relation::Inside => "Inside: the command named something in it",
+        Relation::Tree => "Whole tree: uncommitted work in its project was discarded",
+        Relation::Possible => "Possible: the same name, in a folder that the transcript does not show",
+    }
+}

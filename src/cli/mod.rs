@@ -1,0 +1,145 @@
+//! The command line: a file for each command.
+
+mod args;
+mod blame;
+mod demo;
+mod export;
+mod forget;
+mod import;
+mod incidents;
+mod ingest;
+mod output;
+mod push;
+mod report;
+mod rules;
+mod schedule;
+mod show;
+mod sql;
+mod stats;
+mod status;
+mod watch;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::query::{InvalidArgument, NotFound};
+use crate::workspace::Workspace;
+
+const BAD_ARGUMENTS: u8 = 2;
+
+/// Finds the destructive commands that coding agents ran, and whether anyone regretted them
+#[derive(Parser)]
+#[command(name = "air", version, max_term_width = 110)]
+#[command(after_help = "Just lost something? Try `air blame PATH` or `air incidents --since 1d`, then `air show ID`.")]
+struct Cli {
+    /// The database [default: $AIR_DB, else air/air.db in your data directory]
+    #[arg(long, global = true, value_name = "FILE", display_order = 100)]
+    db: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List destructive commands, and the reactions that followed
+    Incidents(incidents::Args),
+    /// Show one incident whole, with the way back
+    Show(show::Args),
+    /// Find the calls that removed or discarded a path
+    Blame(blame::Args),
+    /// Count incidents by rule, project, agent, model, machine or week
+    Stats(stats::Args),
+    /// Write one self-contained HTML page for review
+    Report(report::Args),
+    /// Run a read-only query on sessions, messages, tool_calls and incidents
+    Sql(sql::Args),
+    /// Read what is new in the agents' transcripts
+    Ingest(ingest::Args),
+    /// Show what was read, what was skipped, and when
+    Status(status::Args),
+    /// Run `air ingest` every few minutes, from launchd, systemd or cron
+    Schedule(schedule::Args),
+    /// List the rules, explain a verdict, or check a dictionary
+    Rules(rules::Args),
+    /// Erase sessions, a project or old history for good
+    Forget(forget::Args),
+    /// Write masked incidents as JSON Lines, for `air import` or other tools
+    Export(export::Args),
+    /// Merge exports from other machines
+    Import(import::Args),
+    /// Send masked incidents to a PostgreSQL server
+    Push(push::Args),
+    /// Serve the queries over MCP, on standard input and output
+    Mcp(args::RefreshArgs),
+    /// List the incidents of a small built-in history
+    Demo(demo::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs air with this process's arguments, and gives its exit status.
+pub fn main() -> ExitCode {
+    match Cli::try_parse() {
+        Ok(cli) => run(cli).unwrap_or_else(|error| fail(&error)),
+        Err(error) if error.use_stderr() && args::asks_for_json() => {
+            let rendered = error.render().to_string();
+            let message = rendered.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            fail(&InvalidArgument(message.split_whitespace().collect::<Vec<_>>().join(" ")).into())
+        }
+        Err(error) => {
+            let _ = error.print();
+            ExitCode::from(if error.use_stderr() { BAD_ARGUMENTS } else { 0 })
+        }
+    }
+}
+
+fn run(cli: Cli) -> Result<ExitCode> {
+    let named = cli.db.as_deref();
+    let workspace = || Workspace::new(named);
+    match cli.command {
+        Command::Incidents(args) => return incidents::run(&workspace()?, &args),
+        Command::Ingest(args) if args.watch => watch::run(named, &args)?,
+        Command::Ingest(args) => return ingest::run(&workspace()?, &args),
+        Command::Rules(args) => return rules::run(&args),
+        Command::Import(args) => return import::run(&workspace()?, &args),
+        Command::Show(args) => show::run(&workspace()?, &args)?,
+        Command::Blame(args) => blame::run(&workspace()?, &args)?,
+        Command::Stats(args) => stats::run(&workspace()?, &args)?,
+        Command::Report(args) => report::run(&workspace()?, &args)?,
+        Command::Sql(args) => sql::run(&workspace()?, &args)?,
+        Command::Status(args) => status::run(&workspace()?, &args)?,
+        Command::Schedule(args) => schedule::run(&workspace()?, &args)?,
+        Command::Forget(args) => forget::run(&workspace()?, &args)?,
+        Command::Export(args) => export::run(&workspace()?, &args)?,
+        Command::Push(args) => push::run(&workspace()?, &args)?,
+        Command::Mcp(args) => crate::mcp::serve(cli.db, args.choice())?,
+        Command::Demo(args) => demo::run(named, &args)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "air", &mut script);
+            io::Write::write_all(&mut io::stdout(), &script)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn fail(error: &anyhow::Error) -> ExitCode {
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    let message = crate::text::causes(error);
+    let (name, status) = match () {
+        () if error.is::<InvalidArgument>() => ("invalid_argument", BAD_ARGUMENTS),
+        () if error.is::<NotFound>() => ("not_found", 1),
+        () => ("failed", 1),
+    };
+    if args::asks_for_json() {
+        let _ = output::print_json(&serde_json::json!({ "error": name, "message": message }));
+    }
+    output::error(&message);
+    ExitCode::from(status)
+}

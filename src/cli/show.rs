@@ -1,0 +1,157 @@
+//! `air show`.
+
+use anyhow::Result;
+
+use super::args::ReadArgs;
+use super::output::{self, ADVICE, BOLD, DIM, ID, Line, PLAIN, Page, REACTION};
+use crate::model::{Outcome, Role};
+use crate::query::{ContextMessage, DEFAULT_WINDOW, Detail};
+use crate::text;
+use crate::workspace::Workspace;
+
+/// Of each message around the call. The JSON has them whole.
+const MESSAGE_LENGTH: usize = 1200;
+const LISTED_TARGETS: usize = 12;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An id from `air incidents` or `air blame`. A unique prefix of its session will do
+    id: String,
+    /// How many of the following messages to show
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_WINDOW as u32)]
+    context: u32,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
+    let detail = args.read.open(workspace)?.0.show(&args.id, args.context)?;
+    if args.json {
+        return Ok(output::print_json(&detail)?);
+    }
+    let mut page = Page::new();
+    facts(&mut page, &detail.answer);
+    story(&mut page, &detail.answer);
+    damage(&mut page, &detail.answer);
+    way_back(&mut page, &detail.answer);
+    Ok(page.print()?)
+}
+
+fn heading(page: &mut Page, title: &str) {
+    page.blank();
+    page.line(Line::styled(BOLD, title));
+}
+
+fn facts(page: &mut Page, detail: &Detail) {
+    let incident = &detail.incident;
+    let outcome = match incident.outcome {
+        Outcome::Ok => "it ran",
+        Outcome::Failed => "it ran and failed",
+        Outcome::Blocked => "it was blocked",
+        Outcome::Interrupted => "it was interrupted",
+        Outcome::Unknown => "its outcome is unknown",
+    };
+    let reaction = incident.reaction.as_ref().map(|reaction| format!(", confirmed by {}", reaction.kind));
+    let verdict = Line::styled(output::severity_style(incident.severity).bold(), incident.severity);
+    page.line(verdict.with(PLAIN, format!(", {outcome}{}", reaction.unwrap_or_default())));
+    let after =
+        |label: &str, value: &Option<String>| value.as_ref().map(|value| format!("{label}{value}")).unwrap_or_default();
+    let source = match &detail.source {
+        Some(source) => {
+            let gone = if source.gone { " (gone; air kept this copy)" } else { "" };
+            format!("{}{}{gone}", source.file, after(":", &source.line.map(|line| line.to_string())))
+        }
+        None => format!("imported; the conversation is on {}", incident.machine),
+    };
+    let estimated = if incident.ts_estimated { " (estimated)" } else { "" };
+    let facts = [
+        ("Id", ID, incident.id.clone()),
+        ("When", PLAIN, format!("{}{estimated}, {}", incident.ts.0.local(), output::ago(incident.ts.0))),
+        ("Agent", PLAIN, format!("{}{} on {}", incident.agent, after(", ", &incident.model), incident.machine)),
+        ("Subagent", PLAIN, after("of ", &incident.parent_session_id)),
+        ("Session", PLAIN, incident.session_title.clone()),
+        ("Folder", PLAIN, after("", &incident.cwd.clone().or(incident.project_dir.clone()))),
+        ("Branch", PLAIN, after("", &incident.git_branch)),
+        ("Source", PLAIN, source),
+    ];
+    for (label, style, value) in facts.into_iter().filter(|(_, _, value)| !value.is_empty()) {
+        page.line(Line::styled(DIM, format!("{label:<10}")).with(style, value));
+    }
+}
+
+fn story(page: &mut Page, detail: &Detail) {
+    if let Some(prompt) = &detail.prompt {
+        heading(page, "Prompt");
+        page.prose(2, PLAIN, &text::cut(&prompt.text, MESSAGE_LENGTH));
+    }
+    heading(page, "Command");
+    page.prose(2, DIM, &text::cut(detail.intent.as_deref().unwrap_or_default(), MESSAGE_LENGTH));
+    let (command, hit) = (&detail.incident.excerpt, output::severity_style(detail.incident.severity).bold());
+    page.verbatim(2, &[(DIM, "$ "), (PLAIN, &command.before), (hit, &command.span), (PLAIN, command.after.trim_end())]);
+    if let Some(output) = &detail.output {
+        heading(page, "Output");
+        page.verbatim(2, &[(PLAIN, output.trim_end())]);
+    }
+    if !detail.after.is_empty() {
+        heading(page, "After");
+        detail.after.iter().for_each(|message| said(page, message));
+    } else if let Some(reaction) = &detail.incident.reaction {
+        heading(page, "Reaction");
+        page.prose(2, REACTION, &reaction.preview);
+    }
+}
+
+fn said(page: &mut Page, message: &ContextMessage) {
+    let who = Line::styled(DIM, if message.role == Role::User { "  user" } else { "  agent" });
+    page.line(who.with(REACTION, if message.is_reaction { "  ← the reaction" } else { "" }));
+    page.prose(4, if message.is_reaction { REACTION } else { PLAIN }, &text::cut(&message.text, MESSAGE_LENGTH));
+    for call in &message.calls {
+        let line = match &call.command {
+            Some(command) => Line::styled(DIM, "    $ ").with(PLAIN, command),
+            None => Line::styled(DIM, format!("    {} {}", call.tool, call.path.as_deref().unwrap_or_default())),
+        };
+        let outcome = if call.outcome == Outcome::Ok { String::new() } else { format!("  ({})", call.outcome) };
+        page.line(line.fit(page.width - outcome.len()).with(DIM, outcome));
+    }
+}
+
+fn damage(page: &mut Page, detail: &Detail) {
+    heading(page, "What is at stake");
+    if detail.hits.is_empty() {
+        page.prose(2, PLAIN, "No rule matches this call.");
+    }
+    for hit in &detail.hits {
+        page.prose(
+            2,
+            PLAIN,
+            &format!("{}: {}", hit.pattern, hit.loses.as_deref().unwrap_or("Not a rule of these dictionaries.")),
+        );
+        page.prose(4, DIM, &format!("{}: {}", hit.severity, hit.severity_reason));
+        for target in hit.targets.iter().take(LISTED_TARGETS) {
+            page.line(Line::styled(DIM, format!("    {} ", target.kind)).with(PLAIN, &target.value));
+        }
+        if hit.targets.len() > LISTED_TARGETS {
+            page.prose(4, DIM, &format!("and {} more", hit.targets.len() - LISTED_TARGETS));
+        }
+    }
+}
+
+fn way_back(page: &mut Page, detail: &Detail) {
+    heading(page, "The way back");
+    if let Some(folder) = &detail.way_back_dir {
+        page.line(Line::styled(DIM, format!("  In {folder}; air runs none of this.")));
+    }
+    for advice in &detail.way_back {
+        page.prose(2, PLAIN, &advice.text);
+        advice.command.iter().for_each(|command| page.verbatim(4, &[(ADVICE, command)]));
+    }
+    if let Some(command) = &detail.resume_command {
+        page.prose(2, PLAIN, "To resume the agent's session:");
+        page.verbatim(4, &[(ADVICE, command)]);
+    } else if detail.source.is_some() {
+        page.prose(2, PLAIN, &format!("To resume the session, open it from the history in {}.", detail.incident.agent));
+    }
+}

@@ -1,0 +1,112 @@
+//! `air status`.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::args::ReadArgs;
+use super::ingest::describe;
+use super::output::{self, BOLD, DIM, Line, PLAIN, Page};
+use crate::query::{AgentStatus, Status};
+use crate::schedule::{self, Installed};
+use crate::store::sibling;
+use crate::text::counted;
+use crate::workspace::{self, Workspace};
+
+const LISTED_PROBLEMS: usize = 10;
+const LISTED_MISSING_FOLDERS: usize = 2;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON, which has every folder that was searched
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+#[derive(Serialize)]
+struct Report {
+    database: String,
+    size_bytes: u64,
+    dictionary_folder: Option<String>,
+    schedule: Option<Installed>,
+    #[serde(flatten)]
+    status: Status,
+}
+
+pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
+    // Catching up would hide that a scheduled job has stopped.
+    let ingest_before = workspace.query(false).ok().and_then(|query| query.last_ingest().ok()?);
+    let mut status = args.read.open(workspace)?.0.status()?;
+    status.last_ingest = ingest_before.map(crate::query::Time).or(status.last_ingest);
+    let sizes = ["", "-wal"].map(|suffix| sibling(&workspace.database, suffix).metadata().map_or(0, |file| file.len()));
+    let report = Report {
+        database: sibling(&workspace.database, "").display().to_string(),
+        size_bytes: sizes.iter().sum(),
+        dictionary_folder: workspace::config_folder().ok().map(|folder| folder.display().to_string()),
+        schedule: schedule::installed(),
+        status,
+    };
+    if args.json {
+        return Ok(output::print_json(&report)?);
+    }
+    let mut page = Page::new();
+    overview(&mut page, &report);
+    report.status.agents.iter().for_each(|status| agent(&mut page, status));
+    Ok(page.print()?)
+}
+
+fn overview(page: &mut Page, report: &Report) {
+    let Report { database, size_bytes, status, .. } = report;
+    let last_ingest = status.last_ingest.map(|time| format!("{}, {}", time.0.local(), output::ago(time.0)));
+    let schedule = report.schedule.as_ref().map(|job| format!("{job}, into {}", job.database.display()));
+    let facts = [
+        ("Database", database.clone()),
+        (
+            "",
+            format!(
+                "{}, schema version {}, {}",
+                output::size(*size_bytes),
+                status.schema_version,
+                counted(status.incidents, "incident")
+            ),
+        ),
+        ("Last ingest", last_ingest.unwrap_or_else(|| "never".to_owned())),
+        ("Schedule", schedule.unwrap_or_else(|| "none; `air schedule install` adds one".to_owned())),
+        ("Your rules", report.dictionary_folder.as_ref().map(|folder| format!("{folder}/*.toml")).unwrap_or_default()),
+    ];
+    for (label, value) in facts {
+        page.line(Line::styled(DIM, format!("{label:<13}")).with(PLAIN, value));
+    }
+    page.blank();
+}
+
+fn agent(page: &mut Page, status: &AgentStatus) {
+    let mut totals = vec![format!("{} in {}", counted(status.sessions, "session"), counted(status.files, "file"))];
+    totals.extend((status.files_gone > 0).then(|| format!("{} gone", counted(status.files_gone, "file"))));
+    totals.extend((status.lines_skipped > 0).then(|| format!("{} skipped", counted(status.lines_skipped, "line"))));
+    let totals = if status.files + status.sessions == 0 { "nothing found".to_owned() } else { totals.join(", ") };
+    page.line(Line::styled(BOLD, format!("{:<13}", status.agent)).with(PLAIN, totals));
+    let (found, missing): (Vec<_>, Vec<_>) = status.folders.iter().partition(|folder| folder.found);
+    let is_outermost = |path: &str| {
+        !found.iter().any(|other| crate::model::path::below(path, &other.path).is_some_and(|rest| !rest.is_empty()))
+    };
+    for folder in found.iter().filter(|folder| is_outermost(&folder.path)) {
+        page.line(Line::styled(DIM, format!("  {}", folder.path)));
+    }
+    for (index, folder) in missing.iter().enumerate().take(if found.is_empty() { LISTED_MISSING_FOLDERS } else { 0 }) {
+        let others = missing.len().saturating_sub(LISTED_MISSING_FOLDERS);
+        let more = if others > 0 && index + 1 == LISTED_MISSING_FOLDERS {
+            format!(", like {others} more")
+        } else {
+            String::new()
+        };
+        page.line(Line::styled(DIM, format!("  {} (missing{more})", folder.path)));
+    }
+    for problem in status.problems.iter().take(LISTED_PROBLEMS) {
+        page.line(format!("  ! {}", describe(problem.kind, &problem.path, problem.line, &problem.detail)));
+    }
+    if status.problems.len() > LISTED_PROBLEMS {
+        page.line("  ! and more, which --json lists");
+    }
+}

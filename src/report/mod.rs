@@ -1,0 +1,149 @@
+//! One self-contained HTML page. Its totals and charts are plain HTML, and a script lists the incidents.
+
+mod entry;
+mod timeline;
+
+use std::cmp::Reverse;
+use std::io;
+
+use anyhow::Result;
+use askama::Template;
+use entry::Entry;
+use timeline::Timeline;
+
+use crate::model::{Severity, Timestamp, path};
+use crate::query::{Depth, Dimension, Filter, Query, Recurrence};
+
+/// Small enough that 10,000 incidents still load at once.
+const DEPTH: Depth = Depth { messages: 3, text_bytes: 500 };
+const MAX_BARS: usize = 8;
+
+#[derive(Template)]
+#[template(path = "report.html")]
+pub struct Report {
+    made: String,
+    filters: Vec<String>,
+    is_masked: bool,
+    all: Tally,
+    confirmed: usize,
+    timeline: Option<Timeline>,
+    breakdowns: Vec<Breakdown>,
+    recurring: Vec<Recurrence>,
+    /// JSON without `<`, so that no text can end its element.
+    entries: String,
+}
+
+#[derive(Debug, Default, Clone, Copy)]
+struct Tally {
+    critical: u32,
+    serious: u32,
+    routine: u32,
+}
+
+struct Breakdown {
+    title: &'static str,
+    bars: Vec<Bar>,
+    left_out: usize,
+}
+
+struct Bar {
+    label: String,
+    whole_label: String,
+    tally: Tally,
+    /// Of the longest bar.
+    percent: u32,
+}
+
+impl Tally {
+    fn add(&mut self, severity: Severity) {
+        *match severity {
+            Severity::Critical => &mut self.critical,
+            Severity::Serious => &mut self.serious,
+            Severity::Routine => &mut self.routine,
+        } += 1;
+    }
+
+    fn total(&self) -> u32 {
+        self.critical + self.serious + self.routine
+    }
+
+    fn percent_of(&self, most: u32) -> u32 {
+        (f64::from(self.total()) * 100.0 / f64::from(most.max(1))).ceil() as u32
+    }
+
+    fn parts(&self) -> Vec<(Severity, u32)> {
+        let parts =
+            [(Severity::Critical, self.critical), (Severity::Serious, self.serious), (Severity::Routine, self.routine)];
+        parts.into_iter().filter(|(_, count)| *count > 0).collect()
+    }
+}
+
+impl Report {
+    pub fn new(query: &Query<'_>, filter: &Filter, is_masked: bool) -> Result<Self> {
+        let mut entries: Vec<Entry> =
+            query.details(filter, DEPTH)?.map(|detail| detail.map(Entry::from)).collect::<Result<_>>()?;
+        let timeline = Timeline::new(&entries);
+        let mut all = Tally::default();
+        entries.iter().for_each(|entry| all.add(entry.severity));
+        entries.sort_by_key(|entry| {
+            Reverse((
+                entry.is_confirmed() || entry.severity == Severity::Critical,
+                entry.is_confirmed(),
+                entry.severity,
+                entry.ts,
+            ))
+        });
+        let mut breakdowns = Vec::new();
+        for (title, by) in [
+            ("By rule", Dimension::Rule),
+            ("By project", Dimension::Project),
+            ("By agent", Dimension::Agent),
+            ("By machine", Dimension::Machine),
+        ] {
+            let breakdown = Breakdown::new(query, filter, title, by)?;
+            if breakdown.bars.len() > usize::from(by == Dimension::Machine) {
+                breakdowns.push(breakdown);
+            }
+        }
+        Ok(Self {
+            made: Timestamp::now().local(),
+            filters: filter
+                .conditions()
+                .iter()
+                .map(|(name, values)| query.mask(&format!("{name}: {}", values.join(", "))))
+                .collect(),
+            is_masked,
+            all,
+            confirmed: entries.iter().filter(|entry| entry.is_confirmed()).count(),
+            timeline,
+            breakdowns,
+            recurring: query.recurring(filter)?,
+            entries: serde_json::to_string(&entries)?.replace('<', "\\u003c"),
+        })
+    }
+
+    pub fn count(&self) -> u32 {
+        self.all.total()
+    }
+
+    pub fn write(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        self.write_into(out)
+    }
+}
+
+impl Breakdown {
+    fn new(query: &Query<'_>, filter: &Filter, title: &'static str, by: Dimension) -> Result<Self> {
+        let groups = query.groups(filter, by)?;
+        let most = groups.first().map_or(0, |group| group.count);
+        let bars = groups.iter().take(MAX_BARS).map(|group| {
+            let whole_label = crate::text::visible(group.key.as_deref().unwrap_or("(unknown)"));
+            let tally = Tally {
+                critical: group.critical,
+                serious: group.serious,
+                routine: group.count - group.critical - group.serious,
+            };
+            Bar { label: path::file_name(&whole_label).to_owned(), whole_label, tally, percent: tally.percent_of(most) }
+        });
+        Ok(Self { title, bars: bars.collect(), left_out: groups.len().saturating_sub(MAX_BARS) })
+    }
+}
