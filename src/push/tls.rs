@@ -20,6 +20,7 @@ pub enum Trust {
 }
 
 pub fn connector(trust: &Trust) -> Result<MakeRustlsConnect> {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc")]
     let provider = Arc::new(crypto::ring::default_provider());
     let unchecked = Arc::new(Unchecked(provider.signature_verification_algorithms));
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;

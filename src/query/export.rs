@@ -11,9 +11,9 @@ use crate::text::Excerpt;
 const COMMAND_MARGIN: usize = 500;
 const HIT_LENGTH: usize = 2000;
 
-impl Query<'_> {
+impl<'a> Query<'a> {
     /// Oldest first. A reaction is given however far away it is, so that the reader can choose a window.
-    pub fn records(&self, filter: &Filter) -> Result<impl Iterator<Item = Result<Record>>> {
+    pub fn records(&self, filter: &Filter) -> Result<impl Iterator<Item = Result<Record>> + use<'_, 'a>> {
         Ok(self.newest(&self.select(filter)?, 0)?.into_iter().map(|call| self.record(call)))
     }
 

@@ -68,7 +68,7 @@ impl Query<'_> {
         if !statement.readonly() {
             bail!(READ_ONLY);
         }
-        let columns: Vec<String> = statement.column_names().into_iter().map(str::to_owned).collect();
+        let columns: Vec<String> = statement.column_names().map(str::to_owned).collect();
         if columns.is_empty() {
             bail!(InvalidArgument("the query is empty".into()));
         }
