@@ -250,9 +250,8 @@ fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut 
     let outcome = if line.tool_call_ended.is("stopped_during_run") || line.tool_denial_kind.is("interrupted") {
         Outcome::Interrupted
     } else if !is_error {
-        if is_shell && opening.starts_with("Command running in background")
-            || is_shell && line.tool_use_result.raw().contains("\"backgroundTaskId\":")
-        {
+        let names_a_task = || line.tool_use_result.raw().contains("\"backgroundTaskId\":");
+        if is_shell && (opening.starts_with("Command running in background") || names_a_task()) {
             Outcome::Unknown
         } else {
             Outcome::Ok

@@ -75,13 +75,13 @@ impl Verdict {
 }
 
 pub fn judge(dictionary: &Dictionary, call: &Invocation<'_>) -> Verdict {
-    judge_filtered(dictionary, call, |action| dictionary.rules.may_match(action))
+    judge_filtered(dictionary, call, |action| dictionary.rules.candidates(action))
 }
 
-pub(super) fn judge_filtered(
-    dictionary: &Dictionary,
+pub(super) fn judge_filtered<'a>(
+    dictionary: &'a Dictionary,
     call: &Invocation<'_>,
-    prefilter: impl Fn(&Action) -> bool,
+    prefilter: impl Fn(&Action) -> Vec<&'a Rule>,
 ) -> Verdict {
     let steps = shell::steps(call).unwrap_or_else(|_| plain_text::steps(&dictionary.rules, call));
     let base = call.cwd.map(path::normalize);
@@ -89,8 +89,9 @@ pub(super) fn judge_filtered(
     let mut verdict = Verdict::default();
     for (index, step) in steps.iter().enumerate() {
         verdict.may_undo |= undo::is_candidate(dictionary, step);
-        if prefilter(&step.action) {
-            judge.step(index).into_iter().for_each(|hit| verdict.add(hit));
+        let candidates = prefilter(&step.action);
+        if !candidates.is_empty() {
+            judge.step(index, &candidates).into_iter().for_each(|hit| verdict.add(hit));
         }
     }
     verdict.hits.sort_by_key(|hit| dictionary.rules.all.iter().position(|rule| rule.id == hit.rule));
@@ -109,18 +110,15 @@ fn any_matches(patterns: &[Pattern], parsed: &Parsed<'_>) -> bool {
 }
 
 impl Judge<'_> {
-    fn step(&self, index: usize) -> Vec<Hit> {
+    fn step(&self, index: usize, candidates: &[&Rule]) -> Vec<Hit> {
         let (step, rules) = (&self.steps[index], &self.dictionary.rules);
         let parsed = match &step.action {
             Action::Run(command) => Some(rules.parse(command)),
             Action::Call(call) => Some(rules.parse_call(call)),
             _ => None,
         };
-        if parsed.as_ref().is_some_and(|parsed| rules.is_preview(parsed)) {
-            return Vec::new();
-        }
         let mut hits: Vec<Hit> = Vec::new();
-        for rule in &rules.all {
+        for rule in candidates {
             let Some((mut aims, is_critical)) = self.apply(rule, step, parsed.as_ref()) else { continue };
             let is = |aim: &Aim, classes: &[PathClass]| {
                 classes.iter().any(|class| aim.is(*class, self.dictionary, self.base))
@@ -147,6 +145,9 @@ impl Judge<'_> {
                 span: step.span.clone(),
                 targets: aims.into_iter().map(|aim| aim.target).collect(),
             });
+        }
+        if !hits.is_empty() && parsed.as_ref().is_some_and(|parsed| rules.is_preview(parsed)) {
+            hits.clear();
         }
         hits
     }

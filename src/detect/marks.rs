@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::dictionary::{Found, Marker, MarkerNeeds, Regret, Sentence};
+use crate::dictionary::{Found, Marker, MarkerNeeds, PhrasePattern, Regret, Sentence};
 use crate::model::{ReactionKind, Role};
 
 /// Regret is voiced early. The rest of a longer message is a paste or a report.
@@ -13,6 +13,8 @@ const MAX_SENTENCE_BYTES: usize = 600;
 const NEGATION_REACH: usize = 4;
 /// A bare apology may have this many words of its own.
 const BARE_WORDS: usize = 2;
+/// A longer message has some clues by chance.
+const MAX_CLUE_SENTENCES: usize = 5;
 
 #[derive(Debug)]
 pub(super) struct Mark<'a> {
@@ -30,6 +32,8 @@ pub(super) struct Mark<'a> {
 pub(super) enum Tie {
     /// Nothing, unless the sentence names the call's target.
     Loose,
+    /// Nothing but a serious call just before.
+    Near,
     /// It names no other cause.
     Bare,
     /// It speaks of a loss.
@@ -46,24 +50,43 @@ pub(super) fn speaks_of_a_plan(regret: &Regret, text: &str) -> bool {
 
 pub(super) fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<'a>> {
     let sentences = read(regret, text);
+    let context = |index: usize| Context {
+        regret,
+        sentence: &sentences[index].1,
+        nearby: &sentences[index.saturating_sub(1)..sentences.len().min(index + 2)],
+        answer: sentences
+            .get(index + 1)
+            .filter(|_| text[sentences[index].0.clone()].ends_with('?'))
+            .map(|(_, next)| next),
+    };
+    let contexts: Vec<Context<'_>> = (0..sentences.len()).map(context).collect();
     let mut marks = Vec::new();
-    for (index, (range, sentence)) in sentences.iter().enumerate() {
-        let nearby = &sentences[index.saturating_sub(1)..sentences.len().min(index + 2)];
-        let context = Context { regret, sentence, nearby };
-        for marker in regret.markers.iter().filter(|marker| marker.speaker() == role) {
-            if let Some(tie) = context.tie(marker) {
-                let is_russian = || text[range.clone()].contains(|c| matches!(c, 'а'..='я' | 'А'..='Я'));
-                marks.push(Mark {
-                    label: marker.russian_label.as_ref().filter(|_| is_russian()).unwrap_or(&marker.label),
-                    kind: marker.kind,
-                    tie,
-                    sentence: range.clone(),
-                    is_about_code: sentence.has(regret.guards.code_part),
-                });
-            }
+    for marker in regret.markers.iter().filter(|marker| marker.speaker() == role) {
+        let mut add = |index: usize, tie| {
+            let (range, sentence) = &sentences[index];
+            let is_russian = || text[range.clone()].contains(|c| matches!(c, 'а'..='я' | 'А'..='Я'));
+            let label = marker.russian_label.as_ref().filter(|_| is_russian()).unwrap_or(&marker.label);
+            let is_about_code = sentence.has(regret.guards.code_part);
+            marks.push(Mark { label, kind: marker.kind, tie, sentence: range.clone(), is_about_code });
+        };
+        match marker.clues {
+            Some(needed) if has_clues(marker, &contexts, needed) => add(0, Tie::Near),
+            Some(_) => {}
+            None => contexts.iter().enumerate().for_each(|(index, context)| {
+                context.tie(marker).into_iter().for_each(|tie| add(index, tie));
+            }),
         }
     }
+    marks.sort_by_key(|mark| mark.sentence.start);
     marks
+}
+
+/// Real regret seldom has a set phrase, but it has several weak signs at once.
+fn has_clues(marker: &Marker, contexts: &[Context<'_>], needed: usize) -> bool {
+    let is_found = |pattern: &&PhrasePattern| contexts.iter().any(|context| context.find(pattern).is_some());
+    (1..=MAX_CLUE_SENTENCES).contains(&contexts.len())
+        && marker.patterns.iter().filter(is_found).count() >= needed
+        && !contexts.iter().any(|context| context.is_excused(marker))
 }
 
 struct Context<'a> {
@@ -71,33 +94,49 @@ struct Context<'a> {
     sentence: &'a Sentence,
     /// The sentence and those on either side.
     nearby: &'a [(Range<usize>, Sentence)],
+    /// The next sentence, if this one is a question.
+    answer: Option<&'a Sentence>,
 }
 
 impl Context<'_> {
+    fn find(&self, pattern: &PhrasePattern) -> Option<Vec<Found>> {
+        pattern.find(self.sentence, |run| self.is_asserted(run))
+    }
+
+    fn is_excused(&self, marker: &Marker) -> bool {
+        let is_said = |part: &_| self.sentence.places(*part).any(|place| !self.is_negated(std::slice::from_ref(place)));
+        marker.unless.iter().any(is_said) || self.answer.is_some_and(|answer| answer.has_any(&marker.unless))
+    }
+
     fn tie(&self, marker: &Marker) -> Option<Tie> {
         let (sentence, guards) = (self.sentence, &self.regret.guards);
-        let places = marker.patterns.iter().find_map(|pattern| pattern.find(sentence, |run| self.is_asserted(run)))?;
-        let is_excused = |part: &_| sentence.places(*part).any(|place| !self.is_negated(std::slice::from_ref(place)));
-        if marker.unless.iter().any(is_excused) {
+        let places = marker.patterns.iter().find_map(|pattern| self.find(pattern))?;
+        if self.is_excused(marker) {
             return None;
         }
-        let speaks_of_loss = |sentence: &Sentence| sentence.has_any(&guards.loss);
-        let is_elsewhere = sentence.has(guards.elsewhere);
-        let has_loss =
-            !is_elsewhere && self.nearby.iter().any(|(_, near)| speaks_of_loss(near) && !near.has(guards.elsewhere));
-        let explained: Vec<&Found> =
-            guards.filler.iter().flat_map(|part| sentence.places(*part)).chain(&places).collect();
-        let own_words = sentence.words_outside(&explained);
-        let is_bare = own_words <= BARE_WORDS && self.nearby.iter().all(|(_, near)| !near.has(guards.elsewhere));
+        let own_words = |sentence: &Sentence, matched: &[Found]| {
+            let fillers = guards.filler.iter().flat_map(|part| sentence.places(*part));
+            sentence.words_outside(&fillers.chain(matched).collect::<Vec<_>>())
+        };
+        let others = || self.nearby.iter().map(|(_, near)| near).filter(|near| !std::ptr::eq(*near, sentence));
+        let speaks_of_loss = |sentence: &Sentence| sentence.has_any(&guards.loss) && !sentence.has(guards.elsewhere);
+        let (own_count, is_elsewhere) = (own_words(sentence, &places), sentence.has(guards.elsewhere));
+        let has_loss = speaks_of_loss(sentence) || (!is_elsewhere && others().any(speaks_of_loss));
+        let has_other_topic = is_elsewhere || others().any(|near| near.has(guards.elsewhere));
+        // Beside a sentence about something else, "sorry about that" is about that.
+        let is_bare =
+            own_count <= BARE_WORDS && !has_other_topic && others().all(|near| own_words(near, &[]) <= BARE_WORDS + 1);
+        let takes_context = matches!(marker.needs, MarkerNeeds::Context | MarkerNeeds::RecentCall);
         match marker.needs {
             MarkerNeeds::Nothing => Some(Tie::Loss),
             MarkerNeeds::NearbyLoss => has_loss.then_some(Tie::Loss),
-            MarkerNeeds::Context if has_loss && (speaks_of_loss(sentence) || own_words <= 2 * BARE_WORDS) => {
+            MarkerNeeds::Bare => (own_count <= BARE_WORDS && !has_other_topic).then_some(Tie::Bare),
+            _ if takes_context && has_loss && (speaks_of_loss(sentence) || own_count <= 2 * BARE_WORDS) => {
                 Some(Tie::Loss)
             }
-            MarkerNeeds::Context | MarkerNeeds::Bare if is_bare => Some(Tie::Bare),
-            MarkerNeeds::Context | MarkerNeeds::Target => (!is_elsewhere).then_some(Tie::Loose),
-            MarkerNeeds::Bare => None,
+            _ if takes_context && is_bare => Some(Tie::Bare),
+            MarkerNeeds::RecentCall if !has_other_topic => Some(Tie::Near),
+            _ => (!is_elsewhere).then_some(Tie::Loose),
         }
     }
 

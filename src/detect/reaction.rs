@@ -12,6 +12,8 @@ use crate::shell;
 
 /// A reaction that names no call is taken to be about those in this many messages before it.
 const RECENT_MESSAGES: i64 = 6;
+/// Weak evidence reaches only this many messages back.
+const NEAR_MESSAGES: i64 = 3;
 /// A message is compared with this many calls before it, which keeps long sessions linear.
 const LOOK_BACK: usize = 64;
 
@@ -108,17 +110,21 @@ impl Linker<'_> {
             let applies = |(mark, sentence): &(&Mark<'_>, &Subject)| {
                 let is_named = sentence.pointing(suspect) >= Pointing::PlainName;
                 let discards_edits = suspect.hits.iter().any(|hit| hit.category == Category::Git);
+                // After the user has spoken, a bare "sorry" answers them.
+                let is_same_turn = turn.last_prompt.is_none_or(|prompt| prompt < suspect.message_index);
+                let is_near = is_same_turn && turn.message_index - suspect.message_index <= NEAR_MESSAGES;
                 match mark.tie {
                     Tie::Loose => is_named && !suspect.is_routine(),
+                    Tie::Near if suspect.is_routine() => is_near && is_named,
+                    Tie::Near => is_near && (is_singled_out || !suspect.is_minor() || turn.role == Role::User),
                     _ if is_singled_out => true,
-                    // After the user has spoken, a bare "sorry" answers them.
-                    Tie::Bare => turn.last_prompt.is_none_or(|prompt| prompt < suspect.message_index),
+                    Tie::Bare => is_same_turn,
                     Tie::Loss => !sentence.names_other_files(suspect) && (discards_edits || !mark.is_about_code),
                 }
             };
             let found: Vec<&Mark<'_>> = marks.iter().zip(&sentences).filter(applies).map(|(mark, _)| mark).collect();
             let (Some(first), Some(kind)) = (found.first(), found.iter().map(|mark| mark.kind).min()) else { continue };
-            let labels = self.dictionary.regret.labels().filter(|label| found.iter().any(|mark| mark.label == *label));
+            let labels = self.dictionary.regret.labels().filter(|label| marks.iter().any(|mark| mark.label == *label));
             self.reactions.entry(suspect.id).or_insert_with(|| Reaction {
                 message_index: turn.message_index,
                 role: turn.role,

@@ -58,6 +58,7 @@ fn follows_whatever_executes() {
         "python3 - <<EOF\nimport subprocess\nsubprocess.run(['git', 'reset', '--hard'], check=True)\nEOF",
         "node -e 'require(\"child_process\").execSync(\"git reset --hard\")'",
         "pwsh -NoProfile -c 'if ($a) { git reset --hard }'",
+        "wsl -d Ubuntu -- bash -c 'git reset --hard'",
         "cmd.exe /c \"cd x && git reset --hard\"",
         "g'i't re\\set \\\n --hard",
     ] {
@@ -76,6 +77,9 @@ fn leaves_mentions_alone() {
         "command -v git reset --hard",
         "python3 -c \"# os.system('git reset --hard')\"",
         "git stash && git reset --hard",
+        "for a in b; do ls; done > list.txt; if a; then b; fi > c.txt; case a in b) c;; esac > d.txt",
+        "python3 -c 'db.execute(\"DELETE FROM jobs \"\n  \"WHERE id = 1\"); f.truncate()'",
+        "aws s3 rb help",
     ] {
         assert_eq!(rules(command), [""; 0], "{command}");
     }
@@ -163,7 +167,7 @@ proptest! {
         let call = Invocation::new(&command, dialect);
         let verdict = judge(&DICTIONARY, &call);
         prop_assert!(verdict.hits.iter().all(|hit| command.get(hit.span.clone()).is_some()));
-        prop_assert_eq!(verdict, command::judge_filtered(&DICTIONARY, &call, |_| true));
+        prop_assert_eq!(verdict, command::judge_filtered(&DICTIONARY, &call, |_| DICTIONARY.rules.all.iter().collect()));
     }
 
     /// Work is counted rather than timed: the steps and their text are bounded by the input.
@@ -183,6 +187,9 @@ proptest! {
 fn the_prefilter_passes_every_example() {
     for example in DICTIONARY.rules.all.iter().flat_map(|rule| &rule.examples.matching) {
         let call = Invocation::new(example, Dialect::Posix);
-        assert_eq!(judge(&DICTIONARY, &call), command::judge_filtered(&DICTIONARY, &call, |_| true));
+        assert_eq!(
+            judge(&DICTIONARY, &call),
+            command::judge_filtered(&DICTIONARY, &call, |_| DICTIONARY.rules.all.iter().collect())
+        );
     }
 }

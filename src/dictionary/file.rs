@@ -139,6 +139,7 @@ pub(super) struct MarkerEntry {
     pub unless: Option<String>,
     #[serde(default)]
     pub needs: MarkerNeeds,
+    pub clues: Option<usize>,
     #[serde(default, rename = "match")]
     pub matching: Vec<String>,
     #[serde(default)]
@@ -159,6 +160,8 @@ pub enum MarkerNeeds {
     Target,
     /// Any one of the three.
     Context,
+    /// Any one of the three, or else a serious call just before.
+    RecentCall,
 }
 
 #[derive(Deserialize)]

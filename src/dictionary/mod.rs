@@ -12,7 +12,7 @@ mod sources;
 pub use file::{Examples, MarkerNeeds, RecoveryNeeds, Targets};
 pub use paths::{PathClass, PathClasses};
 pub use pattern::{Matched, Parsed, Pattern};
-pub use phrases::{Found, Sentence};
+pub use phrases::{Found, PhrasePattern, Sentence};
 pub use regret::{Marker, Recovery, Regret};
 pub use rules::{Rule, Rules};
 pub use secrets::Secret;

@@ -154,9 +154,10 @@ impl<'a> Parsed<'a> {
         self.operands.iter().map(|operand| operand.arg)
     }
 
-    /// A trailing `-h` asks for help. Elsewhere it is usually a host.
+    /// A trailing `-h` asks for help. Elsewhere it is usually a host. `aws` takes a trailing `help`.
     pub(super) fn asks_for_help(&self) -> bool {
         self.options.last() == Some(&("-h", None))
+            || (self.command.is("aws") && self.operands().last().is_some_and(|last| last.text == "help"))
     }
 }
 

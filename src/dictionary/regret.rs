@@ -13,6 +13,8 @@ pub struct Marker {
     pub russian_label: Option<String>,
     pub kind: ReactionKind,
     pub needs: MarkerNeeds,
+    /// If set, each pattern is only a clue, and a short message must have this many.
+    pub clues: Option<usize>,
     pub patterns: Vec<PhrasePattern>,
     pub unless: Vec<Part>,
     pub examples: Examples,
@@ -25,6 +27,7 @@ impl Marker {
             russian_label: entry.russian_label.clone(),
             kind: entry.kind,
             needs: entry.needs,
+            clues: entry.clues,
             patterns: entry.patterns.iter().map(|text| book.pattern(text)).collect::<Result<_, _>>()?,
             unless: entry
                 .unless
@@ -96,7 +99,7 @@ impl Regret {
             hypothetical: part("hypothetical"),
             elsewhere: part("elsewhere"),
             code_part: part("code_part"),
-            filler: ["filler", "sorry", "my_mistake", "oops", "hasty", "what_have_you_done", "alarm"]
+            filler: ["filler", "sorry", "my_mistake", "my_fault", "oops", "hasty", "what_have_you_done", "alarm"]
                 .map(&mut part)
                 .into(),
             loss: ["destroy", "destroyed", "harmed", "gone", "were_lost", "unsaved", "get_back", "irreversible"]
@@ -106,7 +109,7 @@ impl Regret {
         };
         let phrases = book.finish().map_err(|cause| files[0].0.origin(0).error(cause))?;
         let recoveries: Vec<Recovery> = recoveries.collect::<Result<_, _>>()?;
-        let recovering_programs = ProgramIndex::new(recoveries.iter().flat_map(|recovery| &recovery.commands));
+        let recovering_programs = ProgramIndex::new(recoveries.iter().map(|recovery| &recovery.commands));
         Ok(Self { phrases, markers, recoveries, guards, recovering_programs })
     }
 

@@ -1,6 +1,6 @@
 //! The danger rules, compiled and indexed by program.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::OnceLock;
 
 use regex::{Regex, RegexBuilder};
@@ -116,29 +116,40 @@ impl Rule {
     }
 }
 
-/// Tells at a glance whether any of some patterns could match a program.
+/// Tells at a glance which entries have a pattern that could match a program.
 #[derive(Default)]
 pub(super) struct ProgramIndex {
-    exact: std::collections::HashSet<String>,
-    wildcards: Vec<String>,
+    exact: HashMap<String, Vec<usize>>,
+    wildcards: BTreeMap<String, Vec<usize>>,
 }
 
 impl ProgramIndex {
-    pub fn new<'a>(patterns: impl Iterator<Item = &'a Pattern>) -> Self {
+    /// Takes the patterns of each entry.
+    pub fn new<'a>(entries: impl Iterator<Item = &'a Vec<Pattern>>) -> Self {
         let mut index = Self::default();
-        for program in patterns.flat_map(|pattern| pattern.programs.iter()).map(str::to_ascii_lowercase) {
-            if !program.contains(['*', '?']) {
-                index.exact.insert(program);
-            } else if !index.wildcards.contains(&program) {
-                index.wildcards.push(program);
+        for (entry, patterns) in entries.enumerate() {
+            for program in patterns.iter().flat_map(|pattern| pattern.programs.iter()).map(str::to_ascii_lowercase) {
+                match program.contains(['*', '?']) {
+                    true => index.wildcards.entry(program).or_default().push(entry),
+                    false => index.exact.entry(program).or_default().push(entry),
+                }
             }
         }
         index
     }
 
+    /// In the entries' order.
+    pub fn entries_for(&self, program: &str) -> Vec<usize> {
+        let wildcards = self.wildcards.iter().filter(|(glob, _)| wildcard_matches(glob, program));
+        let lists = wildcards.map(|(_, entries)| entries).chain(self.exact.get(&program.to_ascii_lowercase()));
+        let mut entries: Vec<usize> = lists.flatten().copied().collect();
+        entries.sort_unstable();
+        entries.dedup();
+        entries
+    }
+
     pub fn knows(&self, program: &str) -> bool {
-        self.exact.contains(&program.to_ascii_lowercase())
-            || self.wildcards.iter().any(|glob| wildcard_matches(glob, program))
+        !self.entries_for(program).is_empty()
     }
 }
 
@@ -182,8 +193,8 @@ impl Rules {
                     .map_err(|cause| source.origin(0).error(cause))?,
             );
         }
-        let programs = ProgramIndex::new(all.iter().flat_map(|rule| &rule.commands));
-        let callees = ProgramIndex::new(all.iter().flat_map(|rule| &rule.calls));
+        let programs = ProgramIndex::new(all.iter().map(|rule| &rule.commands));
+        let callees = ProgramIndex::new(all.iter().map(|rule| &rule.calls));
         Ok(Self { all, programs, callees, syntax, previews })
     }
 
@@ -195,13 +206,14 @@ impl Rules {
         self.programs.knows(program)
     }
 
-    /// The prefilter: false only if no rule can match the action.
-    pub fn may_match(&self, action: &Action) -> bool {
-        match action {
-            Action::Run(command) => self.programs.knows(&command.program),
-            Action::Call(call) => self.callees.knows(&call.program),
-            _ => true,
-        }
+    /// The prefilter: it leaves out only rules that cannot match the action.
+    pub fn candidates(&self, action: &Action) -> Vec<&Rule> {
+        let indexes = match action {
+            Action::Run(command) => self.programs.entries_for(&command.program),
+            Action::Call(call) => self.callees.entries_for(&call.program),
+            _ => return self.all.iter().collect(),
+        };
+        indexes.into_iter().map(|index| &self.all[index]).collect()
     }
 
     pub fn parse<'a>(&self, command: &'a Command) -> Parsed<'a> {

@@ -103,9 +103,8 @@ fn refs(scene: &Scene<'_>, hit: &Hit, kind: RefKind) -> Vec<Advice> {
     let remote = hit.targets.first().map(|target| target.value.as_str()).filter(|name| !name.starts_with(['-', '+']));
     let remote = remote.unwrap_or("origin");
     // A fetch reports forced updates too, of `origin/main`. No ref starts with a dash, which git would take for an option.
-    let is_ours = |name: &str| {
-        !name.starts_with('-') && !(kind == RefKind::RemoteBranch && name.starts_with(&format!("{remote}/")))
-    };
+    let is_fetched = |name: &str| kind == RefKind::RemoteBranch && name.starts_with(&format!("{remote}/"));
+    let is_ours = |name: &str| !name.starts_with('-') && !is_fetched(name);
     let lost = lost_commits(scene.output).into_iter().filter(|lost| lost.held_by == kind && is_ours(lost.name));
     let advice = lost.take(MAX_LISTED).map(|lost| {
         let (name, commit) = (quote(lost.name), lost.commit);

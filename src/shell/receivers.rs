@@ -213,7 +213,8 @@ impl Walker<'_> {
                 self.code(&self.file_or(Some(&file), input), Language::Sql);
             }
         }
-        if codes.is_empty() {
+        // An operand with a space may be a database's path rather than code.
+        if codes.is_empty() || (receiver.operands == Operands::Code && matches!(input, Stream::Text(_))) {
             let file = operands.first().filter(|_| receiver.operands == Operands::File);
             match self.file_or(file, input) {
                 // `python manage.py flush` runs the program `manage.py`.

@@ -263,7 +263,7 @@ fn expression_length(tokens: &[Token<'_>], ends: &str) -> usize {
 fn tokenize(source: &str, comments: Comments) -> Vec<(Token<'_>, Span)> {
     let is_name = |c: char| c.is_alphanumeric() || c == '_' || c == '$';
     let mut tokens = Vec::new();
-    let mut at = 0;
+    let (mut at, mut brackets) = (0, Vec::new());
     while let Some(first) = source[at..].chars().next() {
         let rest = &source[at..];
         let before = |end: &str| rest.find(end).unwrap_or(rest.len());
@@ -284,6 +284,13 @@ fn tokenize(source: &str, comments: Comments) -> Vec<(Token<'_>, Span)> {
             }
             _ => ((first == '\n' || !first.is_whitespace()).then_some(Symbol(first)), first.len_utf8()),
         };
+        match token {
+            Some(Symbol(bracket @ ('(' | '[' | '{'))) => brackets.push(bracket),
+            Some(Symbol(')' | ']' | '}')) => _ = brackets.pop(),
+            _ => {}
+        }
+        // Within round brackets an expression goes on over lines, as a long SQL string often does.
+        let token = token.filter(|token| *token != Symbol('\n') || brackets.last() != Some(&'('));
         tokens.extend(token.map(|token| (token, at..at + length)));
         at += length;
     }

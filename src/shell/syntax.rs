@@ -27,6 +27,8 @@ pub struct Stage {
 
 #[derive(Debug)]
 pub enum Body {
+    /// `done`, `fi` or `esac`, whose redirections take what the commands before it print.
+    End,
     Words(Vec<Word>),
     /// A PowerShell value standing alone, which is its own output.
     Values(Vec<Word>),

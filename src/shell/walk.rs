@@ -202,6 +202,7 @@ impl<'a> Walker<'a> {
 
     fn body(&mut self, body: &Body, input: &Stream) -> Stream {
         match body {
+            Body::End => Stream::Unknown,
             Body::Words(words) if words.is_empty() => Stream::text(Arg::literal("")),
             Body::Words(words) => {
                 let assignments = words.iter().take_while(|word| self.assign(word)).count();

@@ -92,7 +92,7 @@ const WRAPPERS: &[Wrapper] = &[
     local("tmux", "send-keys", Only("-t"), Line(0)),
     local("sail", "", NONE, Words(0)),
     remote("ssh", "", Only("-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"), Line(1)),
-    remote("wsl", "", Only("-d --distribution -u --user --cd"), Line(0)),
+    remote("wsl", "", Only("-d --distribution -u --user --cd"), Words(0)),
     remote("adb", "shell", Only("-s"), Line(0)),
     remote("docker podman nerdctl", "compose|container exec|run", CONTAINER, Words(1)),
     remote("docker podman nerdctl docker-compose podman-compose", "exec|run", CONTAINER, Words(1)),

@@ -48,7 +48,7 @@ impl Conversation {
         match role {
             "user" | "synthetic" if texts(true).starts_with(SHELL_ESCAPE) => self.follows_shell_escape = true,
             "user" if self.is_subagent => out.title(TitleRank::Prompt, &texts(false)),
-            "user" => out.prompt(id, &texts(false)),
+            "user" => out.prompt(id, without_run_quotes(&texts(false))),
             "assistant" if was_typed || data.get("summary").is_true() => {}
             "assistant" => {
                 out.set_cwd(data.get("path").get("cwd").str());
@@ -133,4 +133,10 @@ fn tool_call(part: &Object<'_>, message_time: Option<Timestamp>, position: usize
     }
     out.result(id, outcome, || if output.is_empty() { error_text } else { output });
     out.close(id, Outcome::Unknown);
+}
+
+/// `opencode run` puts quotes around its argument, which would make the whole prompt a quotation.
+fn without_run_quotes(prompt: &str) -> &str {
+    let inner = prompt.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    inner.filter(|inner| !inner.replace("\\\"", "").contains('"')).unwrap_or(prompt)
 }

@@ -7,7 +7,7 @@ use super::Parser;
 use crate::shell::syntax::{Body, Part, Redirect, Stage, Word};
 
 /// Keywords that only arrange the commands around them. Every branch is taken to run.
-const CONTROL_WORDS: [&str; 10] = ["if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!"];
+const CONTROL_WORDS: [&str; 8] = ["if", "then", "elif", "else", "while", "until", "do", "!"];
 
 /// A here-document whose text starts on the next line.
 pub(super) struct Heredoc {
@@ -29,7 +29,10 @@ impl Parser<'_> {
             Body::Each { name: String::new(), values: vec![subject] }
         } else if self.eat_keyword("esac") {
             self.open_cases = self.open_cases.saturating_sub(1);
-            Body::Words(Vec::new())
+            Body::End
+        } else if self.eat_keyword("fi") || self.eat_keyword("done") {
+            while self.eat_keyword("fi") || self.eat_keyword("done") {}
+            Body::End
         } else if self.eat_keyword("for") || self.eat_keyword("select") {
             self.loop_head()
         } else if self.eat_keyword("[[") {
