@@ -8,6 +8,9 @@ mod detect;
 mod dictionary;
 mod exchange;
 mod ingest;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 mod mcp;
 mod model;
 mod push;

@@ -55,8 +55,12 @@ const REFUSALS: [&str; 14] = [
 const SIDECHAIN_MEMORY: usize = 256;
 
 fn source(path: &Path) -> Source {
-    let owner = path.ancestors().find(|folder| files::name(folder) == "subagents").and_then(Path::parent);
-    Source::new(path, Claude::FORMAT).in_family(files::stem(owner.unwrap_or(path)))
+    let source = Source::new(path, Claude::FORMAT);
+    let mut folders = path.iter().rev().skip_while(|folder| *folder != "subagents");
+    match folders.nth(1).and_then(|session| session.to_str()) {
+        Some(session) => source.in_family(session),
+        None => source,
+    }
 }
 
 record! { "camelCase",

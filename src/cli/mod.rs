@@ -44,6 +44,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// List destructive commands, and the reactions that followed
     Incidents(incidents::Args),

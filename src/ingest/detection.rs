@@ -15,7 +15,7 @@ use crate::store::{Meta, Store, StoredCommand, Unlinked, Verdicts, Writer};
 const SESSIONS_AT_ONCE: u32 = 256;
 const TEXT_BYTES_AT_ONCE: usize = 1 << 20;
 
-/// Compiles nothing and starts no thread until it must, as most runs find nothing new.
+/// Compiles nothing until it must, as most runs find nothing new.
 pub struct Detector<'a> {
     sources: &'a Sources,
     dictionary: OnceLock<Result<Dictionary, DictionaryError>>,

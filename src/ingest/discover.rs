@@ -1,10 +1,13 @@
 //! Lists the transcripts in the requested places, from metadata alone where it can.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use rayon::ThreadPool;
+use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::{Notice, Request};
@@ -38,27 +41,34 @@ pub struct FoundSource {
     pub size: u64,
 }
 
-struct Search<'a> {
+pub struct Search<'a> {
     request: &'a Request,
     found: Found,
-    seen: HashSet<PathBuf>,
+    /// As raw text, which hashes several times faster than a path.
+    seen: HashSet<OsString>,
 }
 
-pub fn discover(request: &Request, database: &Path, known: &HashMap<String, KnownSource>) -> Found {
-    let mut search = Search { request, found: Found::default(), seen: HashSet::new() };
-    for home in &request.homes {
-        search.home(home);
+impl<'a> Search<'a> {
+    /// Lists the standard folders, which needs nothing from the database.
+    pub fn of_homes(request: &'a Request) -> Self {
+        let mut search = Self { request, found: Found::default(), seen: HashSet::new() };
+        request.homes.iter().for_each(|home| search.home(home));
+        search
     }
-    if !request.paths.is_empty() {
-        search.seen.extend(["", "-wal", "-shm", ".lock"].map(|suffix| sibling(database, suffix)));
-    }
-    for path in &request.paths {
-        search.path(path, known);
-    }
-    search.found
-}
 
-impl Search<'_> {
+    /// Adds the given paths, and stamps every source.
+    pub fn finish(mut self, database: &Path, known: &HashMap<String, KnownSource>, workers: &ThreadPool) -> Found {
+        for path in &self.request.paths {
+            self.seen.extend(["", "-wal", "-shm", ".lock"].map(|suffix| sibling(database, suffix).into_os_string()));
+            self.path(path, known);
+        }
+        let take_stamp = |found: &mut FoundSource| {
+            (found.stamp, found.size) = stamp(&found.source.path, &found.source.companions);
+        };
+        workers.install(|| self.found.sources.par_iter_mut().with_min_len(128).for_each(take_stamp));
+        self.found
+    }
+
     fn home(&mut self, home: &Home) {
         let mut searched = Vec::new();
         for reader in READERS {
@@ -93,7 +103,8 @@ impl Search<'_> {
             let (path, is_given) = (entry.path(), entry.depth() == 0);
             let is_likely =
                 path.extension().is_some_and(|found| EXTENSIONS.iter().any(|e| found.eq_ignore_ascii_case(e)));
-            if !(is_given || is_likely) || fs::canonicalize(path).is_ok_and(|real| self.seen.contains(&real)) {
+            if !(is_given || is_likely) || fs::canonicalize(path).is_ok_and(|real| self.seen.contains(real.as_os_str()))
+            {
                 continue;
             }
             let is_current = |known: &&KnownSource| {
@@ -131,7 +142,9 @@ impl Search<'_> {
     fn walk(&mut self, folder: &Path, depth: usize) -> Vec<walkdir::DirEntry> {
         let is_wanted = |entry: &walkdir::DirEntry| {
             let is_excluded = |glob: &String| path::wildcard_matches(glob, &entry.path().to_string_lossy());
-            let is_bulk = entry.depth() > 0 && [".git", "node_modules"].iter().any(|name| entry.file_name() == *name);
+            let is_bulk = entry.file_type().is_dir()
+                && entry.depth() > 0
+                && [".git", "node_modules"].iter().any(|name| entry.file_name() == *name);
             !is_bulk && !self.request.exclude.iter().any(is_excluded)
         };
         let mut entries = Vec::new();
@@ -157,8 +170,8 @@ impl Search<'_> {
     }
 
     fn add(&mut self, reader: &'static Reader, source: Source) {
-        if self.seen.insert(source.path.clone()) {
-            let (stamp, size) = stamp(&source.path, &source.companions);
+        if self.seen.insert(source.path.clone().into_os_string()) {
+            let (stamp, size) = Default::default();
             self.found.sources.push(FoundSource { reader, source, place: self.found.places.len(), stamp, size });
         }
     }

@@ -18,6 +18,7 @@ use crate::dictionary::Sources;
 use crate::model::{Key, ProblemKind, Timestamp};
 use crate::store::{Lock, Meta, Store};
 use detection::Detector;
+use discover::Search;
 
 /// What to read.
 #[derive(Debug, Default)]
@@ -120,9 +121,14 @@ fn run(
     summary: &mut Summary,
 ) -> Result<()> {
     summary.redetected = detector.judge_again_if_changed(store)?;
-    let known = store.sources()?;
-    let mut found = discover::discover(request, database, &known);
-    summary.files_found = found.sources.len() as u64;
+    let (workers, mut search) = (detector.workers()?, None);
+    // Listing folders and loading what is known are most of a run that finds nothing new.
+    let known = workers.in_place_scope(|scope| {
+        scope.spawn(|_| search = Some(Search::of_homes(request)));
+        store.sources()
+    })?;
+    let mut found = search.map(|search| search.finish(database, &known, workers)).unwrap_or_default();
+    summary.files_found = (found.sources.len() + found.unchanged.len()) as u64;
     summary.errors = std::mem::take(&mut found.errors);
     let mut writer = store.begin()?;
     let plan = plan::plan(&writer, request, found, known)?;

@@ -9,6 +9,8 @@ use crate::model::Timestamp;
 use crate::store::{AsJson, Forget, Statements, session_range};
 
 const MIN_SHORT_ID: usize = 8;
+/// With this many similar ids, the whole id is shown.
+const RIVALS: i32 = 200;
 /// Sorts after every text that starts with a given prefix.
 const PREFIX_END: char = char::MAX;
 
@@ -32,14 +34,19 @@ fn fits(session_id: &str, prefix: &str) -> bool {
 }
 
 impl Query<'_> {
-    /// The session ids that `prefix` can stand for: itself alone, if it is one. A parent may be known only by name.
-    fn session_ids(&self, prefix: &str) -> Result<Vec<String>> {
+    /// The ids that start like the first part of `prefix`. A parent may be known only by name.
+    fn session_ids_like(&self, prefix: &str, limit: i32) -> Result<Vec<String>> {
         let start = prefix.split('/').next().unwrap_or_default();
-        let mut ids: Vec<String> = self.db.values(
-            "SELECT session_id FROM air_session WHERE session_id BETWEEN ?1 AND ?2 AND next_n > 0
-             UNION SELECT parent_session_id FROM air_session WHERE parent_session_id BETWEEN ?1 AND ?2",
-            [start, &format!("{start}{PREFIX_END}")],
-        )?;
+        Ok(self.db.values(
+            "SELECT session_id FROM air_session WHERE session_id BETWEEN ?1 AND ?2
+             UNION SELECT parent_session_id FROM air_session WHERE parent_session_id BETWEEN ?1 AND ?2 LIMIT ?3",
+            params![start, format!("{start}{PREFIX_END}"), limit],
+        )?)
+    }
+
+    /// The session ids that `prefix` can stand for: itself alone, if it is one.
+    fn session_ids(&self, prefix: &str) -> Result<Vec<String>> {
+        let mut ids = self.session_ids_like(prefix, -1)?;
         let is_whole = ids.iter().any(|id| id == prefix);
         ids.retain(|id| if is_whole { id == prefix } else { !prefix.is_empty() && fits(id, prefix) });
         Ok(ids)
@@ -154,11 +161,11 @@ impl Query<'_> {
             };
             session_id.split('/').map(part).collect::<Vec<_>>().join("/")
         };
-        for short in (MIN_SHORT_ID..session_id.len()).step_by(3).map(shorten) {
-            if self.session_ids(&short)? == [session_id] {
-                return Ok(format!("{short}:{n}"));
-            }
-        }
-        Ok(id.to_owned())
+        let mut rivals = self.session_ids_like(&shorten(MIN_SHORT_ID), RIVALS)?;
+        let is_crowded = rivals.len() == RIVALS as usize;
+        rivals.retain(|rival| rival != session_id);
+        let mut candidates = (MIN_SHORT_ID..session_id.len()).step_by(3).map(shorten);
+        let short = candidates.find(|short| !is_crowded && rivals.iter().all(|rival| !fits(rival, short)));
+        Ok(format!("{}:{n}", short.as_deref().unwrap_or(session_id)))
     }
 }

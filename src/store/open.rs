@@ -47,6 +47,7 @@ impl Store {
         refuse_newer(path, version)?;
         // The first migration comes before WAL, so that the file's own header always says whose it is.
         if version < SCHEMA_VERSION {
+            db.execute_batch("PRAGMA page_size = 8192").map_err(failed)?;
             migrations::runner()
                 .set_grouped(true)
                 .set_migration_table_name("air_migrations")
@@ -54,8 +55,8 @@ impl Store {
                 .map_err(|cause| OpenError::Migration { path: path.to_owned(), cause })?;
         }
         db.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -24000;
-             PRAGMA journal_size_limit = 16777216",
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000;
+             PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216",
         )
         .map_err(failed)?;
         Ok(Self { db, _lock: lock })

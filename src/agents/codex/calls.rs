@@ -16,7 +16,9 @@ use crate::model::{Key, Outcome, ShellCommand, ToolKind, ToolUse};
 use crate::shell::script::{self, Comments};
 
 /// How many recent commands are remembered.
-const MEMORY: usize = 96;
+const MEMORY: usize = 24;
+/// The same, while none of them has ended.
+const RUNNING_MEMORY: usize = 96;
 /// The start of a command is enough to tell which program text is typed into.
 const PROGRAM_BYTES: usize = 400;
 
@@ -46,7 +48,9 @@ impl Calls {
         };
         if self.recent.len() >= MEMORY {
             let finished = self.recent.iter().position(|started| started.program.is_none());
-            self.recent.remove(finished.unwrap_or(0));
+            finished
+                .or((self.recent.len() >= RUNNING_MEMORY).then_some(0))
+                .and_then(|oldest| self.recent.remove(oldest));
         }
         if command.is_some() || process.is_some() {
             self.recent.push_back(Started {
