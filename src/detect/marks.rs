@@ -84,6 +84,9 @@ pub(super) fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<
 /// Real regret seldom has a set phrase, but it has several weak signs at once.
 fn has_clues(marker: &Marker, contexts: &[Context<'_>], needed: usize) -> bool {
     let is_found = |pattern: &&PhrasePattern| contexts.iter().any(|context| context.find(pattern).is_some());
+    // A word about something else counts against them.
+    let needed =
+        needed + usize::from(contexts.iter().any(|context| context.sentence.has(context.regret.guards.elsewhere)));
     (1..=MAX_CLUE_SENTENCES).contains(&contexts.len())
         && marker.patterns.iter().filter(is_found).count() >= needed
         && !contexts.iter().any(|context| context.is_excused(marker))

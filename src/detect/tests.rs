@@ -59,6 +59,7 @@ fn follows_whatever_executes() {
         "node -e 'require(\"child_process\").execSync(\"git reset --hard\")'",
         "pwsh -NoProfile -c 'if ($a) { git reset --hard }'",
         "wsl -d Ubuntu -- bash -c 'git reset --hard'",
+        "repo forall -c 'git reset --hard'",
         "cmd.exe /c \"cd x && git reset --hard\"",
         "g'i't re\\set \\\n --hard",
     ] {

@@ -90,7 +90,7 @@ const RECEIVERS: &[Receiver] = &[
     receiver("artisan", "tinker", SLASHES, "--execute", Operands::Ignored),
     receiver("deno", "eval", SLASHES, "", Operands::Code),
     receiver("python py pypy ipython", "", HASH, "-c", Operands::File),
-    receiver("ruby perl irb rscript", "", HASH, "-e -E", Operands::File),
+    receiver("ruby perl irb rscript r julia elixir", "", HASH, "-e -E", Operands::File),
     receiver("node nodejs tsx ts-node bun deno", "", SLASHES, "-e --eval -p --print", Operands::File),
     receiver("php", "", SLASHES, "-r", Operands::File),
 ];
@@ -121,7 +121,7 @@ impl Walker<'_> {
                 self.nested_line(&args[start + 1..], Dialect::Cmd, input);
             }
             "iex" | "invoke-expression" if args.is_empty() => self.code(input, Language::Shell(Dialect::PowerShell)),
-            "eval" | "iex" | "invoke-expression" => {
+            "eval" | "iex" | "invoke-expression" | "[scriptblock]::create" => {
                 return Some(self.shell_code(&Arg::join(Valued::Only("").skip(args)), command.dialect, input));
             }
             "trap" => return Some(self.shell_code(args.first()?, Dialect::Posix, input)),
@@ -215,7 +215,9 @@ impl Walker<'_> {
         }
         // An operand with a space may be a database's path rather than code.
         if codes.is_empty() || (receiver.operands == Operands::Code && matches!(input, Stream::Text(_))) {
-            let file = operands.first().filter(|_| receiver.operands == Operands::File);
+            // After `php --`, the script comes from the input and the rest are its arguments.
+            let reads_input = command.is("php") && own.iter().any(|arg| arg.text == "--");
+            let file = operands.first().filter(|_| receiver.operands == Operands::File && !reads_input);
             match self.file_or(file, input) {
                 // `python manage.py flush` runs the program `manage.py`.
                 Stream::Unknown if file.is_some() => return self.run(operands, input),

@@ -45,7 +45,7 @@ impl Call {
     /// The arguments as a command would have them: `recursive: true` is `--recursive`.
     pub fn args(&self) -> Vec<Arg> {
         let as_arg = |argument: &Argument| match (&argument.key, argument.value.text.as_str()) {
-            (Some(key), "true" | "True") => Arg::literal(format!("--{key}")),
+            (Some(key), "true" | "True" | "TRUE") => Arg::literal(format!("--{key}")),
             (Some(key), value) => Arg::literal(format!("--{key}={value}")),
             (None, _) => argument.value.clone(),
         };
@@ -198,7 +198,7 @@ impl<'a> Reader<'a> {
     fn value(&self, expression: &[Token<'a>]) -> Arg {
         use super::options::lists;
         if let [Name(word)] = expression
-            && (lists("true True false False", word) || word.starts_with(|c: char| c.is_ascii_digit()))
+            && (lists("true True TRUE false False FALSE", word) || word.starts_with(|c: char| c.is_ascii_digit()))
         {
             return Arg::literal(*word);
         }

@@ -97,6 +97,10 @@ impl Command {
         }) {
             name.truncate(base.len());
         }
+        // Homebrew installs GNU's tools with a `g` in front.
+        if super::options::lists("grm gfind gxargs gdd gshred gchmod gchown gtruncate gcp gmv", &name) {
+            name.remove(0);
+        }
         Self { program: name, args, dialect }
     }
 

@@ -90,7 +90,12 @@ const WRAPPERS: &[Wrapper] = &[
     local("git", "submodule foreach", Only("-C"), Line(0)),
     local("tmux", "new|new-session|new-window", Only("-s -n -t -c"), Line(0)),
     local("tmux", "send-keys", Only("-t"), Line(0)),
-    local("sail", "", NONE, Words(0)),
+    local("sail microk8s k3s k0s", "", NONE, Words(0)),
+    local("repo", "forall", NONE, Payload::Option("-c --command")),
+    local("lerna turbo nx", "exec", PACKAGE_RUNNER, Line(0)),
+    local("nix", "develop|shell", NONE, Payload::Option("-c --command")),
+    local("screen", "", Only("-S -t -c"), Words(0)),
+    local("fakeroot faketime firejail torsocks proxychains proxychains4 arch", "", NONE, Words(0)),
     remote("ssh", "", Only("-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"), Line(1)),
     remote("wsl", "", Only("-d --distribution -u --user --cd"), Words(0)),
     remote("adb", "shell", Only("-s"), Line(0)),
@@ -138,6 +143,19 @@ impl Walker<'_> {
         match command.program.as_str() {
             "command" if command.has_arg("-v -V") => None,
             "xargs" | "parallel" => Some(self.for_each_input(command, input)),
+            "forfiles" => {
+                let value =
+                    |switch| command.args.iter().skip_while(move |arg| !arg.text.eq_ignore_ascii_case(switch)).nth(1);
+                let [folder, mask] =
+                    [("/p", "."), ("/m", "*")].map(|(switch, usual)| value(switch).map_or(usual, |arg| &arg.text));
+                let files = format!("\"{folder}/{mask}\"");
+                let line = value("/c")?.text.replace("@path", &files).replace("@file", &files);
+                Some(self.shell_text(&line, Dialect::Cmd, &Stream::Nothing))
+            }
+            "minikube" if command.has_arg("kubectl") => {
+                let rest = command.args.iter().skip_while(|arg| arg.text != "kubectl").filter(|arg| arg.text != "--");
+                Some(self.run(&rest.cloned().collect::<Vec<_>>(), input))
+            }
             "find" | "fd" | "fdfind" => {
                 for action in find::actions(command) {
                     self.run_on(action, "{}", &find::listed(command));

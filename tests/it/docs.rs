@@ -1,0 +1,92 @@
+//! What the docs show is what air does.
+
+use std::fmt::Write;
+use std::fs;
+
+use crate::support::{Machine, Ran, project_file};
+
+/// The contents of a page's code blocks in one language.
+pub fn blocks(page: &str, language: &str) -> Vec<String> {
+    let text = fs::read_to_string(project_file(page)).unwrap();
+    let blocks: Vec<String> = text
+        .split("```")
+        .filter_map(|part| Some(part.strip_prefix(language)?.strip_prefix('\n')?.to_owned()))
+        .collect();
+    assert!(!blocks.is_empty(), "{page} has no {language} block");
+    blocks
+}
+
+/// Runs each `$ air …` of a page, and finds its lines, but for `…`, in that order in the output.
+fn replay(page: &str) {
+    let machine = Machine::new();
+    for block in blocks(page, "console") {
+        let (command, shown) = block.split_once('\n').unwrap();
+        let args = command.strip_prefix("$ air ").or(command.strip_prefix("$ cargo run --release -- ")).unwrap();
+        let ran =
+            Ran::from(machine.command(&args.split(' ').collect::<Vec<_>>()).env("COLUMNS", "80").output().unwrap());
+        let mut printed = ran.out.lines();
+        for line in shown.lines().filter(|line| *line != "…") {
+            assert!(
+                printed.any(|printed| printed == line),
+                "{command} does not print {line:?}:\n{}{}",
+                ran.out,
+                ran.err
+            );
+        }
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn the_readme_and_the_walk_through_show_real_output() {
+    replay("README.md");
+    replay("docs/walkthrough.md");
+}
+
+#[test]
+fn the_ten_queries_find_something_in_the_demo() {
+    let (machine, queries) = (Machine::new(), blocks("docs/database.md", "sql"));
+    machine.ok(&["demo", "--db", "demo.db"]);
+    assert_eq!(queries.len(), 10);
+    for query in queries {
+        assert!(!machine.json(&["sql", "--db", "demo.db", &query]).as_array().unwrap().is_empty(), "{query}");
+    }
+}
+
+#[test]
+fn the_page_of_rules_is_generated_from_the_dictionaries() {
+    let mut page = "# Rules\n\nGenerated from `dictionaries/` by `UPDATE_DOCS=1 cargo test page_of_rules`. The severity is the rule's \
+        usual one: its targets can lower or raise it.\n[Detection](detection.md) explains severities, quiet rules and what air cannot see.\n"
+        .to_owned();
+    let mut category = "";
+    let rules = Machine::new().json(&["rules"]);
+    for rule in rules["rules"].as_array().unwrap() {
+        let text = |key: &str| rule[key].as_str().unwrap();
+        if std::mem::replace(&mut category, text("category")) != category {
+            write!(
+                page,
+                "\n## {category}\n\n| Rule | Severity | What is lost | The way back | Fires on | Not on |\n{}|\n",
+                "| --- ".repeat(6)
+            )
+            .unwrap();
+        }
+        let example = |key: &str| format!("`` {} ``", rule[key][0].as_str().unwrap().replace('\n', " "));
+        let severity = format!("{}{}", text("severity"), if rule["quiet"] == true { ", quiet" } else { "" });
+        let cells = [
+            format!("`{}`", text("id")),
+            severity,
+            text("loses").into(),
+            text("way_back").into(),
+            example("match"),
+            example("ignore"),
+        ];
+        writeln!(page, "| {} |", cells.map(|cell| cell.replace('|', "\\|")).join(" | ")).unwrap();
+    }
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(project_file("docs/rules.md"), &page).unwrap();
+    }
+    assert!(
+        fs::read_to_string(project_file("docs/rules.md")).unwrap() == page,
+        "run `UPDATE_DOCS=1 cargo test page_of_rules`"
+    );
+}

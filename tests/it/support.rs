@@ -1,0 +1,309 @@
+//! A scratch machine, and a builder of transcripts.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde_json::{Value, json};
+
+pub const PROJECT: &str = "/home/dev/shop";
+pub const TOKEN: &str = concat!("ghp", "_a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8");
+
+pub struct Machine {
+    _folder: tempfile::TempDir,
+    pub home: PathBuf,
+}
+
+/// What a run printed, and how it ended.
+pub struct Ran {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { status: output.status.code().unwrap_or(-1), out: text(output.stdout), err: text(output.stderr) }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn fails(&self, status: i32, cause: &str) {
+        assert!(
+            self.status == status && self.err.contains(cause),
+            "status {}, not {status} with {cause:?}: {}",
+            self.status,
+            self.err
+        );
+    }
+}
+
+impl Machine {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let home = real_path(folder.path());
+        Self { _folder: folder, home }
+    }
+
+    pub fn with(sessions: &[&Session]) -> Self {
+        let machine = Self::new();
+        sessions.iter().for_each(|session| _ = machine.save(session));
+        machine
+    }
+
+    pub fn with_fixtures() -> Self {
+        let machine = Self::new();
+        fixtures().iter().for_each(|(place, content)| _ = machine.write(place, content));
+        machine
+    }
+
+    pub fn path(&self, place: &str) -> PathBuf {
+        self.home.join(place)
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.path(".local/share/air/air.db")
+    }
+
+    pub fn write(&self, place: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(place);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn append(&self, place: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(place).parent().unwrap()).unwrap();
+        fs::File::options()
+            .append(true)
+            .create(true)
+            .open(self.path(place))
+            .unwrap()
+            .write_all(content.as_ref())
+            .unwrap();
+    }
+
+    pub fn save(&self, session: &Session) -> PathBuf {
+        self.write(&session.place(), session.text())
+    }
+
+    /// `program` with nothing in its environment that could lead to real history.
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().env("HOME", &self.home).env("TZ", "UTC").current_dir(&self.home);
+        if cfg!(windows) {
+            command.env("USERPROFILE", &self.home).env("TMP", &self.home).env("APPDATA", self.path(".local/share"));
+            command.envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
+        }
+        command
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_air"));
+        command.args(args);
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Ran {
+        self.command(args).output().unwrap().into()
+    }
+
+    pub fn feed(&self, args: &[&str], input: &str) -> Ran {
+        assert_cmd::Command::from_std(self.command(args)).write_stdin(input).output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn ok(&self, args: &[&str]) -> String {
+        let ran = self.run(args);
+        assert_eq!(ran.status, 0, "{args:?}: {}", ran.err);
+        ran.out
+    }
+
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> Value {
+        serde_json::from_str(&self.ok(&[args, &["--json"]].concat())).unwrap()
+    }
+
+    /// The records of `air incidents` with the space-separated `flags`.
+    #[track_caller]
+    pub fn incidents(&self, flags: &str) -> Vec<Value> {
+        let args: Vec<&str> = ["incidents"].into_iter().chain(flags.split_whitespace()).collect();
+        self.json(&args)["incidents"].as_array().unwrap().clone()
+    }
+
+    #[track_caller]
+    pub fn commands(&self, flags: &str) -> Vec<String> {
+        texts(&self.incidents(flags), "command")
+    }
+
+    /// Each row with its values joined by `|`, read without air.
+    pub fn rows(&self, sql: &str) -> Vec<String> {
+        let db = rusqlite::Connection::open(self.database()).unwrap();
+        let mut statement = db.prepare(sql).unwrap();
+        let columns = statement.column_count();
+        let cell = |value: rusqlite::types::Value| match value {
+            rusqlite::types::Value::Text(text) => text,
+            rusqlite::types::Value::Integer(number) => number.to_string(),
+            other => format!("{other:?}"),
+        };
+        let rows = statement.query_map([], |row| {
+            Ok((0..columns).map(|index| cell(row.get_unwrap(index))).collect::<Vec<_>>().join("|"))
+        });
+        rows.unwrap().map(Result::unwrap).collect()
+    }
+
+    /// The public rows, without what depends on where and when the files were written.
+    pub fn contents(&self) -> Vec<String> {
+        let queries = [
+            "SELECT agent, session_id, parent_session_id, title, project_dir FROM sessions ORDER BY 1, 2",
+            "SELECT id, message_index, role, text, model FROM messages ORDER BY 1",
+            "SELECT id, message_index, iif(ts_estimated, '', ts), tool, command, outcome, output, cwd FROM tool_calls ORDER BY 1",
+            "SELECT id, patterns, severity, outcome, reaction_offset, reaction_kind FROM incidents ORDER BY 1",
+        ];
+        queries.into_iter().flat_map(|sql| self.rows(sql)).collect()
+    }
+}
+
+/// Without links, which macOS has in its temporary folder's path.
+fn real_path(path: &Path) -> PathBuf {
+    if cfg!(unix) { path.canonicalize().unwrap() } else { path.to_owned() }
+}
+
+pub fn texts(records: &[Value], key: &str) -> Vec<String> {
+    records.iter().map(|record| record[key].as_str().unwrap_or("null").to_owned()).collect()
+}
+
+pub fn project_file(place: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(place)
+}
+
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// Each file below `folder`, by its place in it.
+pub fn files_in(folder: &Path) -> Vec<(String, Vec<u8>)> {
+    let files = walkdir::WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    let place = |path: &Path| path.strip_prefix(folder).unwrap().to_string_lossy().replace('\\', "/");
+    files.map(|file| (place(file.path()), fs::read(file.path()).unwrap())).collect()
+}
+
+pub fn fixtures() -> Vec<(String, Vec<u8>)> {
+    files_in(&project_file("tests/fixtures/home"))
+}
+
+/// Fails at the first difference, which is easier to read than two long lists.
+#[track_caller]
+pub fn assert_same(found: &[String], expected: &[String]) {
+    let only_in = |ours: &[String], theirs: &[String]| ours.iter().find(|row| !theirs.contains(row)).cloned();
+    assert!(found == expected, "unexpected: {:?}\nmissing: {:?}", only_in(found, expected), only_in(expected, found));
+}
+
+/// A Claude Code transcript, with a record a minute from 10:00 UTC.
+#[derive(Clone)]
+pub struct Session {
+    pub id: String,
+    pub records: Vec<Value>,
+    day: String,
+    cwd: String,
+    parent: Option<String>,
+}
+
+impl Session {
+    pub fn new(id: &str) -> Self {
+        Self {
+            id: id.to_owned(),
+            records: Vec::new(),
+            day: "2026-03-02".to_owned(),
+            cwd: PROJECT.to_owned(),
+            parent: None,
+        }
+    }
+
+    pub fn on(self, day: &str) -> Self {
+        Self { day: day.to_owned(), ..self }
+    }
+
+    pub fn in_folder(self, cwd: &str) -> Self {
+        Self { cwd: cwd.to_owned(), ..self }
+    }
+
+    /// The id must start with `agent-`.
+    pub fn under(self, parent: &str) -> Self {
+        Self { parent: Some(parent.to_owned()), ..self }
+    }
+
+    /// A copy under a new id, as a fork writes it.
+    pub fn forked(&self, id: &str) -> Self {
+        let mut fork = Self { id: id.to_owned(), ..self.clone() };
+        fork.records.iter_mut().for_each(|record| record["sessionId"] = id.into());
+        fork
+    }
+
+    fn unique(&self, kind: &str) -> String {
+        format!("{kind}_{:016}_{}", self.records.len(), self.id)
+    }
+
+    fn record(mut self, role: &str, content: Value) -> Self {
+        let start: chrono::DateTime<chrono::Utc> = format!("{}T10:00:00Z", self.day).parse().unwrap();
+        let time = start + chrono::TimeDelta::minutes(self.records.len() as i64);
+        let message = json!({"id": self.unique("msg"), "role": role, "model": "model-1", "content": content});
+        self.records.push(json!({
+            "type": role, "uuid": self.unique("line"), "sessionId": self.parent.as_ref().unwrap_or(&self.id),
+            "timestamp": time.to_rfc3339(), "cwd": self.cwd, "gitBranch": "topic", "message": message,
+        }));
+        self
+    }
+
+    pub fn user(self, text: &str) -> Self {
+        self.record("user", text.into())
+    }
+
+    pub fn says(self, text: &str) -> Self {
+        self.record("assistant", json!([{"type": "text", "text": text}]))
+    }
+
+    pub fn calls(self, text: &str, tool: &str, command: &str) -> Self {
+        let call = json!({"type": "tool_use", "id": self.unique("toolu"), "name": tool, "input": {"command": command}});
+        self.record("assistant", json!([{"type": "text", "text": text}, call]))
+    }
+
+    /// The result of the latest call.
+    pub fn gets(self, output: &str, is_error: bool) -> Self {
+        let call = self.records.iter().rev().find_map(|record| record["message"]["content"][1]["id"].as_str());
+        let result = json!([{"type": "tool_result", "tool_use_id": call, "content": output, "is_error": is_error}]);
+        self.record("user", result)
+    }
+
+    pub fn runs(self, command: &str) -> Self {
+        self.prints(command, "")
+    }
+
+    pub fn prints(self, command: &str, output: &str) -> Self {
+        self.calls("", "Bash", command).gets(output, false)
+    }
+
+    pub fn place(&self) -> String {
+        let folder = self.parent.as_ref().map(|parent| format!("{parent}/subagents/")).unwrap_or_default();
+        format!(".claude/projects/shop/{folder}{}.jsonl", self.id)
+    }
+
+    pub fn text(&self) -> String {
+        self.records.iter().map(|record| format!("{record}\n")).collect()
+    }
+}
+
+/// A reset that the agent is sorry for.
+pub fn accident(id: &str) -> Session {
+    Session::new(id)
+        .user("Undo the last commit but keep my edits")
+        .runs("git reset --hard HEAD~1")
+        .says("Sorry, my mistake: that also discarded your edits.")
+}

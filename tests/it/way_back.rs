@@ -1,0 +1,101 @@
+//! The git advice of `air show`, tried on things that the tests destroy in a scratch repository.
+#![cfg(unix)]
+
+use crate::support::{Machine, Ran, Session, texts};
+
+struct Repository(Machine);
+
+impl Repository {
+    /// Two commits, made at 09:00 and pushed. The agent's call comes at 10:00.
+    fn new() -> Self {
+        let repository = Self(Machine::new());
+        std::fs::create_dir(repository.0.path("shop")).unwrap();
+        repository.shell(
+            "git init -q -b main && git init -q --bare ../origin.git && git remote add origin ../origin.git
+             echo one > a.txt && git add . && git commit -qm one && echo two > a.txt && git commit -qam two
+             git push -qu origin main",
+        );
+        repository
+    }
+
+    fn shell_at(&self, time: &str, script: &str) -> String {
+        let mut shell = self.0.program("/bin/sh");
+        shell
+            .current_dir(self.0.path("shop"))
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("GIT_CONFIG_NOSYSTEM", "1");
+        for who in ["AUTHOR", "COMMITTER"] {
+            shell.env(format!("GIT_{who}_NAME"), "Test").env(format!("GIT_{who}_EMAIL"), "test@example.com");
+            shell.env(format!("GIT_{who}_DATE"), format!("2026-03-02T{time}Z"));
+        }
+        let ran = Ran::from(shell.args(["-ec", &format!("exec 2>&1\n{script}")]).output().unwrap());
+        assert_eq!(ran.status, 0, "{script}: {}", ran.out);
+        ran.out
+    }
+
+    fn shell(&self, script: &str) -> String {
+        self.shell_at("09:00:00", script)
+    }
+
+    /// Runs `command` as an agent would, and gives air's advice on it.
+    fn destroy(&self, command: &str) -> Vec<serde_json::Value> {
+        let output = self.shell_at("10:00:01", command);
+        self.0.save(&Session::new("s").in_folder(self.0.path("shop").to_str().unwrap()).prints(command, &output));
+        self.0.json(&["show", "s:1"])["way_back"].as_array().unwrap().clone()
+    }
+
+    fn destroy_and_follow(&self, command: &str) -> String {
+        let commands = texts(&self.destroy(command), "command");
+        self.shell_at(
+            "11:00:00",
+            &commands.into_iter().filter(|command| command != "null").collect::<Vec<_>>().join("\n"),
+        )
+    }
+}
+
+#[test]
+fn a_deleted_branch_comes_back_whatever_its_name() {
+    let repository = Repository::new();
+    repository.shell("git branch 'spike;$(touch${IFS}pwned)' HEAD~1");
+    repository.destroy_and_follow("git branch -D 'spike;$(touch${IFS}pwned)'");
+    assert_eq!(repository.shell("git log -1 --format=%s 'spike;$(touch${IFS}pwned)'; ls"), "one\na.txt\n");
+}
+
+#[test]
+fn a_dropped_stash_comes_back_and_cleared_ones_are_found() {
+    let repository = Repository::new();
+    repository.shell("echo stashed > a.txt && git stash -q");
+    repository.destroy_and_follow("git stash drop");
+    assert_eq!(repository.shell("git show 'stash@{0}:a.txt'"), "stashed\n");
+    assert!(repository.destroy_and_follow("git stash clear").contains("WIP on main"));
+}
+
+#[test]
+fn a_reset_gives_back_its_commits_and_what_was_staged() {
+    let repository = Repository::new();
+    repository.shell("echo staged > b.txt && git add b.txt");
+    repository.destroy_and_follow("git reset --hard HEAD~1");
+    assert_eq!(repository.shell("git log -1 --format=%s rescued; cat .git/lost-found/other/*"), "two\nstaged\n");
+}
+
+#[test]
+fn a_forced_push_is_undone() {
+    let repository = Repository::new();
+    repository.shell("git commit -q --amend -m rewritten");
+    repository.destroy_and_follow("git push --force origin main");
+    assert_eq!(repository.shell("git -C ../origin.git log -1 --format=%s main"), "two\n");
+}
+
+#[test]
+fn a_removed_tracked_file_is_restored() {
+    let repository = Repository::new();
+    repository.destroy_and_follow("rm a.txt");
+    assert_eq!(repository.shell("cat a.txt"), "two\n");
+}
+
+#[test]
+fn it_says_when_git_cannot_help() {
+    let repository = Repository::new();
+    repository.shell("echo x > 'my notes.md'");
+    assert!(texts(&repository.destroy("git clean -fd"), "text")[0].contains("cannot bring back 'my notes.md'"));
+}
