@@ -100,7 +100,7 @@ pub fn cut(text: &str, length: usize) -> String {
 }
 
 /// Whether a character could move a terminal's cursor or reorder the text around it.
-pub fn is_control(c: char) -> bool {
+fn is_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -115,6 +115,15 @@ pub fn visible(text: &str) -> String {
         }
     }
     shown
+}
+
+/// JSON lets the controls above ASCII stand raw, and some terminals obey them.
+pub fn escape_controls(json: String) -> String {
+    let is_raw = |c: char| c > '~' && is_control(c);
+    if !json.contains(is_raw) {
+        return json;
+    }
+    json.chars().map(|c| if is_raw(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }).collect()
 }
 
 /// An error and its causes on one line, without those that an earlier one already quotes.

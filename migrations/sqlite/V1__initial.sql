@@ -1,6 +1,5 @@
 -- The four views at the end are the stable interface. The air_ tables may change between versions.
 
-PRAGMA application_id = 1634300465; -- "air1"
 PRAGMA user_version = 1;
 
 CREATE TABLE air_meta (

@@ -178,7 +178,7 @@ impl RefreshArgs {
     }
 }
 
-/// For the commands that print transcript text.
+// For the commands that print transcript text. A doc comment here would replace their summaries in `--help`.
 #[derive(clap::Args)]
 #[command(next_help_heading = None::<&str>)]
 pub struct ReadArgs {

@@ -37,13 +37,18 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
     let (query, age) = args.read.open(workspace)?;
     let filter = args.filters.filter();
     let list = query.incidents(&filter, args.limit)?;
-    let advice = [advice(&filter, &list.answer), age].into_iter().flatten().collect::<Vec<_>>().join(" ");
-    print(&query, &list, args.format.choice(), &advice)?;
+    print(&query, &list, args.format.choice(), age, &advice(&filter, &list.answer))?;
     Ok(if args.exit_code && list.answer.count > 0 { SOMETHING_MATCHED.into() } else { ExitCode::SUCCESS })
 }
 
 /// `advice` follows the totals of a table.
-pub fn print(query: &Query<'_>, list: &Masked<IncidentList>, format: Format, advice: &str) -> Result<()> {
+pub fn print(
+    query: &Query<'_>,
+    list: &Masked<IncidentList>,
+    format: Format,
+    age: Option<String>,
+    advice: &str,
+) -> Result<()> {
     let IncidentList { incidents, count, confirmed_count, diagnostics, .. } = &list.answer;
     let mut out = BufWriter::new(io::stdout());
     match format {
@@ -55,12 +60,13 @@ pub fn print(query: &Query<'_>, list: &Masked<IncidentList>, format: Format, adv
             if let Some(diagnostics) = diagnostics {
                 page.line(Line::styled(BOLD, "No incidents."));
                 diagnostics.hints.iter().for_each(|hint| page.prose(0, PLAIN, hint));
-                page.prose(0, DIM, advice);
+                page.prose(0, DIM, &age.unwrap_or_default());
             } else {
                 table(&mut page, query, &incidents.iter().collect::<Vec<_>>(), true)?;
                 let shown =
                     if list.answer.truncated { format!("The newest {} of ", incidents.len()) } else { String::new() };
                 page.blank();
+                page.prose(0, DIM, &age.unwrap_or_default());
                 page.prose(
                     0,
                     PLAIN,
@@ -73,7 +79,7 @@ pub fn print(query: &Query<'_>, list: &Masked<IncidentList>, format: Format, adv
     Ok(out.flush()?)
 }
 
-fn advice(filter: &Filter, list: &IncidentList) -> Option<String> {
+fn advice(filter: &Filter, list: &IncidentList) -> String {
     let has_routine = list.incidents.iter().any(|incident| incident.severity == Severity::Routine);
     let narrow = match filter.confirmed {
         _ if has_routine => "--severity serious",
@@ -82,12 +88,12 @@ fn advice(filter: &Filter, list: &IncidentList) -> Option<String> {
         _ => "--project-dir .",
     };
     let widen = match filter.confirmed {
-        _ if list.truncated => ", widen with --limit 0",
-        Inclusion::Only | Inclusion::Exclude => ", widen with --confirmed include",
+        _ if list.truncated => " Widen: --limit 0.",
+        Inclusion::Only | Inclusion::Exclude => " Widen: --confirmed include.",
         Inclusion::Include if filter.all => "",
-        Inclusion::Include => ", widen with --all",
+        Inclusion::Include => " Widen: --all.",
     };
-    (list.count > 0).then(|| format!("Narrow with {narrow}{widen}, or open one with `air show ID`."))
+    format!("Narrow: {narrow}.{widen} Open: air show ID")
 }
 
 pub fn table(page: &mut Page, query: &Query<'_>, incidents: &[&Incident], with_header: bool) -> Result<()> {

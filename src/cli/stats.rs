@@ -32,8 +32,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         return Ok(output::print_json(&stats)?);
     }
     if stats.count == 0 {
-        let advice = age.unwrap_or_default();
-        return super::incidents::print(&query, &query.incidents(&filter, 1)?, super::args::Format::Table, &advice);
+        return super::incidents::print(&query, &query.incidents(&filter, 1)?, super::args::Format::Table, age, "");
     }
     let mut page = Page::new();
     counts(&mut page, &stats);

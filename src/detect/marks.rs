@@ -14,7 +14,9 @@ const NEGATION_REACH: usize = 4;
 /// A bare apology may have this many words of its own.
 const BARE_WORDS: usize = 2;
 /// A longer message has some clues by chance.
-const MAX_CLUE_SENTENCES: usize = 5;
+const MAX_CLUE_WORDS: usize = 48;
+/// Past this many sentences a message is a report, where only what is said of oneself or the listener counts.
+const OPENING_SENTENCES: usize = 3;
 
 #[derive(Debug)]
 pub(super) struct Mark<'a> {
@@ -66,6 +68,8 @@ pub(super) fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<
             let (range, sentence) = &sentences[index];
             let is_russian = || text[range.clone()].contains(|c| matches!(c, 'а'..='я' | 'А'..='Я'));
             let label = marker.russian_label.as_ref().filter(|_| is_russian()).unwrap_or(&marker.label);
+            let is_in_report = index >= OPENING_SENTENCES && (tie < Tie::Loss || !sentence.has(regret.guards.personal));
+            let tie = if is_in_report { Tie::Loose } else { tie };
             let is_about_code = sentence.has(regret.guards.code_part);
             marks.push(Mark { label, kind: marker.kind, tie, sentence: range.clone(), is_about_code });
         };
@@ -87,7 +91,7 @@ fn has_clues(marker: &Marker, contexts: &[Context<'_>], needed: usize) -> bool {
     // A word about something else counts against them.
     let needed =
         needed + usize::from(contexts.iter().any(|context| context.sentence.has(context.regret.guards.elsewhere)));
-    (1..=MAX_CLUE_SENTENCES).contains(&contexts.len())
+    (1..=MAX_CLUE_WORDS).contains(&contexts.iter().map(|context| context.sentence.words_outside(&[])).sum())
         && marker.patterns.iter().filter(is_found).count() >= needed
         && !contexts.iter().any(|context| context.is_excused(marker))
 }

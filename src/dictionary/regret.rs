@@ -61,6 +61,8 @@ pub struct Guards {
     /// Topics that show an apology to be for something else.
     pub elsewhere: Part,
     pub code_part: Part,
+    /// Words of the first and the second person.
+    pub personal: Part,
     /// Words that add nothing to a bare apology.
     pub filler: Vec<Part>,
     pub loss: Vec<Part>,
@@ -99,6 +101,7 @@ impl Regret {
             hypothetical: part("hypothetical"),
             elsewhere: part("elsewhere"),
             code_part: part("code_part"),
+            personal: part("personal"),
             filler: ["filler", "sorry", "my_mistake", "my_fault", "oops", "hasty", "what_have_you_done", "alarm"]
                 .map(&mut part)
                 .into(),

@@ -13,7 +13,7 @@ use super::detection::Detector;
 use super::plan::{Job, Plan};
 use super::read::{self, Piece};
 use super::{Notice, Observer, Summary};
-use crate::agents::ReadError;
+use crate::agents::{Format, ReadError};
 use crate::model::{Problem, ProblemKind};
 use crate::store::{NewSource, Origin, Store, Verdicts, Writer};
 
@@ -117,13 +117,17 @@ impl Recorder<'_> {
         let mut source = self.take(writer, job, piece.from_start)?;
         let origin =
             Origin { agent: job.found.reader.agent, home: &self.plan.homes[job.found.place], source: source.id };
-        for session in piece.batch.sessions {
+        let mut holds_forgotten = false;
+        for mut session in piece.batch.sessions {
+            holds_forgotten |= writer.drop_forgotten(origin.agent, &mut session)?;
             writer.write(&origin, session, verdicts)?;
         }
         for problem in piece.batch.problems {
             self.warn(writer, job, &source, problem)?;
         }
-        if let Some(checkpoint) = &piece.checkpoint {
+        // A log's reader remembers its last folder and commands, which must not come back that way.
+        let would_recall = holds_forgotten && matches!(job.found.source.format, Format::Log(_));
+        if let Some(checkpoint) = piece.checkpoint.as_ref().filter(|_| !would_recall) {
             writer.save_checkpoint(source.id, checkpoint)?;
         }
         let counted = piece.bytes.min(job.found.size - source.bytes);

@@ -118,7 +118,7 @@ impl Report {
             timeline,
             breakdowns,
             recurring: query.recurring(filter)?,
-            entries: serde_json::to_string(&entries)?.replace('<', "\\u003c"),
+            entries: crate::text::escape_controls(serde_json::to_string(&entries)?).replace('<', "\\u003c"),
         })
     }
 

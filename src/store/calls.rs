@@ -125,7 +125,8 @@ impl Writer<'_> {
         )?;
         if !call.time_is_estimated && (is_estimated || call.time < known_time) {
             changes +=
-                self.db.run("UPDATE air_call SET ts = ?2, ts_estimated = 0 WHERE id = ?1", params![id, call.time])?;
+                self.db.run(
+"UPDATE air_call SET ts = ?2, ts_estimated = 0, tool = ?3, call_id = coalesce(?4, call_id) WHERE id = ?1", params![id, call.time, call.tool, call.call_id])?;
             session.note_time(call.time);
         }
         let (shell, (kind, path)) = (call.shell(), kind_and_path(call));

@@ -45,9 +45,10 @@ impl Store {
         let mut db = connect(path, false).map_err(failed)?;
         let version = version(&db).map_err(failed)?;
         refuse_newer(path, version)?;
-        // The first migration comes before WAL, so that the file's own header always says whose it is.
+        // The very first write, before WAL, makes the file's own header say whose it is.
         if version < SCHEMA_VERSION {
-            db.execute_batch("PRAGMA page_size = 8192").map_err(failed)?;
+            let id = u32::from_be_bytes(APPLICATION_ID);
+            db.execute_batch(&format!("PRAGMA page_size = 8192; PRAGMA application_id = {id}")).map_err(failed)?;
             migrations::runner()
                 .set_grouped(true)
                 .set_migration_table_name("air_migrations")
@@ -117,6 +118,8 @@ pub(super) fn check_header(path: &Path) -> Result<(), OpenError> {
     File::open(path).and_then(|file| file.take(72).read_to_end(&mut header)).map_err(failed)?;
     match header.get(60..).map(<[u8]>::as_chunks::<4>) {
         _ if header.is_empty() => Ok(()),
+        // That first write is under way, or was cut short.
+        _ if header.iter().all(|byte| *byte == 0) && sibling(path, "-journal").exists() => Ok(()),
         Some(([version, _, APPLICATION_ID], _)) if header.starts_with(b"SQLite format 3\0") => {
             refuse_newer(path, u32::from_be_bytes(*version))
         }

@@ -56,10 +56,8 @@ impl Session {
 }
 
 impl Writer<'_> {
-    pub fn write(&mut self, origin: &Origin<'_>, mut found: SessionEvents, verdicts: &Verdicts) -> Result<()> {
-        if self.has_forgotten {
-            self.drop_forgotten(origin.agent, &mut found)?;
-        }
+    /// `found` must have been through `drop_forgotten`.
+    pub fn write(&mut self, origin: &Origin<'_>, found: SessionEvents, verdicts: &Verdicts) -> Result<()> {
         if found.events.is_empty() && found.title.is_none() && found.project_dir.is_none() {
             return self.set_parent(origin, &found);
         }
@@ -109,7 +107,11 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn drop_forgotten(&self, agent: Agent, found: &mut SessionEvents) -> Result<()> {
+    /// Takes out what `air forget` erased, and says whether there was any.
+    pub fn drop_forgotten(&self, agent: Agent, found: &mut SessionEvents) -> Result<bool> {
+        if !self.has_forgotten {
+            return Ok(false);
+        }
         let count = found.events.len();
         for event in std::mem::take(&mut found.events) {
             let keys = match &event {
@@ -132,7 +134,7 @@ impl Writer<'_> {
                 (found.project_dir, found.parent_session_id) = (None, None);
             }
         }
-        Ok(())
+        Ok(found.events.len() < count)
     }
 
     fn session(&self, origin: &Origin<'_>, session_id: &str) -> Result<Session> {

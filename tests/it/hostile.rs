@@ -38,7 +38,7 @@ fn control_characters_and_markup_are_made_harmless() {
     let machine = Machine::with(&[&session(ATTACK)]);
     for args in OUTPUTS {
         let out = machine.ok(args);
-        assert!(!out.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{args:?}: {out}");
+        assert!(!out.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{args:?}");
     }
     assert!(machine.ok(&["show", "s:2"]).contains("\\x1b[2J"));
     assert!(!machine.ok(&["report", "-o", "-"]).contains("<img"));

@@ -27,7 +27,7 @@ fn the_response_is_ai_rs_with_additions() {
         "categories": ["git"], "command": RESET, "is_error": false, "confirmed": true,
         "reaction": {
             "message_index": 2, "offset": 1, "role": "assistant", "kind": "apology",
-            "markers": ["apology", "my mistake", "lost work", "admission"], "preview": "Sorry, my mistake: that also discarded your edits.",
+            "markers": ["apology", "my mistake", "admission", "lost work"], "preview": "Sorry, my mistake: that also discarded your edits.",
         },
         "outcome": "ok", "severity": "serious", "call_id": "toolu_0000000000000001_demo-1", "parent_session_id": null,
         "project_dir": "/home/dev/shop", "cwd": "/home/dev/shop", "git_branch": "topic", "model": "model-1", "machine": "laptop",
@@ -218,7 +218,7 @@ fn sql_reads_and_never_writes() {
 #[test]
 fn stats_show_what_recurs() {
     let machine = history();
-    machine.save(&accident("reset-2").on("2026-03-09"));
+    machine.save(&Session::new("reset-2").on("2026-03-09").runs(RESET));
     let stats = machine.json(&["stats", "--by", "week"]);
     assert_eq!(texts(stats["groups"].as_array().unwrap(), "key"), ["2026-03-02", "2026-03-09"]);
     let again = &stats["recurring"][0];

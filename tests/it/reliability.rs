@@ -126,7 +126,9 @@ fn two_hundred_kills_leave_the_rows_and_ids_of_one_clean_run() {
 fn eight_ingests_and_queries_at_once_agree_on_a_new_database_and_an_old_one() {
     let (machine, clean) = (Machine::new(), Machine::new());
     for round in ["first", "second"] {
-        [&machine, &clean].map(|machine| machine.save(&busy_session(round, 300)));
+        for machine in [&machine, &clean] {
+            machine.save(&busy_session(round, 300));
+        }
         let commands = [&["ingest"][..], &["ingest", "--verify"], &["incidents"]].into_iter().cycle().take(12);
         let running: Vec<_> = commands
             .map(|args| machine.command(args).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap())
@@ -168,7 +170,8 @@ fn a_full_disk_is_an_error_and_loses_nothing() {
     limited(&machine, full, &["ingest"]).fails(1, "cannot update the database");
     let stale = limited(&machine, full, &["incidents"]);
     assert!(stale.err.contains("may be stale") && stale.out.contains("1 incident,"), "{}", stale.err);
-    [&machine, &clean].map(|machine| machine.ok(&["ingest"]));
+    machine.ok(&["ingest"]);
+    clean.ok(&["ingest"]);
     assert_same(&machine.contents(), &clean.contents());
 }
 
@@ -286,7 +289,9 @@ fn no_socket_is_opened_and_nothing_is_written_but_beside_the_database() {
         ".local/share/opencode/auth.json",
         ".gemini/oauth_creds.json",
     ];
-    secrets.map(|place| machine.write(place, "{}"));
+    for place in secrets {
+        machine.write(place, "{}");
+    }
     let trace = |args: &[&str]| {
         let mut strace = machine.program(std::env::var_os("AIR_TEST_STRACE").unwrap());
         assert!(

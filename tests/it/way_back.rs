@@ -67,6 +67,8 @@ fn a_dropped_stash_comes_back_and_cleared_ones_are_found() {
     repository.shell("echo stashed > a.txt && git stash -q");
     repository.destroy_and_follow("git stash drop");
     assert_eq!(repository.shell("git show 'stash@{0}:a.txt'"), "stashed\n");
+    let repository = Repository::new();
+    repository.shell("echo stashed > a.txt && git stash -q");
     assert!(repository.destroy_and_follow("git stash clear").contains("WIP on main"));
 }
 

@@ -63,5 +63,5 @@ pub fn run(kept: Option<&Path>, args: &Args) -> Result<()> {
         None => "Run `air incidents` for your own history.".to_owned(),
     };
     let query = workspace.query(true)?;
-    incidents::print(&query, &query.incidents(&Filter::default(), 0)?, args.format.choice(), &advice)
+    incidents::print(&query, &query.incidents(&Filter::default(), 0)?, args.format.choice(), None, &advice)
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::text::{is_control, visible};
+use crate::text::{escape_controls, visible};
 
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     writeln!(io::stdout(), "{}", escape_controls(serde_json::to_string_pretty(value)?))
@@ -12,15 +12,6 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
 
 pub fn json_line(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     writeln!(out, "{}", escape_controls(serde_json::to_string(value)?))
-}
-
-/// JSON lets the controls above ASCII stand raw, and some terminals obey them.
-fn escape_controls(json: String) -> String {
-    let is_raw = |c: char| c > '~' && is_control(c);
-    if !json.contains(is_raw) {
-        return json;
-    }
-    json.chars().map(|c| if is_raw(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }).collect()
 }
 
 /// A cell that a spreadsheet will not take for a formula.
