@@ -28,7 +28,7 @@ impl Timestamp {
 
     /// ISO 8601, in UTC if it has no offset, or a Unix time.
     pub fn parse(text: &str) -> Option<Self> {
-        let with_offset = DateTime::parse_from_rfc3339(text).map(|time| time.naive_utc());
+        let with_offset = DateTime::parse_from_rfc3339(text).or_else(|_| text.parse()).map(|time| time.naive_utc());
         match with_offset.or_else(|_| text.replace(' ', "T").parse::<NaiveDateTime>()) {
             Ok(time) => Self::from_millis(time.and_utc().timestamp_millis()),
             Err(_) => Self::from_epoch(text.parse().ok()?),
@@ -84,7 +84,13 @@ mod tests {
 
     #[test]
     fn reads_text_seconds_and_milliseconds_alike() {
-        for text in ["2026-03-02T13:00:01.250+03:00", "2026-03-02 10:00:01.25", "1772445601.25", "1772445601250"] {
+        for text in [
+            "2026-03-02T13:00:01.250+03:00",
+            "2026-03-02T10:00:01.25+0000",
+            "2026-03-02 10:00:01.25",
+            "1772445601.25",
+            "1772445601250",
+        ] {
             assert_eq!(Timestamp::parse(text).unwrap().to_string(), "2026-03-02T10:00:01.250Z", "{text}");
         }
         assert_eq!([Timestamp::parse("soon"), Timestamp::parse("0"), Timestamp::parse("1e300")], [None; 3]);
