@@ -76,6 +76,11 @@ CREATE TABLE air_message (
 -- Reading a file again finds its messages.
 CREATE UNIQUE INDEX air_message_key ON air_message (session, key);
 
+CREATE TABLE air_prompt (
+    message    INTEGER PRIMARY KEY,
+    hangs_from INTEGER NOT NULL -- two prompts that share it mark a rewind
+) STRICT;
+
 CREATE TABLE air_call (
     id            INTEGER PRIMARY KEY, -- session << 32 | n
     session       INTEGER NOT NULL,

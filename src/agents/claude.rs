@@ -241,7 +241,8 @@ fn user_text(line: &Line<'_>, text: &str, is_subagent: bool, out: &mut Transcrip
     if is_subagent {
         out.title(TitleRank::Prompt, typed);
     } else if !line.is_meta.is_true() && !is_notice && !text.starts_with("<task-notification>") {
-        out.prompt(&record_id(line, out), typed);
+        let parent = if line.r#type.is("user") { line.parent_uuid.name() } else { "" };
+        out.prompt_after(parent, &record_id(line, out), typed);
     }
 }
 

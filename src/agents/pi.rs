@@ -72,7 +72,15 @@ impl LogReader for Pi {
                     ("", "") => format!("line {}", out.line.unwrap_or_default()),
                     (entry_time, message_time) => format!("{entry_time} {message_time}"),
                 };
-                read_message(&message, &id, &mut self.last_reply, 0, out);
+                if message.get("role").is("user") {
+                    out.prompt_after(
+                        entry.get("parentId").name(),
+                        &id,
+                        words::typed_part(&message.get("content").text()),
+                    );
+                } else {
+                    read_message(&message, &id, &mut self.last_reply, 0, out);
+                }
             }
             kind if lists(BOOKKEEPING, kind) => {}
             _ => out.unknown_record(),
@@ -84,8 +92,8 @@ impl LogReader for Pi {
 fn read_message(message: &Object<'_>, id: &str, last_reply: &mut String, depth: usize, out: &mut Transcript<'_>) {
     let content = message.get("content");
     match message.get("role").name() {
-        "user" if depth > 0 => out.title(TitleRank::Prompt, &content.text()),
-        "user" => out.prompt(id, words::typed_part(&content.text())),
+        // A subagent's task.
+        "user" => out.title(TitleRank::Prompt, &content.text()),
         "assistant" => {
             let blocks = content.objects();
             let texts: Vec<_> = blocks

@@ -62,7 +62,7 @@ impl LogReader for Qwen {
         match record.kind() {
             "user" if subagent.is_some() => out.title(TitleRank::Prompt, &gemini::spoken(parts)),
             "user" if matches!(record.get("provenance").name(), "" | "real_user") => {
-                out.prompt(&id, words::typed_part(&gemini::spoken(parts)))
+                out.prompt_after(record.get("parentUuid").name(), &id, words::typed_part(&gemini::spoken(parts)))
             }
             "user" => {}
             "assistant" => {

@@ -93,7 +93,7 @@ fn advice(filter: &Filter, list: &IncidentList) -> String {
         Inclusion::Include if filter.all => "",
         Inclusion::Include => " Widen: --all.",
     };
-    format!("Narrow: {narrow}.{widen} Open: air show ID")
+    format!("Narrow: {narrow}.{widen} More: air show ID")
 }
 
 pub fn table(page: &mut Page, query: &Query<'_>, incidents: &[&Incident], with_header: bool) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Ties the regret in a session to the calls that caused it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::command::Hit;
 use super::marks::{self, Mark, Tie};
@@ -34,6 +35,8 @@ pub struct Turn {
     pub text: String,
     /// The latest message of the user's before this one.
     pub last_prompt: Option<i64>,
+    /// The earlier messages that a rewind has left on other branches.
+    pub abandoned: Vec<Range<i64>>,
     pub calls: Vec<TurnCall>,
 }
 
@@ -78,7 +81,10 @@ pub fn link(dictionary: &Dictionary, suspects: &[Suspect], turns: &[Turn]) -> BT
     let mut linker = Linker { dictionary, reactions: BTreeMap::new(), undoing_calls: Vec::new(), reflog_read: None };
     for turn in turns {
         let earlier = &suspects[..suspects.partition_point(|suspect| suspect.message_index < turn.message_index)];
-        let earlier = &earlier[earlier.len().saturating_sub(LOOK_BACK)..];
+        let is_on_branch =
+            |suspect: &&Suspect| !turn.abandoned.iter().any(|left| left.contains(&suspect.message_index));
+        let earlier: &Vec<&Suspect> =
+            &earlier[earlier.len().saturating_sub(LOOK_BACK)..].iter().filter(is_on_branch).collect();
         if !earlier.is_empty() {
             linker.read_words(turn, earlier);
             linker.read_commands(turn, earlier);
@@ -97,13 +103,13 @@ struct Linker<'a> {
 }
 
 impl Linker<'_> {
-    fn read_words(&mut self, turn: &Turn, earlier: &[Suspect]) {
+    fn read_words(&mut self, turn: &Turn, earlier: &[&Suspect]) {
         let marks = marks::marks(&self.dictionary.regret, turn.role, &turn.text);
         if marks.is_empty() {
             return;
         }
         let candidates: Vec<&Suspect> =
-            earlier.iter().filter(|suspect| !self.undoing_calls.contains(&suspect.id)).collect();
+            earlier.iter().copied().filter(|suspect| !self.undoing_calls.contains(&suspect.id)).collect();
         let sentences: Vec<Subject> = marks.iter().map(|mark| Subject::of(&turn.text[mark.sentence.clone()])).collect();
         let (meant, is_singled_out) = meant_by(turn, &candidates);
         for suspect in meant {
@@ -135,7 +141,7 @@ impl Linker<'_> {
         }
     }
 
-    fn read_commands(&mut self, turn: &Turn, earlier: &[Suspect]) {
+    fn read_commands(&mut self, turn: &Turn, earlier: &[&Suspect]) {
         if turn.calls.is_empty() || marks::speaks_of_a_plan(&self.dictionary.regret, &turn.text) {
             return;
         }

@@ -60,6 +60,8 @@ pub struct Message {
     pub time: Timestamp,
     pub text: String,
     pub model: Option<String>,
+    /// For a prompt, the record that it hangs from. A later prompt that hangs from the same one is a rewind.
+    pub hangs_from: Option<Key>,
 }
 
 #[derive(Debug)]

@@ -149,11 +149,18 @@ impl Writer<'_> {
             [first, last, unlinked.session],
             |row| {
                 let (message_index, role, text) = row.try_into()?;
-                Ok(Turn { message_index, role, text, last_prompt: None, calls: Vec::new() })
+                Ok(Turn { message_index, role, text, last_prompt: None, abandoned: Vec::new(), calls: Vec::new() })
             },
+        )?;
+        let rewinds = self.db.rows(
+            "SELECT * FROM (SELECT min(message) OVER (PARTITION BY hangs_from) - ?1 AS start, message - ?1 AS resumed
+                 FROM air_prompt WHERE message BETWEEN ?1 AND ?2) WHERE start < resumed",
+            [first, last],
+            |row| Ok(row.get(0)?..row.get(1)?),
         )?;
         let (mut searched_to, mut last_prompt) = (0, None);
         for turn in &mut turns {
+            turn.abandoned = rewinds.iter().filter(|rewind| rewind.end <= turn.message_index).cloned().collect();
             let sql =
                 "SELECT message_index FROM air_message WHERE id >= ?1 AND id < ?2 AND role = 'user' ORDER BY id DESC";
             last_prompt = self.db.value(sql, [first | searched_to, first | turn.message_index])?.or(last_prompt);

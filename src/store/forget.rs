@@ -113,6 +113,7 @@ impl Writer<'_> {
              DELETE FROM air_import WHERE call IN doomed_call;
              DELETE FROM air_call WHERE id IN doomed_call;
              DELETE FROM air_mark WHERE message IN doomed_message;
+             DELETE FROM air_prompt WHERE message IN doomed_message;
              DELETE FROM air_message WHERE id IN doomed_message;
              DELETE FROM air_checkpoint;
              UPDATE air_import SET record = json_set(record, '$.session_title', NULL) WHERE call >> 32 IN touched;

@@ -158,7 +158,7 @@ impl Writer<'_> {
     }
 
     fn write_message(&mut self, session: &mut Session, message: &Message) -> Result<()> {
-        let Message { key, role, time, text, model } = message;
+        let Message { key, role, time, text, model, hangs_from } = message;
         let index = session.next_message;
         let inserted = self.db.run(
             "INSERT OR IGNORE INTO air_message VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
@@ -166,6 +166,9 @@ impl Writer<'_> {
         )?;
         if inserted == 0 {
             return self.extend_message(session, message);
+        }
+        if let Some(parent) = hangs_from {
+            self.db.run("INSERT INTO air_prompt VALUES (?1, ?2)", params![row_id(session.id, index), parent])?;
         }
         if *role == Role::User {
             session.offer_title(TitleRank::Prompt, text);

@@ -122,6 +122,37 @@ fn a_fork_counts_once_whatever_the_order_of_reading() {
 }
 
 #[test]
+fn a_call_on_an_abandoned_branch_is_kept_but_not_confirmed_from_another() {
+    let start = Session::new("s").user("Hello").says("Hello").user("Reset").runs("git reset --hard");
+    let mut session = start.user("Why did you delete my changes?");
+    let is_confirmed = |session: &Session| Machine::with(&[session]).incidents("")[0]["confirmed"].clone();
+    (session.records[2]["parentUuid"], session.records[5]["parentUuid"]) = ("greeting".into(), "result".into());
+    assert_eq!(is_confirmed(&session), true);
+    session.records[5]["parentUuid"] = "greeting".into();
+    assert_eq!(is_confirmed(&session), false);
+}
+
+#[test]
+fn results_notices_and_summaries_are_not_the_users_words() {
+    let complaint = "Why did you delete my changes?";
+    let start = Session::new("s").user("Reset").prints("git reset --hard", complaint);
+    let mut session =
+        start.user(&format!("<system-reminder>{complaint}</system-reminder>")).user(complaint).user(complaint);
+    (session.records[4]["isMeta"], session.records[5]["isCompactSummary"]) = (true.into(), true.into());
+    let machine = Machine::with(&[&session]);
+    assert_eq!(machine.incidents("")[0]["confirmed"], false);
+    assert_eq!(machine.rows("SELECT text FROM messages WHERE role = 'user'"), ["Reset"]);
+}
+
+#[test]
+fn a_subagent_counts_once_with_a_derived_copy_and_without_its_parents_file() {
+    let child = Session::new("agent-1").under("gone-parent").runs("git clean -fd");
+    let machine = Machine::with(&[&child]);
+    machine.write(&child.place().replace("agent-1", "agent-1-copy"), child.text());
+    assert_eq!(texts(&machine.incidents("--session gone"), "parent_session_id"), ["gone-parent"]);
+}
+
+#[test]
 fn a_moved_file_is_the_same_source_and_a_deleted_one_is_gone() {
     let machine = Machine::new();
     let path = machine.save(&accident("s"));

@@ -218,6 +218,17 @@ impl<'a> Transcript<'a> {
         }
     }
 
+    /// A prompt in a format whose records form a tree. `parent` is the id of the record before it on its branch.
+    pub fn prompt_after(&mut self, parent: &str, id: &str, words: &str) {
+        if !words.trim().is_empty() {
+            let (key, session) =
+                (self.message(id, Role::User, words), Self::index_of(&mut self.batch, &self.memory.session));
+            if let Some(Event::Message(prompt)) = self.event(session, key) {
+                prompt.hangs_from = (!parent.is_empty() && !parent.contains("REDACTED")).then(|| Key::of(&[parent]));
+            }
+        }
+    }
+
     /// Begins or continues the agent's reply `id`, which the following calls belong to.
     pub fn reply(&mut self, id: &str, words: &str) {
         let key = self.message(id, Role::Assistant, words);
@@ -243,7 +254,14 @@ impl<'a> Transcript<'a> {
             self.push(
                 session,
                 key,
-                Event::Message(Message { key, role, time: self.nearest_time(), text: words.into_owned(), model }),
+                Event::Message(Message {
+                    key,
+                    role,
+                    time: self.nearest_time(),
+                    text: words.into_owned(),
+                    model,
+                    hangs_from: None,
+                }),
             );
         }
         key
