@@ -127,12 +127,14 @@ impl Writer<'_> {
                 found.events.push(event);
             }
         }
-        // A title may repeat what was erased.
+        // A title may repeat what was erased, and the first folder may be the forgotten project.
         if found.events.len() < count || self.is_forgotten(|| session_key(agent, &found.session_id))? {
             found.title = None;
-            if found.events.is_empty() {
-                (found.project_dir, found.parent_session_id) = (None, None);
-            }
+            found.project_dir = found.events.iter().find_map(|event| match event {
+                Event::Call(call) => call.cwd.clone(),
+                _ => None,
+            });
+            found.parent_session_id.take_if(|_| found.events.is_empty());
         }
         Ok(found.events.len() < count)
     }
