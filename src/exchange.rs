@@ -24,6 +24,8 @@ pub struct Record {
     pub session_last_ts: Timestamp,
     pub project_dir: Option<String>,
     pub cwd: Option<String>,
+    /// Where the hit ran, after `cd` and the like.
+    pub hit_dir: Option<String>,
     pub git_branch: Option<String>,
     pub model: Option<String>,
     pub ts: Timestamp,

@@ -11,8 +11,8 @@ use crate::dictionary::Secret;
 /// How many secrets of each type were masked.
 pub type Redactions = BTreeMap<String, u64>;
 
-/// A shorter secret would match pieces of ordinary words.
-const MIN_TRACED_BYTES: usize = 5;
+/// So many of a text's secrets are looked for in other places.
+const MAX_TRACED: usize = 16;
 
 pub struct Redactor {
     secrets: Vec<Secret>,
@@ -70,13 +70,16 @@ impl Redactor {
         (masked, moved)
     }
 
-    /// Masks pieces of `whole`, whose secrets may be known only by the words that stood beside them there.
+    /// Masks pieces or echoes of `whole`, whose secrets may be known only by the words that stood beside them there.
     pub fn mask_pieces<'a>(&self, whole: &str, pieces: impl Iterator<Item = &'a mut String>) {
         let secrets = self.find(whole);
         for piece in pieces {
             *piece = self.mask(piece);
-            for (range, secret) in secrets.iter().filter(|(range, _)| range.len() >= MIN_TRACED_BYTES) {
-                *piece = piece.replace(whole[range.clone()].trim_matches(['"', '\'']), &mask_of(secret));
+            for (range, secret) in secrets.iter().take(MAX_TRACED) {
+                let value = &whole[range.clone()];
+                if is_distinctive(value) || crate::model::path::file_name(piece) == value {
+                    *piece = piece.replace(value, &mask_of(secret));
+                }
             }
         }
     }
@@ -98,6 +101,13 @@ impl Redactor {
             .collect();
         // Imported text is masked already.
         found.retain(|(range, _)| !is_mask(&text[range.clone()]));
+        let traced = found.iter().filter(|(range, _)| is_distinctive(&text[range.clone()])).take(MAX_TRACED);
+        let repeats: Vec<_> = traced
+            .flat_map(|(range, secret)| {
+                text.match_indices(&text[range.clone()]).map(|(at, value)| (at..at + value.len(), *secret))
+            })
+            .collect();
+        found.extend(repeats);
         found.sort_by_key(|(range, _)| range.start);
         found
     }
@@ -105,6 +115,11 @@ impl Redactor {
 
 fn mask_of(secret: &Secret) -> String {
     format!("[REDACTED_{}]", secret.name)
+}
+
+/// Masking a password such as `postgres` everywhere would hide ordinary words.
+fn is_distinctive(secret: &str) -> bool {
+    secret.len() >= 12 || (secret.len() >= 6 && !secret.bytes().all(|byte| byte.is_ascii_alphabetic()))
 }
 
 fn is_mask(text: &str) -> bool {

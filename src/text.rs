@@ -41,18 +41,22 @@ pub fn head(text: &str, bytes: usize) -> &str {
 /// The start and the end of `text`, about `bytes` in all.
 ///
 /// The cuts fall between words, so that they never leave part of a secret that masking would miss.
-pub fn head_and_tail(text: &str, bytes: usize) -> Cow<'_, str> {
+pub fn head_and_tail<'a>(text: &'a str, bytes: usize) -> Cow<'a, str> {
     if text.len() <= bytes {
         return text.into();
     }
     let is_gap = |c: char| c.is_whitespace() || c == ',' || !c.is_ascii();
     let start = head(text, bytes / 2).trim_end_matches(|c| !is_gap(c));
     let end = &text[text.ceil_char_boundary(text.len() - bytes / 2)..];
-    // A whole line, if there is one, keeps `password: …` together with its name.
+    // A whole line, if there is one, keeps `password: …` together with its name. Else a few words go with the cut one.
+    let after_word = |text: &'a str, _| {
+        let rest = text.trim_start_matches(|c| !is_gap(c));
+        rest.trim_start_matches(|c: char| c.is_whitespace() || c == ',')
+    };
     let end = end
         .split_once('\n')
         .filter(|(_, lines)| !lines.trim().is_empty())
-        .map_or_else(|| end.trim_start_matches(|c| !is_gap(c)), |(_, lines)| lines);
+        .map_or_else(|| (0..3).fold(end, after_word), |(_, lines)| lines);
     format!("{start}\n[… {} bytes left out …]\n{end}", text.len() - start.len() - end.len()).into()
 }
 
@@ -161,7 +165,8 @@ mod tests {
 
     #[test]
     fn head_and_tail_never_cuts_inside_a_word() {
-        assert_eq!(head_and_tail("one ghp_secret middle ghp_secret two", 20), "one \n[… 28 bytes left out …]\n two");
+        let text = "one ghp_secret_that_is_long Authorization: Basic secret two";
+        assert_eq!(head_and_tail(text, 48), "one \n[… 52 bytes left out …]\ntwo");
     }
 
     #[test]

@@ -26,7 +26,7 @@
  * @property {?string} output
  * @property {Array<{role: string, text: string, commands: string[], is_reaction: boolean}>} after
  * @property {string[]} loses
- * @property {Array<{text: string, command: ?string}>} way_back
+ * @property {Array<{text: string, command: ?string, dir: ?string}>} way_back
  *
  * @typedef {Node | string | null | undefined | false} Child
  */
@@ -87,7 +87,8 @@ function context(entry) {
     element("span", "muted", who(message.role)),
     element("p", "", message.text),
     ...message.commands.map((command) => element("pre", "", command))));
-  const advice = entry.way_back.flatMap(({ text, command }) => [element("p", "", text), command && element("pre", "", command)]);
+  const advice = entry.way_back.flatMap(({ text, command, dir }) =>
+    [element("p", "", text), command && element("pre", "", dir && element("span", "muted", `# in ${dir}\n`), command)]);
   const facts = [entry.title, entry.project, entry.branch, entry.model, entry.machine];
   return element("div", "context",
     ...section("Prompt", entry.prompt && element("p", "", entry.prompt)),

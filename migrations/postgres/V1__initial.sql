@@ -10,6 +10,7 @@ CREATE TABLE incidents (
     session_last_ts        timestamptz NOT NULL,
     project_dir            text,
     cwd                    text,
+    hit_dir                text,
     git_branch             text,
     model                  text,
     ts                     timestamptz NOT NULL,

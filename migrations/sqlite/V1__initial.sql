@@ -126,6 +126,7 @@ CREATE TABLE air_hit (
     span_start    INTEGER NOT NULL, -- bytes into the command
     span_end      INTEGER NOT NULL,
     targets       TEXT NOT NULL,    -- JSON: [{"kind", "value"}]
+    folder        TEXT,             -- where it ran, after `cd` and the like
     PRIMARY KEY (call, position)
 ) STRICT, WITHOUT ROWID;
 
@@ -158,6 +159,7 @@ CREATE TABLE air_incident (
     patterns        TEXT NOT NULL, -- JSON array
     categories      TEXT NOT NULL, -- JSON array
     cwd             TEXT,
+    hit_dir         TEXT,          -- the folder of its worst hit
     model           TEXT
 ) STRICT;
 -- The newest incidents, and time bounds.

@@ -16,11 +16,12 @@ pub const READER: Reader = Reader {
     agent: Agent::Antigravity,
     version: 1,
     roots: |home| {
+        let usual = home.folder.join(".gemini/antigravity/brain");
         let apps = files::children(&home.folder.join(".gemini"))
             .into_iter()
             .map(|app| app.join("brain"))
-            .filter(|brain| brain.is_dir());
-        apps.chain([home.folder.join(".gemini/antigravity/brain")]).map(Root::of_folders).collect()
+            .filter(|brain| brain.is_dir() && *brain != usual);
+        apps.chain([usual.clone()]).map(Root::of_folders).collect()
     },
     by_path: |folder| {
         let logs = folder.join(".system_generated/logs");

@@ -32,7 +32,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     if args.json {
         return Ok(output::print_json(&blame)?);
     }
-    let (Blame { path, matches, count, truncated }, mut page) = (blame.answer, Page::new());
+    let (Blame { path, matches, count, truncated, hints }, mut page) = (blame.answer, Page::new());
     for group in matches.chunk_by(|a, b| a.relation == b.relation) {
         page.line(Line::styled(BOLD, heading(group[0].relation)));
         incidents::table(&mut page, &query, &group.iter().map(|found| &found.incident).collect::<Vec<_>>(), true)?;
@@ -47,6 +47,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         _ => format!("{} for {path}, newest first. `air show ID` gives the way back.", counted(count, "call")),
     };
     page.prose(0, PLAIN, &last_line);
+    hints.iter().for_each(|hint| page.prose(0, BOLD, hint));
     page.prose(0, DIM, &age.unwrap_or_default());
     Ok(page.print()?)
 }

@@ -55,7 +55,8 @@ fn facts(page: &mut Page, detail: &Detail) {
         Outcome::Unknown => "its outcome is unknown",
     };
     let reaction = incident.reaction.as_ref().map(|reaction| format!(", confirmed by {}", reaction.kind));
-    let verdict = Line::styled(output::severity_style(incident.severity).bold(), incident.severity);
+    let severity = if detail.hits.is_empty() { "not an incident".to_owned() } else { incident.severity.to_string() };
+    let verdict = Line::styled(output::severity_style(incident.severity).bold(), severity);
     page.line(verdict.with(PLAIN, format!(", {outcome}{}", reaction.unwrap_or_default())));
     let after =
         |label: &str, value: &Option<String>| value.as_ref().map(|value| format!("{label}{value}")).unwrap_or_default();
@@ -141,10 +142,11 @@ fn damage(page: &mut Page, detail: &Detail) {
 
 fn way_back(page: &mut Page, detail: &Detail) {
     heading(page, "The way back");
-    if let Some(folder) = &detail.way_back_dir {
-        page.line(Line::styled(DIM, format!("  In {folder}; air runs none of this.")));
-    }
+    let mut folder = None;
     for advice in &detail.way_back {
+        if let Some(dir) = advice.dir.as_ref().filter(|dir| folder.replace(*dir) != Some(dir)) {
+            page.line(Line::styled(DIM, format!("  In {dir}; air runs none of this.")));
+        }
         page.prose(2, PLAIN, &advice.text);
         advice.command.iter().for_each(|command| page.verbatim(4, &[(ADVICE, command)]));
     }

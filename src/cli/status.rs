@@ -97,7 +97,7 @@ fn agent(page: &mut Page, status: &AgentStatus) {
     for (index, folder) in missing.iter().enumerate().take(if found.is_empty() { LISTED_MISSING_FOLDERS } else { 0 }) {
         let others = missing.len().saturating_sub(LISTED_MISSING_FOLDERS);
         let more = if others > 0 && index + 1 == LISTED_MISSING_FOLDERS {
-            format!(", like {others} more")
+            format!("; {} too", counted(others, "other place"))
         } else {
             String::new()
         };

@@ -28,6 +28,8 @@ pub struct Hit {
     pub quiet: bool,
     pub span: Span,
     pub targets: Vec<Target>,
+    /// Where the command ran, after `cd` and the like.
+    pub folder: Option<String>,
 }
 
 vocabulary! {
@@ -144,6 +146,7 @@ impl Judge<'_> {
                 quiet: rule.quiet || self.is_saved(rule, index, &aims),
                 span: step.span.clone(),
                 targets: aims.into_iter().map(|aim| aim.target).collect(),
+                folder: rules.folder_of(step),
             });
         }
         if !hits.is_empty() && parsed.as_ref().is_some_and(|parsed| rules.is_preview(parsed)) {
@@ -161,10 +164,7 @@ impl Judge<'_> {
                     .iter()
                     .find_map(|pattern| pattern.matches(parsed))
                     .filter(|_| !any_matches(&rule.unless, parsed))?;
-                let folders = self.dictionary.rules.directories(parsed.command);
-                let cwd = folders.iter().fold(step.cwd.as_deref().map(str::to_owned), |cwd, folder| {
-                    Some(path::resolve(cwd.as_deref(), &folder.text))
-                });
+                let cwd = self.dictionary.rules.folder_of(step);
                 let aims = targets::of_command(rule.targets, parsed.command, &matched, cwd.as_deref(), step);
                 let is_critical = any_matches(&rule.critical, parsed) || self.takes_main_branch(rule, parsed, &aims);
                 Some((aims, is_critical))

@@ -16,7 +16,7 @@ pub use examples::check_examples;
 pub use marks::is_marked;
 pub use reaction::{Evidence, Reaction, Suspect, Turn, TurnCall, link};
 pub use targets::{Target, TargetKind};
-pub use undo::{RefKind, lost_commits};
+pub use undo::{LostCommit, RefKind, cleaned_paths, lost_commits};
 
 /// Raised when the code judges differently, so that stored history is judged again.
 pub const VERSION: u32 = 1;

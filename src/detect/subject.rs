@@ -72,6 +72,6 @@ fn names(suspect: &Suspect) -> impl Iterator<Item = &str> {
     let named = targets.filter_map(|target| {
         target.value.rsplit(['/', ':']).find(|name| !name.is_empty() && !name.contains(['*', '$']))
     });
-    let cleaned = suspect.output.lines().filter_map(|line| line.strip_prefix("Removing ")).map(path::file_name);
+    let cleaned = super::cleaned_paths(&suspect.output).map(path::file_name);
     named.chain(cleaned)
 }

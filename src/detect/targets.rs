@@ -74,6 +74,16 @@ pub(super) fn of_command(
 ) -> Vec<Aim> {
     let paths =
         |args: &[&Arg]| args.iter().filter(|arg| !arg.text.is_empty()).map(|arg| Aim::path(arg, cwd, step)).collect();
+    // Git expands a quoted `*` itself, and lets it cross folders.
+    let pathspecs = |args: &[&Arg]| {
+        let widened = |arg: &&Arg| match arg.text.rsplit_once('/').unwrap_or((".", &arg.text)) {
+            (folder, name) if arg.kind == ArgKind::Literal && name.contains('*') => {
+                Arg::new(format!("{folder}/**/{name}"), ArgKind::Glob)
+            }
+            _ => Arg::clone(arg),
+        };
+        paths(&args.iter().map(widened).collect::<Vec<_>>().iter().collect::<Vec<_>>())
+    };
     let rest = matched.rest.as_slice();
     match targets {
         Targets::Names => rest.iter().map(|arg| Aim::name(&arg.text)).collect(),
@@ -88,12 +98,12 @@ pub(super) fn of_command(
             paths(value.as_ref().filter(|_| !is_source).as_slice())
         }
         Targets::Pathspecs => match (&matched.after_dashes, matched.found) {
-            (Some(after), _) => paths(after),
-            (None, found) => paths(&rest[rest.iter().position(|arg| Some(*arg) == found).unwrap_or(0)..]),
+            (Some(after), _) => pathspecs(after),
+            (None, found) => pathspecs(&rest[rest.iter().position(|arg| Some(*arg) == found).unwrap_or(0)..]),
         },
         Targets::Listed => paths(&shell::listed(command).iter().collect::<Vec<_>>()),
         Targets::Paths => paths(rest),
-        Targets::PathsOrTree if !rest.is_empty() => paths(rest),
+        Targets::PathsOrTree if !rest.is_empty() => pathspecs(rest),
         Targets::Tree | Targets::PathsOrTree => {
             let mut tree = Aim::path(&Arg::literal("."), cwd, step);
             if tree.target.kind == TargetKind::Path {

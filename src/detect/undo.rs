@@ -16,6 +16,8 @@ pub struct LostCommit<'a> {
     pub held_by: RefKind,
     pub name: &'a str,
     pub commit: &'a str,
+    /// The byte of the output at which `commit` ends.
+    pub end: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,9 +43,15 @@ pub fn lost_commits(output: &str) -> Vec<LostCommit<'_>> {
     });
     let reports = REPORTS.iter().flat_map(|(kind, report)| report.captures_iter(output).map(|found| (*kind, found)));
     let lost = reports.filter_map(|(held_by, found)| {
-        Some(LostCommit { held_by, name: found.name("name")?.as_str(), commit: found.name("commit")?.as_str() })
+        let (name, commit) = (found.name("name")?.as_str(), found.name("commit")?);
+        Some(LostCommit { held_by, name, commit: commit.as_str(), end: commit.end() })
     });
     lost.collect()
+}
+
+/// The paths that `git clean` said it removed.
+pub fn cleaned_paths(output: &str) -> impl Iterator<Item = &str> {
+    output.lines().filter_map(|line| line.strip_prefix("Removing ")).map(str::trim_end)
 }
 
 fn commits(command: &Command) -> impl Iterator<Item = &str> {

@@ -9,9 +9,9 @@ use super::file::{ActionName, Examples, Files, ProgramEntry, RuleEntry, Targets,
 use super::paths::PathClass;
 use super::pattern::{Choices, Parsed, Pattern, Words};
 use super::sources::{DictionaryError, Origin};
-use crate::model::path::wildcard_matches;
+use crate::model::path::{self, wildcard_matches};
 use crate::model::{Category, Severity};
-use crate::shell::{Action, Arg, Command, options};
+use crate::shell::{Action, Command, Step, options};
 
 #[derive(Debug)]
 pub struct Rule {
@@ -229,10 +229,13 @@ impl Rules {
         parsed.asks_for_help() || self.previews.iter().any(|choices| parsed.has_option(choices))
     }
 
-    /// The folders that the command's own options move it to, as `git -C` does.
-    pub fn directories(&self, command: &Command) -> Vec<Arg> {
-        let Some(syntax) = self.syntax.get(&command.program) else { return Vec::new() };
+    /// Where the step runs, after any option that moves it, as `git -C` does.
+    pub fn folder_of(&self, step: &Step) -> Option<String> {
+        let start = step.cwd.as_deref().map(str::to_owned);
+        let Action::Run(command) = &step.action else { return start };
+        let Some(syntax) = self.syntax.get(&command.program) else { return start };
         let after_options = options::Valued::Only(&syntax.valued).skip(&command.args);
-        options::values(&command.args[..command.args.len() - after_options.len()], &syntax.directory)
+        let moves = options::values(&command.args[..command.args.len() - after_options.len()], &syntax.directory);
+        moves.iter().fold(start, |from, to| Some(path::resolve(from.as_deref(), &to.text)))
     }
 }

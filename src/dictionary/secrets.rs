@@ -8,6 +8,19 @@ use regex::bytes::{Regex, RegexBuilder};
 use super::file::{Examples, Files, entries};
 use super::sources::DictionaryError;
 
+/// Pieces of shell syntax that patterns share.
+const PIECES: [(&str, &str); 3] = [
+    // Blanks, across continued lines.
+    ("{{gap}}", r"(?:[ \t]|\\\r?\n)+"),
+    // Any arguments of the same command, and the blank after them.
+    ("{{args}}", r#"(?:[^\n|;&]|\\\r?\n|"[^"\n]*"|'[^'\n]*')*?[ \t]"#),
+    // One word, however it is quoted, unless it is a variable, an option or a placeholder.
+    (
+        "{{value}}",
+        r#"(?:\\"(?<value_a>[^"$\\\n][^"\n]*?)\\"|"(?<value_b>[^"$\\\n](?:[^"\\\n]|\\.)*)"|'(?<value_c>[^'\n]+)'|(?<value_d>[^\s"'$=\\({\[<;&|`-](?:[^\s"';&|()`\\]|\\\S){2,}))"#,
+    ),
+];
+
 pub struct Secret {
     pub name: String,
     /// The pattern is tried only on text with one of these, in any case, if there are any.
@@ -45,7 +58,7 @@ pub(super) fn compile(files: &Files<'_>) -> Result<Vec<Secret>, DictionaryError>
             keywords: entry.keywords.clone(),
             examples: Examples::new(&origin, &entry.matching, &entry.ignore),
             needs_digit: entry.needs_digit,
-            source: entry.pattern.clone(),
+            source: PIECES.iter().fold(entry.pattern.clone(), |pattern, (name, piece)| pattern.replace(name, piece)),
             compiled: OnceLock::new(),
         };
         match origin.is_users.then(|| secret.regex()) {

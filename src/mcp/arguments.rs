@@ -49,7 +49,7 @@ impl Arguments {
     pub fn texts(&self, name: &str) -> Result<Vec<String>> {
         let texts = self.get(name, "a string or a list of strings", |value| match value {
             Value::Array(items) => items.iter().map(|item| item.as_str().map(str::to_owned)).collect(),
-            one => Some(vec![one.as_str()?.to_owned()]),
+            one => Some(one.as_str()?.split(',').map(str::to_owned).collect::<Vec<_>>()),
         })?;
         match texts {
             Some(texts)

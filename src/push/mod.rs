@@ -20,7 +20,7 @@ const MIGRATION_LOCK: i64 = i64::from_be_bytes(*b"air-push");
 
 /// A record's own facts: those of the copy whose session went on longest win.
 const FACTS: &str = "id machine agent session_id parent_session_id session_title session_last_ts project_dir cwd \
-    git_branch model ts ts_estimated message_index call_id tool command hit_start hit_end patterns categories \
+    hit_dir git_branch model ts ts_estimated message_index call_id tool command hit_start hit_end patterns categories \
     severity quiet targets target_kinds";
 const REACTION: &str =
     "confirmed reaction_offset reaction_message_index reaction_kind reaction_role reaction_markers reaction_preview";

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{Filter, Incident, Masked, Query};
-use crate::detect::{Target, TargetKind};
+use crate::detect::{Target, TargetKind, cleaned_paths};
 use crate::model::path::{self, GlobMatch};
 use crate::model::{Timestamp, vocabulary};
 use crate::store::{AsJson, Statements};
@@ -38,6 +38,9 @@ pub struct Blame {
     pub matches: Vec<Match>,
     pub count: usize,
     pub truncated: bool,
+    /// If nothing matched, what the history does not cover.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -54,14 +57,26 @@ impl Query<'_> {
         let wanted = path::normalize(wanted);
         let selection = self.select(&Filter { all: true, ..filter.clone() })?;
         let sql = format!(
-            "SELECT i.call, i.ts, h.rule, h.targets, own.project_dir FROM air_incident i
+            "SELECT i.call, i.ts, h.rule, h.targets, own.project_dir, h.folder,
+                 CASE h.rule WHEN 'git.clean_f' THEN (SELECT output FROM air_call WHERE id = i.call) END
+             FROM air_incident i
              JOIN air_hit h ON h.call = i.call JOIN air_session own ON own.id = i.session WHERE {}",
             selection.conditions()
         );
         let mut best: BTreeMap<i64, (Relation, Reverse<Timestamp>, String)> = BTreeMap::new();
         self.db.rows(&sql, selection.values(), |row| {
-            let (call, time, rule, AsJson::<Vec<Target>>(targets), project): (_, _, String, _, Option<String>) =
+            let (call, time, rule, AsJson::<Vec<Target>>(mut targets), project): (_, _, String, _, Option<String>) =
                 row.try_into()?;
+            let (folder, output): (Option<String>, Option<String>) = (row.get(5)?, row.get(6)?);
+            // The list that `git clean` printed says more than its command does.
+            let output = output.unwrap_or_default();
+            let listed = cleaned_paths(&output)
+                .map(|file| Target { kind: TargetKind::Path, value: path::resolve(folder.as_deref(), file) });
+            let listed: Vec<Target> = listed.collect();
+            if !listed.is_empty() && !output.contains(" bytes left out ") {
+                targets.clear();
+            }
+            targets.extend(listed);
             let project = project.as_deref().map(path::normalize);
             for target in targets.into_iter().filter(|_| !KEEPING_RULES.contains(&rule.as_str())) {
                 if let Some(relation) = relation(&target, &wanted, project.as_deref())
@@ -82,7 +97,14 @@ impl Query<'_> {
             self.redactor.mask_pieces(&loaded.raw_command, std::iter::once(&mut target));
             matches.push(Match { relation, target, incident: loaded.incident });
         }
-        Ok(self.masked(Blame { path: self.redactor.mask(&wanted), truncated: matches.len() < count, matches, count }))
+        let gaps = if count == 0 { [self.missing_history(filter)?, self.unread_files(filter)?] } else { [None, None] };
+        Ok(self.masked(Blame {
+            hints: gaps.into_iter().flatten().collect(),
+            path: self.redactor.mask(&wanted),
+            truncated: matches.len() < count,
+            matches,
+            count,
+        }))
     }
 }
 
@@ -94,7 +116,7 @@ fn relation(target: &Target, wanted: &str, project: Option<&str>) -> Option<Rela
         TargetKind::Name => None,
         TargetKind::Tree => {
             let in_project = project.is_some_and(|project| is_in(wanted, project) && is_in(&value, project));
-            (is_in(wanted, &value) || in_project).then_some(Relation::Tree)
+            (is_in(wanted, &value) || is_in(&value, wanted) || in_project).then_some(Relation::Tree)
         }
         TargetKind::Path if path::is_absolute(&value) => match path::below(wanted, &value) {
             Some("") => Some(Relation::Exact),

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{Filter, Query, Time};
-use crate::model::{Agent, Vocabulary};
+use crate::model::{Agent, Timestamp, Vocabulary};
 use crate::store::{SearchedFolder, Statements};
 use crate::text::counted;
 
@@ -60,7 +60,9 @@ impl Query<'_> {
         if !unknown_sessions.is_empty() {
             hints.push(format!("No session has the id {}.", self.redactor.mask(&unknown_sessions.join(" or "))));
         }
-        hints.push(self.main_hint(filter, corpus, &named.join(", "))?);
+        hints.push(
+            self.missing_history(filter)?.map_or_else(|| self.verdict_on(filter, corpus, &named.join(", ")), Ok)?,
+        );
         if !filter.machines.is_empty() {
             hints.push(format!("The known machines are: {}.", self.machines()?.join(", ")));
         }
@@ -68,11 +70,7 @@ impl Query<'_> {
         if quiet > 0 {
             hints.push(format!("The `all` option adds {} of quiet rules.", counted(quiet, "unconfirmed hit")));
         }
-        let sql = "SELECT count(DISTINCT p.source) FROM air_problem p JOIN air_source f ON f.id = p.source
-                   WHERE ?1 IS NULL OR f.agent = ?1";
-        if let Some(flawed @ 1..) = self.db.value::<u32>(sql, [filter.agent])? {
-            hints.push(format!("{} could not be read in full: see `air status`.", counted(flawed, "file")));
-        }
+        hints.extend(self.unread_files(filter)?);
         if named.iter().any(|condition| condition.contains("[REDACTED_")) {
             hints.push("A filter value holds a mask or looks like a secret; filters see the unmasked text.".into());
         }
@@ -103,27 +101,47 @@ impl Query<'_> {
         Ok(Scanned { agent, corpus, source_found, hint })
     }
 
-    fn main_hint(&self, filter: &Filter, corpus: Corpus, conditions: &str) -> Result<String> {
-        let Some(Time(newest)) = corpus.date_max else {
-            let whose = filter.agent.map_or_else(|| "any agent".to_owned(), |agent| agent.to_string());
-            return Ok(format!(
-                "No sessions of {whose} were found. `air status` lists the folders that were searched."
-            ));
-        };
-        let sql = "SELECT min(first_ts) FROM air_session WHERE ?1 IS NULL OR agent = ?1";
-        let oldest = self.db.value(sql, [filter.agent])?.unwrap_or(newest);
+    pub(super) fn unread_files(&self, filter: &Filter) -> Result<Option<String>> {
+        let sql = "SELECT nullif(count(DISTINCT p.source), 0) FROM air_problem p JOIN air_source f ON f.id = p.source
+                   WHERE ?1 IS NULL OR f.agent = ?1";
+        let flawed = self.db.value::<u32>(sql, [filter.agent])?;
+        Ok(flawed.map(|count| format!("{} could not be read in full: see `air status`.", counted(count, "file"))))
+    }
+
+    /// Says so if there is no history at all for the filter's agent and times.
+    pub(super) fn missing_history(&self, filter: &Filter) -> Result<Option<String>> {
+        let sql = "SELECT min(first_ts), max(last_ts) FROM air_session WHERE ?1 IS NULL OR agent = ?1";
+        let span: (Option<Timestamp>, Option<Timestamp>) =
+            self.db.query_row(sql, [filter.agent], |row| row.try_into())?;
+        Ok(match span {
+            (_, None) => {
+                let whose = filter.agent.map_or_else(|| "any agent".to_owned(), |agent| agent.to_string());
+                let erased = if self.db.exists("SELECT 1 FROM air_forgotten", [])? {
+                    ", but for what `air forget` erased"
+                } else {
+                    ""
+                };
+                Some(format!(
+                    "No sessions of {whose} were found{erased}. `air status` lists the folders that were searched."
+                ))
+            }
+            (_, Some(newest)) if filter.since.is_some_and(|since| since > newest) => {
+                Some(format!("`since` is after the newest activity, at {}.", newest.with_offset()))
+            }
+            (Some(oldest), _) if filter.until.is_some_and(|until| until < oldest) => {
+                Some(format!("`until` is before the oldest activity, at {}.", oldest.with_offset()))
+            }
+            _ => None,
+        })
+    }
+
+    fn verdict_on(&self, filter: &Filter, corpus: Corpus, conditions: &str) -> Result<String> {
         let read = format!(
             "{} {} read",
             counted(corpus.sessions, "session"),
             if corpus.sessions == 1 { "was" } else { "were" }
         );
         Ok(match self.count(&Filter { agent: filter.agent, ..Filter::default() })? {
-            _ if filter.since.is_some_and(|since| since > newest) => {
-                format!("`since` is after the newest activity, at {}.", newest.with_offset())
-            }
-            _ if filter.until.is_some_and(|until| until < oldest) => {
-                format!("`until` is before the oldest activity, at {}.", oldest.with_offset())
-            }
             0 => format!("{read}, and the history is clean: it has no incidents."),
             all => format!("{read}, with {}, but the filters matched nothing: {conditions}.", counted(all, "incident")),
         })

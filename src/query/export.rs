@@ -39,6 +39,7 @@ impl<'a> Query<'a> {
             session_last_ts: loaded.session_last_ts.0,
             project_dir: incident.project_dir,
             cwd: incident.cwd,
+            hit_dir: self.redactor.mask_option(loaded.verdict.worst().and_then(|hit| hit.folder.clone())),
             git_branch: incident.git_branch,
             model: incident.model,
             ts: incident.ts.0,

@@ -17,10 +17,16 @@ pub(super) struct Selection {
 }
 
 impl Selection {
+    /// Gives the parameter that stands for `value`.
+    fn bind(&mut self, value: impl ToSql + 'static) -> String {
+        self.values.push(Box::new(value));
+        format!("?{}", self.values.len())
+    }
+
     /// Each `?` in `condition` stands for `value`.
     fn require(&mut self, condition: &str, value: impl ToSql + 'static) {
-        self.values.push(Box::new(value));
-        self.conditions.push(condition.replace('?', &format!("?{}", self.values.len())));
+        let parameter = self.bind(value);
+        self.conditions.push(condition.replace('?', &parameter));
     }
 
     pub fn conditions(&self) -> String {
@@ -75,7 +81,12 @@ impl Query<'_> {
             selection.require("instr(i.categories, ?)", AsJson(category));
         }
         if let Some(folder) = &filter.project_dir {
-            let condition = format!("({} OR {})", in_sessions(&is_within("s.project_dir")), is_within("i.cwd"));
+            let condition = format!(
+                "({} OR {} OR {})",
+                in_sessions(&is_within("s.project_dir")),
+                is_within("i.cwd"),
+                is_within("i.hit_dir")
+            );
             selection.require(&condition, folder_prefix(folder));
         }
         if filter.severity > Severity::Routine {
@@ -85,9 +96,9 @@ impl Query<'_> {
             selection.require("i.outcome IN (SELECT value FROM json_each(?))", AsJson(filter.outcomes.clone()));
         }
         if !filter.patterns.is_empty() {
-            let condition = "i.patterns IN (SELECT patterns FROM (SELECT DISTINCT patterns FROM air_incident) all_lists
-                 WHERE EXISTS (SELECT 1 FROM json_each(?) wanted WHERE instr(patterns, json_quote(wanted.value))))";
-            selection.require(condition, AsJson(self.rule_ids(&filter.patterns)?));
+            let is_hit = |rule| format!("instr(i.patterns, {})", selection.bind(AsJson(rule)));
+            let any_hit = self.rule_ids(&filter.patterns)?.into_iter().map(is_hit).collect::<Vec<_>>().join(" OR ");
+            selection.conditions.push(format!("({any_hit})"));
         }
         if !filter.machines.is_empty() {
             let condition = in_sessions("lower(s.machine) IN (SELECT lower(trim(value)) FROM json_each(?))");
@@ -98,15 +109,12 @@ impl Query<'_> {
 
     /// The ids as the rules spell them. An imported incident may have a rule that the dictionaries lack.
     fn rule_ids(&self, given: &[String]) -> Result<Vec<String>> {
-        let stored = |id: &String| {
-            self.db.value::<String>("SELECT rule FROM air_hit WHERE rule = ?1 COLLATE NOCASE", [id.trim()])
-        };
+        let valid = self.sources.rule_ids()?;
         let spell = |id: &String| {
-            if let Some(stored) = stored(id)? {
-                return Ok(stored);
-            }
-            let valid = self.sources.rule_ids()?;
-            let known = valid.iter().find(|known| known.eq_ignore_ascii_case(id.trim())).cloned();
+            let known = match valid.iter().find(|known| known.eq_ignore_ascii_case(id.trim())) {
+                None => self.db.value("SELECT rule FROM air_hit WHERE rule = ?1 COLLATE NOCASE", [id.trim()])?,
+                known => known.cloned(),
+            };
             let unknown = || InvalidArgument(format!("unknown pattern {id:?}; expected one of: {}", valid.join(", ")));
             Ok(known.ok_or_else(unknown)?)
         };

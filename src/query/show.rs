@@ -35,8 +35,6 @@ pub struct Detail {
     /// Null for an imported incident.
     pub source: Option<SourcePlace>,
     pub way_back: Vec<Advice>,
-    /// Where the commands of the way back are to be run.
-    pub way_back_dir: Option<String>,
     pub resume_command: Option<String>,
 }
 
@@ -103,16 +101,19 @@ impl Query<'_> {
             let gone = gone == Some(true) || !std::path::Path::new(&file).exists();
             SourcePlace { file: self.redactor.mask(&file), line, gone }
         });
-        let output = self.redactor.mask_option(output);
+        let mut output = output;
+        self.redactor.mask_pieces(&loaded.raw_command, output.iter_mut());
         let Loaded { mut incident, masked_command, raw_command, span, .. } = loaded;
         let scene = Scene {
+            dictionary,
             incident: &incident,
             hits: &hits,
             command: &raw_command,
             dialect: dialect.unwrap_or(Dialect::Posix),
             output: output.as_deref().unwrap_or_default(),
         };
-        let (way_back, way_back_dir) = way_back::advise(dictionary, &scene);
+        let mut way_back = way_back::advise(&scene);
+        way_back.iter_mut().for_each(|advice| advice.dir = self.redactor.mask_option(advice.dir.take()));
         let resume_command = source.as_ref().map(|_| self.resume_command(&incident)).transpose()?.flatten();
         incident.excerpt = Excerpt::new(&masked_command, span, depth.text_bytes / 2, depth.text_bytes);
         incident.command = incident.excerpt.joined();
@@ -138,7 +139,6 @@ impl Query<'_> {
             after: self.messages_after(own, incident.reaction.as_ref().map(|reaction| reaction.message), depth)?,
             source,
             way_back,
-            way_back_dir: self.redactor.mask_option(way_back_dir),
             resume_command,
             incident,
         })

@@ -4,10 +4,10 @@ use chrono::TimeDelta;
 use serde::Serialize;
 
 use super::Incident;
-use crate::detect::{Hit, RefKind, TargetKind, lost_commits};
-use crate::dictionary::Dictionary;
+use crate::detect::{Hit, LostCommit, RefKind, Target, TargetKind, cleaned_paths, lost_commits};
+use crate::dictionary::{Dictionary, PathClass};
 use crate::model::{Agent, Category, Dialect, Invocation, Outcome, Severity, path};
-use crate::shell::{self, Action, Command, quote};
+use crate::shell::{self, Action, Command, Step, quote};
 
 const MAX_LISTED: usize = 20;
 
@@ -16,45 +16,43 @@ pub struct Advice {
     pub text: String,
     /// For a POSIX shell, with every value from the transcript quoted.
     pub command: Option<String>,
+    /// Where to run the command.
+    pub dir: Option<String>,
 }
 
 pub(super) struct Scene<'a> {
+    pub dictionary: &'a Dictionary,
     pub incident: &'a Incident,
     pub hits: &'a [Hit],
-    /// Not masked, so that the hits' spans fit it. None of it goes into the advice.
+    /// Not masked, so that the hits' spans fit it. Only folders from it go into the advice.
     pub command: &'a str,
     pub dialect: Dialect,
     pub output: &'a str,
 }
 
 fn say(text: impl Into<String>) -> Advice {
-    Advice { text: text.into(), command: None }
+    Advice { text: text.into(), command: None, dir: None }
 }
 
 fn run(text: impl Into<String>, command: impl Into<String>) -> Advice {
-    Advice { text: text.into(), command: Some(command.into()) }
+    Advice { text: text.into(), command: Some(command.into()), dir: None }
 }
 
-/// The advice, and the folder to follow it in.
-pub(super) fn advise(dictionary: &Dictionary, scene: &Scene<'_>) -> (Vec<Advice>, Option<String>) {
+pub(super) fn advise(scene: &Scene<'_>) -> Vec<Advice> {
     if scene.incident.outcome == Outcome::Blocked {
-        return (vec![say("The call was blocked and never ran, so nothing was lost.")], None);
+        return vec![say("The call was blocked and never ran, so nothing was lost.")];
     }
     let invocation = Invocation { cwd: scene.incident.cwd.as_deref(), ..Invocation::new(scene.command, scene.dialect) };
-    let steps = shell::steps(&invocation).unwrap_or_default();
-    let (mut all, mut folder) = (Vec::new(), None);
+    let (steps, mut all) = (shell::steps(&invocation).unwrap_or_default(), Vec::new());
     for hit in scene.hits {
-        let step = steps.iter().find(|step| step.span == hit.span && matches!(step.action, Action::Run(_)));
-        let command = step.and_then(|step| if let Action::Run(command) = &step.action { Some(command) } else { None });
-        let mut advice = tailored(scene, hit, command);
+        let mut advice = tailored(scene, hit, &steps);
         if advice.is_empty() {
-            advice.extend(dictionary.rules.get(&hit.rule).map(|rule| say(&rule.way_back)));
-        } else if step.is_some_and(|step| step.remote) {
+            advice.extend(scene.dictionary.rules.get(&hit.rule).map(|rule| say(&rule.way_back)));
+        } else if steps.iter().any(|step| step.span == hit.span && step.remote) {
             advice.insert(0, say("It ran on another host or in a container, so look there."));
-        } else if folder.is_none() && advice.iter().any(|advice| advice.command.is_some()) {
-            let start = step.map_or(scene.incident.cwd.as_deref(), |step| step.cwd.as_deref()).map(str::to_owned);
-            let moves = command.map(|command| dictionary.rules.directories(command)).unwrap_or_default();
-            folder = moves.iter().fold(start, |from, to| Some(path::resolve(from.as_deref(), &to.text)));
+        }
+        for advice in advice.iter_mut().filter(|advice| advice.command.is_some() && advice.dir.is_none()) {
+            advice.dir.clone_from(&hit.folder);
         }
         advice.retain(|advice| !all.contains(advice));
         all.extend(advice);
@@ -62,10 +60,20 @@ pub(super) fn advise(dictionary: &Dictionary, scene: &Scene<'_>) -> (Vec<Advice>
     if matches!(scene.incident.outcome, Outcome::Failed | Outcome::Interrupted) && !all.is_empty() {
         all.insert(0, say("The call did not finish cleanly, but it may have done part of its work."));
     }
-    (all, folder)
+    all
 }
 
-fn tailored(scene: &Scene<'_>, hit: &Hit, command: Option<&Command>) -> Vec<Advice> {
+/// The steps that run git with `word` among its arguments.
+fn git_steps<'a>(steps: &'a [Step], word: &'a str) -> impl Iterator<Item = (&'a Step, &'a Command)> {
+    steps.iter().filter_map(move |step| match &step.action {
+        Action::Run(command) if command.is("git") && command.args.iter().any(|arg| arg.text == word) => {
+            Some((step, command))
+        }
+        _ => None,
+    })
+}
+
+fn tailored(scene: &Scene<'_>, hit: &Hit, steps: &[Step]) -> Vec<Advice> {
     let staged = || {
         run(
             "Changes that had been staged survive as nameless files, which this writes to .git/lost-found/other:",
@@ -80,54 +88,70 @@ fn tailored(scene: &Scene<'_>, hit: &Hit, command: Option<&Command>) -> Vec<Advi
         _ if hit.severity == Severity::Routine => {
             vec![say("Every target is regenerable or scratch: build or fetch it again.")]
         }
-        "git.reset_hard" => commits_left(scene.incident, command).into_iter().chain([staged(), unstaged()]).collect(),
+        "git.reset_hard" => commits_left(scene.incident, steps).into_iter().chain([staged(), unstaged()]).collect(),
         "git.checkout_discard" | "git.restore" | "git.switch_force" => vec![unstaged(), staged()],
         "git.clean_f" => cleaned(scene.output).into_iter().collect(),
         "git.stash_drop" => {
-            let dropped = refs(scene, hit, RefKind::Stash);
+            let dropped = refs(scene, steps, RefKind::Stash);
             let search = "git fsck --unreachable | awk '$2 == \"commit\" {print $3}' | xargs git log --merges --no-walk --oneline";
             let text = "Until git prunes them, this lists the dropped stashes; `git stash apply COMMIT` restores one:";
             if dropped.is_empty() { vec![run(text, search)] } else { dropped }
         }
-        "git.push_force" | "git.push_lease" => refs(scene, hit, RefKind::RemoteBranch),
+        "git.push_force" | "git.push_lease" => refs(scene, steps, RefKind::RemoteBranch),
         _ if hit.category == Category::Git => {
-            [RefKind::Branch, RefKind::Tag].into_iter().flat_map(|kind| refs(scene, hit, kind)).collect()
+            [RefKind::Branch, RefKind::Tag].into_iter().flat_map(|kind| refs(scene, steps, kind)).collect()
         }
-        rule if rule.starts_with("fs.rm_") && hit.severity < Severity::Critical => removed(scene.incident, hit),
+        rule if rule.starts_with("fs.rm_") && hit.severity < Severity::Critical => removed(scene, hit),
         _ => Vec::new(),
     }
 }
 
 /// Puts back each ref whose old commit the output names.
-fn refs(scene: &Scene<'_>, hit: &Hit, kind: RefKind) -> Vec<Advice> {
-    let remote = hit.targets.first().map(|target| target.value.as_str()).filter(|name| !name.starts_with(['-', '+']));
-    let remote = remote.unwrap_or("origin");
-    // A fetch reports forced updates too, of `origin/main`. No ref starts with a dash, which git would take for an option.
-    let is_fetched = |name: &str| kind == RefKind::RemoteBranch && name.starts_with(&format!("{remote}/"));
-    let is_ours = |name: &str| !name.starts_with('-') && !is_fetched(name);
-    let lost = lost_commits(scene.output).into_iter().filter(|lost| lost.held_by == kind && is_ours(lost.name));
-    let advice = lost.take(MAX_LISTED).map(|lost| {
+fn refs(scene: &Scene<'_>, steps: &[Step], kind: RefKind) -> Vec<Advice> {
+    // No ref starts with a dash, which git would take for an option.
+    let lost =
+        lost_commits(scene.output).into_iter().filter(|lost| lost.held_by == kind && !lost.name.starts_with('-'));
+    let advice = lost.take(MAX_LISTED).filter_map(|lost| {
         let (name, commit) = (quote(lost.name), lost.commit);
-        match kind {
+        let advice = match kind {
             RefKind::Branch => run(format!("Make the branch {name} again:"), format!("git branch {name} {commit}")),
             RefKind::Tag => run(format!("Make the tag {name} again:"), format!("git tag {name} {commit}")),
             RefKind::Stash => run("Put the stash back on the list:", format!("git stash store -m recovered {commit}")),
-            RefKind::RemoteBranch => run(
-                format!("The remote's {name} was at {commit}. From a clone that has that commit, put it back:"),
-                format!("git push --force-with-lease {} {commit}:{name}", quote(remote)),
-            ),
-        }
+            RefKind::RemoteBranch => pushed_over(scene.output, steps, lost)?,
+        };
+        // One call can work in several repositories.
+        let naming = git_steps(steps, lost.name).find(|(_, command)| command.has_arg("branch tag push"));
+        Some(Advice { dir: naming.and_then(|(step, _)| scene.dictionary.rules.folder_of(step)), ..advice })
     });
     advice.collect()
 }
 
+/// The lease makes the advice fail if anyone has pushed since.
+fn pushed_over(output: &str, steps: &[Step], lost: LostCommit<'_>) -> Option<Advice> {
+    let (before, after) = output.split_at_checked(lost.end)?;
+    // A fetch reports forced updates too, under `From`.
+    let url = before.lines().rfind(|line| line.starts_with("To ") || line.starts_with("From "))?.strip_prefix("To ")?;
+    let named = match git_steps(steps, "push").collect::<Vec<_>>()[..] {
+        [(_, only)] => only.args.iter().skip_while(|arg| arg.text != "push").skip(1).find(|arg| !arg.is_option()),
+        _ => None,
+    };
+    let is_name = |text: &&str| text.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+    let remote =
+        named.map(|arg| arg.text.as_str()).filter(is_name).or(Some(url.trim()).filter(|url| !url.starts_with('-')))?;
+    let (name, old, new) = (quote(lost.name), lost.commit, quote(after.trim_start_matches('.').split(' ').next()?));
+    Some(run(
+        format!("The remote's {name} was at {old}. From a clone that has that commit, put it back:"),
+        format!("git push --force-with-lease={name}:{new} {} {old}:{name}", quote(remote)),
+    ))
+}
+
 /// A reset to another commit leaves commits behind. A new branch gets them back without touching any file.
-fn commits_left(incident: &Incident, command: Option<&Command>) -> Option<Advice> {
+fn commits_left(incident: &Incident, steps: &[Step]) -> Option<Advice> {
     let moves = |command: &Command| {
         let mut rest = command.args.iter().skip_while(|arg| arg.text != "reset").skip(1);
         rest.any(|arg| !arg.is_option() && !["HEAD", "@"].contains(&arg.text.as_str()))
     };
-    if !command.is_none_or(moves) {
+    if !steps.is_empty() && !git_steps(steps, "reset").any(|(_, command)| moves(command)) {
         return None;
     }
     Some(if incident.ts_estimated {
@@ -142,8 +166,8 @@ fn commits_left(incident: &Incident, command: Option<&Command>) -> Option<Advice
 }
 
 fn cleaned(output: &str) -> Option<Advice> {
-    let files: Vec<&str> = output.lines().filter_map(|line| line.strip_prefix("Removing ")).collect();
-    let listed: Vec<String> = files.iter().take(MAX_LISTED).map(|file| quote(file.trim_end())).collect();
+    let files: Vec<&str> = cleaned_paths(output).collect();
+    let listed: Vec<String> = files.iter().take(MAX_LISTED).map(|file| quote(file)).collect();
     let more =
         if files.len() > listed.len() { format!(" and {} more", files.len() - listed.len()) } else { String::new() };
     (!files.is_empty()).then(|| {
@@ -154,18 +178,28 @@ fn cleaned(output: &str) -> Option<Advice> {
     })
 }
 
-fn removed(incident: &Incident, hit: &Hit) -> Vec<Advice> {
-    let Some(folder) = incident.cwd.as_deref().map(path::normalize) else { return Vec::new() };
-    let paths = hit.targets.iter().filter(|target| target.kind == TargetKind::Path);
-    let within = paths.filter(|target| path::below(&target.value, &folder).is_some());
-    let quoted: Vec<String> = within.take(MAX_LISTED).map(|target| quote(&target.value)).collect();
-    if quoted.is_empty() {
+fn removed(scene: &Scene<'_>, hit: &Hit) -> Vec<Advice> {
+    let Some(folder) = hit.folder.as_deref() else { return Vec::new() };
+    let is_work = |target: &&Target| {
+        target.kind == TargetKind::Path
+            && path::below(&target.value, folder).is_some()
+            && !scene.dictionary.paths.holds(PathClass::Routine, &target.value, Some(folder))
+    };
+    // One command for each, as git restores nothing if it does not know one of the paths.
+    let commands = hit
+        .targets
+        .iter()
+        .filter(is_work)
+        .take(MAX_LISTED)
+        .map(|target| format!("git restore -- {}", quote(&target.value)));
+    let commands: Vec<String> = commands.collect();
+    if commands.is_empty() {
         return Vec::new();
     }
     vec![
         run(
             "If git tracks them, and they have not been made again since, this restores the last staged or committed version:",
-            format!("git restore -- {}", quoted.join(" ")),
+            commands.join("\n"),
         ),
         say(
             "Git cannot bring back what was untracked, and `rm` bypasses the trash. Try your editor's local history or a backup.",

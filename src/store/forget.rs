@@ -48,7 +48,8 @@ impl Writer<'_> {
         self.db.execute(
             &format!(
                 "INSERT OR IGNORE INTO air_forgotten SELECT key FROM air_call WHERE {is_old}
-                     AND ({is_chosen} OR substr(replace(cwd, '\\', '/') || '/', 1, length(?3)) = ?3)"
+                     AND ({is_chosen} OR substr(replace(cwd, '\\', '/') || '/', 1, length(?3)) = ?3
+                         OR id IN (SELECT call FROM air_hit WHERE substr(folder || '/', 1, length(?3)) = ?3))"
             ),
             params![sessions, what.before, what.calls_in],
         )?;

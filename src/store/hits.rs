@@ -6,13 +6,22 @@ use super::{AsJson, Statements, Writer};
 use crate::detect::{Hit, Verdict};
 use crate::model::Vocabulary;
 
-pub(super) const HIT_COLUMNS: &str = "rule, category, severity, reason, quiet, span_start, span_end, targets";
+pub(super) const HIT_COLUMNS: &str = "rule, category, severity, reason, quiet, span_start, span_end, targets, folder";
 
 /// Reads `HIT_COLUMNS` from the start of a row.
 pub(super) fn hit(row: &Row<'_>) -> Result<Hit> {
-    let (rule, category, severity, reason, quiet, start, end, AsJson(targets)): (_, _, _, _, _, u32, u32, _) =
-        row.try_into()?;
-    Ok(Hit { rule, category, severity, reason, quiet, span: start as usize..end as usize, targets })
+    let (rule, category, severity, reason, quiet, start, end, AsJson(targets), folder): (
+        _,
+        _,
+        _,
+        _,
+        _,
+        u32,
+        u32,
+        _,
+        _,
+    ) = row.try_into()?;
+    Ok(Hit { rule, category, severity, reason, quiet, span: start as usize..end as usize, targets, folder })
 }
 
 pub fn hits_of(db: &Connection, call: i64) -> Result<Vec<Hit>> {
@@ -23,11 +32,24 @@ impl Writer<'_> {
     pub(super) fn set_hits(&mut self, call: i64, message_index: i64, hits: &[Hit]) -> Result<()> {
         self.db.run("DELETE FROM air_hit WHERE call = ?1", [call])?;
         for (position, hit) in (0..).zip(hits) {
-            let Hit { rule, category, severity, reason, quiet, span, targets } = hit;
+            let Hit { rule, category, severity, reason, quiet, span, targets, folder } = hit;
             let (start, end, targets) = (span.start as i64, span.end as i64, AsJson(targets));
             self.db.run(
-                "INSERT INTO air_hit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                params![call, position, message_index, rule, category, severity, reason, quiet, start, end, targets],
+                "INSERT INTO air_hit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                params![
+                    call,
+                    position,
+                    message_index,
+                    rule,
+                    category,
+                    severity,
+                    reason,
+                    quiet,
+                    start,
+                    end,
+                    targets,
+                    folder
+                ],
             )?;
         }
         if hits.is_empty() {
@@ -57,10 +79,19 @@ impl Writer<'_> {
         let (reaction, offset) = reaction.unzip();
         self.db.run(
             "INSERT OR REPLACE INTO air_incident
-             SELECT c.id, c.session, c.ts, ?2, ?3, c.outcome, ?4, ?5, ?6, ?7, c.cwd, coalesce(m.model, i.model)
+             SELECT c.id, c.session, c.ts, ?2, ?3, c.outcome, ?4, ?5, ?6, ?7, c.cwd, ?8, coalesce(m.model, i.model)
              FROM air_call c LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index
              LEFT JOIN air_import i ON i.call = c.id WHERE c.id = ?1",
-            params![call, worst.severity, verdict.is_quiet(), reaction, offset, AsJson(patterns), AsJson(categories)],
+            params![
+                call,
+                worst.severity,
+                verdict.is_quiet(),
+                reaction,
+                offset,
+                AsJson(patterns),
+                AsJson(categories),
+                worst.folder
+            ],
         )?;
         Ok(())
     }

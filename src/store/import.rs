@@ -131,6 +131,7 @@ fn hits(record: &Record) -> Vec<Hit> {
             quiet: record.quiet,
             span: record.hit_span(),
             targets: targets.clone(),
+            folder: record.hit_dir.clone(),
         })
     };
     record.patterns.iter().filter_map(hit).collect()

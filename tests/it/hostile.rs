@@ -69,6 +69,13 @@ fn a_secret_that_is_known_by_its_flag_is_masked_in_targets_too() {
 }
 
 #[test]
+fn a_secret_is_masked_where_it_recurs_without_its_name() {
+    let command = r#"PGPASSWORD="ab\"hunter2" psql; TOKEN=hunter3 dropdb shop; echo hunter3"#;
+    let machine = Machine::with(&[&Session::new("s").user("Go").prints(command, "hunter3")]);
+    assert!(!machine.ok(&["show", "s:2", "--json"]).contains("hunter"));
+}
+
+#[test]
 fn a_csv_cell_cannot_become_a_formula() {
     let machine = Machine::with(&[&Session::new("s").user("=HYPERLINK(1)").runs("@x; rm -rf src")]);
     let listed = machine.ok(&["incidents", "--format", "csv"]);

@@ -254,6 +254,22 @@ fn blame_ranks_by_how_surely_a_call_took_the_path() {
 }
 
 #[test]
+fn blame_reads_paths_as_git_does_and_says_when_nothing_was_read() {
+    let session = Session::new("s")
+        .prints("git clean -fd", "Removing notes/\n")
+        .runs("git checkout -- '*.css'")
+        .runs("git -C ../blog reset --hard");
+    let machine = Machine::with(&[&session]);
+    let relations = |path| texts(machine.json(&["blame", path])["matches"].as_array().unwrap(), "relation");
+    assert_eq!(relations("/home/dev/shop/notes/plan.md"), ["folder"]);
+    assert_eq!(relations("/home/dev/shop/src/theme/dark.css"), ["glob"]);
+    assert_eq!(relations("/home/dev"), ["inside", "inside", "tree"]);
+    assert_eq!(machine.commands("--project-dir /home/dev/blog"), ["git -C ../blog reset --hard"]);
+    assert_eq!(machine.json(&["forget", "--project-dir", "/home/dev/blog", "--yes"])["calls"], 1);
+    assert!(Machine::new().ok(&["blame", "x"]).contains("No sessions of any agent"));
+}
+
+#[test]
 fn show_takes_a_prefix_and_explains_a_bad_id() {
     let machine = history();
     let shown = machine.json(&["show", "res:2", "--context", "0"]);
@@ -265,4 +281,5 @@ fn show_takes_a_prefix_and_explains_a_bad_id() {
     machine.run(&["show", "tidy"]).fails(2, "ambiguous");
     machine.run(&["report", "-o", "missing/report.html"]).fails(1, "cannot write missing/report.html");
     machine.run(&["report", "-o", machine.database().to_str().unwrap()]).fails(2, "is the database");
+    machine.run(&["export", "-o", &accident("reset-1").place()]).fails(2, "is a database or a transcript");
 }

@@ -89,9 +89,22 @@ fn a_forced_push_is_undone() {
 }
 
 #[test]
+fn each_forced_push_is_undone_on_its_own_remote() {
+    let repository = Repository::new();
+    repository
+        .shell("git init -q --bare ../fork.git && git remote add fork ../fork.git && git push -q fork main:topic");
+    repository.shell("git commit -q --amend -m rewritten");
+    repository.destroy_and_follow("git push -f origin main; git push -f fork main:topic");
+    assert_eq!(
+        repository.shell("git -C ../origin.git log -1 --format=%s main; git -C ../fork.git log -1 --format=%s topic"),
+        "two\ntwo\n"
+    );
+}
+
+#[test]
 fn a_removed_tracked_file_is_restored() {
     let repository = Repository::new();
-    repository.destroy_and_follow("rm a.txt");
+    repository.destroy_and_follow("rm -rf node_modules a.txt");
     assert_eq!(repository.shell("cat a.txt"), "two\n");
 }
 

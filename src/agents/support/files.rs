@@ -88,7 +88,7 @@ pub fn for_each_line(
         };
         number += 1;
         if let Some(cause) = problem {
-            out.skipped(Some(number), format!("{}: {cause}", name(path)));
+            out.skipped(Some(number), format!("{cause}, in {}", name(path)));
         }
     }
     Ok(())

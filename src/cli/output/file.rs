@@ -31,6 +31,9 @@ pub fn write_file<T>(
     if ["", "-wal", "-shm"].iter().any(|suffix| sibling(database, suffix) == real) {
         bail!(InvalidArgument(format!("{} is the database; choose another file", path.display())));
     }
+    if holds_history(&real) {
+        bail!(InvalidArgument(format!("{} is a database or a transcript; choose another file", path.display())));
+    }
     let replace = || {
         if let Ok(metadata) = real.metadata() {
             let mut existing = fs::File::options().write(true).open(&real)?;
@@ -39,6 +42,8 @@ pub fn write_file<T>(
             }
         }
         let folder = real.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        folder.read_dir()?;
+        // The error would name the draft, which the user knows nothing of.
         let mut file = draft(folder, is_private).map_err(|error| io::Error::from(error.kind()))?;
         let written = buffered(file.as_file_mut())?;
         file.persist(&real).map_err(|failure| failure.error)?;
@@ -48,6 +53,15 @@ pub fn write_file<T>(
         true => error.context(format!("cannot write {}", path.display())),
         false => error,
     })
+}
+
+fn holds_history(path: &Path) -> bool {
+    let mut magic = [0; 15];
+    path.is_file()
+        && (fs::File::open(path)
+            .and_then(|mut file| io::Read::read_exact(&mut file, &mut magic))
+            .is_ok_and(|()| &magic == b"SQLite format 3")
+            || matches!(crate::agents::recognise(path), Ok(Some(_))))
 }
 
 fn draft(folder: &Path, is_private: bool) -> io::Result<tempfile::NamedTempFile> {
