@@ -15,8 +15,8 @@ use serde::Serialize;
 
 use crate::agents::Home;
 use crate::dictionary::Sources;
-use crate::model::{Key, ProblemKind, Timestamp};
-use crate::store::{Lock, Meta, Store};
+use crate::model::{Key, ProblemKind};
+use crate::store::{Lock, Store};
 use detection::Detector;
 use discover::Search;
 
@@ -93,7 +93,7 @@ pub fn ingest(
     let started = Instant::now();
     let detector = Detector::new(dictionaries);
     let work = Key::of(&[format!("{request:?}"), detector.version()]).hex();
-    let mut lock = Lock::try_take(database)?;
+    let lock = Lock::try_take(database)?;
     if !lock.is_held() {
         if if_busy == IfBusy::Leave || lock.holders_work() == work {
             return Ok(Summary { already_running: true, ..Summary::default() });
@@ -138,10 +138,7 @@ fn run(
         writer = store.begin()?;
     }
     writer = detector.link(store, writer)?;
-    if !observer.should_stop() {
-        writer.set_meta(Meta::LastIngest, &Timestamp::now().to_string())?;
-    }
-    writer.commit().map(drop).map_err(Into::into)
+    Ok(if observer.should_stop() { writer.commit().map(drop) } else { store.finish_ingest(writer) }?)
 }
 
 /// More workers than this only wait for the one writer, and hold memory while they do.

@@ -35,7 +35,7 @@ pub use way_back::Advice;
 use crate::dictionary::{Dictionary, Sources};
 use crate::model::{Key, Timestamp};
 use crate::redact::{Redactions, Redactor};
-use crate::store::{self, Meta};
+use crate::store;
 
 /// One consistent view of the database.
 pub struct Query<'a> {
@@ -70,7 +70,7 @@ impl<'a> Query<'a> {
     }
 
     pub fn last_ingest(&self) -> Result<Option<Timestamp>> {
-        Ok(store::meta(&self.db, Meta::LastIngest)?)
+        Ok(store::last_ingest(&self.db)?)
     }
 
     pub fn is_pushed(&self, server: Key, key: Key, digest: Key) -> Result<bool> {

@@ -1,10 +1,13 @@
 //! The lock that keeps writers apart. The system releases it, however its process ends.
+//!
+//! Its file has two lines: when an ingest last found nothing new, and what the holder is doing.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
 use super::open::{OpenError, check_header, create_private, sibling};
+use crate::model::Timestamp;
 
 pub struct Lock {
     file: File,
@@ -35,11 +38,8 @@ impl Lock {
     }
 
     /// What the process that holds the lock says it is doing.
-    pub fn holders_work(&mut self) -> String {
-        let mut work = String::new();
-        // Windows does not let a locked file be read, and then nothing is known.
-        let _ = self.file.read_to_string(&mut work);
-        work
+    pub fn holders_work(&self) -> String {
+        read_notes(&self.file).1
     }
 
     pub(super) fn wait(&mut self, work: &str) -> io::Result<()> {
@@ -47,11 +47,30 @@ impl Lock {
             self.file.lock()?;
             self.is_held = true;
         }
-        // On a full disk the note is lost, and others merely wait instead of leaving.
-        let _ = self.file.set_len(0).and_then(|()| io::Seek::rewind(&mut self.file));
-        let _ = self.file.write_all(work.as_bytes());
+        self.write_notes(read_notes(&self.file).0, work);
         Ok(())
     }
+
+    /// On a full disk the notes are lost, and others merely wait instead of leaving.
+    pub(super) fn write_notes(&self, idle_ingest: Option<Timestamp>, work: &str) {
+        let (mut file, notes) = (&self.file, format!("{}\n{work}", idle_ingest.map(String::from).unwrap_or_default()));
+        let _ = file
+            .rewind()
+            .and_then(|()| file.write_all(notes.as_bytes()))
+            .and_then(|()| file.set_len(notes.len() as u64));
+    }
+}
+
+/// Windows does not let a locked file be read, and then nothing is known.
+fn read_notes(mut file: &File) -> (Option<Timestamp>, String) {
+    let mut notes = String::new();
+    let _ = file.rewind().and_then(|()| file.read_to_string(&mut notes));
+    let (time, work) = notes.split_once('\n').unwrap_or_default();
+    (Timestamp::parse(time), work.to_owned())
+}
+
+pub(super) fn last_idle_ingest(database: &Path) -> Option<Timestamp> {
+    read_notes(&File::open(sibling(database, ".lock")).ok()?).0
 }
 
 /// Whether a writer is at work.

@@ -26,12 +26,12 @@ use rusqlite::{Connection, OptionalExtension, Params, Result, types::FromSql};
 pub use sessions::{Origin, Verdicts};
 pub use sources::{HomeRow, KnownSource, NewSource, SearchedFolder};
 
-use crate::model::{Key, Vocabulary, vocabulary};
+use crate::model::{Key, Timestamp, Vocabulary, vocabulary};
 
 /// The database, open for writing. Only one exists at a time, as it holds the lock.
 pub struct Store {
     db: Connection,
-    _lock: Lock,
+    lock: Lock,
 }
 
 /// One transaction. Dropped without `commit`, it changes nothing.
@@ -69,9 +69,24 @@ impl Store {
     pub fn meta(&self, name: Meta) -> Result<Option<String>> {
         meta(&self.db, name)
     }
+
+    /// An ingest that changed nothing leaves the database's file alone, so that it costs no sync and no new backup.
+    pub fn finish_ingest(&self, writer: Writer<'_>) -> Result<()> {
+        if self.db.total_changes() == 0 {
+            self.lock.write_notes(Some(Timestamp::now()), "");
+        } else {
+            writer.set_meta(Meta::LastIngest, &Timestamp::now().to_string())?;
+        }
+        writer.commit().map(drop)
+    }
 }
 
-pub fn meta<T: FromSql>(db: &Connection, name: Meta) -> Result<Option<T>> {
+pub fn last_ingest(db: &Connection) -> Result<Option<Timestamp>> {
+    let idle = db.path().and_then(|path| lock::last_idle_ingest(path.as_ref()));
+    Ok(meta(db, Meta::LastIngest)?.max(idle))
+}
+
+fn meta<T: FromSql>(db: &Connection, name: Meta) -> Result<Option<T>> {
     db.value("SELECT value FROM air_meta WHERE name = ?1", [name.name()])
 }
 

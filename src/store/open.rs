@@ -60,7 +60,7 @@ impl Store {
              PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216",
         )
         .map_err(failed)?;
-        Ok(Self { db, _lock: lock })
+        Ok(Self { db, lock })
     }
 }
 

@@ -11,7 +11,11 @@ fn only_new_bytes_are_read() {
     let session = accident("s").prints("cat big.log", &"line\n".repeat(40_000));
     let machine = Machine::with(&[&session]);
     assert_eq!(machine.json(&["ingest"])["bytes_read"], session.text().len());
+    let state =
+        || (fs::read(machine.database()).unwrap(), machine.json(&["status", "--no-refresh"])["last_ingest"].clone());
+    let (file, time) = state();
     assert_eq!(machine.json(&["ingest"])["files_read"], 0);
+    assert!(state().0 == file && state().1.as_str() > time.as_str());
     let longer = session.clone().runs("git clean -fd").text();
     machine.append(&session.place(), &longer[session.text().len()..]);
     assert_eq!(machine.json(&["ingest"])["bytes_read"], longer.len() - session.text().len());
