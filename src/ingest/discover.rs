@@ -166,6 +166,8 @@ impl<'a> Search<'a> {
                 }
             }
         }
+        self.seen.reserve(entries.len());
+        self.found.sources.reserve(entries.len());
         entries
     }
 

@@ -42,12 +42,12 @@ pub struct HomeRow {
 impl Store {
     /// By path.
     pub fn sources(&self) -> Result<HashMap<String, KnownSource>> {
-        let mut statement = self.db.prepare("SELECT path, id, agent, reader_version, stamp, gone FROM air_source")?;
-        let sources = statement.query_map([], |row| {
-            let (path, id, agent, reader_version, stamp, gone) = row.try_into()?;
-            Ok((path, KnownSource { id, agent, reader_version, stamp, gone }))
-        })?;
-        sources.collect()
+        let sources =
+            self.db.rows("SELECT path, id, agent, reader_version, stamp, gone FROM air_source", [], |row| {
+                let (path, id, agent, reader_version, stamp, gone) = row.try_into()?;
+                Ok((path, KnownSource { id, agent, reader_version, stamp, gone }))
+            })?;
+        Ok(sources.into_iter().collect())
     }
 }
 
