@@ -16,6 +16,7 @@ const SOMETHING_MATCHED: u8 = 3;
 /// With less room than this, the command gets a line of its own.
 const MIN_COMMAND_COLUMN: usize = 60;
 const MAX_PROJECT_COLUMN: usize = 20;
+const ROOM_FOR_ALL_ADVICE: usize = 120;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -63,8 +64,7 @@ pub fn print(
                 page.prose(0, DIM, &age.unwrap_or_default());
             } else {
                 table(&mut page, query, &incidents.iter().collect::<Vec<_>>(), true)?;
-                let shown =
-                    if list.answer.truncated { format!("The newest {} of ", incidents.len()) } else { String::new() };
+                let shown = if list.answer.truncated { format!("Last {} of ", incidents.len()) } else { String::new() };
                 page.blank();
                 page.prose(0, DIM, &age.unwrap_or_default());
                 page.prose(
@@ -93,7 +93,8 @@ fn advice(filter: &Filter, list: &IncidentList) -> String {
         Inclusion::Include if filter.all => "",
         Inclusion::Include => " Widen: --all.",
     };
-    format!("Narrow: {narrow}.{widen} More: air show ID")
+    let more = if Page::new().width >= ROOM_FOR_ALL_ADVICE { " Open one: air show ID." } else { "" };
+    format!("Narrow: {narrow}.{widen}{more}")
 }
 
 pub fn table(page: &mut Page, query: &Query<'_>, incidents: &[&Incident], with_header: bool) -> Result<()> {
