@@ -56,8 +56,7 @@ const SIDECHAIN_MEMORY: usize = 256;
 
 fn source(path: &Path) -> Source {
     let source = Source::new(path, Claude::FORMAT);
-    let mut folders = path.iter().rev().skip_while(|folder| *folder != "subagents");
-    match folders.nth(1).and_then(|session| session.to_str()) {
+    match files::names_upward(path).skip_while(|folder| *folder != "subagents").nth(1) {
         Some(session) => source.in_family(session),
         None => source,
     }

@@ -1,12 +1,15 @@
 //! Finds the parts of regret in a sentence, and matches patterns made of parts.
 //!
 //! Sentences and phrases are brought to one form, lower-case words between single spaces, so one
-//! automaton finds every phrase of every language in one pass.
+//! automaton finds every phrase of a script in one pass.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use aho_corasick::AhoCorasick;
+
+const MAX_PHRASE_BYTES: usize = 1 << 20;
 
 /// One named list of phrases.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -102,19 +105,17 @@ struct Phrase {
     later_pieces: Vec<String>,
 }
 
+/// The phrases of one script. Compiling them is most of a small ingest, so it waits for a sentence in that script.
 #[derive(Default)]
-pub(super) struct PhraseBook {
-    names: HashMap<String, Part>,
-    first_pieces: Vec<String>,
-    phrases: Vec<Phrase>,
+struct Shelf {
+    written: Vec<(Part, String)>,
+    compiled: OnceLock<Option<(AhoCorasick, Vec<Phrase>)>>,
 }
 
-impl PhraseBook {
-    /// Adds the `|`-separated `phrases` to the part called `name`.
-    pub fn add(&mut self, name: &str, phrases: &str) -> Part {
-        let next = Part(self.names.len());
-        let part = *self.names.entry(name.to_owned()).or_insert(next);
-        for phrase in phrases.split('|').filter(|phrase| phrase.contains(|c: char| c.is_alphanumeric() || c == '_')) {
+impl Shelf {
+    /// None only past the automaton's size limit, which `MAX_PHRASE_BYTES` keeps far away.
+    fn compile(&self) -> Option<(AhoCorasick, Vec<Phrase>)> {
+        let split = |(part, phrase): &(Part, String)| {
             let mut pieces: Vec<String> = phrase
                 .split('*')
                 .map(|piece| {
@@ -125,8 +126,64 @@ impl PhraseBook {
                 .collect();
             let last = pieces.len() - 1;
             pieces[..last].iter_mut().for_each(|stem| _ = stem.pop());
-            self.first_pieces.push(pieces.remove(0));
-            self.phrases.push(Phrase { part, later_pieces: pieces });
+            (pieces.remove(0), Phrase { part: *part, later_pieces: pieces })
+        };
+        let (first_pieces, phrases): (Vec<String>, _) = self.written.iter().map(split).unzip();
+        Some((AhoCorasick::new(first_pieces).ok()?, phrases))
+    }
+
+    /// Each phrase in the normalised text, with its bytes.
+    fn find<'a>(&'a self, normal: &'a str) -> impl Iterator<Item = (Part, Range<usize>)> {
+        self.compiled.get_or_init(|| self.compile()).iter().flat_map(move |(automaton, phrases)| {
+            automaton.find_overlapping_iter(normal).filter_map(move |first| {
+                let phrase = &phrases[first.pattern()];
+                let end = phrase.later_pieces.iter().try_fold(first.end(), |at, piece| {
+                    let word_end = at + normal[at..].find(' ')?;
+                    normal[word_end..].starts_with(piece).then_some(word_end + piece.len())
+                })?;
+                Some((phrase.part, first.start()..end))
+            })
+        })
+    }
+}
+
+/// Latin is also for every script that has no built-in phrases.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Script {
+    Latin,
+    Cyrillic,
+    Ideographic,
+}
+
+impl Script {
+    fn of(character: char) -> Self {
+        match character {
+            '\u{400}'..='\u{52f}' => Self::Cyrillic,
+            '\u{3040}'..='\u{9fff}' => Self::Ideographic,
+            _ => Self::Latin,
+        }
+    }
+
+    fn is_in(self, text: &str) -> bool {
+        self == Self::Latin || (!text.is_ascii() && text.chars().any(|character| Self::of(character) == self))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct PhraseBook {
+    names: HashMap<String, Part>,
+    shelves: BTreeMap<Script, Shelf>,
+}
+
+impl PhraseBook {
+    /// Adds the `|`-separated `phrases` to the part called `name`.
+    pub fn add(&mut self, name: &str, phrases: &str) -> Part {
+        let next = Part(self.names.len());
+        let part = *self.names.entry(name.to_owned()).or_insert(next);
+        for phrase in phrases.split('|') {
+            if let Some(first) = phrase.chars().find(|c| c.is_alphanumeric() || *c == '_') {
+                self.shelves.entry(Script::of(first)).or_default().written.push((part, phrase.to_owned()));
+            }
         }
         part
     }
@@ -168,14 +225,16 @@ impl PhraseBook {
     }
 
     pub fn finish(self) -> Result<PhraseFinder, String> {
-        let automaton = AhoCorasick::new(&self.first_pieces).map_err(|error| error.to_string())?;
-        Ok(PhraseFinder { automaton, phrases: self.phrases, parts: self.names.len() })
+        let written = self.shelves.values().flat_map(|shelf| &shelf.written);
+        if written.map(|(_, phrase)| phrase.len()).sum::<usize>() > MAX_PHRASE_BYTES {
+            return Err(format!("the dictionaries hold more than {} MiB of phrases", MAX_PHRASE_BYTES >> 20));
+        }
+        Ok(PhraseFinder { shelves: self.shelves, parts: self.names.len() })
     }
 }
 
 pub struct PhraseFinder {
-    automaton: AhoCorasick,
-    phrases: Vec<Phrase>,
+    shelves: BTreeMap<Script, Shelf>,
     parts: usize,
 }
 
@@ -190,16 +249,11 @@ impl PhraseFinder {
         let word_at = |offset: usize| spaces.partition_point(|space| *space < offset);
         let mut sentence =
             Sentence { found: Vec::new(), present: vec![false; self.parts], commas: Vec::new(), words: Vec::new() };
-        for first in self.automaton.find_overlapping_iter(&normal) {
-            let phrase = &self.phrases[first.pattern()];
-            let end = phrase.later_pieces.iter().try_fold(first.end(), |at, piece| {
-                let word_end = at + normal[at..].find(' ')?;
-                normal[word_end..].starts_with(piece).then_some(word_end + piece.len())
+        for (_, shelf) in self.shelves.iter().filter(|(script, _)| script.is_in(&normal)) {
+            shelf.find(&normal).for_each(|(part, bytes)| {
+                sentence.found.push((part, word_at(bytes.start)..word_at(bytes.end.saturating_sub(1))));
+                sentence.present[part.0] = true;
             });
-            if let Some(end) = end {
-                sentence.found.push((phrase.part, word_at(first.start())..word_at(end.saturating_sub(1))));
-                sentence.present[phrase.part.0] = true;
-            }
         }
         for (index, word) in normal.split(' ').skip(1).enumerate() {
             match word {

@@ -40,6 +40,11 @@ impl<'a> Detector<'a> {
         self.dictionary.get_or_init(|| self.sources.compile()).as_ref().map_err(|error| error.clone().into())
     }
 
+    /// Compiles the dictionaries ahead of need. A mistake in them is reported where they are used.
+    pub fn prepare(&self) {
+        let _ = self.dictionary();
+    }
+
     /// The dictionaries compile: either this run has checked them, or an earlier one with the same hash has.
     pub fn judge(&self, batch: &Batch) -> Verdicts {
         let events = batch.sessions.iter().flat_map(|session| &session.events);

@@ -6,13 +6,10 @@ use std::fs::{self, Metadata};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use rayon::ThreadPool;
-use rayon::prelude::*;
-use walkdir::WalkDir;
-
+use super::walk::{Visit, Walk};
 use super::{Notice, Request};
 use crate::agents::{self, Home, READERS, Reader, Source};
-use crate::model::{Key, path};
+use crate::model::Key;
 use crate::store::{KnownSource, SearchedFolder, sibling};
 
 /// In a folder that is given as a path, only files with these extensions are opened.
@@ -41,6 +38,14 @@ pub struct FoundSource {
     pub size: u64,
 }
 
+impl FoundSource {
+    /// `own` is the metadata of the source's path.
+    fn new(reader: &'static Reader, source: Source, place: usize, own: Option<Metadata>) -> Self {
+        let size = own.as_ref().map_or(0, Metadata::len);
+        Self { reader, stamp: stamp(own, &source.companions), source, place, size }
+    }
+}
+
 pub struct Search<'a> {
     request: &'a Request,
     found: Found,
@@ -56,37 +61,32 @@ impl<'a> Search<'a> {
         search
     }
 
-    /// Adds the given paths, and stamps every source.
-    pub fn finish(mut self, database: &Path, known: &HashMap<String, KnownSource>, workers: &ThreadPool) -> Found {
+    /// Adds the given paths.
+    pub fn finish(mut self, database: &Path, known: &HashMap<String, KnownSource>) -> Found {
         for path in &self.request.paths {
             self.seen.extend(["", "-wal", "-shm", ".lock"].map(|suffix| sibling(database, suffix).into_os_string()));
             self.path(path, known);
         }
-        let take_stamp = |found: &mut FoundSource| {
-            (found.stamp, found.size) = stamp(&found.source.path, &found.source.companions);
-        };
-        workers.install(|| self.found.sources.par_iter_mut().with_min_len(128).for_each(take_stamp));
         self.found
     }
 
     fn home(&mut self, home: &Home) {
-        let mut searched = Vec::new();
+        let (mut searched, place) = (Vec::new(), self.found.places.len());
         for reader in READERS {
             for root in (reader.roots)(home) {
                 let (path, found) = (root.folder.display().to_string(), !is_missing(&root.folder));
                 searched.push(SearchedFolder { agent: reader.agent, path, found });
-                if !found {
-                    continue;
-                }
-                for entry in self.walk(&root.folder, root.depth) {
-                    let is_wanted = match root.lists_folders {
-                        true => entry.file_type().is_dir() && entry.depth() > 0,
-                        false => entry.file_type().is_file(),
-                    };
-                    if let Some(source) = is_wanted.then(|| (reader.by_path)(entry.path())).flatten() {
-                        self.add(reader, source);
-                    }
-                }
+                let sources = self.walk(&root.folder, root.depth, &|entry| {
+                    let is_wanted =
+                        if root.lists_folders { entry.kind.is_dir() && entry.depth > 0 } else { entry.kind.is_file() };
+                    let source = is_wanted.then(|| (reader.by_path)(&entry.path))??;
+                    let is_entry = source.path.as_os_str() == entry.path.as_os_str();
+                    let own = if is_entry { entry.metadata() } else { fs::metadata(&source.path) };
+                    Some(FoundSource::new(reader, source, place, own.ok()))
+                });
+                self.seen.reserve(sources.len());
+                self.found.sources.reserve(sources.len());
+                sources.into_iter().for_each(|source| self.add(source));
             }
         }
         self.found.places.push(Place { folder: home.folder.clone(), searched });
@@ -99,19 +99,22 @@ impl<'a> Search<'a> {
             Err(cause) => return self.found.errors.push(Notice::unreadable(given, cause)),
         };
         let mut agents = Vec::new();
-        for entry in self.walk(&folder, usize::MAX).into_iter().filter(|entry| entry.file_type().is_file()) {
-            let (path, is_given) = (entry.path(), entry.depth() == 0);
-            let is_likely =
-                path.extension().is_some_and(|found| EXTENSIONS.iter().any(|e| found.eq_ignore_ascii_case(e)));
-            if !(is_given || is_likely) || fs::canonicalize(path).is_ok_and(|real| self.seen.contains(real.as_os_str()))
-            {
+        let candidates = self.walk(&folder, usize::MAX, &|entry| {
+            let extension = entry.path.extension().unwrap_or_default();
+            let is_likely = EXTENSIONS.iter().any(|likely| extension.eq_ignore_ascii_case(likely));
+            (entry.kind.is_file() && (entry.depth == 0 || is_likely))
+                .then(|| (entry.path.clone(), entry.metadata().ok()))
+        });
+        for (path, own) in candidates {
+            let path = path.as_path();
+            if fs::canonicalize(path).is_ok_and(|real| self.seen.contains(real.as_os_str())) {
                 continue;
             }
             let is_current = |known: &&KnownSource| {
                 let reader = READERS.iter().find(|reader| reader.agent == known.agent);
                 let companions = reader.and_then(|reader| (reader.by_path)(path)).map(|source| source.companions);
                 reader.is_some_and(|reader| reader.version == known.reader_version)
-                    && known.stamp == Some(stamp(path, &companions.unwrap_or_default()).0)
+                    && known.stamp == Some(stamp(own.clone(), &companions.unwrap_or_default()))
             };
             if let Some(known) = known.get(&*path.to_string_lossy()).filter(|_| !self.request.verify).filter(is_current)
             {
@@ -122,9 +125,10 @@ impl<'a> Search<'a> {
             match agents::recognise(path) {
                 Ok(Some((reader, source))) => {
                     agents.push(reader.agent);
-                    self.add(reader, source);
+                    let own = fs::metadata(&source.path).ok();
+                    self.add(FoundSource::new(reader, source, self.found.places.len(), own));
                 }
-                Ok(None) if is_given && entry.metadata().is_ok_and(|metadata| metadata.len() > 0) => {
+                Ok(None) if path == folder && own.is_some_and(|file| file.len() > 0) => {
                     self.found
                         .errors
                         .push(Notice::unreadable(path, "it is not a transcript of an agent that air knows"));
@@ -139,42 +143,15 @@ impl<'a> Search<'a> {
         self.found.places.push(Place { searched: agents.into_iter().map(searched).collect(), folder });
     }
 
-    fn walk(&mut self, folder: &Path, depth: usize) -> Vec<walkdir::DirEntry> {
-        let is_wanted = |entry: &walkdir::DirEntry| {
-            let is_excluded = |glob: &String| path::wildcard_matches(glob, &entry.path().to_string_lossy());
-            let is_bulk = entry.file_type().is_dir()
-                && entry.depth() > 0
-                && [".git", "node_modules"].iter().any(|name| entry.file_name() == *name);
-            !is_bulk && !self.request.exclude.iter().any(is_excluded)
-        };
-        let mut entries = Vec::new();
-        for entry in WalkDir::new(folder).max_depth(depth).follow_links(true).into_iter().filter_entry(is_wanted) {
-            match entry {
-                Ok(entry) => entries.push(entry),
-                // Loops, dangling links and files that vanish meanwhile hold nothing to read.
-                Err(error) => {
-                    if let (Some(path), Some(cause)) = (error.path(), error.io_error())
-                        && fs::symlink_metadata(path).is_ok_and(|metadata| !metadata.is_symlink())
-                        && !self
-                            .request
-                            .exclude
-                            .iter()
-                            .any(|glob| path::wildcard_matches(glob, &path.to_string_lossy()))
-                    {
-                        self.found.errors.push(Notice::unreadable(path, cause));
-                    }
-                }
-            }
-        }
-        self.seen.reserve(entries.len());
-        self.found.sources.reserve(entries.len());
-        entries
+    fn walk<T: Send>(&mut self, root: &Path, max_depth: usize, visit: Visit<'_, T>) -> Vec<T> {
+        let (visited, errors) = Walk { max_depth, exclude: &self.request.exclude, visit }.run(root);
+        self.found.errors.extend(errors);
+        visited
     }
 
-    fn add(&mut self, reader: &'static Reader, source: Source) {
-        if self.seen.insert(source.path.clone().into_os_string()) {
-            let (stamp, size) = Default::default();
-            self.found.sources.push(FoundSource { reader, source, place: self.found.places.len(), stamp, size });
+    fn add(&mut self, found: FoundSource) {
+        if self.seen.insert(found.source.path.clone().into_os_string()) {
+            self.found.sources.push(found);
         }
     }
 }
@@ -184,13 +161,13 @@ pub fn is_missing(path: &Path) -> bool {
     fs::metadata(path).is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
 }
 
-/// A key that changes whenever the file or a companion does, and the file's size.
-fn stamp(path: &Path, companions: &[PathBuf]) -> (Key, u64) {
-    let own = fs::metadata(path).ok();
-    let size = own.as_ref().map_or(0, Metadata::len);
-    let all = [own].into_iter().chain(companions.iter().map(|path| fs::metadata(path).ok()));
-    let bytes: Vec<u8> = all.flatten().flat_map(|metadata| identity(&metadata)).flat_map(u64::to_le_bytes).collect();
-    (Key::of(&[bytes]), size)
+/// A key that changes whenever the file or a companion does.
+fn stamp(own: Option<Metadata>, companions: &[PathBuf]) -> Key {
+    let mut bytes = Vec::with_capacity(64);
+    for file in own.into_iter().chain(companions.iter().filter_map(|path| fs::metadata(path).ok())) {
+        bytes.extend_from_slice(identity(&file).map(u64::to_le_bytes).as_flattened());
+    }
+    Key::of(&[bytes])
 }
 
 #[cfg(unix)]

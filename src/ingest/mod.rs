@@ -6,6 +6,7 @@ mod fingerprint;
 mod plan;
 mod read;
 mod record;
+mod walk;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -127,7 +128,7 @@ fn run(
         scope.spawn(|_| search = Some(Search::of_homes(request)));
         store.sources()
     })?;
-    let mut found = search.map(|search| search.finish(database, &known, workers)).unwrap_or_default();
+    let mut found = search.map(|search| workers.install(|| search.finish(database, &known))).unwrap_or_default();
     summary.files_found = (found.sources.len() + found.unchanged.len()) as u64;
     summary.errors = std::mem::take(&mut found.errors);
     let mut writer = store.begin()?;

@@ -19,7 +19,9 @@ use crate::store::{NewSource, Origin, Store, Verdicts, Writer};
 
 /// Each holds about a megabyte, which bounds the memory between workers and writer.
 const QUEUED_PIECES: usize = 8;
-const COMMIT_EVERY: Duration = Duration::from_millis(500);
+const MIN_TRANSACTION: Duration = Duration::from_millis(500);
+/// Each commit rewrites most of the index of calls, so a transaction lasts this share of the run so far.
+const TRANSACTION_SHARE: f64 = 0.1;
 const MAX_WARNINGS: usize = 1000;
 
 enum Delivery<'a> {
@@ -37,6 +39,7 @@ pub fn read_and_record(
     let (sender, receiver) = sync_channel(QUEUED_PIECES);
     let is_over = &AtomicBool::new(false);
     detector.workers()?.in_place_scope_fifo(|scope| {
+        scope.spawn_fifo(|_| detector.prepare());
         for family in &plan.families {
             let sender = sender.clone();
             scope.spawn_fifo(move |_| {
@@ -82,15 +85,17 @@ impl Recorder<'_> {
     fn run(mut self, store: &Store, deliveries: Receiver<Delivery<'_>>, observer: &dyn Observer) -> Result<()> {
         let bytes_in_all = self.plan.families.iter().flatten().map(|job| job.found.size).sum();
         let mut deliveries = deliveries.into_iter().take_while(|_| !observer.should_stop()).peekable();
+        let started = Instant::now();
         while deliveries.peek().is_some() {
-            let (mut writer, began) = (store.begin()?, Instant::now());
+            let mut writer = store.begin()?;
+            let commit_at = Instant::now() + started.elapsed().mul_f64(TRANSACTION_SHARE).max(MIN_TRANSACTION);
             for delivery in deliveries.by_ref() {
                 match delivery {
                     Delivery::Piece(job, piece, verdicts) => self.piece(&mut writer, job, piece, &verdicts)?,
                     Delivery::End(job, result) => self.end(&writer, job, result)?,
                 }
                 observer.progress(self.bytes_done, bytes_in_all);
-                if began.elapsed() >= COMMIT_EVERY {
+                if Instant::now() >= commit_at {
                     break;
                 }
             }

@@ -42,12 +42,37 @@ enum Echo {
     Several(Vec<String>),
 }
 
+impl Scanned {
+    fn new(agent: Agent, corpus: Corpus, searched: &[SearchedFolder]) -> Self {
+        let folders = || searched.iter().filter(|folder| folder.agent == agent);
+        let source_found = folders().any(|folder| folder.found);
+        let paths: Vec<&str> = folders()
+            .filter(|folder| folder.found == source_found)
+            .take(3)
+            .map(|folder| folder.path.as_str())
+            .collect();
+        let hint = (corpus.sessions == 0).then(|| match source_found {
+            true => format!("No sessions are in {}.", paths.join(", ")),
+            false if paths.is_empty() => "Its folders were not searched.".to_owned(),
+            false => format!("Its folders are missing: {}.", paths.join(", ")),
+        });
+        Self { agent, corpus, source_found, hint }
+    }
+}
+
 impl Query<'_> {
     pub(super) fn diagnostics(&self, filter: &Filter, unknown_sessions: &[String]) -> Result<Diagnostics> {
         let searched = self.searched_folders()?;
         let agents = Agent::ALL.iter().filter(|agent| filter.agent.is_none_or(|wanted| wanted == **agent));
-        let scanned = agents.map(|agent| self.scanned(*agent, &searched)).collect::<Result<_>>()?;
-        let corpus = self.corpus(filter.agent)?;
+        let corpora = self.corpora()?;
+        let scanned: Vec<Scanned> = agents
+            .map(|agent| Scanned::new(*agent, corpora.get(agent).copied().unwrap_or_default(), &searched))
+            .collect();
+        let corpus = Corpus {
+            sessions: scanned.iter().map(|each| each.corpus.sessions).sum(),
+            date_min: scanned.iter().filter_map(|each| each.corpus.date_min).min(),
+            date_max: scanned.iter().filter_map(|each| each.corpus.date_max).max(),
+        };
         let mut filters = BTreeMap::from(["agent", "since", "until"].map(|name| (name, Echo::One(None))));
         let mut named = Vec::new();
         self.redactor.take_counts();
@@ -77,28 +102,14 @@ impl Query<'_> {
         Ok(Diagnostics { scanned, corpus, filters, hints })
     }
 
-    fn corpus(&self, agent: Option<Agent>) -> Result<Corpus> {
-        let sql = "SELECT count(DISTINCT session_id), min(last_ts), max(last_ts) FROM air_session
-                   WHERE next_n > 0 AND (?1 IS NULL OR agent = ?1)";
-        let (sessions, date_min, date_max) = self.db.prepare_cached(sql)?.query_row([agent], |row| row.try_into())?;
-        Ok(Corpus { sessions, date_min, date_max })
-    }
-
-    fn scanned(&self, agent: Agent, searched: &[SearchedFolder]) -> Result<Scanned> {
-        let corpus = self.corpus(Some(agent))?;
-        let folders = || searched.iter().filter(|folder| folder.agent == agent);
-        let source_found = folders().any(|folder| folder.found);
-        let paths: Vec<&str> = folders()
-            .filter(|folder| folder.found == source_found)
-            .take(3)
-            .map(|folder| folder.path.as_str())
-            .collect();
-        let hint = (corpus.sessions == 0).then(|| match source_found {
-            true => format!("No sessions are in {}.", paths.join(", ")),
-            false if paths.is_empty() => "Its folders were not searched.".to_owned(),
-            false => format!("Its folders are missing: {}.", paths.join(", ")),
-        });
-        Ok(Scanned { agent, corpus, source_found, hint })
+    fn corpora(&self) -> Result<BTreeMap<Agent, Corpus>> {
+        let sql = "SELECT agent, count(DISTINCT session_id), min(last_ts), max(last_ts) FROM air_session
+                   WHERE next_n > 0 GROUP BY agent";
+        let corpora = self.db.rows(sql, [], |row| {
+            let (agent, sessions, date_min, date_max) = row.try_into()?;
+            Ok((agent, Corpus { sessions, date_min, date_max }))
+        })?;
+        Ok(corpora.into_iter().collect())
     }
 
     pub(super) fn unread_files(&self, filter: &Filter) -> Result<Option<String>> {

@@ -22,13 +22,19 @@ pub fn children(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
+/// The names in a path, from the last. Every run asks this of every file, and `Path::components` is slow.
+pub fn names_upward(path: &Path) -> impl Iterator<Item = &str> {
+    let names = path.as_os_str().as_encoded_bytes().rsplit(|byte| std::path::is_separator(char::from(*byte)));
+    names.filter(|name| !name.is_empty()).map(|name| str::from_utf8(name).unwrap_or_default())
+}
+
 pub fn name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    folder_name(path, 0)
 }
 
 /// The name of the folder `levels` above the file.
 pub fn folder_name(path: &Path, levels: usize) -> &str {
-    path.ancestors().nth(levels).map_or("", name)
+    names_upward(path).nth(levels).unwrap_or_default()
 }
 
 /// The name up to its first dot.
