@@ -52,24 +52,30 @@ const fn receiver(
 }
 
 const RECEIVERS: &[Receiver] = &[
-    receiver("psql pgcli usql", "", Language::Sql, "-c --command", Operands::Ignored),
+    receiver("psql pgcli usql ysqlsh vsql", "", Language::Sql, "-c --command", Operands::Ignored),
     receiver(
-        "mysql mariadb mycli cqlsh cockroach beeline hive spark-sql",
+        "mysql mariadb mycli cqlsh mysqlsh ycqlsh cockroach beeline hive spark-sql",
         "",
         Language::Sql,
         "-e --execute",
         Operands::Ignored,
     ),
     receiver("sqlite3 sqlite duckdb litecli sqlite-utils", "", Language::Sql, "", Operands::Code),
-    receiver("sqlcmd invoke-sqlcmd osql", "", Language::Sql, "-Q -q -Query -query", Operands::Code),
     receiver(
-        "clickhouse clickhouse-client snowsql snow dolt trino presto",
+        "sqlcmd osql mssql-cli invoke-sqlcmd invoke-dbaquery invoke-sqlitequery invoke-mysqlquery invoke-sqlupdate",
+        "",
+        Language::Sql,
+        "-Q -q -Query -query",
+        Operands::Code,
+    ),
+    receiver(
+        "clickhouse clickhouse-client snowsql snow dolt trino presto impala-shell",
         "",
         Language::Sql,
         "-q --query --execute",
         Operands::Ignored,
     ),
-    receiver("sqlplus isql cypher-shell", "", Language::Sql, "", Operands::Code),
+    receiver("sqlplus sqlcl isql isql-fb db2 hdbsql cypher-shell", "", Language::Sql, "", Operands::Code),
     receiver("influx", "", Language::Sql, "-execute", Operands::Ignored),
     receiver("bq wp supabase drush", "query sql:query sqlq", Language::Sql, "", Operands::Code),
     receiver("turso pscale", "shell", Language::Sql, "", Operands::Code),

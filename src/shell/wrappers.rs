@@ -26,12 +26,13 @@ enum Payload {
     Words(usize),
     /// The same, but the words are joined and given to a shell.
     Line(usize),
-    AfterDashes,
+    /// In the words after the first of these.
+    After(&'static str),
     /// In the value of one of these options, for a shell.
     Option(&'static str),
 }
 
-use Payload::{AfterDashes, Line, Words};
+use Payload::{After, Line, Words};
 
 const fn local(
     programs: &'static str,
@@ -63,7 +64,9 @@ const PACKAGE_RUNNER: Valued<'static> = Only(
 
 const WRAPPERS: &[Wrapper] = &[
     local("sudo doas gsudo pkexec run0", "", Only("-u -g -h -p -C -D -R -T -U --user --group --chdir"), Words(0)),
-    local("su runuser script flock sg nix-shell", "", NONE, Payload::Option("-c --command --run")),
+    local("runuser bwrap", "", NONE, After("--")),
+    local("su runuser script sg nix-shell", "", NONE, Payload::Option("-c --command --run")),
+    local("script sg", "", NONE, Words(1)),
     local("runuser", "", Only("-u -g"), Words(0)),
     local("env cross-env", "", Only("-u --unset -C --chdir"), Words(0)),
     local(
@@ -72,8 +75,16 @@ const WRAPPERS: &[Wrapper] = &[
         Only("-a"),
         Words(0),
     ),
-    local("time nice ionice stdbuf strace xvfb-run systemd-run", "", Only("-n -c -o -e -f -i -p -u"), Words(0)),
-    local("timeout gtimeout flock chroot taskset gosu su-exec", "", Only("-s --signal -k --kill-after -w"), Words(1)),
+    local("time gtime", "", Only("-f --format -o --output"), Words(0)),
+    local("nice ionice stdbuf", "", Only("-n --adjustment -c --class --classdata -i -o -e"), Words(0)),
+    local("strace ltrace", "", Only("-e -o -p -P -s -u -E"), Words(0)),
+    local("xvfb-run", "", Only("-n -s --server-args -e -f -w"), Words(0)),
+    local("systemd-run systemd-inhibit", "", Only("-u --unit -p --property -E --setenv --uid --what --why"), Words(0)),
+    local("numactl", "", Only("-N -m -C -i"), Words(0)),
+    local("nsenter unshare", "", Only("-t --target"), Words(0)),
+    local("timeout gtimeout", "", Only("-s --signal -k --kill-after"), Words(1)),
+    local("flock", "", Only("-w --wait --timeout -E"), Words(1)),
+    local("chroot taskset chrt faketime gosu su-exec setuidgid", "", Only("--userspec"), Words(1)),
     local("sshpass", "", Only("-p -f"), Words(0)),
     local("watch", "", Only("-n --interval"), Line(0)),
     local("npx bunx pnpx uvx", "", PACKAGE_RUNNER, Words(0)),
@@ -82,8 +93,13 @@ const WRAPPERS: &[Wrapper] = &[
     local("pnpm yarn bun", "", PACKAGE_RUNNER, Words(0)),
     local("uv", "tool run", PACKAGE_RUNNER, Words(0)),
     local("uv poetry pipenv pdm hatch rye pipx pixi conda mamba micromamba devbox", "run", PACKAGE_RUNNER, Words(0)),
-    local("bundle composer asdf rbenv pyenv", "exec", NONE, Words(0)),
-    local("dotenv dotenvx doppler op infisical aws-vault mise direnv chamber sops", "", NONE, AfterDashes),
+    local("bundle composer asdf rbenv pyenv nodenv fnm nvm opam cabal stack carton", "exec", NONE, Words(0)),
+    local("volta", "run", Only("--node --npm --yarn --pnpm"), Words(0)),
+    local("corepack", "", NONE, Words(0)),
+    local("rustup", "run", NONE, Words(1)),
+    local("devenv", "shell", NONE, Words(0)),
+    local("guix flox distrobox teller berglas bws envchain", "", NONE, After("--")),
+    local("dotenv dotenvx doppler op infisical aws-vault mise direnv chamber sops", "", NONE, After("--")),
     local("dotenv", "", Only("-e -f -v"), Words(0)),
     local("direnv", "exec", NONE, Words(1)),
     local("railway", "run", Only("-s --service -e --environment"), Words(0)),
@@ -93,15 +109,27 @@ const WRAPPERS: &[Wrapper] = &[
     local("sail microk8s k3s k0s", "", NONE, Words(0)),
     local("repo", "forall", NONE, Payload::Option("-c --command")),
     local("lerna turbo nx", "exec", PACKAGE_RUNNER, Line(0)),
-    local("nix", "develop|shell", NONE, Payload::Option("-c --command")),
+    local("nix", "develop|shell", NONE, After("-c --command")),
     local("screen", "", Only("-S -t -c"), Words(0)),
-    local("fakeroot faketime firejail torsocks proxychains proxychains4 arch", "", NONE, Words(0)),
+    local(
+        "fakeroot firejail torsocks proxychains proxychains4 arch eatmydata setpriv prlimit flatpak-spawn srun",
+        "",
+        NONE,
+        Words(0),
+    ),
+    local("toolbox", "run", Only("-c --container"), Words(0)),
+    local("devcontainer", "exec", AllBut(""), Words(0)),
+    local("apptainer singularity", "exec", Only("-B --bind --pwd --env"), Words(1)),
     remote("ssh", "", Only("-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"), Line(1)),
+    remote("pssh parallel-ssh pdsh clush", "", Only("-h -H -l -t -p -w -g -x"), Line(0)),
+    remote("limactl", "shell", Only("--workdir"), Words(1)),
+    remote("kamal", "app|server exec", Only("-d --destination -r --roles -h --hosts"), Line(0)),
+    remote("dokku", "run", NONE, Words(1)),
     remote("wsl", "", Only("-d --distribution -u --user --cd"), Words(0)),
     remote("adb", "shell", Only("-s"), Line(0)),
     remote("docker podman nerdctl", "compose|container exec|run", CONTAINER, Words(1)),
     remote("docker podman nerdctl docker-compose podman-compose", "exec|run", CONTAINER, Words(1)),
-    remote("kubectl oc k lxc incus multipass gcloud", "", NONE, AfterDashes),
+    remote("kubectl oc k lxc incus multipass gcloud pct colima mosh", "", NONE, After("--")),
     remote("kubectl oc", "exec|rsh", Only("-n --namespace -c --container --context"), Words(1)),
     remote("heroku", "run", Only("-a --app -r --remote"), Line(0)),
     remote("fly flyctl", "ssh console", NONE, Payload::Option("-C --command")),
@@ -131,7 +159,7 @@ impl Wrapper {
             Words(operands) | Line(operands) => {
                 Some(self.valued.skip(self.valued.skip(args).get(operands..)?).to_vec())
             }
-            AfterDashes => Some(args[args.iter().position(|arg| arg.text == "--")? + 1..].to_vec()),
+            After(marks) => Some(args[args.iter().position(|arg| lists(marks, &arg.text))? + 1..].to_vec()),
             Payload::Option(names) => Some(vec![values(args, names).pop()?]),
         }
     }
@@ -181,7 +209,7 @@ impl Walker<'_> {
         match wrapper.payload {
             // `ssh host` and `sudo -i` start a shell, which reads the input.
             _ if inner.is_empty() => self.run(&[Arg::literal("sh")], input),
-            Words(_) | AfterDashes if inner.len() > 1 || !inner[0].text.contains(' ') => {
+            Words(_) | After(_) if inner.len() > 1 || !inner[0].text.contains(' ') => {
                 self.run(&inner[inner.iter().take_while(is_assignment).count()..], input)
             }
             _ => self.shell_code(&Arg::join(inner), Dialect::Posix, input),
