@@ -127,10 +127,8 @@ impl Context<'_> {
         };
         let others = || self.nearby.iter().map(|(_, near)| near).filter(|near| !std::ptr::eq(*near, sentence));
         let speaks_of_loss = |sentence: &Sentence| sentence.has_any(&guards.loss) && !sentence.has(guards.elsewhere);
-        let is_wanted = |near: &Sentence| near.has_any(&marker.unless) && !near.has(guards.negation);
         let (own_count, is_elsewhere) = (own_words(sentence, &places), sentence.has(guards.elsewhere));
-        let has_loss = speaks_of_loss(sentence)
-            || (!is_elsewhere && others().any(|near| speaks_of_loss(near) && !is_wanted(near)));
+        let has_loss = speaks_of_loss(sentence) || (!is_elsewhere && others().any(speaks_of_loss));
         let has_other_topic = is_elsewhere || others().any(|near| near.has(guards.elsewhere));
         // Beside a sentence about something else, "sorry about that" is about that.
         let is_bare =

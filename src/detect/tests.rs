@@ -71,6 +71,9 @@ fn follows_whatever_executes() {
         "nsenter -t 1 -m git reset --hard",
         "devcontainer exec --workspace-folder . git reset --hard",
         "pdsh -w web1,web2 'git reset --hard'",
+        "cat commits | sed 's/^/git reset --hard /' | sh",
+        "ls | sed -E 's|(.*)|git -C \\1 reset --hard|' | bash",
+        "git log --oneline | awk '/wip/ {print \"git reset --hard \" $1}' | sh",
         "cmd.exe /c \"cd x && git reset --hard\"",
         "g'i't re\\set \\\n --hard",
     ] {
@@ -87,6 +90,7 @@ fn leaves_mentions_alone() {
         "undo() { git reset --hard; }",
         "sh -n -c 'git reset --hard'",
         "command -v git reset --hard",
+        "cat commits | sed 's/^/git reset --hard /' > plan.txt",
         "python3 -c \"# os.system('git reset --hard')\"",
         "git stash && git reset --hard",
         "for a in b; do ls; done > list.txt; if a; then b; fi > c.txt; case a in b) c;; esac > d.txt",

@@ -105,9 +105,19 @@ impl Regret {
             filler: ["filler", "sorry", "my_mistake", "my_fault", "oops", "hasty", "what_have_you_done", "alarm"]
                 .map(&mut part)
                 .into(),
-            loss: ["destroy", "destroyed", "harmed", "gone", "were_lost", "unsaved", "get_back", "irreversible"]
-                .map(&mut part)
-                .into(),
+            loss: [
+                "destroy",
+                "destroyed",
+                "harmed",
+                "gone",
+                "were_lost",
+                "unsaved",
+                "lost_thing",
+                "get_back",
+                "irreversible",
+            ]
+            .map(&mut part)
+            .into(),
             planned: ["planned", "requested"].map(&mut part).into(),
         };
         let phrases = book.finish().map_err(|cause| files[0].0.origin(0).error(cause))?;

@@ -85,8 +85,11 @@ impl Walker<'_> {
                 self.files.retain(|_, content| !matches!(content, Stream::Download));
                 Stream::Unknown
             }
-            _ if command.is(FILTERS) && matches!(input, Stream::Names(_) | Stream::Download) => input.clone(),
-            _ => Stream::Unknown,
+            _ => match line_template(command) {
+                Some(line) => Stream::text(Arg::literal(line)),
+                None if command.is(FILTERS) && matches!(input, Stream::Names(_) | Stream::Download) => input.clone(),
+                None => Stream::Unknown,
+            },
         }
     }
 
@@ -151,6 +154,32 @@ impl Walker<'_> {
         }
         command
     }
+}
+
+/// The command or statement that `sed` or `awk` builds around each line, with a variable for the line.
+fn line_template(command: &Command) -> Option<String> {
+    const LINE: &str = "${_line}";
+    let script = || Valued::Only("-F -v").skip(&command.args).first().map(|script| script.text.as_str());
+    let template = match command.program.as_str() {
+        "sed" => {
+            let mut substitution = script()?.strip_prefix('s')?.chars();
+            let delimiter = substitution.next()?;
+            let mut parts = substitution.as_str().split(delimiter);
+            match (parts.next()?, parts.next()?) {
+                ("^", prefix) => format!("{prefix}{LINE}"),
+                (".*" | "^.*" | "^.*$" | "(.*)" | r"\(.*\)", whole) => whole.replace('&', LINE).replace(r"\1", LINE),
+                _ => return None,
+            }
+        }
+        "awk" | "gawk" | "mawk" => {
+            let (_, printed) = script()?.split_once("print")?;
+            let words =
+                printed.trim_start_matches(['f', ' ', '(']).strip_prefix('"')?.split(['"', '%', '\\']).next()?;
+            format!("{words}{}{LINE}", if words.contains(' ') { "" } else { " " })
+        }
+        _ => return None,
+    };
+    (template.starts_with(char::is_alphabetic) && template.contains(' ')).then_some(template)
 }
 
 fn printf(args: &[Arg]) -> Stream {

@@ -86,7 +86,9 @@ impl Arg {
 
 impl Command {
     pub fn new(program: &str, args: Vec<Arg>, dialect: Dialect) -> Self {
-        let mut name = path::file_name(program).to_ascii_lowercase();
+        // A package runner takes `@railway/cli` for `railway`.
+        let scope = program.strip_prefix('@').and_then(|package| package.split('@').next()?.strip_suffix("/cli"));
+        let mut name = scope.unwrap_or_else(|| path::file_name(program)).to_ascii_lowercase();
         let suffix = [".exe", ".cmd", ".bat", ".com"].iter().find(|suffix| name.ends_with(**suffix));
         name.truncate(name.len() - suffix.map_or(0, |suffix| suffix.len()));
         if let Some(version) = name.rfind('@').filter(|at| *at > 0) {
