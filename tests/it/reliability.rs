@@ -221,6 +221,21 @@ fn loops_dangling_links_and_fifos_are_passed_over() {
 }
 
 #[test]
+fn linked_folders_and_files_are_read_once_and_followed_as_they_grow() {
+    let machine = Machine::new();
+    let projects = machine.path(".claude/projects");
+    machine.write("disk/shop/a.jsonl", Session::new("a").runs("git clean -fd").text());
+    let file = machine.write("disk/b.jsonl", "");
+    fs::create_dir_all(projects.join("other")).unwrap();
+    symlink(machine.path("disk/shop"), projects.join("shop")).unwrap();
+    symlink(&projects, machine.path("disk/shop/back")).unwrap();
+    symlink(file, projects.join("other/b.jsonl")).unwrap();
+    assert_eq!(machine.json(&["ingest"])["files_found"], 2);
+    machine.append("disk/b.jsonl", Session::new("b").runs("git stash clear").text());
+    assert_eq!(machine.commands("").len(), 2);
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn input_past_each_limit_is_reported_and_costs_nothing_else() {
     let machine = Machine::new();
