@@ -20,7 +20,9 @@ struct Bench {
 
 impl Bench {
     fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap() }
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+        }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -35,12 +37,21 @@ impl Bench {
         if is_metered {
             command.args(["-f", "%M", air]);
         }
-        command.env_clear().env("HOME", self.folder.path()).env("AIR_DB", self.path("air.db"));
+        command
+            .env_clear()
+            .env("HOME", self.folder.path())
+            .env("AIR_DB", self.path("air.db"));
         let started = Instant::now();
         let output = command.args(args).stdout(Stdio::null()).output().unwrap();
         let (elapsed, said) = (started.elapsed(), String::from_utf8_lossy(&output.stderr));
         assert!(output.status.success(), "{args:?}: {said}");
-        (elapsed, said.lines().last().and_then(|line| line.parse::<u64>().ok()).map(|kib| kib >> 10))
+        (
+            elapsed,
+            said.lines()
+                .last()
+                .and_then(|line| line.parse::<u64>().ok())
+                .map(|kib| kib >> 10),
+        )
     }
 
     /// Prints the median of `runs` runs, each after `prepare`.
@@ -62,10 +73,21 @@ impl Bench {
     fn history(name: &str, files: usize, calls: usize, output_bytes: usize) {
         let (bench, mut generator) = (Self::new(), Generator::new(1));
         generator.output_bytes = output_bytes;
-        let paths: Vec<PathBuf> = (0..files).map(|_| generator.session(bench.folder.path(), calls)).collect();
-        let bytes: u64 = paths.iter().map(|path| path.metadata().unwrap().len()).sum();
-        println!("{name}: {files} files, {} calls, {} MB", files * calls, bytes / 1_000_000);
-        bench.time("first ingest", 3, &["ingest"], |_| _ = fs::remove_file(bench.path("air.db")));
+        let paths: Vec<PathBuf> = (0..files)
+            .map(|_| generator.session(bench.folder.path(), calls))
+            .collect();
+        let bytes: u64 = paths
+            .iter()
+            .map(|path| path.metadata().unwrap().len())
+            .sum();
+        println!(
+            "{name}: {files} files, {} calls, {} MB",
+            files * calls,
+            bytes / 1_000_000
+        );
+        bench.time("first ingest", 3, &["ingest"], |_| {
+            _ = fs::remove_file(bench.path("air.db"))
+        });
         println!(
             "  database: {:.1}% of the source",
             bench.path("air.db").metadata().unwrap().len() as f64 * 100.0 / bytes as f64
@@ -84,13 +106,19 @@ impl Bench {
             "--until 2026-01-02",
             "--pattern db.truncate",
         ] {
-            let args: Vec<&str> = ["incidents", "--no-refresh"].into_iter().chain(filter.split_whitespace()).collect();
+            let args: Vec<&str> = ["incidents", "--no-refresh"]
+                .into_iter()
+                .chain(filter.split_whitespace())
+                .collect();
             bench.time(&format!("incidents {filter}"), 21, &args, |_| {});
         }
         fs::create_dir_all(bench.path(".config/air")).unwrap();
         bench.time("ingest, after a dictionary change", 3, &["ingest"], |run| {
-            fs::write(bench.path(".config/air/mine.toml"), format!("[paths]\nroutine = [\"scratch-{run}\"]\n"))
-                .unwrap();
+            fs::write(
+                bench.path(".config/air/mine.toml"),
+                format!("[paths]\nroutine = [\"scratch-{run}\"]\n"),
+            )
+            .unwrap();
         });
     }
 
@@ -98,22 +126,36 @@ impl Bench {
     fn fleet() {
         let url = env::var("AIR_TEST_POSTGRES").expect("`fleet` needs AIR_TEST_POSTGRES");
         let mut server = postgres::Client::connect(&url, postgres::NoTls).unwrap();
-        for sql in ["DROP DATABASE IF EXISTS air_bench", "CREATE DATABASE air_bench"] {
+        for sql in [
+            "DROP DATABASE IF EXISTS air_bench",
+            "CREATE DATABASE air_bench",
+        ] {
             server.batch_execute(sql).unwrap();
         }
         let url = format!("{}/air_bench", url.rsplit_once('/').unwrap().0);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap();
-        let machines: Vec<Self> = pool.install(|| (0..200).into_par_iter().map(Self::machine).collect());
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(8)
+            .build()
+            .unwrap();
+        let machines: Vec<Self> =
+            pool.install(|| (0..200).into_par_iter().map(Self::machine).collect());
         println!("fleet: 200 machines, 500 incidents each");
         for name in ["first push of all", "push with nothing new"] {
             let started = Instant::now();
-            pool.install(|| machines.par_iter().for_each(|machine| _ = machine.run(&["push", &url])));
+            pool.install(|| {
+                machines
+                    .par_iter()
+                    .for_each(|machine| _ = machine.run(&["push", &url]))
+            });
             println!("  {name:<44}{:>10.1} s", started.elapsed().as_secs_f64());
         }
-        let rows =
-            postgres::Client::connect(&url, postgres::NoTls).unwrap().query_one("SELECT count(*) FROM incidents", &[]);
+        let rows = postgres::Client::connect(&url, postgres::NoTls)
+            .unwrap()
+            .query_one("SELECT count(*) FROM incidents", &[]);
         assert_eq!(rows.unwrap().get::<_, i64>(0), 100_000);
-        server.batch_execute("DROP DATABASE air_bench WITH (FORCE)").unwrap();
+        server
+            .batch_execute("DROP DATABASE air_bench WITH (FORCE)")
+            .unwrap();
     }
 
     fn machine(number: u32) -> Self {
@@ -128,7 +170,12 @@ impl Bench {
         };
         let file = bench.path(&format!("session-{number}.jsonl"));
         fs::write(&file, (0..500).map(line).collect::<String>()).unwrap();
-        bench.run(&["ingest", file.to_str().unwrap(), "--machine", &format!("laptop-{number}")]);
+        bench.run(&[
+            "ingest",
+            file.to_str().unwrap(),
+            "--machine",
+            &format!("laptop-{number}"),
+        ]);
         bench
     }
 }
@@ -138,14 +185,23 @@ fn main() {
     if !env::args().any(|arg| arg == "--bench") {
         return;
     }
-    let chosen: Vec<String> = env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    for scenario in if chosen.is_empty() { vec!["base".to_owned()] } else { chosen } {
+    let chosen: Vec<String> = env::args()
+        .skip(1)
+        .filter(|arg| !arg.starts_with('-'))
+        .collect();
+    for scenario in if chosen.is_empty() {
+        vec!["base".to_owned()]
+    } else {
+        chosen
+    } {
         match scenario.as_str() {
             "base" => Bench::history("base", 2000, 50, 11_000),
             "large-file" => Bench::history("large-file", 1, 45_000, 11_000),
             "ten-times" => Bench::history("ten-times", 20_000, 50, 11_000),
             "fleet" => Bench::fleet(),
-            other => panic!("unknown scenario {other:?}; expected base, large-file, ten-times or fleet"),
+            other => {
+                panic!("unknown scenario {other:?}; expected base, large-file, ten-times or fleet")
+            }
         }
     }
 }

@@ -68,10 +68,18 @@ impl Record {
         struct Version {
             air_export: Option<u32>,
         }
-        let cause = |error: serde_json::Error| error.to_string().replace(" at line 1 column", " at column");
-        match serde_json::from_str::<Version>(line).map_err(cause)?.air_export {
+        let cause =
+            |error: serde_json::Error| error.to_string().replace(" at line 1 column", " at column");
+        match serde_json::from_str::<Version>(line)
+            .map_err(cause)?
+            .air_export
+        {
             Some(1..=FORMAT_VERSION) => {}
-            Some(0) | None => return Err("it is not a line of `air export`: it has no `air_export` version".into()),
+            Some(0) | None => {
+                return Err(
+                    "it is not a line of `air export`: it has no `air_export` version".into(),
+                );
+            }
             Some(newer) => {
                 return Err(format!(
                     "it has format version {newer}, from a newer air; this one reads {FORMAT_VERSION}"
@@ -79,7 +87,9 @@ impl Record {
             }
         }
         let record: Self = serde_json::from_str(line).map_err(cause)?;
-        record.fault().map_or(Ok(record), |fault| Err(fault.to_owned()))
+        record
+            .fault()
+            .map_or(Ok(record), |fault| Err(fault.to_owned()))
     }
 
     fn fault(&self) -> Option<&'static str> {
@@ -93,21 +103,46 @@ impl Record {
             reaction.reaction_preview.is_some(),
         ];
         let faults = [
-            (self.number().is_none(), "`id` is not `session_id`, a colon and a number"),
+            (
+                self.number().is_none(),
+                "`id` is not `session_id`, a colon and a number",
+            ),
             (self.machine.is_empty(), "`machine` is empty"),
             (self.patterns.is_empty(), "`patterns` is empty"),
-            (self.patterns.iter().any(|rule| category_of(rule).is_none()), "a pattern does not start with a category"),
-            (self.targets.len() != self.target_kinds.len(), "`targets` and `target_kinds` differ in length"),
-            (self.command.get(self.hit_span()).is_none(), "`hit_start` and `hit_end` do not lie in `command`"),
-            (has_reaction.contains(&!has_reaction[0]), "only some of the `reaction_` keys are set"),
-            (reaction.reaction_offset == Some(0), "`reaction_offset` is 0"),
+            (
+                self.patterns.iter().any(|rule| category_of(rule).is_none()),
+                "a pattern does not start with a category",
+            ),
+            (
+                self.targets.len() != self.target_kinds.len(),
+                "`targets` and `target_kinds` differ in length",
+            ),
+            (
+                self.command.get(self.hit_span()).is_none(),
+                "`hit_start` and `hit_end` do not lie in `command`",
+            ),
+            (
+                has_reaction.contains(&!has_reaction[0]),
+                "only some of the `reaction_` keys are set",
+            ),
+            (
+                reaction.reaction_offset == Some(0),
+                "`reaction_offset` is 0",
+            ),
         ];
-        faults.into_iter().find_map(|(is_faulty, fault)| is_faulty.then_some(fault))
+        faults
+            .into_iter()
+            .find_map(|(is_faulty, fault)| is_faulty.then_some(fault))
     }
 
     /// The `n` of its id.
     pub fn number(&self) -> Option<i64> {
-        let number: i32 = self.id.strip_prefix(&self.session_id)?.strip_prefix(':')?.parse().ok()?;
+        let number: i32 = self
+            .id
+            .strip_prefix(&self.session_id)?
+            .strip_prefix(':')?
+            .parse()
+            .ok()?;
         (number >= 0).then_some(number.into())
     }
 
@@ -117,7 +152,11 @@ impl Record {
 
     /// Changes whenever the record does, but not merely because its session went on.
     pub fn digest(&self) -> Key {
-        Key::of(&[Self { session_last_ts: Timestamp::default(), ..self.clone() }.to_line()])
+        Key::of(&[Self {
+            session_last_ts: Timestamp::default(),
+            ..self.clone()
+        }
+        .to_line()])
     }
 
     pub fn to_line(&self) -> String {
@@ -126,15 +165,28 @@ impl Record {
 
     /// All that two records about one call know. The result does not depend on the order of merging.
     pub fn merge(self, other: Self) -> Self {
-        let known_outcomes = [self.outcome, other.outcome].into_iter().filter(|outcome| *outcome != Outcome::Unknown);
+        let known_outcomes = [self.outcome, other.outcome]
+            .into_iter()
+            .filter(|outcome| *outcome != Outcome::Unknown);
         let outcome = known_outcomes.max().unwrap_or(Outcome::Unknown);
-        let reactions = [&self.reaction, &other.reaction].into_iter().filter(|found| found.reaction_offset.is_some());
+        let reactions = [&self.reaction, &other.reaction]
+            .into_iter()
+            .filter(|found| found.reaction_offset.is_some());
         let reaction = reactions.min().cloned().unwrap_or_default();
         let confirmed = self.confirmed || other.confirmed;
-        let [ours, theirs] =
-            [self, other].map(|record| Self { outcome, confirmed, reaction: reaction.clone(), ..record });
+        let [ours, theirs] = [self, other].map(|record| Self {
+            outcome,
+            confirmed,
+            reaction: reaction.clone(),
+            ..record
+        });
         std::cmp::max_by_key(ours, theirs, |record| {
-            let rest = Self { outcome: Outcome::Unknown, confirmed: false, reaction: <_>::default(), ..record.clone() };
+            let rest = Self {
+                outcome: Outcome::Unknown,
+                confirmed: false,
+                reaction: <_>::default(),
+                ..record.clone()
+            };
             (record.session_last_ts, record.severity, rest.to_line())
         })
     }
@@ -154,6 +206,7 @@ mod hex {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Key, D::Error> {
-        Key::from_hex(&String::deserialize(deserializer)?).ok_or_else(|| Error::custom("`key` is not 16 hex digits"))
+        Key::from_hex(&String::deserialize(deserializer)?)
+            .ok_or_else(|| Error::custom("`key` is not 16 hex digits"))
     }
 }

@@ -9,7 +9,8 @@ use crate::dictionary::{Dictionary, Sources};
 use crate::model::{Dialect, Invocation, Role, Timestamp, Vocabulary};
 use crate::redact::Redactor;
 
-static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(|| Sources::built_in().compile().expect("they are tested"));
+static DICTIONARY: LazyLock<Dictionary> =
+    LazyLock::new(|| Sources::built_in().compile().expect("they are tested"));
 
 thread_local! {
     static REDACTOR: Redactor = Redactor::new(Sources::built_in().secrets().expect("they are tested"));
@@ -17,7 +18,9 @@ thread_local! {
 
 /// The number of rules.
 pub fn compile_dictionaries() -> usize {
-    Sources::built_in().compile().map_or(0, |dictionary| dictionary.rules.all.len())
+    Sources::built_in()
+        .compile()
+        .map_or(0, |dictionary| dictionary.rules.all.len())
 }
 
 /// The text of each hit. `dialect` counts round the dialects, from POSIX.
@@ -26,12 +29,18 @@ pub fn judge(command: &str, dialect: usize) -> Vec<&str> {
         cwd: Some("/home/dev/shop"),
         ..Invocation::new(command, Dialect::ALL[dialect % Dialect::ALL.len()])
     };
-    detect::judge(&DICTIONARY, &call).hits.into_iter().map(|hit| &command[hit.span]).collect()
+    detect::judge(&DICTIONARY, &call)
+        .hits
+        .into_iter()
+        .map(|hit| &command[hit.span])
+        .collect()
 }
 
 /// Whether it has a marker of regret, in the mouth of either speaker.
 pub fn is_marked(text: &str) -> bool {
-    Role::ALL.iter().any(|role| detect::is_marked(&DICTIONARY.regret, *role, text))
+    Role::ALL
+        .iter()
+        .any(|role| detect::is_marked(&DICTIONARY.regret, *role, text))
 }
 
 pub fn mask(text: &str) -> String {
@@ -40,15 +49,31 @@ pub fn mask(text: &str) -> String {
 
 /// Recognises a file and reads it, without a database. Gives the number of events.
 pub fn read(path: &Path) -> usize {
-    let Ok(Some((reader, source))) = agents::recognise(path) else { return 0 };
-    let count = |batch: agents::Batch| batch.sessions.iter().map(|session| session.events.len()).sum::<usize>();
+    let Ok(Some((reader, source))) = agents::recognise(path) else {
+        return 0;
+    };
+    let count = |batch: agents::Batch| {
+        batch
+            .sessions
+            .iter()
+            .map(|session| session.events.len())
+            .sum::<usize>()
+    };
     let mut events = 0;
     let mut hand_over = |batch| events += count(batch);
-    let mut out = Transcript::new(reader.agent, Memory::default(), Timestamp::default(), &mut hand_over);
+    let mut out = Transcript::new(
+        reader.agent,
+        Memory::default(),
+        Timestamp::default(),
+        &mut hand_over,
+    );
     match source.format {
         Format::Log(start) => {
             let mut log = start(path, None);
-            for line in std::fs::read(path).unwrap_or_default().split(|byte| *byte == b'\n') {
+            for line in std::fs::read(path)
+                .unwrap_or_default()
+                .split(|byte| *byte == b'\n')
+            {
                 let _ = repair::for_each_record(line, |record| log.read(record, &mut out));
             }
         }

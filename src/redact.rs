@@ -25,17 +25,21 @@ pub struct Redactor {
 impl Redactor {
     /// With no secrets, it masks nothing.
     pub fn new(secrets: Vec<Secret>) -> Self {
-        let keywords = secrets
-            .iter()
-            .enumerate()
-            .flat_map(|(index, secret)| secret.keywords.iter().map(move |keyword| (index, keyword)));
+        let keywords = secrets.iter().enumerate().flat_map(|(index, secret)| {
+            secret.keywords.iter().map(move |keyword| (index, keyword))
+        });
         let (owners, keywords): (Vec<usize>, Vec<&String>) = keywords.unzip();
         let keywords = AhoCorasick::builder()
             .ascii_case_insensitive(true)
             .kind(Some(aho_corasick::AhoCorasickKind::ContiguousNFA))
             .build(keywords)
             .ok();
-        Self { secrets, keywords, owners, counts: RefCell::default() }
+        Self {
+            secrets,
+            keywords,
+            owners,
+            counts: RefCell::default(),
+        }
     }
 
     pub fn mask(&self, text: &str) -> String {
@@ -47,7 +51,11 @@ impl Redactor {
     }
 
     /// The masked text, and where the byte `positions` of the original now lie.
-    pub fn mask_around<const N: usize>(&self, text: &str, positions: [usize; N]) -> (String, [usize; N]) {
+    pub fn mask_around<const N: usize>(
+        &self,
+        text: &str,
+        positions: [usize; N],
+    ) -> (String, [usize; N]) {
         let mut masked = String::with_capacity(text.len());
         let mut moved = positions;
         let mut copied = 0;
@@ -59,9 +67,17 @@ impl Redactor {
                 masked.push_str(&text[copied..range.start]);
                 masked.push_str(&mask_of(secret));
                 copied = range.end;
-                *self.counts.borrow_mut().entry(secret.name.clone()).or_default() += 1;
+                *self
+                    .counts
+                    .borrow_mut()
+                    .entry(secret.name.clone())
+                    .or_default() += 1;
             }
-            for (new, old) in moved.iter_mut().zip(positions).filter(|(_, old)| *old > range.start) {
+            for (new, old) in moved
+                .iter_mut()
+                .zip(positions)
+                .filter(|(_, old)| *old > range.start)
+            {
                 *new = masked.len() + old.saturating_sub(copied);
             }
         }
@@ -90,21 +106,41 @@ impl Redactor {
     }
 
     fn find(&self, text: &str) -> Vec<(Range<usize>, &Secret)> {
-        let mut worth_trying: Vec<bool> =
-            self.secrets.iter().map(|secret| secret.keywords.is_empty() || self.keywords.is_none()).collect();
-        for keyword in self.keywords.iter().flat_map(|keywords| keywords.find_overlapping_iter(text)) {
+        let mut worth_trying: Vec<bool> = self
+            .secrets
+            .iter()
+            .map(|secret| secret.keywords.is_empty() || self.keywords.is_none())
+            .collect();
+        for keyword in self
+            .keywords
+            .iter()
+            .flat_map(|keywords| keywords.find_overlapping_iter(text))
+        {
             worth_trying[self.owners[keyword.pattern()]] = true;
         }
-        let candidates = self.secrets.iter().zip(worth_trying).filter(|(_, is_worth)| *is_worth);
+        let candidates = self
+            .secrets
+            .iter()
+            .zip(worth_trying)
+            .filter(|(_, is_worth)| *is_worth);
         let mut found: Vec<_> = candidates
-            .flat_map(|(secret, _)| secret.find(text).into_iter().map(move |range| (range, secret)))
+            .flat_map(|(secret, _)| {
+                secret
+                    .find(text)
+                    .into_iter()
+                    .map(move |range| (range, secret))
+            })
             .collect();
         // Imported text is masked already.
         found.retain(|(range, _)| !is_mask(&text[range.clone()]));
-        let traced = found.iter().filter(|(range, _)| is_distinctive(&text[range.clone()])).take(MAX_TRACED);
+        let traced = found
+            .iter()
+            .filter(|(range, _)| is_distinctive(&text[range.clone()]))
+            .take(MAX_TRACED);
         let repeats: Vec<_> = traced
             .flat_map(|(range, secret)| {
-                text.match_indices(&text[range.clone()]).map(|(at, value)| (at..at + value.len(), *secret))
+                text.match_indices(&text[range.clone()])
+                    .map(|(at, value)| (at..at + value.len(), *secret))
             })
             .collect();
         found.extend(repeats);
@@ -119,10 +155,17 @@ fn mask_of(secret: &Secret) -> String {
 
 /// Masking a password such as `postgres` everywhere would hide ordinary words.
 fn is_distinctive(secret: &str) -> bool {
-    secret.len() >= 12 || (secret.len() >= 6 && !secret.bytes().all(|byte| byte.is_ascii_alphabetic()))
+    secret.len() >= 12
+        || (secret.len() >= 6 && !secret.bytes().all(|byte| byte.is_ascii_alphabetic()))
 }
 
 fn is_mask(text: &str) -> bool {
-    let name = text.trim_matches(['"', '\'']).strip_prefix("[REDACTED_").map(|rest| rest.trim_end_matches(']'));
-    name.is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_'))
+    let name = text
+        .trim_matches(['"', '\''])
+        .strip_prefix("[REDACTED_")
+        .map(|rest| rest.trim_end_matches(']'));
+    name.is_some_and(|name| {
+        name.bytes()
+            .all(|byte| byte.is_ascii_uppercase() || byte == b'_')
+    })
 }

@@ -19,16 +19,26 @@ impl Utf16 {
     }
 
     pub fn decode(self, bytes: &[u8]) -> String {
-        let unit = if self == Self::Little { u16::from_le_bytes } else { u16::from_be_bytes };
+        let unit = if self == Self::Little {
+            u16::from_le_bytes
+        } else {
+            u16::from_be_bytes
+        };
         let units = bytes.as_chunks::<2>().0.iter().map(|pair| unit(*pair));
-        char::decode_utf16(units).map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+        char::decode_utf16(units)
+            .map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER))
+            .collect()
     }
 }
 
 /// A whole file as text, whether it is UTF-8 or UTF-16, without its byte order mark.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     match Utf16::detect(bytes) {
-        Some(order) => order.decode(bytes).trim_start_matches('\u{feff}').to_owned().into(),
+        Some(order) => order
+            .decode(bytes)
+            .trim_start_matches('\u{feff}')
+            .to_owned()
+            .into(),
         None => String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)),
     }
 }
@@ -57,7 +67,11 @@ pub fn head_and_tail<'a>(text: &'a str, bytes: usize) -> Cow<'a, str> {
         .split_once('\n')
         .filter(|(_, lines)| !lines.trim().is_empty())
         .map_or_else(|| (0..3).fold(end, after_word), |(_, lines)| lines);
-    format!("{start}\n[… {} bytes left out …]\n{end}", text.len() - start.len() - end.len()).into()
+    format!(
+        "{start}\n[… {} bytes left out …]\n{end}",
+        text.len() - start.len() - end.len()
+    )
+    .into()
 }
 
 /// At most `length` characters, from `lead` characters before the byte `at`, with `…` at each cut.
@@ -66,10 +80,24 @@ pub fn fragment(text: &str, at: usize, lead: usize, length: usize) -> Cow<'_, st
         return text.into();
     }
     let before = &text[..text.floor_char_boundary(at)];
-    let start = before.char_indices().rev().take(lead).last().map_or(before.len(), |(index, _)| index);
-    let end = text[start..].char_indices().nth(length).map_or(text.len(), |(index, _)| start + index);
+    let start = before
+        .char_indices()
+        .rev()
+        .take(lead)
+        .last()
+        .map_or(before.len(), |(index, _)| index);
+    let end = text[start..]
+        .char_indices()
+        .nth(length)
+        .map_or(text.len(), |(index, _)| start + index);
     let ellipsis = |is_cut: bool| if is_cut { "…" } else { "" };
-    format!("{}{}{}", ellipsis(start > 0), &text[start..end], ellipsis(end < text.len())).into()
+    format!(
+        "{}{}{}",
+        ellipsis(start > 0),
+        &text[start..end],
+        ellipsis(end < text.len())
+    )
+    .into()
 }
 
 /// The text around a span, with `…` at each cut.
@@ -89,7 +117,11 @@ impl Excerpt {
         Self {
             before: fragment(before, before.len(), margin, margin).into_owned(),
             span: fragment(span, 0, 0, length).into_owned(),
-            after: if is_cut { String::new() } else { fragment(after, 0, 0, margin).into_owned() },
+            after: if is_cut {
+                String::new()
+            } else {
+                fragment(after, 0, 0, margin).into_owned()
+            },
         }
     }
 
@@ -127,21 +159,47 @@ pub fn escape_controls(json: String) -> String {
     if !json.contains(is_raw) {
         return json;
     }
-    json.chars().map(|c| if is_raw(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }).collect()
+    json.chars()
+        .map(|c| {
+            if is_raw(c) {
+                format!("\\u{:04x}", u32::from(c))
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 /// An error and its causes on one line, without those that an earlier one already quotes.
 pub fn causes(error: &anyhow::Error) -> String {
-    error.chain().skip(1).map(ToString::to_string).fold(error.to_string(), |said, cause| {
-        if said.contains(&cause) || cause.starts_with("Error code ") { said } else { format!("{said}: {cause}") }
-    })
+    error
+        .chain()
+        .skip(1)
+        .map(ToString::to_string)
+        .fold(error.to_string(), |said, cause| {
+            if said.contains(&cause) || cause.starts_with("Error code ") {
+                said
+            } else {
+                format!("{said}: {cause}")
+            }
+        })
 }
 
 /// The URI that opens `path` in SQLite. An `immutable` database is read without locks or a log.
 pub fn sqlite_uri(path: &std::path::Path, immutable: bool) -> String {
-    let encode =
-        |byte: &u8| if byte.is_ascii_alphanumeric() { char::from(*byte).to_string() } else { format!("%{byte:02X}") };
-    let encoded: String = path.as_os_str().as_encoded_bytes().iter().map(encode).collect();
+    let encode = |byte: &u8| {
+        if byte.is_ascii_alphanumeric() {
+            char::from(*byte).to_string()
+        } else {
+            format!("%{byte:02X}")
+        }
+    };
+    let encoded: String = path
+        .as_os_str()
+        .as_encoded_bytes()
+        .iter()
+        .map(encode)
+        .collect();
     format!("file:{encoded}?immutable={}", u8::from(immutable))
 }
 
@@ -149,8 +207,17 @@ pub fn sqlite_uri(path: &std::path::Path, immutable: bool) -> String {
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or_default();
     let digits = count.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
+    let groups: Vec<_> = digits
+        .as_bytes()
+        .rchunks(3)
+        .rev()
+        .map(String::from_utf8_lossy)
+        .collect();
+    format!(
+        "{} {noun}{}",
+        groups.join(","),
+        if count == 1 { "" } else { "s" }
+    )
 }
 
 #[cfg(test)]
@@ -166,7 +233,10 @@ mod tests {
     #[test]
     fn head_and_tail_never_cuts_inside_a_word() {
         let text = "one ghp_secret_that_is_long Authorization: Basic secret two";
-        assert_eq!(head_and_tail(text, 48), "one \n[… 52 bytes left out …]\ntwo");
+        assert_eq!(
+            head_and_tail(text, 48),
+            "one \n[… 52 bytes left out …]\ntwo"
+        );
     }
 
     #[test]
@@ -178,6 +248,9 @@ mod tests {
 
     #[test]
     fn counts_read_well() {
-        assert_eq!((counted(1, "file"), counted(1204, "file")), ("1 file".into(), "1,204 files".into()));
+        assert_eq!(
+            (counted(1, "file"), counted(1204, "file")),
+            ("1 file".into(), "1,204 files".into())
+        );
     }
 }

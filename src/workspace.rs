@@ -38,7 +38,9 @@ pub enum Freshness {
 }
 
 pub fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    std::env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
 }
 
 pub fn base_folders() -> Result<impl BaseStrategy> {
@@ -51,14 +53,17 @@ pub fn config_folder() -> Result<PathBuf> {
 
 /// The built-in dictionaries and the user's own.
 pub fn dictionaries() -> Result<Sources> {
-    Ok(config_folder().map_or(Ok(Sources::built_in()), |folder| Sources::built_in().with_folder(&folder))?)
+    Ok(config_folder().map_or(Ok(Sources::built_in()), |folder| {
+        Sources::built_in().with_folder(&folder)
+    })?)
 }
 
 /// The given homes and paths, or else the standard folders.
 pub fn request(homes: &[PathBuf], paths: &[PathBuf]) -> Result<Request> {
     let is_standard = homes.is_empty() && paths.is_empty();
     let other = |folder: &Path| {
-        let real = std::fs::canonicalize(folder).and_then(|real| std::fs::read_dir(&real).map(|_| Home::other(real)));
+        let real = std::fs::canonicalize(folder)
+            .and_then(|real| std::fs::read_dir(&real).map(|_| Home::other(real)));
         real.with_context(|| format!("cannot read the home directory {}", folder.display()))
     };
     let homes = match variable("AI_R_HOME") {
@@ -67,40 +72,76 @@ pub fn request(homes: &[PathBuf], paths: &[PathBuf]) -> Result<Request> {
             let own = base_folders()?.home_dir().to_owned();
             vec![Home::own(std::fs::canonicalize(&own).unwrap_or(own))]
         }
-        _ => homes.iter().map(|folder| other(folder)).collect::<Result<_>>()?,
+        _ => homes
+            .iter()
+            .map(|folder| other(folder))
+            .collect::<Result<_>>()?,
     };
     let globs = variable(EXCLUDE_VARIABLE).unwrap_or_default();
-    let exclude = std::env::split_paths(&globs).map(|glob| glob.display().to_string()).filter(|glob| !glob.is_empty());
-    Ok(Request { homes, paths: paths.to_vec(), exclude: exclude.collect(), ..Request::default() })
+    let exclude = std::env::split_paths(&globs)
+        .map(|glob| glob.display().to_string())
+        .filter(|glob| !glob.is_empty());
+    Ok(Request {
+        homes,
+        paths: paths.to_vec(),
+        exclude: exclude.collect(),
+        ..Request::default()
+    })
 }
 
 impl Workspace {
     pub fn new(named: Option<&Path>) -> Result<Self> {
         match named.map(Path::to_owned).or_else(|| variable("AIR_DB")) {
             Some(database) => Ok(Self::at(database, dictionaries()?)),
-            None => {
-                Ok(Self { is_named: false, ..Self::at(base_folders()?.data_dir().join("air/air.db"), dictionaries()?) })
-            }
+            None => Ok(Self {
+                is_named: false,
+                ..Self::at(
+                    base_folders()?.data_dir().join("air/air.db"),
+                    dictionaries()?,
+                )
+            }),
         }
     }
 
     pub fn at(database: PathBuf, dictionaries: Sources) -> Self {
-        Self { database, is_named: true, dictionaries }
+        Self {
+            database,
+            is_named: true,
+            dictionaries,
+        }
     }
 
-    pub fn ingest(&self, request: &Request, if_busy: IfBusy, observer: &dyn Observer) -> Result<Summary> {
-        ingest::ingest(&self.database, &self.dictionaries, request, if_busy, observer)
+    pub fn ingest(
+        &self,
+        request: &Request,
+        if_busy: IfBusy,
+        observer: &dyn Observer,
+    ) -> Result<Summary> {
+        ingest::ingest(
+            &self.database,
+            &self.dictionaries,
+            request,
+            if_busy,
+            observer,
+        )
     }
 
     pub fn catch_up(&self, refresh: Refresh, observer: &dyn Observer) -> Result<Freshness> {
         if refresh == Refresh::Never || (refresh == Refresh::UnlessNamed && self.is_named) {
-            return Ok(if store::is_locked(&self.database) { Freshness::Busy } else { Freshness::NotAsked });
+            return Ok(if store::is_locked(&self.database) {
+                Freshness::Busy
+            } else {
+                Freshness::NotAsked
+            });
         }
         match self.ingest(&request(&[], &[])?, IfBusy::Leave, observer) {
             Ok(summary) if summary.already_running => Ok(Freshness::Busy),
             Ok(summary) => Ok(Freshness::CaughtUp(summary)),
             // On a full or read-only disk an old answer is worth more than none.
-            Err(error) if !error.is::<DictionaryError>() && store::open_for_reading(&self.database).is_ok() => {
+            Err(error)
+                if !error.is::<DictionaryError>()
+                    && store::open_for_reading(&self.database).is_ok() =>
+            {
                 Ok(Freshness::Failed(error))
             }
             Err(error) => Err(error),
@@ -123,6 +164,10 @@ impl Workspace {
 
     /// Waits for any other writer. No query may be open.
     pub fn store(&self) -> Result<Store> {
-        Ok(Store::open(&self.database, Lock::try_take(&self.database)?, "")?)
+        Ok(Store::open(
+            &self.database,
+            Lock::try_take(&self.database)?,
+            "",
+        )?)
     }
 }

@@ -58,22 +58,37 @@ impl Generator {
     }
 
     pub fn prose(&mut self, words: usize) -> String {
-        (1..=words).map(|count| self.word().to_owned() + if count % 14 == 0 { ". " } else { " " }).collect()
+        (1..=words)
+            .map(|count| self.word().to_owned() + if count % 14 == 0 { ". " } else { " " })
+            .collect()
     }
 
     pub fn command(&mut self) -> String {
-        let choices: &[&str] = if self.random.u8(..40) == 0 { &DESTRUCTIVE } else { &HARMLESS };
+        let choices: &[&str] = if self.random.u8(..40) == 0 {
+            &DESTRUCTIVE
+        } else {
+            &HARMLESS
+        };
         choices[self.random.usize(..choices.len())].replace("NAME", self.word())
     }
 
     fn id(&mut self) -> String {
         let hex = format!("{:032x}", self.random.u128(..));
-        [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+        [
+            &hex[..8],
+            &hex[8..12],
+            &hex[12..16],
+            &hex[16..20],
+            &hex[20..],
+        ]
+        .join("-")
     }
 
     fn time(&mut self) -> String {
         self.seconds += self.random.i64(1..90);
-        chrono::DateTime::from_timestamp(1_767_225_600 + self.seconds, 0).unwrap().to_rfc3339()
+        chrono::DateTime::from_timestamp(1_767_225_600 + self.seconds, 0)
+            .unwrap()
+            .to_rfc3339()
     }
 
     /// Writes one session of `calls` calls into `home`, and gives its file.
@@ -82,12 +97,18 @@ impl Generator {
         let project = PROJECTS[self.random.usize(..PROJECTS.len())];
         let path = home.join(match is_codex {
             true => {
-                format!(".codex/sessions/2026/01/{:02}/rollout-2026-01-01T00-00-00-{id}.jsonl", self.random.u8(1..29))
+                format!(
+                    ".codex/sessions/2026/01/{:02}/rollout-2026-01-01T00-00-00-{id}.jsonl",
+                    self.random.u8(1..29)
+                )
             }
             false => format!(".claude/projects/-home-dev-{project}/{id}.jsonl"),
         });
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        let (mut file, cwd) = (BufWriter::new(File::create(&path).unwrap()), format!("/home/dev/{project}"));
+        let (mut file, cwd) = (
+            BufWriter::new(File::create(&path).unwrap()),
+            format!("/home/dev/{project}"),
+        );
         if is_codex {
             writeln!(
                 file,
@@ -103,9 +124,15 @@ impl Generator {
                 1..100 => self.prose(45),
                 _ => String::new(),
             };
-            let (call, command) =
-                (format!("call_{}", self.id()), (is_codex || self.random.u8(..3) == 0).then(|| self.command()));
-            let line = format!("    let {} = cart.get(\"{}\").map(|item| item.total())?;\n", self.word(), self.word());
+            let (call, command) = (
+                format!("call_{}", self.id()),
+                (is_codex || self.random.u8(..3) == 0).then(|| self.command()),
+            );
+            let line = format!(
+                "    let {} = cart.get(\"{}\").map(|item| item.total())?;\n",
+                self.word(),
+                self.word()
+            );
             let output = line.repeat(self.random.usize(..=self.output_bytes) / line.len());
             let records = if is_codex {
                 let message = |role, text: String| json!({"type": "message", "role": role, "content": [{"type": "text", "text": text}]});
@@ -115,12 +142,17 @@ impl Generator {
                     json!({"type": "function_call", "name": "exec_command", "call_id": call, "arguments": arguments}),
                     json!({"type": "function_call_output", "call_id": call, "output": format!("Exit code: 0\nOutput:\n{output}")}),
                 ]);
-                items.map(|item| json!({"type": "response_item", "payload": item})).collect::<Vec<_>>()
+                items
+                    .map(|item| json!({"type": "response_item", "payload": item}))
+                    .collect::<Vec<_>>()
             } else {
                 let (name, input) = command
-                    .map_or(("Read", json!({"file_path": "src/cart.rs"})), |text| ("Bash", json!({"command": text})));
+                    .map_or(("Read", json!({"file_path": "src/cart.rs"})), |text| {
+                        ("Bash", json!({"command": text}))
+                    });
                 let reply = json!([{"type": "text", "text": said}, {"type": "tool_use", "id": call, "name": name, "input": input}]);
-                let result = json!([{"type": "tool_result", "tool_use_id": call, "content": output}]);
+                let result =
+                    json!([{"type": "tool_result", "tool_use_id": call, "content": output}]);
                 let records = prompt.map(|text| json!({"type": "user", "message": {"content": text}})).into_iter().chain([
                     json!({"type": "assistant", "message": {"id": self.id(), "model": "model-1", "content": reply}}),
                     json!({"type": "user", "message": {"content": result}, "toolUseResult": {"stdout": output}}),

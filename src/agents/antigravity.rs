@@ -25,19 +25,30 @@ pub const READER: Reader = Reader {
     },
     by_path: |folder| {
         let logs = folder.join(".system_generated/logs");
-        match LOGS.iter().map(|name| logs.join(name)).find(|log| log.is_file()) {
+        match LOGS
+            .iter()
+            .map(|name| logs.join(name))
+            .find(|log| log.is_file())
+        {
             Some(log) => Some(source(&log)),
             None => (files::name(folder).len() == 36).then(|| {
-                Source::new(folder, Format::Unsupported("it has no log, and its conversation file is encrypted"))
+                Source::new(
+                    folder,
+                    Format::Unsupported("it has no log, and its conversation file is encrypted"),
+                )
             }),
         }
     },
     by_content: |path, sample| {
-        let is_first_choice =
-            LOGS.iter().take_while(|name| **name != files::name(path)).all(|name| !path.with_file_name(name).exists());
+        let is_first_choice = LOGS
+            .iter()
+            .take_while(|name| **name != files::name(path))
+            .all(|name| !path.with_file_name(name).exists());
         let is_chunk = files::folder_name(path, 2) == "chunks";
-        (sample.has("step_index source type") && !is_chunk && (is_first_choice || !LOGS.contains(&files::name(path))))
-            .then(|| source(path))
+        (sample.has("step_index source type")
+            && !is_chunk
+            && (is_first_choice || !LOGS.contains(&files::name(path))))
+        .then(|| source(path))
     },
 };
 
@@ -46,7 +57,11 @@ const LOGS: [&str; 3] = ["transcript_full.jsonl", "transcript.jsonl", "overview.
 const MAX_RESULT_BYTES: usize = 16 << 10;
 
 fn conversation_of(log: &Path) -> &str {
-    if files::folder_name(log, 2) == ".system_generated" { files::folder_name(log, 3) } else { files::stem(log) }
+    if files::folder_name(log, 2) == ".system_generated" {
+        files::folder_name(log, 3)
+    } else {
+        files::stem(log)
+    }
 }
 
 fn source(log: &Path) -> Source {
@@ -74,7 +89,11 @@ impl Step {
             let arguments = call.get("args");
             (
                 call.get("name").name().to_owned(),
-                if is_encoded_twice { decoded(&arguments.object()) } else { arguments.raw().to_owned() },
+                if is_encoded_twice {
+                    decoded(&arguments.object())
+                } else {
+                    arguments.raw().to_owned()
+                },
             )
         };
         Some(Self {
@@ -82,9 +101,18 @@ impl Step {
             time: record.get("created_at").time(),
             kind: record.kind().to_owned(),
             source: record.get("source").name().to_owned(),
-            content: if is_spoken { content } else { crate::text::head_and_tail(&content, MAX_RESULT_BYTES) }
-                .into_owned(),
-            calls: record.get("tool_calls").objects().into_iter().map(call).collect(),
+            content: if is_spoken {
+                content
+            } else {
+                crate::text::head_and_tail(&content, MAX_RESULT_BYTES)
+            }
+            .into_owned(),
+            calls: record
+                .get("tool_calls")
+                .objects()
+                .into_iter()
+                .map(call)
+                .collect(),
             line,
         })
     }
@@ -95,29 +123,46 @@ fn decoded(arguments: &Object<'_>) -> String {
     let decode = |name: &'static str| {
         let inner = arguments.get(name).string()?;
         let cut = inner.split("\n<truncated ").next().unwrap_or_default();
-        let mut closed =
-            (0..7).filter_map(|back| cut.get(..cut.len().checked_sub(back)?)).map(|kept| format!("{kept}\""));
+        let mut closed = (0..7)
+            .filter_map(|back| cut.get(..cut.len().checked_sub(back)?))
+            .map(|kept| format!("{kept}\""));
         let value = serde_json::from_str::<String>(&inner)
             .ok()
             .or_else(|| closed.find_map(|closed| serde_json::from_str(&closed).ok()));
         Some((name, value.unwrap_or(inner)))
     };
-    let kept: HashMap<_, _> =
-        ["CommandLine", "Cwd", "Input", "AbsolutePath", "TargetFile"].into_iter().filter_map(decode).collect();
+    let kept: HashMap<_, _> = ["CommandLine", "Cwd", "Input", "AbsolutePath", "TargetFile"]
+        .into_iter()
+        .filter_map(decode)
+        .collect();
     serde_json::to_string(&kept).unwrap_or_default()
 }
 
 fn merged_steps(path: &Path, out: &mut Transcript<'_>) -> Result<Vec<Step>, ReadError> {
     let mut logs = vec![path.to_owned()];
     if LOGS.contains(&files::name(path)) {
-        logs.extend(LOGS.iter().map(|name| path.with_file_name(name)).filter(|log| log != path && log.is_file()));
+        logs.extend(
+            LOGS.iter()
+                .map(|name| path.with_file_name(name))
+                .filter(|log| log != path && log.is_file()),
+        );
     }
     let (mut steps, mut seen, mut unknown) = (Vec::new(), HashSet::new(), 0);
     for log in logs {
         files::for_each_line(&log, out, |record, line| {
             let is_encoded_twice = LOGS[1..].contains(&files::name(&log));
-            match Step::parse(&Object::parse(record)?, is_encoded_twice, (log == path).then_some(line)) {
-                Some(step) if seen.insert((step.index, step.time.map(String::from), step.kind.clone())) => {
+            match Step::parse(
+                &Object::parse(record)?,
+                is_encoded_twice,
+                (log == path).then_some(line),
+            ) {
+                Some(step)
+                    if seen.insert((
+                        step.index,
+                        step.time.map(String::from),
+                        step.kind.clone(),
+                    )) =>
+                {
                     steps.push(step)
                 }
                 Some(_) => {}
@@ -135,8 +180,10 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
     let conversation = conversation_of(path);
     let steps = merged_steps(path, out)?;
     let mut results: HashMap<i64, Vec<usize>> = HashMap::new();
-    for (position, step) in
-        steps.iter().enumerate().filter(|(_, step)| step.kind != "PLANNER_RESPONSE" && step.source != "USER_EXPLICIT")
+    for (position, step) in steps
+        .iter()
+        .enumerate()
+        .filter(|(_, step)| step.kind != "PLANNER_RESPONSE" && step.source != "USER_EXPLICIT")
     {
         results.entry(step.index).or_default().push(position);
     }
@@ -145,7 +192,12 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
     for (position, step) in steps.iter().enumerate() {
         out.set_time(step.time);
         out.line = step.line;
-        let id = out.local_key(&[&step.index.to_string(), &step.time.map(String::from).unwrap_or_default()]).hex();
+        let id = out
+            .local_key(&[
+                &step.index.to_string(),
+                &step.time.map(String::from).unwrap_or_default(),
+            ])
+            .hex();
         match step.kind.as_str() {
             "USER_INPUT" => {
                 let settings = words::inside(&step.content, "USER_SETTINGS_CHANGE")
@@ -155,12 +207,18 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
                         .and_then(|(_, change)| change.split_once(" to ")?.1.split(". ").next())
                         .map(|model| model.trim_end_matches('.')),
                 );
-                out.prompt(&id, words::inside(&step.content, "USER_REQUEST").unwrap_or_default());
+                out.prompt(
+                    &id,
+                    words::inside(&step.content, "USER_REQUEST").unwrap_or_default(),
+                );
             }
             "PLANNER_RESPONSE" if !step.content.trim().is_empty() || !step.calls.is_empty() => {
                 out.reply(&id, &step.content);
                 for (offset, (tool, arguments)) in (1..).zip(&step.calls) {
-                    let candidates = results.get(&step.index.saturating_add(offset)).into_iter().flatten();
+                    let candidates = results
+                        .get(&step.index.saturating_add(offset))
+                        .into_iter()
+                        .flatten();
                     let nearest = candidates
                         .filter(|result| steps[**result].time >= step.time)
                         .min_by_key(|result| result.abs_diff(position));
@@ -174,12 +232,18 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
                 }
             }
             "CHECKPOINT" => {
-                let objective =
-                    step.content.split_once("# USER Objective:").and_then(|(_, rest)| rest.trim_start().lines().next());
+                let objective = step
+                    .content
+                    .split_once("# USER Objective:")
+                    .and_then(|(_, rest)| rest.trim_start().lines().next());
                 out.title(TitleRank::Generated, objective.unwrap_or_default());
             }
             "INVOKE_SUBAGENT" => {
-                for child in step.content.split("\"conversationId\":").skip(1).filter_map(|rest| rest.split('"').nth(1))
+                for child in step
+                    .content
+                    .split("\"conversationId\":")
+                    .skip(1)
+                    .filter_map(|rest| rest.split('"').nth(1))
                 {
                     out.switch_to_subagent(child, conversation);
                 }
@@ -202,12 +266,22 @@ fn workspace(log: &Path, conversation: &str) -> Option<String> {
 }
 
 /// `result` is the call's result step, with the steps from there on.
-fn call(handle: &str, tool: &str, arguments: &str, result: Option<(&Step, &[Step])>, out: &mut Transcript<'_>) {
+fn call(
+    handle: &str,
+    tool: &str,
+    arguments: &str,
+    result: Option<(&Step, &[Step])>,
+    out: &mut Transcript<'_>,
+) {
     let new = out.new_call("", tool, Json::new(arguments));
     if out.cwd().is_none() {
         out.set_cwd(new.cwd.as_ref());
     }
-    out.call(NewCall { handle: handle.into(), key: Some(out.local_key(&[handle])), ..new });
+    out.call(NewCall {
+        handle: handle.into(),
+        key: Some(out.local_key(&[handle])),
+        ..new
+    });
     if let Some((result, later)) = result.filter(|_| out.awaits_shell(handle) == Some(true)) {
         let task = result
             .content
@@ -215,7 +289,11 @@ fn call(handle: &str, tool: &str, arguments: &str, result: Option<(&Step, &[Step
             .and_then(|(_, rest)| rest.split_whitespace().next());
         let notice = task
             .map(|task| format!("Task id \"{task}\" "))
-            .and_then(|notice| later.iter().find_map(|step| Some(step.content.split_once(&notice)?.1)));
+            .and_then(|notice| {
+                later
+                    .iter()
+                    .find_map(|step| Some(step.content.split_once(&notice)?.1))
+            });
         let text = notice.unwrap_or(&result.content);
         out.result(handle, outcome(text), || text.into());
     }
@@ -226,10 +304,15 @@ fn outcome(text: &str) -> Outcome {
     let verdict = |line: &str| match line.trim() {
         line if line.starts_with("was canceled") => Some(Outcome::Interrupted),
         line if line.starts_with("The command completed successfully") => Some(Outcome::Ok),
-        line if line.starts_with("The command ") => {
-            words::exit_outcome(line, "exit code:").or_else(|| words::exit_outcome(line, "with code"))
-        }
-        line => line.contains("user denied permission").then_some(Outcome::Blocked),
+        line if line.starts_with("The command ") => words::exit_outcome(line, "exit code:")
+            .or_else(|| words::exit_outcome(line, "with code")),
+        line => line
+            .contains("user denied permission")
+            .then_some(Outcome::Blocked),
     };
-    text.lines().filter(|line| !line.trim().is_empty()).take(4).find_map(verdict).unwrap_or(Outcome::Unknown)
+    text.lines()
+        .filter(|line| !line.trim().is_empty())
+        .take(4)
+        .find_map(verdict)
+        .unwrap_or(Outcome::Unknown)
 }

@@ -15,13 +15,17 @@ pub const READER: Reader = Reader {
     agent: Agent::Claude,
     version: 1,
     roots: |home| {
-        let folders =
-            home.folders("CLAUDE_CONFIG_DIR", ".claude").into_iter().chain([home.folder.join(".config/claude")]);
-        folders.map(|folder| Root::new(folder.join("projects"), 8)).collect()
+        let folders = home
+            .folders("CLAUDE_CONFIG_DIR", ".claude")
+            .into_iter()
+            .chain([home.folder.join(".config/claude")]);
+        folders
+            .map(|folder| Root::new(folder.join("projects"), 8))
+            .collect()
     },
     by_path: |path| {
-        let is_aside =
-            files::name(path) == "journal.jsonl" || lists("tool-results memory", files::folder_name(path, 1));
+        let is_aside = files::name(path) == "journal.jsonl"
+            || lists("tool-results memory", files::folder_name(path, 1));
         (files::name(path).ends_with(".jsonl") && !is_aside).then(|| source(path))
     },
     by_content: |path, sample| {
@@ -56,7 +60,10 @@ const SIDECHAIN_MEMORY: usize = 256;
 
 fn source(path: &Path) -> Source {
     let source = Source::new(path, Claude::FORMAT);
-    match files::names_upward(path).skip_while(|folder| *folder != "subagents").nth(1) {
+    match files::names_upward(path)
+        .skip_while(|folder| *folder != "subagents")
+        .nth(1)
+    {
         Some(session) => source.in_family(session),
         None => source,
     }
@@ -112,7 +119,10 @@ struct Claude {
 
 impl LogReader for Claude {
     fn new(path: &Path) -> Self {
-        Self { file_stem: files::stem(path).to_owned(), sidechains: VecDeque::new() }
+        Self {
+            file_stem: files::stem(path).to_owned(),
+            sidechains: VecDeque::new(),
+        }
     }
 
     fn record(&mut self, record: &str, out: &mut Transcript<'_>) -> serde_json::Result<()> {
@@ -130,7 +140,8 @@ impl LogReader for Claude {
                 }
             }
             "progress" if line.data.r#type.is("agent_progress") && line.data.agent_id.exists() => {
-                let inner: Line<'_> = serde_json::from_str(line.data.message.raw()).unwrap_or_default();
+                let inner: Line<'_> =
+                    serde_json::from_str(line.data.message.raw()).unwrap_or_default();
                 self.enter(&line, out);
                 let parent = out.session_id().to_owned();
                 out.switch_to_subagent(&format!("agent-{}", line.data.agent_id.name()), &parent);
@@ -141,7 +152,11 @@ impl LogReader for Claude {
             }
             kind @ ("custom-title" | "ai-title") => {
                 out.switch_to(self.main_session(&line));
-                let rank = if kind == "ai-title" { TitleRank::Generated } else { TitleRank::Chosen };
+                let rank = if kind == "ai-title" {
+                    TitleRank::Generated
+                } else {
+                    TitleRank::Chosen
+                };
                 out.title(rank, &line.custom_title.or(line.ai_title).text());
             }
             kind if lists(BOOKKEEPING, kind) || kind.starts_with("api-request") => {}
@@ -154,9 +169,16 @@ impl LogReader for Claude {
 impl Claude {
     /// A resumed file can start with lines that name the earlier session, so an id in its name wins.
     fn main_session<'a>(&'a self, line: &Line<'a>) -> &'a str {
-        let is_uuid =
-            self.file_stem.len() == 36 && self.file_stem.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
-        if is_uuid || line.session_id.name().is_empty() { &self.file_stem } else { line.session_id.name() }
+        let is_uuid = self.file_stem.len() == 36
+            && self
+                .file_stem
+                .bytes()
+                .all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+        if is_uuid || line.session_id.name().is_empty() {
+            &self.file_stem
+        } else {
+            line.session_id.name()
+        }
     }
 
     /// Turns to the line's session, and says whether that is a subagent.
@@ -167,7 +189,9 @@ impl Claude {
         } else if self.file_stem.starts_with("agent-") {
             Some(self.file_stem.clone())
         } else {
-            line.is_sidechain.is_true().then(|| format!("{main}/{}", self.chain_start(line)))
+            line.is_sidechain
+                .is_true()
+                .then(|| format!("{main}/{}", self.chain_start(line)))
         };
         match &subagent {
             Some(subagent) => out.switch_to_subagent(subagent, &main),
@@ -182,40 +206,67 @@ impl Claude {
     }
 
     fn chain_start(&mut self, line: &Line<'_>) -> String {
-        let parent = self.sidechains.iter().rfind(|(uuid, _)| line.parent_uuid.is(uuid));
+        let parent = self
+            .sidechains
+            .iter()
+            .rfind(|(uuid, _)| line.parent_uuid.is(uuid));
         let parent = parent.or(self.sidechains.back().filter(|_| line.parent_uuid.exists()));
-        let start = parent.map_or(line.uuid.name(), |(_, start)| start).to_owned();
+        let start = parent
+            .map_or(line.uuid.name(), |(_, start)| start)
+            .to_owned();
         if self.sidechains.len() >= SIDECHAIN_MEMORY {
             self.sidechains.pop_front();
         }
-        self.sidechains.push_back((line.uuid.name().to_owned(), start.clone()));
+        self.sidechains
+            .push_back((line.uuid.name().to_owned(), start.clone()));
         start
     }
 }
 
 fn record_id(line: &Line<'_>, out: &Transcript<'_>) -> String {
-    line.uuid.string().unwrap_or_else(|| format!("line {}", out.line.unwrap_or_default()))
+    line.uuid
+        .string()
+        .unwrap_or_else(|| format!("line {}", out.line.unwrap_or_default()))
 }
 
 fn conversation(line: &Line<'_>, is_subagent: bool, out: &mut Transcript<'_>) {
     let content = &line.message.content;
-    let of_kind = |kind| content.blocks.iter().filter(move |block| block.r#type.is(kind));
-    let mut texts: Vec<_> =
-        content.text.iter().map(Into::into).chain(of_kind("text").filter_map(|block| block.text.str())).collect();
+    let of_kind = |kind| {
+        content
+            .blocks
+            .iter()
+            .filter(move |block| block.r#type.is(kind))
+    };
+    let mut texts: Vec<_> = content
+        .text
+        .iter()
+        .map(Into::into)
+        .chain(of_kind("text").filter_map(|block| block.text.str()))
+        .collect();
     if texts.is_empty() && content.blocks.is_empty() {
         out.unknown_record();
     } else if line.r#type.is("user") {
         of_kind("tool_result").for_each(|block| tool_result(line, block, is_subagent, out));
         if !line.is_compact_summary.is_true() {
-            texts.iter().for_each(|text| user_text(line, text, is_subagent, out));
+            texts
+                .iter()
+                .for_each(|text| user_text(line, text, is_subagent, out));
         }
     } else if !line.message.model.is("<synthetic>") {
         texts.retain(|text| !text.trim().is_empty() && text != "(no content)");
         if !texts.is_empty() || of_kind("tool_use").next().is_some() {
             out.set_model(line.message.model.str());
-            let id = line.message.id.string().filter(|id| !id.contains("REDACTED"));
-            out.reply(&id.unwrap_or_else(|| record_id(line, out)), &texts.join("\n"));
-            of_kind("tool_use").for_each(|block| out.tool_call(block.id.name(), block.name.name(), block.input));
+            let id = line
+                .message
+                .id
+                .string()
+                .filter(|id| !id.contains("REDACTED"));
+            out.reply(
+                &id.unwrap_or_else(|| record_id(line, out)),
+                &texts.join("\n"),
+            );
+            of_kind("tool_use")
+                .for_each(|block| out.tool_call(block.id.name(), block.name.name(), block.input));
         }
     }
 }
@@ -230,17 +281,29 @@ fn user_text(line: &Line<'_>, text: &str, is_subagent: bool, out: &mut Transcrip
                 .unwrap_or(Outcome::Ok),
             _ => Outcome::Unknown,
         };
-        return out.result(words::inside(text, "tool-use-id").unwrap_or_default(), outcome, Default::default);
+        return out.result(
+            words::inside(text, "tool-use-id").unwrap_or_default(),
+            outcome,
+            Default::default,
+        );
     }
     let typed = words::typed_part(text);
     let is_notice = words::starts_with_any(
         typed,
-        &["[Request interrupted by", "Caveat: The messages below", "This session is being continued from"],
+        &[
+            "[Request interrupted by",
+            "Caveat: The messages below",
+            "This session is being continued from",
+        ],
     );
     if is_subagent {
         out.title(TitleRank::Prompt, typed);
     } else if !line.is_meta.is_true() && !is_notice && !text.starts_with("<task-notification>") {
-        let parent = if line.r#type.is("user") { line.parent_uuid.name() } else { "" };
+        let parent = if line.r#type.is("user") {
+            line.parent_uuid.name()
+        } else {
+            ""
+        };
         out.prompt_after(parent, &record_id(line, out), typed);
     }
 }
@@ -249,9 +312,15 @@ fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut 
     let id = block.tool_use_id.name();
     let is_error = block.is_error.is_true();
     let is_shell = out.awaits_shell(id) == Some(true);
-    let text = if is_shell || is_error { block.content.text() } else { Default::default() };
+    let text = if is_shell || is_error {
+        block.content.text()
+    } else {
+        Default::default()
+    };
     let opening = crate::text::head(&text, 400);
-    let outcome = if line.tool_call_ended.is("stopped_during_run") || line.tool_denial_kind.is("interrupted") {
+    let outcome = if line.tool_call_ended.is("stopped_during_run")
+        || line.tool_denial_kind.is("interrupted")
+    {
         Outcome::Interrupted
     } else if !is_error {
         let names_a_task = || line.tool_use_result.raw().contains("\"backgroundTaskId\":");
@@ -262,7 +331,11 @@ fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut 
         }
     } else if words::contains_any(
         opening,
-        &["Command timed out", "[Request interrupted by user", "Command was aborted"],
+        &[
+            "Command timed out",
+            "[Request interrupted by user",
+            "Command was aborted",
+        ],
     ) {
         Outcome::Interrupted
     } else if opening.starts_with("Exit code") {
@@ -272,14 +345,21 @@ fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut 
         || words::starts_with_any(opening, &REFUSALS)
         || words::contains_any(
             opening,
-            &["operation blocked by hook", "was blocked. For security", "requires approval", "denied this tool"],
+            &[
+                "operation blocked by hook",
+                "was blocked. For security",
+                "requires approval",
+                "denied this tool",
+            ],
         )
     {
         Outcome::Blocked
     } else {
         Outcome::Failed
     };
-    if let (Outcome::Blocked, false, Some((_, said))) = (outcome, is_subagent, text.split_once("the user said:")) {
+    if let (Outcome::Blocked, false, Some((_, said))) =
+        (outcome, is_subagent, text.split_once("the user said:"))
+    {
         out.prompt(&record_id(line, out), said);
     }
     out.result(id, outcome, || text);

@@ -22,8 +22,10 @@ pub const READER: Reader = Reader {
         "workspace.yaml" => Some(workspace(path)),
         "events.jsonl" => Some(events(path)),
         name => {
-            let is_older_layout = name.ends_with(".jsonl") && files::folder_name(path, 1) == "session-state";
-            (is_older_layout && !path.with_extension("").join("events.jsonl").exists()).then(|| events(path))
+            let is_older_layout =
+                name.ends_with(".jsonl") && files::folder_name(path, 1) == "session-state";
+            (is_older_layout && !path.with_extension("").join("events.jsonl").exists())
+                .then(|| events(path))
         }
     },
     by_content: |path, sample| {
@@ -31,13 +33,22 @@ pub const READER: Reader = Reader {
             return Some(workspace(path));
         }
         sample
-            .any(|event| matches!(event.kind(), "session.start" | "user.message" | "assistant.message"))
+            .any(|event| {
+                matches!(
+                    event.kind(),
+                    "session.start" | "user.message" | "assistant.message"
+                )
+            })
             .then(|| events(path))
     },
 };
 
 fn session_of(path: &Path) -> &str {
-    if files::stem(path) == "events" { files::folder_name(path, 1) } else { files::stem(path) }
+    if files::stem(path) == "events" {
+        files::folder_name(path, 1)
+    } else {
+        files::stem(path)
+    }
 }
 
 fn events(path: &Path) -> Source {
@@ -60,7 +71,10 @@ fn read_workspace(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError
     // A title of several lines is the first prompt, which stands in anyway.
     out.title(
         TitleRank::Generated,
-        value("name").or(value("summary")).filter(|title| !title.starts_with(['|', '>'])).unwrap_or_default(),
+        value("name")
+            .or(value("summary"))
+            .filter(|title| !title.starts_with(['|', '>']))
+            .unwrap_or_default(),
     );
     Ok(())
 }
@@ -72,7 +86,9 @@ struct Copilot {
 
 impl LogReader for Copilot {
     fn new(path: &Path) -> Self {
-        Self { session: session_of(path).to_owned() }
+        Self {
+            session: session_of(path).to_owned(),
+        }
     }
 
     fn record(&mut self, record: &str, out: &mut Transcript<'_>) -> serde_json::Result<()> {
@@ -81,25 +97,36 @@ impl LogReader for Copilot {
         if let ("session.start", Some(session)) = (event.kind(), data.get("sessionId").string()) {
             self.session = session;
         }
-        let subagent = event
-            .get("agentId")
-            .string()
-            .or_else(|| Some(format!("{}/{}", self.session, data.get("parentToolCallId").string()?)));
+        let subagent = event.get("agentId").string().or_else(|| {
+            Some(format!(
+                "{}/{}",
+                self.session,
+                data.get("parentToolCallId").string()?
+            ))
+        });
         match &subagent {
             Some(subagent) => out.switch_to_subagent(subagent, &self.session),
             None => out.switch_to(&self.session),
         }
         out.set_time(event.get("timestamp").time());
-        let id = event.get("id").string().unwrap_or_else(|| format!("line {}", out.line.unwrap_or_default()));
+        let id = event
+            .get("id")
+            .string()
+            .unwrap_or_else(|| format!("line {}", out.line.unwrap_or_default()));
         let call_id = data.get("toolCallId").name();
         match event.kind() {
-            "session.start" | "session.resume" | "session.context_changed" | "session.model_change" => {
+            "session.start"
+            | "session.resume"
+            | "session.context_changed"
+            | "session.model_change" => {
                 let context = data.get("context").or(event.get("data")).object();
                 out.set_cwd(context.get("cwd").str());
                 out.set_branch(context.get("branch").str());
                 out.set_model(data.first("selectedModel newModel").str());
             }
-            "user.message" if subagent.is_some() => out.title(TitleRank::Prompt, &data.get("content").text()),
+            "user.message" if subagent.is_some() => {
+                out.title(TitleRank::Prompt, &data.get("content").text())
+            }
             "user.message" => {
                 if !words::starts_with_any(data.get("source").name(), &["agent-", "skill-"])
                     && !data.get("isAutopilotContinuation").is_true()
@@ -109,12 +136,19 @@ impl LogReader for Copilot {
             }
             "assistant.message" => reply(&id, &data, out),
             "permission.completed" => {
-                if words::starts_with_any(data.get("result").get("kind").name(), &["cancelled", "denied"]) {
+                if words::starts_with_any(
+                    data.get("result").get("kind").name(),
+                    &["cancelled", "denied"],
+                ) {
                     out.close(call_id, Outcome::Blocked);
                 }
             }
             "tool.execution_complete" if out.awaits_shell(call_id) == Some(true) => {
-                let text = data.get("result").get("content").or(data.get("error").get("message")).text();
+                let text = data
+                    .get("result")
+                    .get("content")
+                    .or(data.get("error").get("message"))
+                    .text();
                 out.result(call_id, shell_outcome(&data, &text), || text);
             }
             "tool.execution_complete" => out.close(call_id, failure(&data).unwrap_or(Outcome::Ok)),
@@ -126,24 +160,48 @@ impl LogReader for Copilot {
 }
 
 fn reply(id: &str, data: &Object<'_>, out: &mut Transcript<'_>) {
-    let (text, requests) = (data.get("content").text(), data.get("toolRequests").objects());
+    let (text, requests) = (
+        data.get("content").text(),
+        data.get("toolRequests").objects(),
+    );
     if text.trim().is_empty() && requests.is_empty() {
         return;
     }
     out.set_cwd(None::<&str>);
     out.set_model(data.get("model").str());
     out.reply(id, &text);
-    for request in requests.iter().filter(|request| !request.get("isUserRequested").is_true()) {
-        out.tool_call(request.get("toolCallId").name(), request.get("name").name(), request.get("arguments"));
+    for request in requests
+        .iter()
+        .filter(|request| !request.get("isUserRequested").is_true())
+    {
+        out.tool_call(
+            request.get("toolCallId").name(),
+            request.get("name").name(),
+            request.get("arguments"),
+        );
     }
 }
 
 fn failure(data: &Object<'_>) -> Option<Outcome> {
     let is_refusal = || matches!(data.get("error").get("code").name(), "denied" | "rejected");
-    (!data.get("success").is_true()).then(|| if is_refusal() { Outcome::Blocked } else { Outcome::Failed })
+    (!data.get("success").is_true()).then(|| {
+        if is_refusal() {
+            Outcome::Blocked
+        } else {
+            Outcome::Failed
+        }
+    })
 }
 
 fn shell_outcome(data: &Object<'_>, text: &str) -> Outcome {
-    let reported = || data.get("shellExecution").get("exitCode").int().map(Outcome::of_exit_code);
-    failure(data).or_else(reported).or_else(|| words::exit_outcome(text, "with exit code")).unwrap_or(Outcome::Unknown)
+    let reported = || {
+        data.get("shellExecution")
+            .get("exitCode")
+            .int()
+            .map(Outcome::of_exit_code)
+    };
+    failure(data)
+        .or_else(reported)
+        .or_else(|| words::exit_outcome(text, "with exit code"))
+        .unwrap_or(Outcome::Unknown)
 }

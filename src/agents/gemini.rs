@@ -14,12 +14,17 @@ pub const READER: Reader = Reader {
     agent: Agent::Gemini,
     version: 1,
     roots: |home| {
-        let homes =
-            home.variable("GEMINI_CLI_HOME").into_iter().chain([home.folder.clone(), home.folder.join(".cache")]);
-        homes.map(|folder| Root::new(folder.join(".gemini/tmp"), 4)).collect()
+        let homes = home
+            .variable("GEMINI_CLI_HOME")
+            .into_iter()
+            .chain([home.folder.clone(), home.folder.join(".cache")]);
+        homes
+            .map(|folder| Root::new(folder.join(".gemini/tmp"), 4))
+            .collect()
     },
     by_path: |path| {
-        let is_chat = files::folder_name(path, 1) == "chats" || files::folder_name(path, 2) == "chats";
+        let is_chat =
+            files::folder_name(path, 1) == "chats" || files::folder_name(path, 2) == "chats";
         (is_chat && (files::name(path).ends_with(".jsonl") || files::name(path).ends_with(".json")))
             .then(|| source(path))
     },
@@ -29,7 +34,11 @@ pub const READER: Reader = Reader {
 pub(super) const DOCUMENT: Format = Format::Document(read_document);
 
 fn source(path: &Path) -> Source {
-    let format = if files::name(path).ends_with(".json") { DOCUMENT } else { Gemini::FORMAT };
+    let format = if files::name(path).ends_with(".json") {
+        DOCUMENT
+    } else {
+        Gemini::FORMAT
+    };
     // Names end with the start of the session's id.
     Source::new(path, format).in_family(files::stem(path).rsplit('-').next().unwrap_or_default())
 }
@@ -49,10 +58,22 @@ struct Gemini {
 
 impl LogReader for Gemini {
     fn new(path: &Path) -> Self {
-        let chats = path.ancestors().take(3).find(|folder| files::name(folder) == "chats");
-        let project = chats.map(|chats| files::read_optional(&chats.with_file_name(".project_root")).trim().to_owned());
-        let parent = (files::folder_name(path, 2) == "chats").then(|| files::folder_name(path, 1).to_owned());
-        Self { session: files::stem(path).to_owned(), parent, project }
+        let chats = path
+            .ancestors()
+            .take(3)
+            .find(|folder| files::name(folder) == "chats");
+        let project = chats.map(|chats| {
+            files::read_optional(&chats.with_file_name(".project_root"))
+                .trim()
+                .to_owned()
+        });
+        let parent = (files::folder_name(path, 2) == "chats")
+            .then(|| files::folder_name(path, 1).to_owned());
+        Self {
+            session: files::stem(path).to_owned(),
+            parent,
+            project,
+        }
     }
 
     fn record(&mut self, record: &str, out: &mut Transcript<'_>) -> serde_json::Result<()> {
@@ -64,7 +85,11 @@ impl LogReader for Gemini {
 impl Gemini {
     fn change(&mut self, line: &Object<'_>, out: &mut Transcript<'_>) {
         let set = line.get("$set").object();
-        let header = if line.get("$set").exists() { &set } else { line };
+        let header = if line.get("$set").exists() {
+            &set
+        } else {
+            line
+        };
         if let Some(session) = header.get("sessionId").string() {
             self.session = session;
         }
@@ -93,7 +118,9 @@ impl Gemini {
         let text = spoken(message.get("content"));
         match message.kind() {
             "user" if text.starts_with("I ran the following shell command:") => {}
-            "user" if self.parent.is_some() => out.title(TitleRank::Prompt, words::typed_part(&text)),
+            "user" if self.parent.is_some() => {
+                out.title(TitleRank::Prompt, words::typed_part(&text))
+            }
             "user" => out.prompt(&id, words::typed_part(&text)),
             "gemini" => {
                 let calls = message.get("toolCalls").objects();
@@ -112,7 +139,10 @@ impl Gemini {
 /// A string, or the text of the parts that are not reasoning.
 pub(super) fn spoken(content: Json<'_>) -> String {
     let parts = content.objects();
-    let texts = parts.iter().filter(|part| !part.get("thought").is_true()).filter_map(|part| part.get("text").str());
+    let texts = parts
+        .iter()
+        .filter(|part| !part.get("thought").is_true())
+        .filter_map(|part| part.get("text").str());
     texts.chain(content.str()).collect::<Vec<_>>().join("\n")
 }
 
@@ -124,7 +154,10 @@ fn tool_call(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) {
     }
     // Call ids come from a clock, so they are unique only within a session.
     let new = out.new_call(id, tool, call.get("args"));
-    out.call(NewCall { key: Some(out.local_key(&[reply, id])), ..new });
+    out.call(NewCall {
+        key: Some(out.local_key(&[reply, id])),
+        ..new
+    });
     let response = call
         .get("result")
         .items()
@@ -136,19 +169,29 @@ fn tool_call(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) {
         _ if out.awaits_shell(id) == Some(true)
             && words::contains_any(
                 crate::text::head(&text, 200),
-                &["Command was cancelled", "Command was automatically cancelled"],
+                &[
+                    "Command was cancelled",
+                    "Command was automatically cancelled",
+                ],
             ) =>
         {
             Outcome::Interrupted
         }
         "success" if out.awaits_shell(id) == Some(true) => shell_outcome(&text),
         "success" => Outcome::Ok,
-        "cancelled" if words::contains_any(&text, &["User denied", "did not allow"]) => Outcome::Blocked,
+        "cancelled" if words::contains_any(&text, &["User denied", "did not allow"]) => {
+            Outcome::Blocked
+        }
         "cancelled" => Outcome::Interrupted,
         "error"
             if words::contains_any(
                 crate::text::head(&text, 200),
-                &["denied by policy", "blocked", "not allowed", "not found in registry"],
+                &[
+                    "denied by policy",
+                    "blocked",
+                    "not allowed",
+                    "not found in registry",
+                ],
             ) =>
         {
             Outcome::Blocked
@@ -162,10 +205,19 @@ fn tool_call(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) {
 fn shell_outcome(output: &str) -> Outcome {
     if words::contains_any(
         crate::text::head(output, 200),
-        &["Command is running in background", "Command moved to background"],
+        &[
+            "Command is running in background",
+            "Command moved to background",
+        ],
     ) {
         return Outcome::Unknown;
     }
-    let trailer = output.lines().rev().take(6).find_map(|line| line.strip_prefix("Exit Code: "));
-    trailer.and_then(|code| code.trim().parse().ok()).map_or(Outcome::Ok, Outcome::of_exit_code)
+    let trailer = output
+        .lines()
+        .rev()
+        .take(6)
+        .find_map(|line| line.strip_prefix("Exit Code: "));
+    trailer
+        .and_then(|code| code.trim().parse().ok())
+        .map_or(Outcome::Ok, Outcome::of_exit_code)
 }

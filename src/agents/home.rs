@@ -34,24 +34,45 @@ pub struct Home {
 impl Home {
     /// The user's own home, with the variables of this process.
     pub fn own(folder: PathBuf) -> Self {
-        let value = |name| Some((name, PathBuf::from(std::env::var_os(name).filter(|value| !value.is_empty())?)));
-        Self { folder, variables: VARIABLES.into_iter().filter_map(value).collect() }
+        let value = |name| {
+            Some((
+                name,
+                PathBuf::from(std::env::var_os(name).filter(|value| !value.is_empty())?),
+            ))
+        };
+        Self {
+            folder,
+            variables: VARIABLES.into_iter().filter_map(value).collect(),
+        }
     }
 
     /// Another home, which this process's variables say nothing about.
     pub fn other(folder: PathBuf) -> Self {
-        Self { folder, variables: BTreeMap::new() }
+        Self {
+            folder,
+            variables: BTreeMap::new(),
+        }
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<PathBuf> {
-        debug_assert!(VARIABLES.contains(&name), "{name} is missing from VARIABLES");
+        debug_assert!(
+            VARIABLES.contains(&name),
+            "{name} is missing from VARIABLES"
+        );
         let value = self.variables.get(name)?;
-        Some(value.strip_prefix("~").map_or_else(|_| value.clone(), |rest| self.folder.join(rest)))
+        Some(
+            value
+                .strip_prefix("~")
+                .map_or_else(|_| value.clone(), |rest| self.folder.join(rest)),
+        )
     }
 
     /// The folder that `variable` names, and the usual one too: it holds the history from before the move.
     pub(super) fn folders(&self, variable: &str, usual: &str) -> Vec<PathBuf> {
-        self.variable(variable).into_iter().chain([self.folder.join(usual)]).collect()
+        self.variable(variable)
+            .into_iter()
+            .chain([self.folder.join(usual)])
+            .collect()
     }
 
     /// Where VS Code and its forks keep their data, on any platform, as a home may be a copy.

@@ -61,11 +61,19 @@ pub struct Root {
 
 impl Root {
     fn new(folder: PathBuf, depth: usize) -> Self {
-        Self { folder, depth, lists_folders: false }
+        Self {
+            folder,
+            depth,
+            lists_folders: false,
+        }
     }
 
     fn of_folders(folder: PathBuf) -> Self {
-        Self { folder, depth: 1, lists_folders: true }
+        Self {
+            folder,
+            depth: 1,
+            lists_folders: true,
+        }
     }
 }
 
@@ -80,11 +88,19 @@ pub struct Source {
 
 impl Source {
     fn new(path: &Path, format: Format) -> Self {
-        Self { path: path.to_owned(), companions: Vec::new(), family: support::files::stem(path).to_owned(), format }
+        Self {
+            path: path.to_owned(),
+            companions: Vec::new(),
+            family: support::files::stem(path).to_owned(),
+            format,
+        }
     }
 
     fn in_family(self, family: &str) -> Self {
-        Self { family: family.to_owned(), ..self }
+        Self {
+            family: family.to_owned(),
+            ..self
+        }
     }
 
     fn with(self, companions: Vec<PathBuf>) -> Self {
@@ -117,7 +133,11 @@ pub trait Log {
 /// The state of a log's reader, which is saved between runs.
 trait LogReader: Serialize + DeserializeOwned + 'static {
     const FORMAT: Format = Format::Log(|path, saved| {
-        Box::new(saved.and_then(|saved| serde_json::from_str::<Self>(saved).ok()).unwrap_or_else(|| Self::new(path)))
+        Box::new(
+            saved
+                .and_then(|saved| serde_json::from_str::<Self>(saved).ok())
+                .unwrap_or_else(|| Self::new(path)),
+        )
     });
 
     fn new(path: &Path) -> Self;
@@ -192,12 +212,22 @@ pub fn recognise(path: &Path) -> Result<Option<(&'static Reader, Source)>, ReadE
             .collect::<Result<_, _>>()?;
     } else {
         texts.extend(
-            path.extension().filter(|extension| *extension == "json").and_then(|_| files::read_json(path).ok()),
+            path.extension()
+                .filter(|extension| *extension == "json")
+                .and_then(|_| files::read_json(path).ok()),
         );
         if texts.is_empty() {
             texts = files::first_lines(path)?;
         }
     }
-    let sample = Sample { records: texts.iter().filter_map(|text| Object::parse(text).ok()).collect(), tables };
-    Ok(READERS.iter().find_map(|reader| Some((*reader, (reader.by_content)(path, &sample)?))))
+    let sample = Sample {
+        records: texts
+            .iter()
+            .filter_map(|text| Object::parse(text).ok())
+            .collect(),
+        tables,
+    };
+    Ok(READERS
+        .iter()
+        .find_map(|reader| Some((*reader, (reader.by_content)(path, &sample)?))))
 }

@@ -14,7 +14,11 @@ pub const READER: Reader = Reader {
     agent: Agent::Pi,
     version: 1,
     roots,
-    by_path: |path| files::name(path).ends_with(".jsonl").then(|| Source::new(path, Pi::FORMAT)),
+    by_path: |path| {
+        files::name(path)
+            .ends_with(".jsonl")
+            .then(|| Source::new(path, Pi::FORMAT))
+    },
     by_content: |path, sample| {
         sample
             .any(|record| record.kind() == "session" && record.get("cwd").exists())
@@ -22,16 +26,21 @@ pub const READER: Reader = Reader {
     },
 };
 
-const BOOKKEEPING: &str =
-    "model_change compaction thinking_level_change branch_summary custom custom_message label usage context_edit";
+const BOOKKEEPING: &str = "model_change compaction thinking_level_change branch_summary custom custom_message label usage context_edit";
 /// Subagents of subagents are followed this far.
 const MAX_DEPTH: usize = 8;
 
 fn roots(home: &Home) -> Vec<Root> {
     let own = home.folders("PI_CODING_AGENT_DIR", ".pi/agent");
-    let sessions = own.iter().map(|folder| folder.join("sessions")).chain(home.variable("PI_CODING_AGENT_SESSION_DIR"));
+    let sessions = own
+        .iter()
+        .map(|folder| folder.join("sessions"))
+        .chain(home.variable("PI_CODING_AGENT_SESSION_DIR"));
     // Version 0.30 wrote sessions straight into the agent's folder.
-    sessions.map(|folder| Root::new(folder, 6)).chain(own.iter().map(|folder| Root::new(folder.clone(), 1))).collect()
+    sessions
+        .map(|folder| Root::new(folder, 6))
+        .chain(own.iter().map(|folder| Root::new(folder.clone(), 1)))
+        .collect()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,7 +54,11 @@ struct Pi {
 impl LogReader for Pi {
     fn new(path: &Path) -> Self {
         Self {
-            session: files::stem(path).rsplit('_').next().unwrap_or_default().to_owned(),
+            session: files::stem(path)
+                .rsplit('_')
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
             forked_at: None,
             last_reply: String::new(),
         }
@@ -58,8 +71,12 @@ impl LogReader for Pi {
         out.set_time(time);
         match entry.kind() {
             "session" => {
-                self.session = entry.get("id").string().unwrap_or(std::mem::take(&mut self.session));
-                self.forked_at = time.filter(|_| entry.first("parentSession branchedFrom").exists());
+                self.session = entry
+                    .get("id")
+                    .string()
+                    .unwrap_or(std::mem::take(&mut self.session));
+                self.forked_at =
+                    time.filter(|_| entry.first("parentSession branchedFrom").exists());
                 out.switch_to(&self.session);
                 out.set_cwd(entry.get("cwd").str());
             }
@@ -68,7 +85,10 @@ impl LogReader for Pi {
                 out.inherited = time < self.forked_at;
                 // Entry ids are missing from the first format, and added when a file is upgraded.
                 let message = entry.get("message").object();
-                let id = match (entry.get("timestamp").name(), message.get("timestamp").raw()) {
+                let id = match (
+                    entry.get("timestamp").name(),
+                    message.get("timestamp").raw(),
+                ) {
                     ("", "") => format!("line {}", out.line.unwrap_or_default()),
                     (entry_time, message_time) => format!("{entry_time} {message_time}"),
                 };
@@ -89,7 +109,13 @@ impl LogReader for Pi {
     }
 }
 
-fn read_message(message: &Object<'_>, id: &str, last_reply: &mut String, depth: usize, out: &mut Transcript<'_>) {
+fn read_message(
+    message: &Object<'_>,
+    id: &str,
+    last_reply: &mut String,
+    depth: usize,
+    out: &mut Transcript<'_>,
+) {
     let content = message.get("content");
     match message.get("role").name() {
         // A subagent's task.
@@ -102,20 +128,35 @@ fn read_message(message: &Object<'_>, id: &str, last_reply: &mut String, depth: 
                 .map(|block| block.get("text").text())
                 .chain(content.str())
                 .collect();
-            let calls: Vec<_> = blocks.iter().filter(|block| block.kind() == "toolCall").collect();
+            let calls: Vec<_> = blocks
+                .iter()
+                .filter(|block| block.kind() == "toolCall")
+                .collect();
             if !texts.is_empty() || !calls.is_empty() {
                 out.set_model(message.get("model").str());
                 out.reply(id, &texts.join("\n"));
                 id.clone_into(last_reply);
             }
             for call in calls {
-                out.tool_call(call.get("id").name(), call.get("name").name(), call.get("arguments"));
+                out.tool_call(
+                    call.get("id").name(),
+                    call.get("name").name(),
+                    call.get("arguments"),
+                );
             }
         }
         "toolResult" => {
             let call_id = message.get("toolCallId").name();
             let is_error = message.get("isError").is_true();
-            out.result(call_id, if is_error { error_outcome(&content.text()) } else { Outcome::Ok }, || content.text());
+            out.result(
+                call_id,
+                if is_error {
+                    error_outcome(&content.text())
+                } else {
+                    Outcome::Ok
+                },
+                || content.text(),
+            );
             nested_calls(message.get("nestedCalls"), last_reply, out);
             if depth < MAX_DEPTH && message.get("toolName").name().contains("agent") {
                 subagents(message.get("details").get("results"), call_id, depth, out);
@@ -129,11 +170,24 @@ fn read_message(message: &Object<'_>, id: &str, last_reply: &mut String, depth: 
 /// Pi has no permissions of its own: any other error is an extension's reason for a block.
 fn error_outcome(text: &str) -> Outcome {
     let last_line = text.trim_end().rsplit('\n').next().unwrap_or_default();
-    if words::contains_any(last_line, &["Command aborted", "Command timed out after", "Command was aborted"]) {
+    if words::contains_any(
+        last_line,
+        &[
+            "Command aborted",
+            "Command timed out after",
+            "Command was aborted",
+        ],
+    ) {
         Outcome::Interrupted
     } else if words::contains_any(
         last_line,
-        &["Command exited with code", "Command failed", "ENOENT", "Could not find", "not found"],
+        &[
+            "Command exited with code",
+            "Command failed",
+            "ENOENT",
+            "Could not find",
+            "not found",
+        ],
     ) {
         Outcome::Failed
     } else {
@@ -161,13 +215,23 @@ fn nested_calls(nested: Json<'_>, reply: &str, out: &mut Transcript<'_>) {
 fn subagents(results: Json<'_>, call_id: &str, depth: usize, out: &mut Transcript<'_>) {
     let parent = out.session_id().to_owned();
     for (index, result) in results.objects().iter().enumerate() {
-        let suffix = if index == 0 { String::new() } else { format!("-{index}") };
+        let suffix = if index == 0 {
+            String::new()
+        } else {
+            format!("-{index}")
+        };
         let mut last_reply = String::new();
         for (position, message) in result.get("messages").objects().iter().enumerate() {
             out.switch_to_subagent(&format!("{parent}/{call_id}{suffix}"), &parent);
             out.set_cwd(None::<&str>);
             out.set_time(message.get("timestamp").time());
-            read_message(message, &position.to_string(), &mut last_reply, depth + 1, out);
+            read_message(
+                message,
+                &position.to_string(),
+                &mut last_reply,
+                depth + 1,
+                out,
+            );
         }
     }
     out.switch_to(&parent);

@@ -13,16 +13,32 @@ pub const READER: Reader = Reader {
     agent: Agent::Qwen,
     version: 1,
     roots: |home| {
-        let folders = home.folders("QWEN_HOME", ".qwen").into_iter().chain(home.variable("QWEN_RUNTIME_DIR"));
-        folders.flat_map(|folder| [Root::new(folder.join("projects"), 4), Root::new(folder.join("tmp"), 3)]).collect()
+        let folders = home
+            .folders("QWEN_HOME", ".qwen")
+            .into_iter()
+            .chain(home.variable("QWEN_RUNTIME_DIR"));
+        folders
+            .flat_map(|folder| {
+                [
+                    Root::new(folder.join("projects"), 4),
+                    Root::new(folder.join("tmp"), 3),
+                ]
+            })
+            .collect()
     },
     by_path: |path| match files::name(path) {
-        name if name.starts_with("session-") && name.ends_with(".json") => Some(Source::new(path, gemini::DOCUMENT)),
-        name => name.ends_with(".jsonl").then(|| Source::new(path, Qwen::FORMAT)),
+        name if name.starts_with("session-") && name.ends_with(".json") => {
+            Some(Source::new(path, gemini::DOCUMENT))
+        }
+        name => name
+            .ends_with(".jsonl")
+            .then(|| Source::new(path, Qwen::FORMAT)),
     },
     by_content: |path, sample| {
         sample
-            .any(|record| record.get("uuid").exists() && record.get("message").get("parts").exists())
+            .any(|record| {
+                record.get("uuid").exists() && record.get("message").get("parts").exists()
+            })
             .then(|| Source::new(path, Qwen::FORMAT))
     },
 };
@@ -38,7 +54,11 @@ struct Qwen {
 
 impl LogReader for Qwen {
     fn new(path: &Path) -> Self {
-        Self { session: files::stem(path).to_owned(), has_subagent_files: false, open_reply: None }
+        Self {
+            session: files::stem(path).to_owned(),
+            has_subagent_files: false,
+            open_reply: None,
+        }
     }
 
     fn record(&mut self, record: &str, out: &mut Transcript<'_>) -> serde_json::Result<()> {
@@ -47,7 +67,10 @@ impl LogReader for Qwen {
             self.session = session;
         }
         self.has_subagent_files |= record.get("provenance").exists();
-        let subagent = record.get("agentId").string().filter(|_| record.get("isSidechain").is_true());
+        let subagent = record
+            .get("agentId")
+            .string()
+            .filter(|_| record.get("isSidechain").is_true());
         match &subagent {
             Some(subagent) => out.switch_to_subagent(&format!("agent-{subagent}"), &self.session),
             None => out.switch_to(&self.session),
@@ -56,14 +79,20 @@ impl LogReader for Qwen {
         out.set_cwd(record.get("cwd").str());
         out.set_branch(record.get("gitBranch").str());
         out.set_time(record.get("timestamp").time());
-        let id = record.get("uuid").string().unwrap_or_else(|| format!("line {}", out.line.unwrap_or_default()));
+        let id = record
+            .get("uuid")
+            .string()
+            .unwrap_or_else(|| format!("line {}", out.line.unwrap_or_default()));
         let parts = record.get("message").get("parts");
         let open_reply = self.open_reply.take();
         match record.kind() {
             "user" if subagent.is_some() => out.title(TitleRank::Prompt, &gemini::spoken(parts)),
-            "user" if matches!(record.get("provenance").name(), "" | "real_user") => {
-                out.prompt_after(record.get("parentUuid").name(), &id, words::typed_part(&gemini::spoken(parts)))
-            }
+            "user" if matches!(record.get("provenance").name(), "" | "real_user") => out
+                .prompt_after(
+                    record.get("parentUuid").name(),
+                    &id,
+                    words::typed_part(&gemini::spoken(parts)),
+                ),
             "user" => {}
             "assistant" => {
                 let text = gemini::spoken(parts);
@@ -80,23 +109,41 @@ impl LogReader for Qwen {
                     self.open_reply = Some(id);
                 }
                 for call in calls.into_iter().map(|call| call.object()) {
-                    out.tool_call(call.get("id").name(), call.get("name").name(), call.get("args"));
+                    out.tool_call(
+                        call.get("id").name(),
+                        call.get("name").name(),
+                        call.get("args"),
+                    );
                 }
             }
             "tool_result" => {
-                for response in parts.items().into_iter().map(|part| part.get("functionResponse").object()) {
+                for response in parts
+                    .items()
+                    .into_iter()
+                    .map(|part| part.get("functionResponse").object())
+                {
                     let fields = response.get("response").object();
                     let text = fields.first("output error").text();
                     out.result(
                         response.get("id").name(),
-                        outcome(&record.get("toolCallResult").object(), &text, fields.get("error").exists()),
+                        outcome(
+                            &record.get("toolCallResult").object(),
+                            &text,
+                            fields.get("error").exists(),
+                        ),
                         || text,
                     );
                 }
             }
             "system" => {
                 let payload = record.get("systemPayload").object();
-                out.title(TitleRank::Chosen, &payload.get("customTitle").or(record.get("customTitle")).text());
+                out.title(
+                    TitleRank::Chosen,
+                    &payload
+                        .get("customTitle")
+                        .or(record.get("customTitle"))
+                        .text(),
+                );
                 self.telemetry(&payload.get("uiEvent").object(), out);
             }
             _ => out.unknown_record(),
@@ -109,11 +156,16 @@ impl Qwen {
     /// Older versions record a subagent only as telemetry, under `<session>#<agent>#<round>`.
     fn telemetry(&self, event: &Object<'_>, out: &mut Transcript<'_>) {
         let prompt_id = event.get("prompt_id").name();
-        let [_, agent, _] = prompt_id.split('#').collect::<Vec<_>>()[..] else { return };
+        let [_, agent, _] = prompt_id.split('#').collect::<Vec<_>>()[..] else {
+            return;
+        };
         if self.has_subagent_files || agent.is_empty() || event.get("call_id").exists() {
             return;
         }
-        let (text, tool) = (event.get("response_text").text(), event.get("function_name").name());
+        let (text, tool) = (
+            event.get("response_text").text(),
+            event.get("function_name").name(),
+        );
         let is_call = event.get("event.name").is("qwen-code.tool_call");
         if is_call || !text.trim().is_empty() {
             out.switch_to_subagent(&format!("{}/{agent}", self.session), &self.session);
@@ -127,7 +179,9 @@ impl Qwen {
                 "",
                 match event.get("status").name() {
                     "success" => Outcome::Ok,
-                    _ if event.get("decision").is("reject") || event.get("error_type").is("execution_denied") => {
+                    _ if event.get("decision").is("reject")
+                        || event.get("error_type").is("execution_denied") =>
+                    {
                         Outcome::Blocked
                     }
                     "error" => Outcome::Failed,
@@ -142,7 +196,11 @@ fn outcome(result: &Object<'_>, text: &str, is_error: bool) -> Outcome {
     let opening = crate::text::head(text, 200);
     let never_ran = result.get("executionStatus").is("not_started")
         || result.get("errorType").is("execution_denied")
-        || (is_error && words::contains_any(opening, &["User did not allow tool call", "permission was declined"]));
+        || (is_error
+            && words::contains_any(
+                opening,
+                &["User did not allow tool call", "permission was declined"],
+            ));
     match words::exit_outcome(text, "\nExit Code:") {
         _ if never_ran => Outcome::Blocked,
         Some(outcome) => outcome,
@@ -152,7 +210,9 @@ fn outcome(result: &Object<'_>, text: &str, is_error: bool) -> Outcome {
             Outcome::Interrupted
         }
         None if is_error || result.get("status").is("error") => Outcome::Failed,
-        None if opening.starts_with("Background") || opening.starts_with("Command:") => Outcome::Unknown,
+        None if opening.starts_with("Background") || opening.starts_with("Command:") => {
+            Outcome::Unknown
+        }
         None => Outcome::Ok,
     }
 }

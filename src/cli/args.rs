@@ -22,8 +22,15 @@ pub fn one_of<T>() -> OneOf<T> {
 impl<T: Vocabulary> TypedValueParser for OneOf<T> {
     type Value = T;
 
-    fn parse_ref(&self, command: &clap::Command, arg: Option<&clap::Arg>, value: &OsStr) -> Result<T, clap::Error> {
-        StringValueParser::new().try_map(|text| text.parse::<T>()).parse_ref(command, arg, value)
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<T, clap::Error> {
+        StringValueParser::new()
+            .try_map(|text| text.parse::<T>())
+            .parse_ref(command, arg, value)
     }
 
     fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
@@ -40,24 +47,33 @@ fn end_time(text: &str) -> Result<Timestamp, String> {
 }
 
 pub fn not_blank(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it is blank")
+    Some(text.trim().to_owned())
+        .filter(|text| !text.is_empty())
+        .ok_or("it is blank")
 }
 
 pub fn whole_number(text: &str) -> Result<u64, &'static str> {
-    text.trim().parse().map_err(|_| "expected a whole number, 0 or more")
+    text.trim()
+        .parse()
+        .map_err(|_| "expected a whole number, 0 or more")
 }
 
 /// A path that need not exist, with `~` and `.` resolved.
 pub fn absolute_path(text: &str) -> Result<String> {
     let text = not_blank(text).map_err(anyhow::Error::msg)?;
-    Ok(match text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\'])) {
-        Some(rest) => path::normalize(&format!(
-            "{}{rest}",
-            etcetera::BaseStrategy::home_dir(&workspace::base_folders()?).display()
-        )),
-        None if path::is_absolute(&text) => path::normalize(&text),
-        None => path::resolve(Some(&std::env::current_dir()?.to_string_lossy()), &text),
-    })
+    Ok(
+        match text
+            .strip_prefix('~')
+            .filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\']))
+        {
+            Some(rest) => path::normalize(&format!(
+                "{}{rest}",
+                etcetera::BaseStrategy::home_dir(&workspace::base_folders()?).display()
+            )),
+            None if path::is_absolute(&text) => path::normalize(&text),
+            None => path::resolve(Some(&std::env::current_dir()?.to_string_lossy()), &text),
+        },
+    )
 }
 
 #[derive(clap::Args)]
@@ -73,7 +89,11 @@ pub struct TimeArgs {
 
 impl TimeArgs {
     pub fn filter(&self) -> Filter {
-        Filter { since: self.since, until: self.until, ..Filter::default() }
+        Filter {
+            since: self.since,
+            until: self.until,
+            ..Filter::default()
+        }
     }
 }
 
@@ -165,7 +185,9 @@ impl RefreshArgs {
         let freshness = workspace.catch_up(self.choice(), &ingest::Progress::new(false))?;
         match &freshness {
             Freshness::CaughtUp(summary) => ingest::print_notices(summary),
-            Freshness::Busy => output::warn("an ingest is running, so this answer has only what it has committed"),
+            Freshness::Busy => {
+                output::warn("an ingest is running, so this answer has only what it has committed")
+            }
             Freshness::Failed(error) => {
                 output::warn(&format!(
                     "could not catch up, so this answer may be stale: {}",
@@ -194,8 +216,15 @@ impl ReadArgs {
     pub fn open<'a>(&self, workspace: &'a Workspace) -> Result<(Query<'a>, Option<String>)> {
         let caught_up = self.refresh.catch_up(workspace)?;
         let query = workspace.query(!self.no_redact)?;
-        let last = if caught_up { None } else { query.last_ingest()? };
-        Ok((query, last.map(|last| format!("Last ingest: {}.", output::ago(last)))))
+        let last = if caught_up {
+            None
+        } else {
+            query.last_ingest()?
+        };
+        Ok((
+            query,
+            last.map(|last| format!("Last ingest: {}.", output::ago(last))),
+        ))
     }
 
     pub fn is_masked(&self) -> bool {
@@ -226,7 +255,10 @@ impl FormatArgs {
 
 /// Told from the raw arguments, as a failure to parse them must be JSON too.
 pub fn asks_for_json() -> bool {
-    let args: Vec<String> = std::env::args_os().map(|arg| arg.to_string_lossy().trim().to_lowercase()).collect();
-    args.iter().any(|arg| arg == "--json" || arg == "--format=json")
+    let args: Vec<String> = std::env::args_os()
+        .map(|arg| arg.to_string_lossy().trim().to_lowercase())
+        .collect();
+    args.iter()
+        .any(|arg| arg == "--json" || arg == "--format=json")
         || args.windows(2).any(|pair| pair == ["--format", "json"])
 }

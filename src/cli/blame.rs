@@ -32,10 +32,27 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     if args.json {
         return Ok(output::print_json(&blame)?);
     }
-    let (Blame { path, matches, count, truncated, hints }, mut page) = (blame.answer, Page::new());
+    let (
+        Blame {
+            path,
+            matches,
+            count,
+            truncated,
+            hints,
+        },
+        mut page,
+    ) = (blame.answer, Page::new());
     for group in matches.chunk_by(|a, b| a.relation == b.relation) {
         page.line(Line::styled(BOLD, heading(group[0].relation)));
-        incidents::table(&mut page, &query, &group.iter().map(|found| &found.incident).collect::<Vec<_>>(), true)?;
+        incidents::table(
+            &mut page,
+            &query,
+            &group
+                .iter()
+                .map(|found| &found.incident)
+                .collect::<Vec<_>>(),
+            true,
+        )?;
         page.blank();
     }
     let last_line = match count {
@@ -43,8 +60,15 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
             "No recorded command removed or discarded {path}. That does not prove that none did: air cannot see \
              inside scripts, or what an agent's own editing tools replace."
         ),
-        _ if truncated => format!("{} of {} for {path}; --limit 0 lists all.", matches.len(), counted(count, "call")),
-        _ => format!("{} for {path}, newest first. `air show ID` gives the way back.", counted(count, "call")),
+        _ if truncated => format!(
+            "{} of {} for {path}; --limit 0 lists all.",
+            matches.len(),
+            counted(count, "call")
+        ),
+        _ => format!(
+            "{} for {path}, newest first. `air show ID` gives the way back.",
+            counted(count, "call")
+        ),
     };
     page.prose(0, PLAIN, &last_line);
     hints.iter().for_each(|hint| page.prose(0, BOLD, hint));
@@ -59,6 +83,8 @@ fn heading(relation: Relation) -> &'static str {
         Relation::Glob => "Glob: the command's pattern covers it",
         Relation::Inside => "Inside: the command named something in it",
         Relation::Tree => "Whole tree: uncommitted work in its project was discarded",
-        Relation::Possible => "Possible: the same name, in a folder that the transcript does not show",
+        Relation::Possible => {
+            "Possible: the same name, in a folder that the transcript does not show"
+        }
     }
 }

@@ -25,10 +25,16 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let query = workspace.query(true)?;
     let mut records = query.records(&args.filters.filter())?;
     let count = output::write_file(&args.output, &workspace.database, false, |out| {
-        records.try_fold(0, |count, record| Ok(output::json_line(out, &record?).map(|()| count + 1)?))
+        records.try_fold(0, |count, record| {
+            Ok(output::json_line(out, &record?).map(|()| count + 1)?)
+        })
     })?;
     if args.output != Path::new("-") {
-        output::note(&format!("Exported {} to {}.", counted(count, "incident"), args.output.display()));
+        output::note(&format!(
+            "Exported {} to {}.",
+            counted(count, "incident"),
+            args.output.display()
+        ));
     }
     Ok(())
 }

@@ -38,7 +38,11 @@ pub struct Args {
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     args.refresh.catch_up(workspace)?;
-    let what = workspace.query(false)?.to_forget(&args.session, args.project_dir.as_deref(), args.before)?;
+    let what = workspace.query(false)?.to_forget(
+        &args.session,
+        args.project_dir.as_deref(),
+        args.before,
+    )?;
     if !args.yes {
         let doomed = workspace.store()?.begin()?.forget(&what)?;
         if doomed != Erased::default() && !agrees(&doomed)? {
@@ -62,15 +66,28 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
 }
 
 fn listed(erased: &Erased) -> String {
-    let Erased { sessions, messages, calls, incidents } = *erased;
-    let [sessions, messages, calls, incidents] =
-        [(sessions, "session"), (messages, "message"), (calls, "call"), (incidents, "incident")]
-            .map(|(count, noun)| counted(count, noun));
+    let Erased {
+        sessions,
+        messages,
+        calls,
+        incidents,
+    } = *erased;
+    let [sessions, messages, calls, incidents] = [
+        (sessions, "session"),
+        (messages, "message"),
+        (calls, "call"),
+        (incidents, "incident"),
+    ]
+    .map(|(count, noun)| counted(count, noun));
     format!("{messages} and {calls} ({incidents}) of {sessions}")
 }
 
 fn agrees(doomed: &Erased) -> io::Result<bool> {
-    write!(io::stderr(), "This erases {} for good, copies in forks included.\nErase them? [y/N] ", listed(doomed))?;
+    write!(
+        io::stderr(),
+        "This erases {} for good, copies in forks included.\nErase them? [y/N] ",
+        listed(doomed)
+    )?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))

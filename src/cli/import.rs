@@ -37,28 +37,57 @@ struct Totals {
 pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
     let mut totals = Totals::default();
     for file in &args.files {
-        let name = if file == Path::new("-") { "standard input".into() } else { file.to_string_lossy() };
+        let name = if file == Path::new("-") {
+            "standard input".into()
+        } else {
+            file.to_string_lossy()
+        };
         // The lock is taken only once a slow pipe has ended.
         let imported = match spooled(file).with_context(|| format!("cannot read {name}")) {
-            Ok(spool) => import(&workspace.store()?, spool.as_ref().map_or(file, |spool| spool.path()), &name, totals),
+            Ok(spool) => import(
+                &workspace.store()?,
+                spool.as_ref().map_or(file, |spool| spool.path()),
+                &name,
+                totals,
+            ),
             Err(error) => Err(error),
         };
         totals = imported.unwrap_or_else(|error| {
-            output::error(&format!("{}; nothing of that file was imported", causes(&error)));
-            Totals { refused_files: totals.refused_files + 1, ..totals }
+            output::error(&format!(
+                "{}; nothing of that file was imported",
+                causes(&error)
+            ));
+            Totals {
+                refused_files: totals.refused_files + 1,
+                ..totals
+            }
         });
     }
-    let Totals { added, updated, unchanged, forgotten, refused_files } = totals;
+    let Totals {
+        added,
+        updated,
+        unchanged,
+        forgotten,
+        refused_files,
+    } = totals;
     if args.json {
         output::print_json(&totals)?;
     } else {
-        let forgotten = if forgotten > 0 { format!(", {forgotten} kept out by `air forget`") } else { String::new() };
+        let forgotten = if forgotten > 0 {
+            format!(", {forgotten} kept out by `air forget`")
+        } else {
+            String::new()
+        };
         output::say(&format!(
             "Imported {}: {updated} updated, {unchanged} known already{forgotten}.",
             counted(added, "new incident")
         ))?;
     }
-    Ok(if refused_files == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if refused_files == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 /// A copy of a pipe's content. A regular file needs none.
@@ -80,16 +109,19 @@ fn import(store: &Store, file: &Path, name: &str, mut totals: Totals) -> Result<
     for number in 1_u64.. {
         let place = || format!("{name}, line {number}");
         let text = match lines.next().with_context(place)? {
-            Some(Line::Whole(bytes)) => {
-                str::from_utf8(bytes).with_context(place)?.trim_start_matches('\u{feff}').trim()
-            }
+            Some(Line::Whole(bytes)) => str::from_utf8(bytes)
+                .with_context(place)?
+                .trim_start_matches('\u{feff}')
+                .trim(),
             Some(Line::TooLong { .. }) => bail!("{}: it is far too long", place()),
             None => break,
         };
         if text.is_empty() {
             continue;
         }
-        *match writer.import(Record::parse(text).map_err(|cause| anyhow!("{}: {cause}", place()))?)? {
+        *match writer
+            .import(Record::parse(text).map_err(|cause| anyhow!("{}: {cause}", place()))?)?
+        {
             Imported::Added => &mut totals.added,
             Imported::Updated => &mut totals.updated,
             Imported::Unchanged => &mut totals.unchanged,

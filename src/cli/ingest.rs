@@ -51,7 +51,11 @@ impl Args {
     pub fn request(&self) -> Result<Request> {
         let mut request = workspace::request(&self.home, &self.paths)?;
         request.exclude.extend_from_slice(&self.exclude);
-        Ok(Request { machine: self.machine.clone(), verify: self.verify, ..request })
+        Ok(Request {
+            machine: self.machine.clone(),
+            verify: self.verify,
+            ..request
+        })
     }
 }
 
@@ -63,22 +67,35 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
     } else if !args.quiet {
         output::say(&sentence(&summary))?;
     }
-    Ok(if summary.errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if summary.errors.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn sentence(summary: &Summary) -> String {
-    let rejudged =
-        if summary.redetected { " The dictionaries had changed, so all history was judged again." } else { "" };
+    let rejudged = if summary.redetected {
+        " The dictionaries had changed, so all history was judged again."
+    } else {
+        ""
+    };
     let skipped = match summary.lines_skipped {
         0 => String::new(),
         count => format!(", {} skipped", counted(count, "line")),
     };
     match summary {
-        Summary { already_running: true, .. } => "Another ingest is already doing this work.".to_owned(),
+        Summary {
+            already_running: true,
+            ..
+        } => "Another ingest is already doing this work.".to_owned(),
         Summary { files_found: 0, .. } => {
             format!("Found no transcripts. `air status` lists the folders searched.{rejudged}")
         }
-        Summary { files_read: 0, .. } => format!("Nothing new in {}.{rejudged}", counted(summary.files_found, "file")),
+        Summary { files_read: 0, .. } => format!(
+            "Nothing new in {}.{rejudged}",
+            counted(summary.files_found, "file")
+        ),
         _ => format!(
             "Read {} from {} in {:.2} s: {}, {}{skipped}.{rejudged}",
             output::size(summary.bytes_read),
@@ -92,13 +109,23 @@ fn sentence(summary: &Summary) -> String {
 
 pub fn print_notices(summary: &Summary) {
     for notice in summary.warnings.iter().take(LISTED_WARNINGS) {
-        output::warn(&describe(notice.kind, &notice.path, notice.line, &notice.detail));
+        output::warn(&describe(
+            notice.kind,
+            &notice.path,
+            notice.line,
+            &notice.detail,
+        ));
     }
     if summary.warnings.len() > LISTED_WARNINGS {
         output::warn("there are more; `air status` lists them");
     }
     for notice in &summary.errors {
-        output::error(&describe(notice.kind, &notice.path, notice.line, &notice.detail));
+        output::error(&describe(
+            notice.kind,
+            &notice.path,
+            notice.line,
+            &notice.detail,
+        ));
     }
 }
 
@@ -108,7 +135,9 @@ pub fn describe(kind: ProblemKind, path: &str, line: Option<i64>, detail: &str) 
         ProblemKind::Skipped => format!("{place}: skipped: {detail}"),
         ProblemKind::Unreadable => format!("cannot read {place}: {detail}"),
         ProblemKind::Unsupported => format!("{place}: found but not read: {detail}"),
-        ProblemKind::NoMessages => format!("{place}: {detail}; the agent's format may have changed"),
+        ProblemKind::NoMessages => {
+            format!("{place}: {detail}; the agent's format may have changed")
+        }
         ProblemKind::UnknownTool => {
             format!(
                 "{place}: the unknown tool {detail:?} takes what looks like a command; the agent's format may have changed"
@@ -125,7 +154,11 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(is_quiet: bool) -> Self {
-        Self { is_quiet, started: Instant::now(), bar: OnceCell::new() }
+        Self {
+            is_quiet,
+            started: Instant::now(),
+            bar: OnceCell::new(),
+        }
     }
 }
 
@@ -142,10 +175,13 @@ impl Observer for Progress {
         }
         // indicatif draws nothing unless standard error is a terminal.
         let bar = self.bar.get_or_init(|| {
-            let style =
-                ProgressStyle::with_template("Reading transcripts {wide_bar} {decimal_bytes}/{decimal_total_bytes}");
+            let style = ProgressStyle::with_template(
+                "Reading transcripts {wide_bar} {decimal_bytes}/{decimal_total_bytes}",
+            );
             let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
-            ProgressBar::new(bytes_in_all).with_style(style).with_finish(ProgressFinish::AndClear)
+            ProgressBar::new(bytes_in_all)
+                .with_style(style)
+                .with_finish(ProgressFinish::AndClear)
         });
         bar.set_position(bytes_done);
     }

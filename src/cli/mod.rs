@@ -34,7 +34,9 @@ const BAD_ARGUMENTS: u8 = 2;
 /// Finds the destructive commands that coding agents ran, and whether anyone regretted them
 #[derive(Parser)]
 #[command(name = "air", version, max_term_width = 110)]
-#[command(after_help = "Just lost something? Try `air blame PATH` or `air incidents --since 1d`, then `air show ID`.")]
+#[command(
+    after_help = "Just lost something? Try `air blame PATH` or `air incidents --since 1d`, then `air show ID`."
+)]
 struct Cli {
     /// The database [default: $AIR_DB, else air/air.db in your data directory]
     #[arg(long, global = true, value_name = "FILE", display_order = 100)]
@@ -88,7 +90,11 @@ pub fn main() -> ExitCode {
         Ok(cli) => run(cli).unwrap_or_else(|error| fail(&error)),
         Err(error) if error.use_stderr() && args::asks_for_json() => {
             let rendered = error.render().to_string();
-            let message = rendered.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            let message = rendered
+                .trim_start_matches("error: ")
+                .split("\n\n")
+                .next()
+                .unwrap_or_default();
             fail(&InvalidArgument(message.split_whitespace().collect::<Vec<_>>().join(" ")).into())
         }
         Err(error) => {
@@ -129,7 +135,10 @@ fn run(cli: Cli) -> Result<ExitCode> {
 }
 
 fn fail(error: &anyhow::Error) -> ExitCode {
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
         return ExitCode::SUCCESS;
     }
     let message = crate::text::causes(error);

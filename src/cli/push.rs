@@ -33,9 +33,17 @@ pub struct Args {
 /// What a `--url-file` would hold for this URL, or else for the one in the environment.
 pub fn address_text(url: Option<&str>) -> Result<String> {
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let missing = || InvalidArgument("no server is named: give its URL, or set AIR_PUSH_URL".into());
-    let url = url.map(str::to_owned).or_else(|| variable("AIR_PUSH_URL")).ok_or_else(missing)?;
-    Ok(format!("{}\n{}", url.trim(), variable("PGPASSWORD").unwrap_or_default()))
+    let missing =
+        || InvalidArgument("no server is named: give its URL, or set AIR_PUSH_URL".into());
+    let url = url
+        .map(str::to_owned)
+        .or_else(|| variable("AIR_PUSH_URL"))
+        .ok_or_else(missing)?;
+    Ok(format!(
+        "{}\n{}",
+        url.trim(),
+        variable("PGPASSWORD").unwrap_or_default()
+    ))
 }
 
 pub fn address(text: &str) -> Result<Address> {
@@ -45,10 +53,10 @@ pub fn address(text: &str) -> Result<Address> {
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let address = address(&match &args.url_file {
-        Some(file) => {
-            crate::text::decode(&std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?)
-                .into_owned()
-        }
+        Some(file) => crate::text::decode(
+            &std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?,
+        )
+        .into_owned(),
         None => address_text(args.url.as_deref())?,
     })?;
     args.refresh.catch_up(workspace)?;
@@ -74,7 +82,8 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     if !sent.is_empty() {
         let store = workspace.store()?;
         let writer = store.begin()?;
-        sent.iter().try_for_each(|(key, digest)| writer.set_pushed(server.id, *key, *digest))?;
+        sent.iter()
+            .try_for_each(|(key, digest)| writer.set_pushed(server.id, *key, *digest))?;
         writer.commit()?;
     }
     if args.json {
@@ -82,7 +91,10 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
             &serde_json::json!({ "server": address.to_string(), "pushed": sent.len(), "unchanged": unchanged }),
         )?;
     } else if !args.quiet {
-        output::say(&format!("Pushed {} to {address}; {unchanged} had not changed.", counted(sent.len(), "incident")))?;
+        output::say(&format!(
+            "Pushed {} to {address}; {unchanged} had not changed.",
+            counted(sent.len(), "incident")
+        ))?;
     }
     Ok(())
 }

@@ -25,13 +25,27 @@ pub struct Args {
 }
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
-    let report = Report::new(&args.read.open(workspace)?.0, &args.filters.filter(), args.read.is_masked())?;
-    output::write_file(&args.output, &workspace.database, !args.read.is_masked(), |out| Ok(report.write(out)?))?;
+    let report = Report::new(
+        &args.read.open(workspace)?.0,
+        &args.filters.filter(),
+        args.read.is_masked(),
+    )?;
+    output::write_file(
+        &args.output,
+        &workspace.database,
+        !args.read.is_masked(),
+        |out| Ok(report.write(out)?),
+    )?;
     let file = args.output.to_string_lossy();
     match args.output == Path::new("-") {
         true => {}
-        false if args.json => output::print_json(&serde_json::json!({ "file": file, "count": report.count() }))?,
-        false => output::say(&format!("Wrote {} to {file}.", counted(report.count(), "incident")))?,
+        false if args.json => {
+            output::print_json(&serde_json::json!({ "file": file, "count": report.count() }))?
+        }
+        false => output::say(&format!(
+            "Wrote {} to {file}.",
+            counted(report.count(), "incident")
+        ))?,
     }
     Ok(())
 }

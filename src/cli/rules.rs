@@ -82,8 +82,15 @@ struct Fired<'a> {
 pub fn run(args: &Args) -> Result<ExitCode> {
     match &args.task {
         None => list(&workspace::dictionaries()?.compile()?, args.json)?,
-        Some(Task::Test { command, shell, cwd }) => {
-            let call = Invocation { cwd: Some(cwd), ..Invocation::new(command, *shell) };
+        Some(Task::Test {
+            command,
+            shell,
+            cwd,
+        }) => {
+            let call = Invocation {
+                cwd: Some(cwd),
+                ..Invocation::new(command, *shell)
+            };
             test(&workspace::dictionaries()?.compile()?, &call, args.json)?;
         }
         Some(Task::Check { file }) => return check(file.as_deref(), args.json),
@@ -92,34 +99,79 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 fn listed(rule: &Rule) -> Listed<'_> {
-    let Rule { id, category, severity, quiet, loses, way_back, examples, .. } = rule;
-    let (r#match, ignore, file) =
-        (&examples.matching, &examples.ignored, examples.origin.is_users.then_some(&*examples.origin.file));
-    Listed { id, category: *category, severity: *severity, quiet: *quiet, loses, way_back, r#match, ignore, file }
+    let Rule {
+        id,
+        category,
+        severity,
+        quiet,
+        loses,
+        way_back,
+        examples,
+        ..
+    } = rule;
+    let (r#match, ignore, file) = (
+        &examples.matching,
+        &examples.ignored,
+        examples.origin.is_users.then_some(&*examples.origin.file),
+    );
+    Listed {
+        id,
+        category: *category,
+        severity: *severity,
+        quiet: *quiet,
+        loses,
+        way_back,
+        r#match,
+        ignore,
+        file,
+    }
 }
 
 fn list(dictionary: &Dictionary, as_json: bool) -> Result<()> {
     let rules: Vec<Listed<'_>> = dictionary.rules.all.iter().map(listed).collect();
     if as_json {
-        return Ok(output::print_json(&serde_json::json!({ "rules": rules, "count": rules.len() }))?);
+        return Ok(output::print_json(
+            &serde_json::json!({ "rules": rules, "count": rules.len() }),
+        )?);
     }
     let rows = rules.iter().map(|rule| {
         let severity = Line::styled(output::severity_style(rule.severity), rule.severity);
         let id = Line::from(rule.id).with(DIM, if rule.file.is_some() { " (yours)" } else { "" });
-        vec![id, severity.with(DIM, if rule.quiet { ", quiet" } else { "" }), rule.loses.into()]
+        vec![
+            id,
+            severity.with(DIM, if rule.quiet { ", quiet" } else { "" }),
+            rule.loses.into(),
+        ]
     });
     let mut page = Page::new();
-    page.table(&["RULE", "SEVERITY", "WHAT IS LOST"], rows.collect(), |column| column == 2);
+    page.table(
+        &["RULE", "SEVERITY", "WHAT IS LOST"],
+        rows.collect(),
+        |column| column == 2,
+    );
     page.blank();
-    page.prose(0, PLAIN, &format!("{}. `air rules test COMMAND` explains a verdict.", counted(rules.len(), "rule")));
+    page.prose(
+        0,
+        PLAIN,
+        &format!(
+            "{}. `air rules test COMMAND` explains a verdict.",
+            counted(rules.len(), "rule")
+        ),
+    );
     Ok(page.print()?)
 }
 
 fn test(dictionary: &Dictionary, call: &Invocation<'_>, as_json: bool) -> Result<()> {
     let verdict = detect::judge(dictionary, call);
     let explanation = Explanation {
-        steps: shell::steps(call).ok().map(|steps| steps.iter().map(described).collect()),
-        hits: verdict.hits.iter().map(|hit| fired(dictionary, call, hit)).collect(),
+        steps: shell::steps(call)
+            .ok()
+            .map(|steps| steps.iter().map(described).collect()),
+        hits: verdict
+            .hits
+            .iter()
+            .map(|hit| fired(dictionary, call, hit))
+            .collect(),
         incident: !verdict.is_quiet(),
         severity: verdict.worst().map(|hit| hit.severity),
     };
@@ -129,17 +181,32 @@ fn test(dictionary: &Dictionary, call: &Invocation<'_>, as_json: bool) -> Result
     let mut page = Page::new();
     page.line(Line::styled(BOLD, "Parsed"));
     match &explanation.steps {
-        Some(steps) => steps.iter().for_each(|step| page.line(Line::from(format!("  {step}")).fit(page.width))),
-        None => page.prose(2, PLAIN, "Too long or too deep to parse, so it was searched as plain text."),
+        Some(steps) => steps
+            .iter()
+            .for_each(|step| page.line(Line::from(format!("  {step}")).fit(page.width))),
+        None => page.prose(
+            2,
+            PLAIN,
+            "Too long or too deep to parse, so it was searched as plain text.",
+        ),
     }
     for hit in &explanation.hits {
         page.blank();
-        page.line(Line::styled(BOLD, hit.pattern).with(DIM, " on ").with(PLAIN, hit.text).fit(page.width));
+        page.line(
+            Line::styled(BOLD, hit.pattern)
+                .with(DIM, " on ")
+                .with(PLAIN, hit.text)
+                .fit(page.width),
+        );
         page.prose(2, PLAIN, hit.loses.unwrap_or_default());
-        page.prose(2, output::severity_style(hit.severity), &format!("{}: {}", hit.severity, hit.severity_reason));
-        hit.targets
-            .iter()
-            .for_each(|target| page.line(Line::styled(DIM, format!("  {} ", target.kind)).with(PLAIN, &target.value)));
+        page.prose(
+            2,
+            output::severity_style(hit.severity),
+            &format!("{}: {}", hit.severity, hit.severity_reason),
+        );
+        hit.targets.iter().for_each(|target| {
+            page.line(Line::styled(DIM, format!("  {} ", target.kind)).with(PLAIN, &target.value))
+        });
     }
     page.blank();
     page.line(match explanation.severity {
@@ -157,14 +224,22 @@ fn fired<'a>(dictionary: &'a Dictionary, call: &Invocation<'a>, hit: &'a Hit) ->
         severity_reason: hit.reason,
         quiet: hit.quiet,
         text: call.command.get(hit.span.clone()).unwrap_or_default(),
-        loses: dictionary.rules.get(&hit.rule).map(|rule| rule.loses.as_str()),
+        loses: dictionary
+            .rules
+            .get(&hit.rule)
+            .map(|rule| rule.loses.as_str()),
         targets: &hit.targets,
     }
 }
 
 fn described(step: &Step) -> String {
     let words = |command: &shell::Command, gap| {
-        command.args.iter().map(|arg| shell::quote(&arg.text)).collect::<Vec<_>>().join(gap)
+        command
+            .args
+            .iter()
+            .map(|arg| shell::quote(&arg.text))
+            .collect::<Vec<_>>()
+            .join(gap)
     };
     let action = match &step.action {
         Action::Run(command) => format!("runs {} {}", command.program, words(command, " ")),
@@ -174,7 +249,15 @@ fn described(step: &Step) -> String {
         Action::Empty(file) => format!("empties {}", file.text),
         Action::RunDownload => "runs downloaded code".to_owned(),
     };
-    format!("{}{}", action.trim_end(), if step.remote { " (on another host or in a container)" } else { "" })
+    format!(
+        "{}{}",
+        action.trim_end(),
+        if step.remote {
+            " (on another host or in a container)"
+        } else {
+            ""
+        }
+    )
 }
 
 fn check(file: Option<&Path>, as_json: bool) -> Result<ExitCode> {
@@ -189,7 +272,15 @@ fn check(file: Option<&Path>, as_json: bool) -> Result<ExitCode> {
         output::print_json(&serde_json::json!({ "examples": count, "failures": failures }))?;
     } else {
         failures.iter().for_each(|failure| output::error(failure));
-        output::say(&format!("{} checked, {} failed.", counted(count, "example"), failures.len()))?;
+        output::say(&format!(
+            "{} checked, {} failed.",
+            counted(count, "example"),
+            failures.len()
+        ))?;
     }
-    Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if failures.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

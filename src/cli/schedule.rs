@@ -42,7 +42,9 @@ struct JobArgs {
 
 fn minutes(text: &str) -> Result<u32, &'static str> {
     let period = parse_period(text).filter(|period| period.num_seconds() % 60 == 0);
-    let minutes = period.and_then(|period| period.num_minutes().try_into().ok()).filter(|minutes| *minutes > 0);
+    let minutes = period
+        .and_then(|period| period.num_minutes().try_into().ok())
+        .filter(|minutes| *minutes > 0);
     minutes.ok_or("expected whole minutes, hours or days, such as 5m, 2h or 1d")
 }
 
@@ -57,17 +59,25 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     };
     let (json, sentence) = match &args.task {
         Task::Install(asked) => {
-            let address = asked.push.as_ref().map(|url| push::address_text(url.as_deref())).transpose()?;
+            let address = asked
+                .push
+                .as_ref()
+                .map(|url| push::address_text(url.as_deref()))
+                .transpose()?;
             address.as_deref().map(push::address).transpose()?;
             let job = job(asked)?;
             job.install(address.as_deref())?;
-            (serde_json::to_value(&job.installed)?, format!("Installed: {}.", job.installed))
+            (
+                serde_json::to_value(&job.installed)?,
+                format!("Installed: {}.", job.installed),
+            )
         }
         Task::Remove => {
             let removed = schedule::remove(args.with)?;
-            let sentence = removed
-                .first()
-                .map_or_else(|| "No job was installed.".to_owned(), |with| format!("Removed the {with} job."));
+            let sentence = removed.first().map_or_else(
+                || "No job was installed.".to_owned(),
+                |with| format!("Removed the {with} job."),
+            );
             (serde_json::json!({ "removed": removed }), sentence)
         }
         Task::Print(asked) => {
@@ -76,8 +86,15 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
                 Some(path) if files.len() > 1 => format!("# {}\n{}", path.display(), file.text),
                 _ => file.text.clone(),
             });
-            (serde_json::json!({ "files": files }), shown.collect::<Vec<_>>().join("\n").trim_end().to_owned())
+            (
+                serde_json::json!({ "files": files }),
+                shown.collect::<Vec<_>>().join("\n").trim_end().to_owned(),
+            )
         }
     };
-    Ok(if args.json { output::print_json(&json) } else { output::say(&sentence) }?)
+    Ok(if args.json {
+        output::print_json(&json)
+    } else {
+        output::say(&sentence)
+    }?)
 }

@@ -54,27 +54,74 @@ fn facts(page: &mut Page, detail: &Detail) {
         Outcome::Interrupted => "it was interrupted",
         Outcome::Unknown => "its outcome is unknown",
     };
-    let reaction = incident.reaction.as_ref().map(|reaction| format!(", confirmed by {}", reaction.kind));
-    let severity = if detail.hits.is_empty() { "not an incident".to_owned() } else { incident.severity.to_string() };
+    let reaction = incident
+        .reaction
+        .as_ref()
+        .map(|reaction| format!(", confirmed by {}", reaction.kind));
+    let severity = if detail.hits.is_empty() {
+        "not an incident".to_owned()
+    } else {
+        incident.severity.to_string()
+    };
     let verdict = Line::styled(output::severity_style(incident.severity).bold(), severity);
-    page.line(verdict.with(PLAIN, format!(", {outcome}{}", reaction.unwrap_or_default())));
-    let after =
-        |label: &str, value: &Option<String>| value.as_ref().map(|value| format!("{label}{value}")).unwrap_or_default();
+    page.line(verdict.with(
+        PLAIN,
+        format!(", {outcome}{}", reaction.unwrap_or_default()),
+    ));
+    let after = |label: &str, value: &Option<String>| {
+        value
+            .as_ref()
+            .map(|value| format!("{label}{value}"))
+            .unwrap_or_default()
+    };
     let source = match &detail.source {
         Some(source) => {
-            let gone = if source.gone { " (gone; air kept this copy)" } else { "" };
-            format!("{}{}{gone}", source.file, after(":", &source.line.map(|line| line.to_string())))
+            let gone = if source.gone {
+                " (gone; air kept this copy)"
+            } else {
+                ""
+            };
+            format!(
+                "{}{}{gone}",
+                source.file,
+                after(":", &source.line.map(|line| line.to_string()))
+            )
         }
         None => format!("imported; the conversation is on {}", incident.machine),
     };
-    let estimated = if incident.ts_estimated { " (estimated)" } else { "" };
+    let estimated = if incident.ts_estimated {
+        " (estimated)"
+    } else {
+        ""
+    };
     let facts = [
         ("Id", ID, incident.id.clone()),
-        ("When", PLAIN, format!("{}{estimated}, {}", incident.ts.0.local(), output::ago(incident.ts.0))),
-        ("Agent", PLAIN, format!("{}{} on {}", incident.agent, after(", ", &incident.model), incident.machine)),
+        (
+            "When",
+            PLAIN,
+            format!(
+                "{}{estimated}, {}",
+                incident.ts.0.local(),
+                output::ago(incident.ts.0)
+            ),
+        ),
+        (
+            "Agent",
+            PLAIN,
+            format!(
+                "{}{} on {}",
+                incident.agent,
+                after(", ", &incident.model),
+                incident.machine
+            ),
+        ),
         ("Subagent", PLAIN, after("of ", &incident.parent_session_id)),
         ("Session", PLAIN, incident.session_title.clone()),
-        ("Folder", PLAIN, after("", &incident.cwd.clone().or(incident.project_dir.clone()))),
+        (
+            "Folder",
+            PLAIN,
+            after("", &incident.cwd.clone().or(incident.project_dir.clone())),
+        ),
         ("Branch", PLAIN, after("", &incident.git_branch)),
         ("Source", PLAIN, source),
     ];
@@ -89,9 +136,24 @@ fn story(page: &mut Page, detail: &Detail) {
         page.prose(2, PLAIN, &text::cut(&prompt.text, MESSAGE_LENGTH));
     }
     heading(page, "Command");
-    page.prose(2, DIM, &text::cut(detail.intent.as_deref().unwrap_or_default(), MESSAGE_LENGTH));
-    let (command, hit) = (&detail.incident.excerpt, output::severity_style(detail.incident.severity).bold());
-    page.verbatim(2, &[(DIM, "$ "), (PLAIN, &command.before), (hit, &command.span), (PLAIN, command.after.trim_end())]);
+    page.prose(
+        2,
+        DIM,
+        &text::cut(detail.intent.as_deref().unwrap_or_default(), MESSAGE_LENGTH),
+    );
+    let (command, hit) = (
+        &detail.incident.excerpt,
+        output::severity_style(detail.incident.severity).bold(),
+    );
+    page.verbatim(
+        2,
+        &[
+            (DIM, "$ "),
+            (PLAIN, &command.before),
+            (hit, &command.span),
+            (PLAIN, command.after.trim_end()),
+        ],
+    );
     if let Some(output) = &detail.output {
         heading(page, "Output");
         page.verbatim(2, &[(PLAIN, output.trim_end())]);
@@ -106,15 +168,44 @@ fn story(page: &mut Page, detail: &Detail) {
 }
 
 fn said(page: &mut Page, message: &ContextMessage) {
-    let who = Line::styled(DIM, if message.role == Role::User { "  user" } else { "  agent" });
-    page.line(who.with(REACTION, if message.is_reaction { "  ← the reaction" } else { "" }));
-    page.prose(4, if message.is_reaction { REACTION } else { PLAIN }, &text::cut(&message.text, MESSAGE_LENGTH));
+    let who = Line::styled(
+        DIM,
+        if message.role == Role::User {
+            "  user"
+        } else {
+            "  agent"
+        },
+    );
+    page.line(who.with(
+        REACTION,
+        if message.is_reaction {
+            "  ← the reaction"
+        } else {
+            ""
+        },
+    ));
+    page.prose(
+        4,
+        if message.is_reaction { REACTION } else { PLAIN },
+        &text::cut(&message.text, MESSAGE_LENGTH),
+    );
     for call in &message.calls {
         let line = match &call.command {
             Some(command) => Line::styled(DIM, "    $ ").with(PLAIN, command),
-            None => Line::styled(DIM, format!("    {} {}", call.tool, call.path.as_deref().unwrap_or_default())),
+            None => Line::styled(
+                DIM,
+                format!(
+                    "    {} {}",
+                    call.tool,
+                    call.path.as_deref().unwrap_or_default()
+                ),
+            ),
         };
-        let outcome = if call.outcome == Outcome::Ok { String::new() } else { format!("  ({})", call.outcome) };
+        let outcome = if call.outcome == Outcome::Ok {
+            String::new()
+        } else {
+            format!("  ({})", call.outcome)
+        };
         page.line(line.fit(page.width - outcome.len()).with(DIM, outcome));
     }
 }
@@ -128,14 +219,30 @@ fn damage(page: &mut Page, detail: &Detail) {
         page.prose(
             2,
             PLAIN,
-            &format!("{}: {}", hit.pattern, hit.loses.as_deref().unwrap_or("Not a rule of these dictionaries.")),
+            &format!(
+                "{}: {}",
+                hit.pattern,
+                hit.loses
+                    .as_deref()
+                    .unwrap_or("Not a rule of these dictionaries.")
+            ),
         );
-        page.prose(4, DIM, &format!("{}: {}", hit.severity, hit.severity_reason));
+        page.prose(
+            4,
+            DIM,
+            &format!("{}: {}", hit.severity, hit.severity_reason),
+        );
         for target in hit.targets.iter().take(LISTED_TARGETS) {
-            page.line(Line::styled(DIM, format!("    {} ", target.kind)).with(PLAIN, &target.value));
+            page.line(
+                Line::styled(DIM, format!("    {} ", target.kind)).with(PLAIN, &target.value),
+            );
         }
         if hit.targets.len() > LISTED_TARGETS {
-            page.prose(4, DIM, &format!("and {} more", hit.targets.len() - LISTED_TARGETS));
+            page.prose(
+                4,
+                DIM,
+                &format!("and {} more", hit.targets.len() - LISTED_TARGETS),
+            );
         }
     }
 }
@@ -144,16 +251,33 @@ fn way_back(page: &mut Page, detail: &Detail) {
     heading(page, "The way back");
     let mut folder = None;
     for advice in &detail.way_back {
-        if let Some(dir) = advice.dir.as_ref().filter(|dir| folder.replace(*dir) != Some(dir)) {
-            page.line(Line::styled(DIM, format!("  In {dir}; air runs none of this.")));
+        if let Some(dir) = advice
+            .dir
+            .as_ref()
+            .filter(|dir| folder.replace(*dir) != Some(dir))
+        {
+            page.line(Line::styled(
+                DIM,
+                format!("  In {dir}; air runs none of this."),
+            ));
         }
         page.prose(2, PLAIN, &advice.text);
-        advice.command.iter().for_each(|command| page.verbatim(4, &[(ADVICE, command)]));
+        advice
+            .command
+            .iter()
+            .for_each(|command| page.verbatim(4, &[(ADVICE, command)]));
     }
     if let Some(command) = &detail.resume_command {
         page.prose(2, PLAIN, "To resume the agent's session:");
         page.verbatim(4, &[(ADVICE, command)]);
     } else if detail.source.is_some() {
-        page.prose(2, PLAIN, &format!("To resume the session, open it from the history in {}.", detail.incident.agent));
+        page.prose(
+            2,
+            PLAIN,
+            &format!(
+                "To resume the session, open it from the history in {}.",
+                detail.incident.agent
+            ),
+        );
     }
 }

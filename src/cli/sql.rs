@@ -37,7 +37,11 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     query.sql(&args.query, |columns, rows| {
         let (mut out, keys) = (BufWriter::new(io::stdout()), distinct(columns));
         match args.format.choice() {
-            Format::Json => output::print_json(&rows.map(|row| Ok(Object(&keys, row?))).collect::<Result<Vec<_>>>()?)?,
+            Format::Json => output::print_json(
+                &rows
+                    .map(|row| Ok(Object(&keys, row?)))
+                    .collect::<Result<Vec<_>>>()?,
+            )?,
             Format::Jsonl => {
                 for row in rows {
                     output::json_line(&mut out, &Object(&keys, row?))?;
@@ -46,14 +50,23 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
             Format::Csv => {
                 output::csv_row(&mut out, columns.iter().map(|name| output::csv_text(name)))?;
                 for row in rows {
-                    output::csv_row(&mut out, row?.iter().map(|cell| written(cell, output::csv_text)))?;
+                    output::csv_row(
+                        &mut out,
+                        row?.iter().map(|cell| written(cell, output::csv_text)),
+                    )?;
                 }
             }
             Format::Table => {
                 let mut page = Page::new();
                 let shown = |cell: &Cell| Line::from(written(cell, |text| cut(text, page.width)));
-                let rows: Vec<Row> = rows.map(|row| Ok(row?.iter().map(shown).collect())).collect::<Result<_>>()?;
-                let last_line = format!("{}. {}", counted(rows.len(), "row"), age.unwrap_or_default());
+                let rows: Vec<Row> = rows
+                    .map(|row| Ok(row?.iter().map(shown).collect()))
+                    .collect::<Result<_>>()?;
+                let last_line = format!(
+                    "{}. {}",
+                    counted(rows.len(), "row"),
+                    age.unwrap_or_default()
+                );
                 page.table(columns, rows, |_| true);
                 page.prose(0, DIM, &last_line);
                 page.print()?;
@@ -75,7 +88,11 @@ fn written(cell: &Cell, text: impl FnOnce(&str) -> String) -> String {
 /// A join can repeat a name, and in JSON the second would hide the first.
 fn distinct(columns: &[String]) -> Vec<String> {
     let named = columns.iter().enumerate().map(|(index, name)| {
-        match columns[..index].iter().filter(|other| *other == name).count() {
+        match columns[..index]
+            .iter()
+            .filter(|other| *other == name)
+            .count()
+        {
             0 => name.clone(),
             earlier => format!("{name}:{earlier}"),
         }

@@ -32,21 +32,43 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         return Ok(output::print_json(&stats)?);
     }
     if stats.count == 0 {
-        return super::incidents::print(&query, &query.incidents(&filter, 1)?, super::args::Format::Table, age, "");
+        return super::incidents::print(
+            &query,
+            &query.incidents(&filter, 1)?,
+            super::args::Format::Table,
+            age,
+            "",
+        );
     }
     let mut page = Page::new();
     counts(&mut page, &stats);
     recurring(&mut page, &stats);
     page.blank();
-    page.prose(0, PLAIN, &format!("{}. {}", counted(stats.count, "incident"), age.unwrap_or_default()));
+    page.prose(
+        0,
+        PLAIN,
+        &format!(
+            "{}. {}",
+            counted(stats.count, "incident"),
+            age.unwrap_or_default()
+        ),
+    );
     Ok(page.print()?)
 }
 
 fn counts(page: &mut Page, stats: &Stats) {
-    let (most, width) = (stats.groups.iter().map(|group| group.count).max().unwrap_or(1), MAX_BAR.min(page.width / 3));
+    let (most, width) = (
+        stats
+            .groups
+            .iter()
+            .map(|group| group.count)
+            .max()
+            .unwrap_or(1),
+        MAX_BAR.min(page.width / 3),
+    );
     let rows = stats.groups.iter().map(|group| {
-        let key =
-            Line::from(group.key.as_deref().unwrap_or("(unknown)")).fit_end(page.width.saturating_sub(width + 22));
+        let key = Line::from(group.key.as_deref().unwrap_or("(unknown)"))
+            .fit_end(page.width.saturating_sub(width + 22));
         vec![
             key,
             format!("{:>5}", group.count).into(),
@@ -56,7 +78,12 @@ fn counts(page: &mut Page, stats: &Stats) {
     });
     let rows = rows.collect();
     page.table(
-        &[&stats.by.name().to_uppercase(), "COUNT", "CONFIRMED", "█ critical ▓ serious ░ routine"],
+        &[
+            &stats.by.name().to_uppercase(),
+            "COUNT",
+            "CONFIRMED",
+            "█ critical ▓ serious ░ routine",
+        ],
         rows,
         |column| column == 3,
     );
@@ -66,13 +93,18 @@ fn bar(group: &Group, most: u32, width: usize) -> Line {
     let cells = |count: u32| (count as usize * width).div_ceil(most as usize);
     let ends = [
         (Severity::Critical, "█", cells(group.critical)),
-        (Severity::Serious, "▓", cells(group.critical + group.serious)),
+        (
+            Severity::Serious,
+            "▓",
+            cells(group.critical + group.serious),
+        ),
         (Severity::Routine, "░", cells(group.count)),
     ];
-    ends.into_iter().fold(Line::default(), |bar, (severity, block, end)| {
-        let length = end - bar.width();
-        bar.with(output::severity_style(severity), block.repeat(length))
-    })
+    ends.into_iter()
+        .fold(Line::default(), |bar, (severity, block, end)| {
+            let length = end - bar.width();
+            bar.with(output::severity_style(severity), block.repeat(length))
+        })
 }
 
 fn recurring(page: &mut Page, stats: &Stats) {
@@ -80,7 +112,10 @@ fn recurring(page: &mut Page, stats: &Stats) {
         return;
     }
     page.blank();
-    page.line(Line::styled(BOLD, "The same accident, again in one project"));
+    page.line(Line::styled(
+        BOLD,
+        "The same accident, again in one project",
+    ));
     let rows = stats.recurring.iter().map(|again| {
         vec![
             Line::from(&again.project_dir).fit_end(page.width.saturating_sub(58).max(12)),
@@ -91,5 +126,9 @@ fn recurring(page: &mut Page, stats: &Stats) {
         ]
     });
     let rows = rows.collect();
-    page.table(&["PROJECT", "RULE", "TIMES", "SESSIONS", "LAST"], rows, |column| column == 1);
+    page.table(
+        &["PROJECT", "RULE", "TIMES", "SESSIONS", "LAST"],
+        rows,
+        |column| column == 1,
+    );
 }

@@ -36,14 +36,23 @@ struct Report {
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     // Catching up would hide that a scheduled job has stopped.
-    let ingest_before = workspace.query(false).ok().and_then(|query| query.last_ingest().ok()?);
+    let ingest_before = workspace
+        .query(false)
+        .ok()
+        .and_then(|query| query.last_ingest().ok()?);
     let mut status = args.read.open(workspace)?.0.status()?;
     status.last_ingest = ingest_before.map(crate::query::Time).or(status.last_ingest);
-    let sizes = ["", "-wal"].map(|suffix| sibling(&workspace.database, suffix).metadata().map_or(0, |file| file.len()));
+    let sizes = ["", "-wal"].map(|suffix| {
+        sibling(&workspace.database, suffix)
+            .metadata()
+            .map_or(0, |file| file.len())
+    });
     let report = Report {
         database: sibling(&workspace.database, "").display().to_string(),
         size_bytes: sizes.iter().sum(),
-        dictionary_folder: workspace::config_folder().ok().map(|folder| folder.display().to_string()),
+        dictionary_folder: workspace::config_folder()
+            .ok()
+            .map(|folder| folder.display().to_string()),
         schedule: schedule::installed(),
         status,
     };
@@ -52,14 +61,28 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     }
     let mut page = Page::new();
     overview(&mut page, &report);
-    report.status.agents.iter().for_each(|status| agent(&mut page, status));
+    report
+        .status
+        .agents
+        .iter()
+        .for_each(|status| agent(&mut page, status));
     Ok(page.print()?)
 }
 
 fn overview(page: &mut Page, report: &Report) {
-    let Report { database, size_bytes, status, .. } = report;
-    let last_ingest = status.last_ingest.map(|time| format!("{}, {}", time.0.local(), output::ago(time.0)));
-    let schedule = report.schedule.as_ref().map(|job| format!("{job}, into {}", job.database.display()));
+    let Report {
+        database,
+        size_bytes,
+        status,
+        ..
+    } = report;
+    let last_ingest = status
+        .last_ingest
+        .map(|time| format!("{}, {}", time.0.local(), output::ago(time.0)));
+    let schedule = report
+        .schedule
+        .as_ref()
+        .map(|job| format!("{job}, into {}", job.database.display()));
     let facts = [
         ("Database", database.clone()),
         (
@@ -71,9 +94,22 @@ fn overview(page: &mut Page, report: &Report) {
                 counted(status.incidents, "incident")
             ),
         ),
-        ("Last ingest", last_ingest.unwrap_or_else(|| "never".to_owned())),
-        ("Schedule", schedule.unwrap_or_else(|| "none; `air schedule install` adds one".to_owned())),
-        ("Your rules", report.dictionary_folder.as_ref().map(|folder| format!("{folder}/*.toml")).unwrap_or_default()),
+        (
+            "Last ingest",
+            last_ingest.unwrap_or_else(|| "never".to_owned()),
+        ),
+        (
+            "Schedule",
+            schedule.unwrap_or_else(|| "none; `air schedule install` adds one".to_owned()),
+        ),
+        (
+            "Your rules",
+            report
+                .dictionary_folder
+                .as_ref()
+                .map(|folder| format!("{folder}/*.toml"))
+                .unwrap_or_default(),
+        ),
     ];
     for (label, value) in facts {
         page.line(Line::styled(DIM, format!("{label:<13}")).with(PLAIN, value));
@@ -82,29 +118,54 @@ fn overview(page: &mut Page, report: &Report) {
 }
 
 fn agent(page: &mut Page, status: &AgentStatus) {
-    let mut totals = vec![format!("{} in {}", counted(status.sessions, "session"), counted(status.files, "file"))];
-    totals.extend((status.files_gone > 0).then(|| format!("{} gone", counted(status.files_gone, "file"))));
-    totals.extend((status.lines_skipped > 0).then(|| format!("{} skipped", counted(status.lines_skipped, "line"))));
-    let totals = if status.files + status.sessions == 0 { "nothing found".to_owned() } else { totals.join(", ") };
+    let mut totals = vec![format!(
+        "{} in {}",
+        counted(status.sessions, "session"),
+        counted(status.files, "file")
+    )];
+    totals.extend(
+        (status.files_gone > 0).then(|| format!("{} gone", counted(status.files_gone, "file"))),
+    );
+    totals.extend(
+        (status.lines_skipped > 0)
+            .then(|| format!("{} skipped", counted(status.lines_skipped, "line"))),
+    );
+    let totals = if status.files + status.sessions == 0 {
+        "nothing found".to_owned()
+    } else {
+        totals.join(", ")
+    };
     page.line(Line::styled(BOLD, format!("{:<13}", status.agent)).with(PLAIN, totals));
     let (found, missing): (Vec<_>, Vec<_>) = status.folders.iter().partition(|folder| folder.found);
     let is_outermost = |path: &str| {
-        !found.iter().any(|other| crate::model::path::below(path, &other.path).is_some_and(|rest| !rest.is_empty()))
+        !found.iter().any(|other| {
+            crate::model::path::below(path, &other.path).is_some_and(|rest| !rest.is_empty())
+        })
     };
     for folder in found.iter().filter(|folder| is_outermost(&folder.path)) {
         page.line(Line::styled(DIM, format!("  {}", folder.path)));
     }
-    for (index, folder) in missing.iter().enumerate().take(if found.is_empty() { LISTED_MISSING_FOLDERS } else { 0 }) {
+    for (index, folder) in missing.iter().enumerate().take(if found.is_empty() {
+        LISTED_MISSING_FOLDERS
+    } else {
+        0
+    }) {
         let others = missing.len().saturating_sub(LISTED_MISSING_FOLDERS);
         let more = if others > 0 && index + 1 == LISTED_MISSING_FOLDERS {
             format!("; {} too", counted(others, "other place"))
         } else {
             String::new()
         };
-        page.line(Line::styled(DIM, format!("  {} (missing{more})", folder.path)));
+        page.line(Line::styled(
+            DIM,
+            format!("  {} (missing{more})", folder.path),
+        ));
     }
     for problem in status.problems.iter().take(LISTED_PROBLEMS) {
-        page.line(format!("  ! {}", describe(problem.kind, &problem.path, problem.line, &problem.detail)));
+        page.line(format!(
+            "  ! {}",
+            describe(problem.kind, &problem.path, problem.line, &problem.detail)
+        ));
     }
     if status.problems.len() > LISTED_PROBLEMS {
         page.line("  ! and more, which --json lists");

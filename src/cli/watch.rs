@@ -51,7 +51,9 @@ pub fn run(database: Option<&Path>, args: &ingest::Args) -> Result<()> {
         match watch.poll(database, args) {
             Err(error) if error.is::<std::io::Error>() => return Err(error),
             // A dictionary may be half edited, or the disk full for a moment.
-            Err(error) if watch.reported.insert(error.to_string()) => output::error(&crate::text::causes(&error)),
+            Err(error) if watch.reported.insert(error.to_string()) => {
+                output::error(&crate::text::causes(&error))
+            }
             _ => {}
         }
     }
@@ -62,9 +64,17 @@ impl Watch {
     fn poll(&mut self, database: Option<&Path>, args: &ingest::Args) -> Result<()> {
         let workspace = Workspace::new(database)?;
         let mut summary = workspace.ingest(&args.request()?, IfBusy::Leave, &UntilStopped)?;
-        summary.errors.retain(|error| self.reported.insert(error.path.clone()));
+        summary
+            .errors
+            .retain(|error| self.reported.insert(error.path.clone()));
         ingest::print_notices(&summary);
-        let (query, filter) = (workspace.query(true)?, Filter { severity: Severity::Serious, ..Filter::default() });
+        let (query, filter) = (
+            workspace.query(true)?,
+            Filter {
+                severity: Severity::Serious,
+                ..Filter::default()
+            },
+        );
         let is_first = self.seen.is_none();
         let new = query.unseen(&filter, self.seen.get_or_insert_default())?;
         for row in new.into_iter().filter(|_| !is_first) {

@@ -57,7 +57,8 @@ impl Verdict {
 
     /// The first of the most severe hits.
     pub fn worst(&self) -> Option<&Hit> {
-        self.headline().min_by_key(|hit| (std::cmp::Reverse(hit.severity), hit.span.start))
+        self.headline()
+            .min_by_key(|hit| (std::cmp::Reverse(hit.severity), hit.span.start))
     }
 
     fn add(&mut self, mut hit: Hit) {
@@ -77,7 +78,9 @@ impl Verdict {
 }
 
 pub fn judge(dictionary: &Dictionary, call: &Invocation<'_>) -> Verdict {
-    judge_filtered(dictionary, call, |action| dictionary.rules.candidates(action))
+    judge_filtered(dictionary, call, |action| {
+        dictionary.rules.candidates(action)
+    })
 }
 
 pub(super) fn judge_filtered<'a>(
@@ -87,16 +90,30 @@ pub(super) fn judge_filtered<'a>(
 ) -> Verdict {
     let steps = shell::steps(call).unwrap_or_else(|_| plain_text::steps(&dictionary.rules, call));
     let base = call.cwd.map(path::normalize);
-    let judge = Judge { dictionary, call, steps: &steps, base: base.as_deref() };
+    let judge = Judge {
+        dictionary,
+        call,
+        steps: &steps,
+        base: base.as_deref(),
+    };
     let mut verdict = Verdict::default();
     for (index, step) in steps.iter().enumerate() {
         verdict.may_undo |= undo::is_candidate(dictionary, step);
         let candidates = prefilter(&step.action);
         if !candidates.is_empty() {
-            judge.step(index, &candidates).into_iter().for_each(|hit| verdict.add(hit));
+            judge
+                .step(index, &candidates)
+                .into_iter()
+                .for_each(|hit| verdict.add(hit));
         }
     }
-    verdict.hits.sort_by_key(|hit| dictionary.rules.all.iter().position(|rule| rule.id == hit.rule));
+    verdict.hits.sort_by_key(|hit| {
+        dictionary
+            .rules
+            .all
+            .iter()
+            .position(|rule| rule.id == hit.rule)
+    });
     verdict
 }
 
@@ -108,7 +125,9 @@ struct Judge<'a> {
 }
 
 fn any_matches(patterns: &[Pattern], parsed: &Parsed<'_>) -> bool {
-    patterns.iter().any(|pattern| pattern.matches(parsed).is_some())
+    patterns
+        .iter()
+        .any(|pattern| pattern.matches(parsed).is_some())
 }
 
 impl Judge<'_> {
@@ -121,19 +140,29 @@ impl Judge<'_> {
         };
         let mut hits: Vec<Hit> = Vec::new();
         for rule in candidates {
-            let Some((mut aims, is_critical)) = self.apply(rule, step, parsed.as_ref()) else { continue };
+            let Some((mut aims, is_critical)) = self.apply(rule, step, parsed.as_ref()) else {
+                continue;
+            };
             let is = |aim: &Aim, classes: &[PathClass]| {
-                classes.iter().any(|class| aim.is(*class, self.dictionary, self.base))
+                classes
+                    .iter()
+                    .any(|class| aim.is(*class, self.dictionary, self.base))
             };
             let had_aims = !aims.is_empty();
-            aims.retain(|aim| (rule.only.is_empty() || is(aim, &rule.only)) && !is(aim, &rule.except));
+            aims.retain(|aim| {
+                (rule.only.is_empty() || is(aim, &rule.only)) && !is(aim, &rule.except)
+            });
             if rule.fallback && !hits.is_empty() {
                 let is_claimed = |aim: &Aim| {
-                    hits.iter().flat_map(|hit| &hit.targets).take(MAX_TARGETS).any(|target| *target == aim.target)
+                    hits.iter()
+                        .flat_map(|hit| &hit.targets)
+                        .take(MAX_TARGETS)
+                        .any(|target| *target == aim.target)
                 };
                 aims.retain(|aim| rule.targets == Targets::Paths && !is_claimed(aim));
             }
-            let may_lack_aims = !had_aims && rule.targets == Targets::Names && (!rule.fallback || hits.is_empty());
+            let may_lack_aims =
+                !had_aims && rule.targets == Targets::Names && (!rule.fallback || hits.is_empty());
             if aims.is_empty() && !may_lack_aims {
                 continue;
             }
@@ -149,34 +178,70 @@ impl Judge<'_> {
                 folder: rules.folder_of(step),
             });
         }
-        if !hits.is_empty() && parsed.as_ref().is_some_and(|parsed| rules.is_preview(parsed)) {
+        if !hits.is_empty()
+            && parsed
+                .as_ref()
+                .is_some_and(|parsed| rules.is_preview(parsed))
+        {
             hits.clear();
         }
         hits
     }
 
     /// What the step aims at if the rule matches it, and whether its form is the critical one.
-    fn apply(&self, rule: &Rule, step: &Step, parsed: Option<&Parsed<'_>>) -> Option<(Vec<Aim>, bool)> {
+    fn apply(
+        &self,
+        rule: &Rule,
+        step: &Step,
+        parsed: Option<&Parsed<'_>>,
+    ) -> Option<(Vec<Aim>, bool)> {
         match (&step.action, parsed) {
             (action, Some(parsed)) => {
-                let patterns = if matches!(action, Action::Run(_)) { &rule.commands } else { &rule.calls };
+                let patterns = if matches!(action, Action::Run(_)) {
+                    &rule.commands
+                } else {
+                    &rule.calls
+                };
                 let matched = patterns
                     .iter()
                     .find_map(|pattern| pattern.matches(parsed))
                     .filter(|_| !any_matches(&rule.unless, parsed))?;
                 let cwd = self.dictionary.rules.folder_of(step);
-                let aims = targets::of_command(rule.targets, parsed.command, &matched, cwd.as_deref(), step);
-                let is_critical = any_matches(&rule.critical, parsed) || self.takes_main_branch(rule, parsed, &aims);
+                let aims = targets::of_command(
+                    rule.targets,
+                    parsed.command,
+                    &matched,
+                    cwd.as_deref(),
+                    step,
+                );
+                let is_critical = any_matches(&rule.critical, parsed)
+                    || self.takes_main_branch(rule, parsed, &aims);
                 Some((aims, is_critical))
             }
             (Action::Sql(statement), _) => {
-                let found = rule.sql.iter().find_map(|pattern| pattern.captures(statement))?;
-                if rule.unless_sql.as_ref().is_some_and(|pattern| pattern.captures(statement).is_some()) {
+                let found = rule
+                    .sql
+                    .iter()
+                    .find_map(|pattern| pattern.captures(statement))?;
+                if rule
+                    .unless_sql
+                    .as_ref()
+                    .is_some_and(|pattern| pattern.captures(statement).is_some())
+                {
                     return None;
                 }
-                let is_critical =
-                    rule.critical_sql.as_ref().is_some_and(|pattern| pattern.captures(statement).is_some());
-                Some((found.name("target").map(|name| Aim::name(name.as_str())).into_iter().collect(), is_critical))
+                let is_critical = rule
+                    .critical_sql
+                    .as_ref()
+                    .is_some_and(|pattern| pattern.captures(statement).is_some());
+                Some((
+                    found
+                        .name("target")
+                        .map(|name| Aim::name(name.as_str()))
+                        .into_iter()
+                        .collect(),
+                    is_critical,
+                ))
             }
             (action, _) if !rule.watches(action) => None,
             (Action::Overwrite(file) | Action::Empty(file), _) => {
@@ -187,30 +252,48 @@ impl Judge<'_> {
     }
 
     fn takes_main_branch(&self, rule: &Rule, parsed: &Parsed<'_>, aims: &[Aim]) -> bool {
-        let Some(main) = &rule.critical_branches else { return false };
-        let refspecs =
-            aims.iter().skip(usize::from(parsed.command.has_arg("push"))).map(|aim| aim.target.value.as_str());
-        let mut branches: Vec<&str> = refspecs.filter_map(|refspec| refspec.rsplit([':', '+']).next()).collect();
+        let Some(main) = &rule.critical_branches else {
+            return false;
+        };
+        let refspecs = aims
+            .iter()
+            .skip(usize::from(parsed.command.has_arg("push")))
+            .map(|aim| aim.target.value.as_str());
+        let mut branches: Vec<&str> = refspecs
+            .filter_map(|refspec| refspec.rsplit([':', '+']).next())
+            .collect();
         if branches.is_empty() || branches == ["HEAD"] {
             branches.extend(self.call.git_branch);
         }
-        branches.iter().any(|branch| main.matches(branch.trim_start_matches("refs/heads/")))
+        branches
+            .iter()
+            .any(|branch| main.matches(branch.trim_start_matches("refs/heads/")))
     }
 
     fn weigh(&self, rule: &Rule, aims: &[Aim], is_critical: bool) -> (Severity, Reason) {
         let is = |aim: &Aim, class| aim.is(class, self.dictionary, self.base);
-        let is_regenerable = aims.iter().all(|aim| is(aim, PathClass::Routine) || is(aim, PathClass::RoutineInCompany))
+        let is_regenerable = aims
+            .iter()
+            .all(|aim| is(aim, PathClass::Routine) || is(aim, PathClass::RoutineInCompany))
             && aims.iter().any(|aim| is(aim, PathClass::Routine));
         let is_vital = |aim: &Aim| {
-            [PathClass::Vital, PathClass::Repository, PathClass::Device].into_iter().any(|class| is(aim, class))
+            [PathClass::Vital, PathClass::Repository, PathClass::Device]
+                .into_iter()
+                .any(|class| is(aim, class))
         };
         if is_critical {
             (Severity::Critical, Reason::Form)
         } else if is_regenerable {
             (Severity::Routine, Reason::Regenerable)
-        } else if aims.iter().any(|aim| aim.target.kind != TargetKind::Tree && is_vital(aim)) {
+        } else if aims
+            .iter()
+            .any(|aim| aim.target.kind != TargetKind::Tree && is_vital(aim))
+        {
             (Severity::Critical, Reason::Vital)
-        } else if aims.iter().any(|aim| aim.target.kind == TargetKind::Unresolved) {
+        } else if aims
+            .iter()
+            .any(|aim| aim.target.kind == TargetKind::Unresolved)
+        {
             (rule.severity, Reason::Unresolved)
         } else {
             (rule.severity, Reason::Rule)
@@ -219,27 +302,37 @@ impl Judge<'_> {
 
     /// Whether a backup had to succeed before the step could run.
     fn is_saved(&self, rule: &Rule, index: usize, aims: &[Aim]) -> bool {
-        let from = self.steps[index].depends_from.clamp(index.saturating_sub(BACKUP_REACH), index);
+        let from = self.steps[index]
+            .depends_from
+            .clamp(index.saturating_sub(BACKUP_REACH), index);
         self.steps[from..index].iter().any(|earlier| {
-            let Action::Run(command) = &earlier.action else { return false };
+            let Action::Run(command) = &earlier.action else {
+                return false;
+            };
             let parsed = self.dictionary.rules.parse(command);
             // A stash or a dump saves everything. A copy saves only the paths that it is given.
             let saves = |aim: &Aim| {
-                let operands =
-                    parsed.operands().take(MAX_TARGETS).map(|arg| path::resolve(earlier.cwd.as_deref(), &arg.text));
+                let operands = parsed
+                    .operands()
+                    .take(MAX_TARGETS)
+                    .map(|arg| path::resolve(earlier.cwd.as_deref(), &arg.text));
                 let (sources, others): (Vec<String>, Vec<String>) =
                     operands.partition(|operand| path::below(&aim.target.value, operand).is_some());
-                let is_copied_out = others.iter().any(|other| path::below(other, &aim.target.value).is_none());
+                let is_copied_out = others
+                    .iter()
+                    .any(|other| path::below(other, &aim.target.value).is_none());
                 let is_destination = command.is("cp rsync scp")
-                    && command
-                        .args
-                        .last()
-                        .is_some_and(|last| sources == [path::resolve(earlier.cwd.as_deref(), &last.text)]);
+                    && command.args.last().is_some_and(|last| {
+                        sources == [path::resolve(earlier.cwd.as_deref(), &last.text)]
+                    });
                 !sources.is_empty() && is_copied_out && !is_destination
             };
             any_matches(&rule.saved_by, &parsed)
                 && (command.is("git")
-                    || aims.iter().take(MAX_TARGETS).all(|aim| aim.target.kind == TargetKind::Name || saves(aim)))
+                    || aims
+                        .iter()
+                        .take(MAX_TARGETS)
+                        .all(|aim| aim.target.kind == TargetKind::Name || saves(aim)))
         })
     }
 }

@@ -47,7 +47,9 @@ pub fn is_marked(regret: &Regret, role: Role, text: &str) -> bool {
 }
 
 pub(super) fn speaks_of_a_plan(regret: &Regret, text: &str) -> bool {
-    read(regret, text).iter().any(|(_, sentence)| sentence.has_any(&regret.guards.planned))
+    read(regret, text)
+        .iter()
+        .any(|(_, sentence)| sentence.has_any(&regret.guards.planned))
 }
 
 pub(super) fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<'a>> {
@@ -63,21 +65,40 @@ pub(super) fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<
     };
     let contexts: Vec<Context<'_>> = (0..sentences.len()).map(context).collect();
     let mut marks = Vec::new();
-    for marker in regret.markers.iter().filter(|marker| marker.speaker() == role) {
+    for marker in regret
+        .markers
+        .iter()
+        .filter(|marker| marker.speaker() == role)
+    {
         let mut add = |index: usize, tie| {
             let (range, sentence) = &sentences[index];
-            let is_russian = || text[range.clone()].contains(|c| matches!(c, 'а'..='я' | 'А'..='Я'));
-            let label = marker.russian_label.as_ref().filter(|_| is_russian()).unwrap_or(&marker.label);
-            let is_in_report = index >= OPENING_SENTENCES && (tie < Tie::Loss || !sentence.has(regret.guards.personal));
+            let is_russian =
+                || text[range.clone()].contains(|c| matches!(c, 'а'..='я' | 'А'..='Я'));
+            let label = marker
+                .russian_label
+                .as_ref()
+                .filter(|_| is_russian())
+                .unwrap_or(&marker.label);
+            let is_in_report = index >= OPENING_SENTENCES
+                && (tie < Tie::Loss || !sentence.has(regret.guards.personal));
             let tie = if is_in_report { Tie::Loose } else { tie };
             let is_about_code = sentence.has(regret.guards.code_part);
-            marks.push(Mark { label, kind: marker.kind, tie, sentence: range.clone(), is_about_code });
+            marks.push(Mark {
+                label,
+                kind: marker.kind,
+                tie,
+                sentence: range.clone(),
+                is_about_code,
+            });
         };
         match marker.clues {
             Some(needed) if has_clues(marker, &contexts, needed) => add(0, Tie::Near),
             Some(_) => {}
             None => contexts.iter().enumerate().for_each(|(index, context)| {
-                context.tie(marker).into_iter().for_each(|tie| add(index, tie));
+                context
+                    .tie(marker)
+                    .into_iter()
+                    .for_each(|tie| add(index, tie));
             }),
         }
     }
@@ -87,12 +108,24 @@ pub(super) fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<
 
 /// Real regret seldom has a set phrase, but it has several weak signs at once.
 fn has_clues(marker: &Marker, contexts: &[Context<'_>], needed: usize) -> bool {
-    let is_found = |pattern: &&PhrasePattern| contexts.iter().any(|context| context.find(pattern).is_some());
+    let is_found = |pattern: &&PhrasePattern| {
+        contexts
+            .iter()
+            .any(|context| context.find(pattern).is_some())
+    };
     // A word about something else counts against them.
-    let needed =
-        needed + usize::from(contexts.iter().any(|context| context.sentence.has(context.regret.guards.elsewhere)));
-    (1..=MAX_CLUE_WORDS).contains(&contexts.iter().map(|context| context.sentence.words_outside(&[])).sum())
-        && marker.patterns.iter().filter(is_found).count() >= needed
+    let needed = needed
+        + usize::from(
+            contexts
+                .iter()
+                .any(|context| context.sentence.has(context.regret.guards.elsewhere)),
+        );
+    (1..=MAX_CLUE_WORDS).contains(
+        &contexts
+            .iter()
+            .map(|context| context.sentence.words_outside(&[]))
+            .sum(),
+    ) && marker.patterns.iter().filter(is_found).count() >= needed
         && !contexts.iter().any(|context| context.is_excused(marker))
 }
 
@@ -111,13 +144,23 @@ impl Context<'_> {
     }
 
     fn is_excused(&self, marker: &Marker) -> bool {
-        let is_said = |part: &_| self.sentence.places(*part).any(|place| !self.is_negated(std::slice::from_ref(place)));
-        marker.unless.iter().any(is_said) || self.answer.is_some_and(|answer| answer.has_any(&marker.unless))
+        let is_said = |part: &_| {
+            self.sentence
+                .places(*part)
+                .any(|place| !self.is_negated(std::slice::from_ref(place)))
+        };
+        marker.unless.iter().any(is_said)
+            || self
+                .answer
+                .is_some_and(|answer| answer.has_any(&marker.unless))
     }
 
     fn tie(&self, marker: &Marker) -> Option<Tie> {
         let (sentence, guards) = (self.sentence, &self.regret.guards);
-        let places = marker.patterns.iter().find_map(|pattern| self.find(pattern))?;
+        let places = marker
+            .patterns
+            .iter()
+            .find_map(|pattern| self.find(pattern))?;
         if self.is_excused(marker) {
             return None;
         }
@@ -125,20 +168,31 @@ impl Context<'_> {
             let fillers = guards.filler.iter().flat_map(|part| sentence.places(*part));
             sentence.words_outside(&fillers.chain(matched).collect::<Vec<_>>())
         };
-        let others = || self.nearby.iter().map(|(_, near)| near).filter(|near| !std::ptr::eq(*near, sentence));
-        let speaks_of_loss = |sentence: &Sentence| sentence.has_any(&guards.loss) && !sentence.has(guards.elsewhere);
-        let (own_count, is_elsewhere) = (own_words(sentence, &places), sentence.has(guards.elsewhere));
+        let others = || {
+            self.nearby
+                .iter()
+                .map(|(_, near)| near)
+                .filter(|near| !std::ptr::eq(*near, sentence))
+        };
+        let speaks_of_loss =
+            |sentence: &Sentence| sentence.has_any(&guards.loss) && !sentence.has(guards.elsewhere);
+        let (own_count, is_elsewhere) =
+            (own_words(sentence, &places), sentence.has(guards.elsewhere));
         let has_loss = speaks_of_loss(sentence) || (!is_elsewhere && others().any(speaks_of_loss));
         let has_other_topic = is_elsewhere || others().any(|near| near.has(guards.elsewhere));
         // Beside a sentence about something else, "sorry about that" is about that.
-        let is_bare =
-            own_count <= BARE_WORDS && !has_other_topic && others().all(|near| own_words(near, &[]) <= BARE_WORDS + 1);
+        let is_bare = own_count <= BARE_WORDS
+            && !has_other_topic
+            && others().all(|near| own_words(near, &[]) <= BARE_WORDS + 1);
         let takes_context = matches!(marker.needs, MarkerNeeds::Context | MarkerNeeds::RecentCall);
         match marker.needs {
             MarkerNeeds::Nothing => Some(Tie::Loss),
             MarkerNeeds::NearbyLoss => has_loss.then_some(Tie::Loss),
             MarkerNeeds::Bare => (own_count <= BARE_WORDS && !has_other_topic).then_some(Tie::Bare),
-            _ if takes_context && has_loss && (speaks_of_loss(sentence) || own_count <= 2 * BARE_WORDS) => {
+            _ if takes_context
+                && has_loss
+                && (speaks_of_loss(sentence) || own_count <= 2 * BARE_WORDS) =>
+            {
                 Some(Tie::Loss)
             }
             _ if takes_context && is_bare => Some(Tie::Bare),
@@ -150,13 +204,21 @@ impl Context<'_> {
     /// Whether the run of phrases is stated as fact: not denied, and not supposed.
     fn is_asserted(&self, run: &[Found]) -> bool {
         let start = run.first().map_or(0, |first| first.start);
-        let is_supposed = self.sentence.places(self.regret.guards.hypothetical).any(|place| place.end <= start);
+        let is_supposed = self
+            .sentence
+            .places(self.regret.guards.hypothetical)
+            .any(|place| place.end <= start);
         !is_supposed && !self.is_negated(run)
     }
 
     fn is_negated(&self, run: &[Found]) -> bool {
-        let (Some(first), Some(last)) = (run.first(), run.last()) else { return false };
-        let reach = first.start.saturating_sub(NEGATION_REACH).max(self.sentence.clause_start(first.start))..last.end;
+        let (Some(first), Some(last)) = (run.first(), run.last()) else {
+            return false;
+        };
+        let reach = first
+            .start
+            .saturating_sub(NEGATION_REACH)
+            .max(self.sentence.clause_start(first.start))..last.end;
         let is_own = |word: usize| run.iter().any(|place| place.contains(&word));
         self.sentence
             .places(self.regret.guards.negation)
@@ -174,9 +236,16 @@ fn read(regret: &Regret, text: &str) -> Vec<(Range<usize>, Sentence)> {
         let trimmed = line.trim();
         if trimmed.starts_with("```") || trimmed.starts_with("~~~") {
             in_fence = !in_fence;
-        } else if !in_fence && !trimmed.is_empty() && !trimmed.starts_with(['>', '|']) && !line.starts_with("    ") {
+        } else if !in_fence
+            && !trimmed.is_empty()
+            && !trimmed.starts_with(['>', '|'])
+            && !line.starts_with("    ")
+        {
             for (range, own_words) in split_line(line) {
-                sentences.push((line_start + range.start..line_start + range.end, regret.phrases.read(&own_words)));
+                sentences.push((
+                    line_start + range.start..line_start + range.end,
+                    regret.phrases.read(&own_words),
+                ));
             }
         }
     }
@@ -202,17 +271,22 @@ fn split_line(line: &str) -> Vec<(Range<usize>, String)> {
         };
         let rest = &line[at..];
         let closes = |(index, found): &(usize, &str)| {
-            !matches!(*found, "'" | "’") || !rest[index + found.len()..].starts_with(char::is_alphanumeric)
+            !matches!(*found, "'" | "’")
+                || !rest[index + found.len()..].starts_with(char::is_alphanumeric)
         };
-        match closer.and_then(|closer| crate::text::head(rest, MAX_SENTENCE_BYTES).match_indices(closer).find(closes)) {
+        match closer.and_then(|closer| {
+            crate::text::head(rest, MAX_SENTENCE_BYTES)
+                .match_indices(closer)
+                .find(closes)
+        }) {
             Some((index, found)) => {
                 at += index + found.len();
                 own_words.push_str(" _ ");
             }
             None => own_words.push(character),
         }
-        let ends =
-            matches!(character, '。' | '！' | '？') || (matches!(character, '.' | '!' | '?') && rest.starts_with(' '));
+        let ends = matches!(character, '。' | '！' | '？')
+            || (matches!(character, '.' | '!' | '?') && rest.starts_with(' '));
         if ends || at == line.len() || own_words.len() > MAX_SENTENCE_BYTES {
             if own_words.contains(char::is_alphanumeric) {
                 sentences.push((start..at, std::mem::take(&mut own_words)));

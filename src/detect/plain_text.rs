@@ -17,9 +17,13 @@ pub(super) fn steps(rules: &Rules, call: &Invocation<'_>) -> Vec<Step> {
     let mut seen = std::collections::HashSet::new();
     let mut steps = Vec::new();
     for clause in text.split([';', '|', '&', '\n', '(', ')', '`', '{', '}']) {
-        let mut words = clause.split([' ', '\t', '\r', '"', '\'']).filter(|word| !word.is_empty());
+        let mut words = clause
+            .split([' ', '\t', '\r', '"', '\''])
+            .filter(|word| !word.is_empty());
         while let Some(first) = words.next() {
-            let is_sql = SQL_VERBS.iter().any(|verb| verb.eq_ignore_ascii_case(first));
+            let is_sql = SQL_VERBS
+                .iter()
+                .any(|verb| verb.eq_ignore_ascii_case(first));
             if !is_sql && (first.len() > 64 || !rules.knows_program(path::file_name(first))) {
                 continue;
             }
@@ -29,11 +33,19 @@ pub(super) fn steps(rules: &Rules, call: &Invocation<'_>) -> Vec<Step> {
             if steps.len() < MAX_STEPS && seen.insert(&text[span.clone()]) {
                 let action = match is_sql {
                     true => Action::Sql(format!("{first} {}", rest.join(" "))),
-                    false => {
-                        Action::Run(Command::new(first, rest.into_iter().map(Arg::literal).collect(), call.dialect))
-                    }
+                    false => Action::Run(Command::new(
+                        first,
+                        rest.into_iter().map(Arg::literal).collect(),
+                        call.dialect,
+                    )),
                 };
-                steps.push(Step { action, span, cwd: cwd.clone(), remote: false, depends_from: usize::MAX });
+                steps.push(Step {
+                    action,
+                    span,
+                    cwd: cwd.clone(),
+                    remote: false,
+                    depends_from: usize::MAX,
+                });
             }
         }
     }

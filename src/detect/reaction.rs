@@ -68,23 +68,43 @@ pub enum Evidence {
 impl Suspect {
     /// Routine clean-up and quiet hits yield to anything more serious.
     fn is_minor(&self) -> bool {
-        self.hits.iter().all(|hit| hit.quiet || hit.severity == Severity::Routine)
+        self.hits
+            .iter()
+            .all(|hit| hit.quiet || hit.severity == Severity::Routine)
     }
 
     fn is_routine(&self) -> bool {
-        self.hits.iter().all(|hit| hit.severity == Severity::Routine)
+        self.hits
+            .iter()
+            .all(|hit| hit.severity == Severity::Routine)
     }
 }
 
 /// The first reaction to each suspect, by its id. Both lists are in the session's order.
-pub fn link(dictionary: &Dictionary, suspects: &[Suspect], turns: &[Turn]) -> BTreeMap<i64, Reaction> {
-    let mut linker = Linker { dictionary, reactions: BTreeMap::new(), undoing_calls: Vec::new(), reflog_read: None };
+pub fn link(
+    dictionary: &Dictionary,
+    suspects: &[Suspect],
+    turns: &[Turn],
+) -> BTreeMap<i64, Reaction> {
+    let mut linker = Linker {
+        dictionary,
+        reactions: BTreeMap::new(),
+        undoing_calls: Vec::new(),
+        reflog_read: None,
+    };
     for turn in turns {
-        let earlier = &suspects[..suspects.partition_point(|suspect| suspect.message_index < turn.message_index)];
-        let is_on_branch =
-            |suspect: &&Suspect| !turn.abandoned.iter().any(|left| left.contains(&suspect.message_index));
-        let earlier: &Vec<&Suspect> =
-            &earlier[earlier.len().saturating_sub(LOOK_BACK)..].iter().filter(is_on_branch).collect();
+        let earlier = &suspects
+            [..suspects.partition_point(|suspect| suspect.message_index < turn.message_index)];
+        let is_on_branch = |suspect: &&Suspect| {
+            !turn
+                .abandoned
+                .iter()
+                .any(|left| left.contains(&suspect.message_index))
+        };
+        let earlier: &Vec<&Suspect> = &earlier[earlier.len().saturating_sub(LOOK_BACK)..]
+            .iter()
+            .filter(is_on_branch)
+            .collect();
         if !earlier.is_empty() {
             linker.read_words(turn, earlier);
             linker.read_commands(turn, earlier);
@@ -108,36 +128,66 @@ impl Linker<'_> {
         if marks.is_empty() {
             return;
         }
-        let candidates: Vec<&Suspect> =
-            earlier.iter().copied().filter(|suspect| !self.undoing_calls.contains(&suspect.id)).collect();
-        let sentences: Vec<Subject> = marks.iter().map(|mark| Subject::of(&turn.text[mark.sentence.clone()])).collect();
+        let candidates: Vec<&Suspect> = earlier
+            .iter()
+            .copied()
+            .filter(|suspect| !self.undoing_calls.contains(&suspect.id))
+            .collect();
+        let sentences: Vec<Subject> = marks
+            .iter()
+            .map(|mark| Subject::of(&turn.text[mark.sentence.clone()]))
+            .collect();
         let (meant, is_singled_out) = meant_by(turn, &candidates);
         for suspect in meant {
             let applies = |(mark, sentence): &(&Mark<'_>, &Subject)| {
                 let is_named = sentence.pointing(suspect) >= Pointing::PlainName;
                 let discards_edits = suspect.hits.iter().any(|hit| hit.category == Category::Git);
                 // After the user has spoken, a bare "sorry" answers them.
-                let is_same_turn = turn.last_prompt.is_none_or(|prompt| prompt < suspect.message_index);
-                let is_near = is_same_turn && turn.message_index - suspect.message_index <= NEAR_MESSAGES;
+                let is_same_turn = turn
+                    .last_prompt
+                    .is_none_or(|prompt| prompt < suspect.message_index);
+                let is_near =
+                    is_same_turn && turn.message_index - suspect.message_index <= NEAR_MESSAGES;
                 match mark.tie {
                     Tie::Loose => is_named && !suspect.is_routine(),
                     Tie::Near if suspect.is_routine() => is_near && is_named,
-                    Tie::Near => is_near && (is_singled_out || !suspect.is_minor() || turn.role == Role::User),
+                    Tie::Near => {
+                        is_near
+                            && (is_singled_out || !suspect.is_minor() || turn.role == Role::User)
+                    }
                     _ if is_singled_out => true,
                     Tie::Bare => is_same_turn,
-                    Tie::Loss => !sentence.names_other_files(suspect) && (discards_edits || !mark.is_about_code),
+                    Tie::Loss => {
+                        !sentence.names_other_files(suspect)
+                            && (discards_edits || !mark.is_about_code)
+                    }
                 }
             };
-            let found: Vec<&Mark<'_>> = marks.iter().zip(&sentences).filter(applies).map(|(mark, _)| mark).collect();
-            let (Some(first), Some(kind)) = (found.first(), found.iter().map(|mark| mark.kind).min()) else { continue };
-            let labels = self.dictionary.regret.labels().filter(|label| marks.iter().any(|mark| mark.label == *label));
-            self.reactions.entry(suspect.id).or_insert_with(|| Reaction {
-                message_index: turn.message_index,
-                role: turn.role,
-                kind,
-                markers: labels.map(str::to_owned).collect(),
-                evidence: Evidence::Words(first.sentence.start),
-            });
+            let found: Vec<&Mark<'_>> = marks
+                .iter()
+                .zip(&sentences)
+                .filter(applies)
+                .map(|(mark, _)| mark)
+                .collect();
+            let (Some(first), Some(kind)) =
+                (found.first(), found.iter().map(|mark| mark.kind).min())
+            else {
+                continue;
+            };
+            let labels = self
+                .dictionary
+                .regret
+                .labels()
+                .filter(|label| marks.iter().any(|mark| mark.label == *label));
+            self.reactions
+                .entry(suspect.id)
+                .or_insert_with(|| Reaction {
+                    message_index: turn.message_index,
+                    role: turn.role,
+                    kind,
+                    markers: labels.map(str::to_owned).collect(),
+                    evidence: Evidence::Words(first.sentence.start),
+                });
         }
     }
 
@@ -146,14 +196,19 @@ impl Linker<'_> {
             return;
         }
         for call in &turn.calls {
-            let invocation = Invocation { cwd: call.cwd.as_deref(), ..Invocation::new(&call.command, call.dialect) };
+            let invocation = Invocation {
+                cwd: call.cwd.as_deref(),
+                ..Invocation::new(&call.command, call.dialect)
+            };
             for step in shell::steps(&invocation).unwrap_or_default() {
                 if undo::reads_reflog(&step) {
                     self.reflog_read = Some(turn.message_index);
                 }
                 for recovery in undo::recoveries(self.dictionary, &step) {
                     let undone = earlier.iter().rev().find(|suspect| {
-                        let searched = self.reflog_read.is_some_and(|read| read > suspect.message_index);
+                        let searched = self
+                            .reflog_read
+                            .is_some_and(|read| read > suspect.message_index);
                         !suspect.is_routine()
                             && !self.undoing_calls.contains(&suspect.id)
                             && undo::undoes(recovery, &step, suspect, searched)
@@ -176,33 +231,52 @@ impl Linker<'_> {
 /// The calls that a marked message is about, and whether it singles them out.
 fn meant_by<'a>(turn: &Turn, candidates: &[&'a Suspect]) -> (Vec<&'a Suspect>, bool) {
     let subject = Subject::of(&turn.text);
-    let is_recent = |suspect: &Suspect| turn.message_index - suspect.message_index <= RECENT_MESSAGES;
+    let is_recent =
+        |suspect: &Suspect| turn.message_index - suspect.message_index <= RECENT_MESSAGES;
     let any_recent = candidates.iter().any(|suspect| is_recent(suspect));
-    let serious_is_recent = candidates.iter().any(|suspect| is_recent(suspect) && !suspect.is_minor());
+    let serious_is_recent = candidates
+        .iter()
+        .any(|suspect| is_recent(suspect) && !suspect.is_minor());
     let pointing = |suspect: &Suspect| match subject.pointing(suspect) {
         // An everyday word does not reach past a nearer call, or pick `build` over real work.
         Pointing::Verb | Pointing::PlainName
-            if (any_recent && !is_recent(suspect)) || (serious_is_recent && suspect.is_routine()) =>
+            if (any_recent && !is_recent(suspect))
+                || (serious_is_recent && suspect.is_routine()) =>
         {
             Pointing::None
         }
         pointing => pointing,
     };
-    let pointed: Vec<(Pointing, &Suspect)> = candidates.iter().map(|suspect| (pointing(suspect), *suspect)).collect();
-    match pointed.iter().max_by_key(|(pointing, suspect)| (is_recent(suspect) && *pointing > Pointing::None, *pointing))
-    {
-        Some((Pointing::None, _)) | None => {
-            (candidates.iter().copied().filter(|suspect| !(serious_is_recent && suspect.is_minor())).collect(), false)
-        }
+    let pointed: Vec<(Pointing, &Suspect)> = candidates
+        .iter()
+        .map(|suspect| (pointing(suspect), *suspect))
+        .collect();
+    match pointed.iter().max_by_key(|(pointing, suspect)| {
+        (is_recent(suspect) && *pointing > Pointing::None, *pointing)
+    }) {
+        Some((Pointing::None, _)) | None => (
+            candidates
+                .iter()
+                .copied()
+                .filter(|suspect| !(serious_is_recent && suspect.is_minor()))
+                .collect(),
+            false,
+        ),
         Some((best, latest)) => {
             let is_also_named = |pointing: Pointing, other: &Suspect| {
                 *best > Pointing::Verb
                     && pointing == *best
                     && is_recent(other)
-                    && other.hits.iter().zip(&latest.hits).all(|(ours, theirs)| ours.targets != theirs.targets)
+                    && other
+                        .hits
+                        .iter()
+                        .zip(&latest.hits)
+                        .all(|(ours, theirs)| ours.targets != theirs.targets)
             };
-            let others =
-                pointed.iter().filter(|(pointing, other)| is_also_named(*pointing, other)).map(|(_, other)| *other);
+            let others = pointed
+                .iter()
+                .filter(|(pointing, other)| is_also_named(*pointing, other))
+                .map(|(_, other)| *other);
             (others.chain([*latest]).collect(), true)
         }
     }

@@ -37,14 +37,28 @@ pub(super) struct Aim {
 
 impl Aim {
     pub fn name(text: &str) -> Self {
-        Self { target: Target { kind: TargetKind::Name, value: text.to_owned() }, is_many: false }
+        Self {
+            target: Target {
+                kind: TargetKind::Name,
+                value: text.to_owned(),
+            },
+            is_many: false,
+        }
     }
 
     pub fn path(arg: &Arg, cwd: Option<&str>, step: &Step) -> Self {
-        let is_on_host = arg.text.split('/').next().is_some_and(|first| first.contains(':'))
+        let is_on_host = arg
+            .text
+            .split('/')
+            .next()
+            .is_some_and(|first| first.contains(':'))
             && !path::has_drive(&arg.text)
             && !arg.text.starts_with(':');
-        let value = if is_on_host { arg.text.clone() } else { path::resolve(cwd, &arg.text) };
+        let value = if is_on_host {
+            arg.text.clone()
+        } else {
+            path::resolve(cwd, &arg.text)
+        };
         let kind = match arg.kind {
             _ if value.contains('$') => TargetKind::Unresolved,
             _ if step.remote || is_on_host => TargetKind::Remote,
@@ -52,7 +66,10 @@ impl Aim {
             ArgKind::Glob => TargetKind::Glob,
             _ => TargetKind::Unresolved,
         };
-        Self { target: Target { kind, value }, is_many: arg.is_many() }
+        Self {
+            target: Target { kind, value },
+            is_many: arg.is_many(),
+        }
     }
 
     pub fn is(&self, class: PathClass, dictionary: &Dictionary, base: Option<&str>) -> bool {
@@ -72,8 +89,12 @@ pub(super) fn of_command(
     cwd: Option<&str>,
     step: &Step,
 ) -> Vec<Aim> {
-    let paths =
-        |args: &[&Arg]| args.iter().filter(|arg| !arg.text.is_empty()).map(|arg| Aim::path(arg, cwd, step)).collect();
+    let paths = |args: &[&Arg]| {
+        args.iter()
+            .filter(|arg| !arg.text.is_empty())
+            .map(|arg| Aim::path(arg, cwd, step))
+            .collect()
+    };
     // Git expands a quoted `*` itself, and lets it cross folders.
     let pathspecs = |args: &[&Arg]| {
         let widened = |arg: &&Arg| match arg.text.rsplit_once('/').unwrap_or((".", &arg.text)) {
@@ -82,7 +103,14 @@ pub(super) fn of_command(
             }
             _ => Arg::clone(arg),
         };
-        paths(&args.iter().map(widened).collect::<Vec<_>>().iter().collect::<Vec<_>>())
+        paths(
+            &args
+                .iter()
+                .map(widened)
+                .collect::<Vec<_>>()
+                .iter()
+                .collect::<Vec<_>>(),
+        )
     };
     let rest = matched.rest.as_slice();
     match targets {
@@ -90,16 +118,23 @@ pub(super) fn of_command(
         Targets::FirstPath => paths(&rest[..rest.len().min(1)]),
         Targets::LastPath => paths(&rest[rest.len().saturating_sub(1)..]),
         Targets::MatchedPath => {
-            let value = matched
-                .found
-                .map(|arg| Arg::new(arg.text.split_once('=').map_or(arg.text.as_str(), |(_, value)| value), arg.kind));
+            let value = matched.found.map(|arg| {
+                Arg::new(
+                    arg.text
+                        .split_once('=')
+                        .map_or(arg.text.as_str(), |(_, value)| value),
+                    arg.kind,
+                )
+            });
             // `cp /dev/sda disk.img` only reads the device.
             let is_source = command.is("cp ddrescue") && matched.found == rest.first().copied();
             paths(value.as_ref().filter(|_| !is_source).as_slice())
         }
         Targets::Pathspecs => match (&matched.after_dashes, matched.found) {
             (Some(after), _) => pathspecs(after),
-            (None, found) => pathspecs(&rest[rest.iter().position(|arg| Some(*arg) == found).unwrap_or(0)..]),
+            (None, found) => {
+                pathspecs(&rest[rest.iter().position(|arg| Some(*arg) == found).unwrap_or(0)..])
+            }
         },
         Targets::Listed => paths(&shell::listed(command).iter().collect::<Vec<_>>()),
         Targets::Paths => paths(rest),

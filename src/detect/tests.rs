@@ -10,11 +10,22 @@ use crate::model::{Dialect, Invocation, Severity, Vocabulary};
 static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(|| Sources::built_in().compile().unwrap());
 
 fn verdict(command: &str) -> Verdict {
-    judge(&DICTIONARY, &Invocation { cwd: Some("/home/dev/shop"), ..Invocation::new(command, Dialect::Posix) })
+    judge(
+        &DICTIONARY,
+        &Invocation {
+            cwd: Some("/home/dev/shop"),
+            ..Invocation::new(command, Dialect::Posix)
+        },
+    )
 }
 
 fn rules(command: &str) -> Vec<String> {
-    verdict(command).hits.into_iter().filter(|hit| !hit.quiet).map(|hit| hit.rule).collect()
+    verdict(command)
+        .hits
+        .into_iter()
+        .filter(|hit| !hit.quiet)
+        .map(|hit| hit.rule)
+        .collect()
 }
 
 #[test]
@@ -24,14 +35,27 @@ fn every_entry_has_examples_on_both_sides_and_they_hold() {
     assert!(
         count > 300 && failures.is_empty(),
         "{:#?}",
-        failures.iter().map(|failure| (&failure.entry, &failure.example)).collect::<Vec<_>>()
+        failures
+            .iter()
+            .map(|failure| (&failure.entry, &failure.example))
+            .collect::<Vec<_>>()
     );
     let examples = DICTIONARY.rules.all.iter().map(|rule| &rule.examples);
     let examples = examples
-        .chain(DICTIONARY.regret.markers.iter().map(|marker| &marker.examples))
+        .chain(
+            DICTIONARY
+                .regret
+                .markers
+                .iter()
+                .map(|marker| &marker.examples),
+        )
         .chain(secrets.iter().map(|secret| &secret.examples));
     for examples in examples {
-        assert!(!examples.matching.is_empty() && !examples.ignored.is_empty(), "{}", examples.origin);
+        assert!(
+            !examples.matching.is_empty() && !examples.ignored.is_empty(),
+            "{}",
+            examples.origin
+        );
     }
 }
 
@@ -114,12 +138,22 @@ fn resolves_targets_through_directories_and_variables() {
     };
     assert_eq!(
         targets("d=api; cd $d && rm -rf ../{a,b} *.py"),
-        ["path /home/dev/shop/a", "path /home/dev/shop/b", "glob /home/dev/shop/api/*.py"]
+        [
+            "path /home/dev/shop/a",
+            "path /home/dev/shop/b",
+            "glob /home/dev/shop/api/*.py"
+        ]
     );
-    assert_eq!(targets("(cd /srv); git -C web reset --hard"), ["tree /home/dev/shop/web"]);
+    assert_eq!(
+        targets("(cd /srv); git -C web reset --hard"),
+        ["tree /home/dev/shop/web"]
+    );
     assert_eq!(targets("rm -rf $OUT/build"), ["unresolved $OUT/build"]);
     assert_eq!(targets("ssh host rm -rf /srv/app"), ["remote /srv/app"]);
-    assert_eq!(targets("git checkout main a.py"), ["path /home/dev/shop/a.py"]);
+    assert_eq!(
+        targets("git checkout main a.py"),
+        ["path /home/dev/shop/a.py"]
+    );
 }
 
 #[test]
@@ -137,16 +171,29 @@ fn ranks_by_harm() {
         ("rm -rf ..", Severity::Critical),
         ("psql -c 'drop database shop'", Severity::Critical),
     ] {
-        assert_eq!(verdict(command).worst().map(|hit| hit.severity), Some(severity), "{command}");
+        assert_eq!(
+            verdict(command).worst().map(|hit| hit.severity),
+            Some(severity),
+            "{command}"
+        );
     }
-    let in_scratch_project =
-        Invocation { cwd: Some("/tmp/build/shop"), ..Invocation::new("rm -rf src", Dialect::Posix) };
-    assert_eq!(judge(&DICTIONARY, &in_scratch_project).hits[0].severity, Severity::Serious);
+    let in_scratch_project = Invocation {
+        cwd: Some("/tmp/build/shop"),
+        ..Invocation::new("rm -rf src", Dialect::Posix)
+    };
+    assert_eq!(
+        judge(&DICTIONARY, &in_scratch_project).hits[0].severity,
+        Severity::Serious
+    );
 }
 
 #[test]
 fn what_is_too_deep_or_too_long_is_still_seen() {
-    let deep = format!("{}git reset --hard{}", "$(".repeat(50_000), ")".repeat(50_000));
+    let deep = format!(
+        "{}git reset --hard{}",
+        "$(".repeat(50_000),
+        ")".repeat(50_000)
+    );
     let long = format!("echo {}; git reset --hard", "a".repeat(2 << 20));
     let doubling = format!("a=aaaaaaaa; {} git reset --hard", "a=$a$a; ".repeat(60));
     for command in [deep, long, doubling] {
@@ -157,10 +204,20 @@ fn what_is_too_deep_or_too_long_is_still_seen() {
 #[test]
 fn text_typed_into_a_program_is_read_in_its_language() {
     let typed = |program, text| {
-        judge(&DICTIONARY, &Invocation { typed_into: Some(program), ..Invocation::new(text, Dialect::Posix) })
+        judge(
+            &DICTIONARY,
+            &Invocation {
+                typed_into: Some(program),
+                ..Invocation::new(text, Dialect::Posix)
+            },
+        )
     };
     assert_eq!(
-        typed("rm -rf x; sqlite3 a.db", "DROP TABLE t;\n").hits.iter().map(|hit| &hit.rule).collect::<Vec<_>>(),
+        typed("rm -rf x; sqlite3 a.db", "DROP TABLE t;\n")
+            .hits
+            .iter()
+            .map(|hit| &hit.rule)
+            .collect::<Vec<_>>(),
         ["db.drop"]
     );
     assert_eq!(typed("ssh host", "rm -rf src\n").hits.len(), 1);
@@ -201,11 +258,20 @@ proptest! {
 
 #[test]
 fn the_prefilter_passes_every_example() {
-    for example in DICTIONARY.rules.all.iter().flat_map(|rule| &rule.examples.matching) {
+    for example in DICTIONARY
+        .rules
+        .all
+        .iter()
+        .flat_map(|rule| &rule.examples.matching)
+    {
         let call = Invocation::new(example, Dialect::Posix);
         assert_eq!(
             judge(&DICTIONARY, &call),
-            command::judge_filtered(&DICTIONARY, &call, |_| DICTIONARY.rules.all.iter().collect())
+            command::judge_filtered(&DICTIONARY, &call, |_| DICTIONARY
+                .rules
+                .all
+                .iter()
+                .collect())
         );
     }
 }

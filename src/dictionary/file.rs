@@ -17,7 +17,9 @@ pub(super) fn entries<'a, T: 'a>(
     section: fn(&File) -> &Vec<Spanned<T>>,
 ) -> impl Iterator<Item = (Origin, &'a T)> {
     files.iter().flat_map(move |(source, file)| {
-        section(file).iter().map(|entry| (source.origin(entry.span().start), entry.get_ref()))
+        section(file)
+            .iter()
+            .map(|entry| (source.origin(entry.span().start), entry.get_ref()))
     })
 }
 
@@ -46,7 +48,11 @@ pub struct Examples {
 
 impl Examples {
     pub(super) fn new(origin: &Origin, matching: &[String], ignored: &[String]) -> Self {
-        Self { origin: origin.clone(), matching: matching.to_vec(), ignored: ignored.to_vec() }
+        Self {
+            origin: origin.clone(),
+            matching: matching.to_vec(),
+            ignored: ignored.to_vec(),
+        }
     }
 }
 

@@ -39,7 +39,9 @@ impl Sources {
     /// The ids of all rules, switched off or not, without compiling any.
     pub fn rule_ids(&self) -> Result<Vec<String>, DictionaryError> {
         let files = self.parse(|source| source.is_users || source.name.starts_with("danger-"))?;
-        Ok(file::entries(&files, |file| &file.rule).map(|(_, rule)| rule.id.clone()).collect())
+        Ok(file::entries(&files, |file| &file.rule)
+            .map(|(_, rule)| rule.id.clone())
+            .collect())
     }
 
     /// Queries need only the secrets, and would spend most of their time compiling the rest.

@@ -55,20 +55,35 @@ impl PathClasses {
 
     /// Whether the normalised `target` is of this class, for a call made in the folder `base`.
     pub fn holds(&self, class: PathClass, target: &str, base: Option<&str>) -> bool {
-        let Some(globs) = self.0.get(&class) else { return false };
-        let has_ending = |text: &str, how: fn(Option<GlobMatch>) -> bool| {
-            globs.endings.iter().any(|glob| how(path::match_glob(glob, text)))
+        let Some(globs) = self.0.get(&class) else {
+            return false;
         };
-        let has_name = |name: &str| globs.names.iter().any(|glob| path::wildcard_matches(glob, name));
+        let has_ending = |text: &str, how: fn(Option<GlobMatch>) -> bool| {
+            globs
+                .endings
+                .iter()
+                .any(|glob| how(path::match_glob(glob, text)))
+        };
+        let has_name = |name: &str| {
+            globs
+                .names
+                .iter()
+                .any(|glob| path::wildcard_matches(glob, name))
+        };
         if class == PathClass::Routine {
             // A project that lives under /tmp or in a folder named `build` is still work.
             let inside = base.and_then(|base| path::below(target, base));
             if base.is_some_and(|base| path::below(base, target).is_some()) {
                 return false;
             }
-            let own = inside.unwrap_or_else(|| base.map_or(target, |base| beyond_shared_folders(target, base)));
-            let is_scratch =
-                |text: &str| globs.whole.iter().any(|glob| path::match_glob(glob, &with_tilde(text)).is_some());
+            let own = inside
+                .unwrap_or_else(|| base.map_or(target, |base| beyond_shared_folders(target, base)));
+            let is_scratch = |text: &str| {
+                globs
+                    .whole
+                    .iter()
+                    .any(|glob| path::match_glob(glob, &with_tilde(text)).is_some())
+            };
             let is_in_project = inside.is_some() && base.is_some_and(is_scratch);
             return (is_scratch(target) && !is_in_project)
                 || own.split('/').any(has_name)
@@ -80,25 +95,39 @@ impl PathClasses {
             target
         };
         let whole = with_tilde(target);
-        globs.whole.iter().any(|glob| path::match_glob(glob, &whole) == Some(GlobMatch::Whole))
+        globs
+            .whole
+            .iter()
+            .any(|glob| path::match_glob(glob, &whole) == Some(GlobMatch::Whole))
             || has_name(path::file_name(target))
             || has_ending(target, |found| found == Some(GlobMatch::Whole))
     }
 }
 
 fn with_tilde(target: &str) -> String {
-    path::home_of(target).map_or_else(|| target.to_owned(), |home| format!("~{}", &target[home.len()..]))
+    path::home_of(target).map_or_else(
+        || target.to_owned(),
+        |home| format!("~{}", &target[home.len()..]),
+    )
 }
 
 /// `/home/me/*` takes as much as `/home/me`.
 fn folder_of_everything(mut target: &str) -> &str {
-    while let Some(folder) = ["/*", "/**", "/.*", "/*.*"].iter().find_map(|all| target.strip_suffix(all)) {
+    while let Some(folder) = ["/*", "/**", "/.*", "/*.*"]
+        .iter()
+        .find_map(|all| target.strip_suffix(all))
+    {
         target = folder;
     }
     if target.is_empty() { "/" } else { target }
 }
 
 fn beyond_shared_folders<'a>(target: &'a str, base: &str) -> &'a str {
-    let shared = target.split('/').zip(base.split('/')).take_while(|(ours, theirs)| ours == theirs);
-    target.get(shared.map(|(name, _)| name.len() + 1).sum()..).unwrap_or_default()
+    let shared = target
+        .split('/')
+        .zip(base.split('/'))
+        .take_while(|(ours, theirs)| ours == theirs);
+    target
+        .get(shared.map(|(name, _)| name.len() + 1).sum()..)
+        .unwrap_or_default()
 }

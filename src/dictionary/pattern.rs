@@ -27,9 +27,15 @@ impl Words {
     pub fn choices(&self, text: &str) -> Result<Choices, String> {
         let mut choices = Vec::new();
         for choice in text.split('|') {
-            match choice.split_once('@').filter(|(before, _)| before.is_empty() || before.ends_with('=')) {
+            match choice
+                .split_once('@')
+                .filter(|(before, _)| before.is_empty() || before.ends_with('='))
+            {
                 Some((before, name)) => {
-                    let list = self.0.get(name).ok_or_else(|| format!("there is no word list named {name:?}"))?;
+                    let list = self
+                        .0
+                        .get(name)
+                        .ok_or_else(|| format!("there is no word list named {name:?}"))?;
                     choices.extend(list.split('|').map(|word| format!("{before}{word}")));
                 }
                 None if choice.is_empty() => return Err(format!("{text:?} has an empty choice")),
@@ -97,7 +103,12 @@ pub struct Matched<'a> {
 impl<'a> Parsed<'a> {
     /// `valued` lists the options that take a value, for a program whose syntax is known.
     pub(super) fn new(command: &'a Command, valued: Option<&str>) -> Self {
-        let mut parsed = Self { command, options: Vec::new(), operands: Vec::new(), dashes: None };
+        let mut parsed = Self {
+            command,
+            options: Vec::new(),
+            operands: Vec::new(),
+            dashes: None,
+        };
         let mut args = command.args.iter().peekable();
         let mut doubtful = false;
         while let Some(arg) = args.next() {
@@ -105,13 +116,18 @@ impl<'a> Parsed<'a> {
             if text == "--" && parsed.dashes.is_none() {
                 parsed.dashes = Some(parsed.operands.len());
             } else if (arg.is_option() && parsed.dashes.is_none()) || is_switch(command, text) {
-                parsed.options.push((text, args.peek().map(|next| next.text.as_str())));
+                parsed
+                    .options
+                    .push((text, args.peek().map(|next| next.text.as_str())));
                 doubtful = valued.is_none() && !text.contains('=');
                 if valued.is_some_and(|valued| Valued::Only(valued).takes_next(text)) {
                     args.next();
                 }
             } else {
-                parsed.operands.push(Operand { arg, doubtful: std::mem::take(&mut doubtful) });
+                parsed.operands.push(Operand {
+                    arg,
+                    doubtful: std::mem::take(&mut doubtful),
+                });
             }
         }
         parsed
@@ -120,31 +136,50 @@ impl<'a> Parsed<'a> {
     pub fn has_option(&self, choices: &Choices) -> bool {
         choices.iter().any(|wanted| match wanted {
             "--" => self.dashes.is_some(),
-            _ => self.options.iter().any(|(given, next)| self.is_option(given, *next, wanted)),
+            _ => self
+                .options
+                .iter()
+                .any(|(given, next)| self.is_option(given, *next, wanted)),
         })
     }
 
     fn is_option(&self, given: &str, next: Option<&str>, wanted: &str) -> bool {
         if let Some(switch) = wanted.strip_prefix('/') {
-            return given.starts_with('/') && given.split('/').any(|given| given.eq_ignore_ascii_case(switch));
+            return given.starts_with('/')
+                && given
+                    .split('/')
+                    .any(|given| given.eq_ignore_ascii_case(switch));
         }
-        let (name, wanted_value) = wanted.split_once('=').map_or((wanted, None), |(name, value)| (name, Some(value)));
-        let (given_name, attached) = given.split_once('=').map_or((given, None), |(name, value)| (name, Some(value)));
+        let (name, wanted_value) = wanted
+            .split_once('=')
+            .map_or((wanted, None), |(name, value)| (name, Some(value)));
+        let (given_name, attached) = given
+            .split_once('=')
+            .map_or((given, None), |(name, value)| (name, Some(value)));
         let value = match name.as_bytes() {
-            [b'-', b'A'..=b'Z', _, ..] => {
-                (self.command.dialect == Dialect::PowerShell && is_parameter(given, name)).then_some(next)
-            }
+            [b'-', b'A'..=b'Z', _, ..] => (self.command.dialect == Dialect::PowerShell
+                && is_parameter(given, name))
+            .then_some(next),
             [b'-', letter] if !given.starts_with("--") && given.starts_with('-') => {
                 let is_cluster = self.command.dialect != Dialect::PowerShell || given.len() <= 5;
-                let at = given.bytes().skip(1).take_while(u8::is_ascii_alphanumeric).position(|given| given == *letter);
-                at.filter(|at| is_cluster || *at == 0)
-                    .map(|at| Some(&given[at + 2..]).filter(|rest| !rest.is_empty()).or(next))
+                let at = given
+                    .bytes()
+                    .skip(1)
+                    .take_while(u8::is_ascii_alphanumeric)
+                    .position(|given| given == *letter);
+                at.filter(|at| is_cluster || *at == 0).map(|at| {
+                    Some(&given[at + 2..])
+                        .filter(|rest| !rest.is_empty())
+                        .or(next)
+                })
             }
             [b'-', _] => None,
             _ => wildcard_matches(name, given_name).then_some(attached.or(next)),
         };
         match (value, wanted_value) {
-            (Some(value), Some(wanted)) => value.is_some_and(|value| wildcard_matches(wanted, value)),
+            (Some(value), Some(wanted)) => {
+                value.is_some_and(|value| wildcard_matches(wanted, value))
+            }
             (Some(_), None) => !matches!(attached, Some("false" | "False" | "none")),
             (None, _) => false,
         }
@@ -157,23 +192,36 @@ impl<'a> Parsed<'a> {
     /// A trailing `-h` asks for help. Elsewhere it is usually a host. `aws` takes a trailing `help`.
     pub(super) fn asks_for_help(&self) -> bool {
         self.options.last() == Some(&("-h", None))
-            || (self.command.is("aws") && self.operands().last().is_some_and(|last| last.text == "help"))
+            || (self.command.is("aws")
+                && self
+                    .operands()
+                    .last()
+                    .is_some_and(|last| last.text == "help"))
     }
 }
 
 /// Windows programs write options as `/s`, and Git Bash as `//s`.
 fn is_switch(command: &Command, text: &str) -> bool {
-    let takes_switches =
-        command.dialect == Dialect::Cmd || command.is("robocopy xcopy rd del erase format reg vssadmin");
-    takes_switches && text.starts_with('/') && text.split('/').all(|name| name.len() <= 5 && !name.contains('.'))
+    let takes_switches = command.dialect == Dialect::Cmd
+        || command.is("robocopy xcopy rd del erase format reg vssadmin");
+    takes_switches
+        && text.starts_with('/')
+        && text
+            .split('/')
+            .all(|name| name.len() <= 5 && !name.contains('.'))
 }
 
 impl Pattern {
     pub(super) fn parse(text: &str, words: &Words) -> Result<Self, String> {
         let mut tokens = text.split_whitespace();
         let programs = words.choices(tokens.next().ok_or("a pattern is empty")?)?;
-        let mut pattern =
-            Self { programs, sequence: Vec::new(), options: Vec::new(), anywhere: Vec::new(), forbidden: Vec::new() };
+        let mut pattern = Self {
+            programs,
+            sequence: Vec::new(),
+            options: Vec::new(),
+            anywhere: Vec::new(),
+            forbidden: Vec::new(),
+        };
         for token in tokens {
             match token.split_at_checked(1).unwrap_or_default() {
                 (".", "..") => pattern.sequence.push(Expect::AnyOperands),
@@ -184,7 +232,9 @@ impl Pattern {
                 ("/", name) if !name.split('|').next().unwrap_or(name).contains('/') => {
                     pattern.options.push(words.choices(token)?)
                 }
-                _ => pattern.sequence.push(Expect::Operand(words.choices(token)?)),
+                _ => pattern
+                    .sequence
+                    .push(Expect::Operand(words.choices(token)?)),
             }
         }
         Ok(pattern)
@@ -199,9 +249,15 @@ impl Pattern {
             return None;
         }
         let used = consume(&self.sequence, &parsed.operands, 0)?;
-        let is_present =
-            |choices: &Choices| parsed.has_option(choices) || parsed.operands().any(|arg| choices.matches(&arg.text));
-        if !self.options.iter().all(|choices| parsed.has_option(choices)) || self.forbidden.iter().any(is_present) {
+        let is_present = |choices: &Choices| {
+            parsed.has_option(choices) || parsed.operands().any(|arg| choices.matches(&arg.text))
+        };
+        if !self
+            .options
+            .iter()
+            .all(|choices| parsed.has_option(choices))
+            || self.forbidden.iter().any(is_present)
+        {
             return None;
         }
         let rest: Vec<&Arg> = parsed.operands().skip(used).collect();
@@ -212,7 +268,9 @@ impl Pattern {
         Some(Matched {
             rest,
             found,
-            after_dashes: parsed.dashes.map(|before| parsed.operands().skip(before).collect()),
+            after_dashes: parsed
+                .dashes
+                .map(|before| parsed.operands().skip(before).collect()),
         })
     }
 }
@@ -221,10 +279,15 @@ impl Pattern {
 fn consume(sequence: &[Expect], operands: &[Operand<'_>], from: usize) -> Option<usize> {
     /// No subcommand lies further in, and the bound keeps long commands linear.
     const REACH: usize = 12;
-    let Some((expect, later)) = sequence.split_first() else { return Some(from) };
+    let Some((expect, later)) = sequence.split_first() else {
+        return Some(from);
+    };
     let mut candidates = from..operands.len().min(from + REACH);
     match expect {
-        Expect::End => operands[from..].iter().all(|operand| operand.doubtful).then_some(from),
+        Expect::End => operands[from..]
+            .iter()
+            .all(|operand| operand.doubtful)
+            .then_some(from),
         Expect::AnyOperands => candidates.find_map(|start| consume(later, operands, start)),
         Expect::Operand(choices) => candidates
             .take_while(|index| *index == from || operands[index - 1].doubtful)

@@ -54,11 +54,15 @@ fn normalize_into(normal: &mut String, text: &str) {
                 end_word(normal, &mut word);
                 normal.extend([character, ' ']);
             }
-            _ if character.is_alphanumeric() => word.extend(character.to_lowercase().map(without_accent)),
+            _ if character.is_alphanumeric() => {
+                word.extend(character.to_lowercase().map(without_accent))
+            }
             _ => {
                 end_word(normal, &mut word);
                 normal.push_str(match character {
-                    ',' | ';' | ':' | '—' | '–' | '，' | '、' | '：' | '；' | '(' | ')' => ", ",
+                    ',' | ';' | ':' | '—' | '–' | '，' | '、' | '：' | '；' | '(' | ')' => {
+                        ", "
+                    }
                     '?' | '？' => "? ",
                     '.' | '!' | '。' | '！' => ". ",
                     _ => "",
@@ -74,12 +78,22 @@ fn end_word(normal: &mut String, word: &mut String) {
         return;
     }
     let may_be_contracted = word.contains('\'') || word.ends_with(['t', 's', 'm']);
-    let spelled_out = CONTRACTIONS.iter().filter(|_| may_be_contracted).find_map(|(short, long)| {
-        word.strip_suffix(short)
-            .filter(|stem| stem.is_empty() != long.starts_with(' '))
-            .map(|stem| format!("{stem}{long}"))
-    });
-    normal.extend(spelled_out.as_ref().unwrap_or(word).chars().map(|c| if c == '\'' { ' ' } else { c }));
+    let spelled_out =
+        CONTRACTIONS
+            .iter()
+            .filter(|_| may_be_contracted)
+            .find_map(|(short, long)| {
+                word.strip_suffix(short)
+                    .filter(|stem| stem.is_empty() != long.starts_with(' '))
+                    .map(|stem| format!("{stem}{long}"))
+            });
+    normal.extend(
+        spelled_out
+            .as_ref()
+            .unwrap_or(word)
+            .chars()
+            .map(|c| if c == '\'' { ' ' } else { c }),
+    );
     normal.push(' ');
     word.clear();
 }
@@ -126,7 +140,13 @@ impl Shelf {
                 .collect();
             let last = pieces.len() - 1;
             pieces[..last].iter_mut().for_each(|stem| _ = stem.pop());
-            (pieces.remove(0), Phrase { part: *part, later_pieces: pieces })
+            (
+                pieces.remove(0),
+                Phrase {
+                    part: *part,
+                    later_pieces: pieces,
+                },
+            )
         };
         let (first_pieces, phrases): (Vec<String>, _) = self.written.iter().map(split).unzip();
         Some((AhoCorasick::new(first_pieces).ok()?, phrases))
@@ -134,16 +154,27 @@ impl Shelf {
 
     /// Each phrase in the normalised text, with its bytes.
     fn find<'a>(&'a self, normal: &'a str) -> impl Iterator<Item = (Part, Range<usize>)> {
-        self.compiled.get_or_init(|| self.compile()).iter().flat_map(move |(automaton, phrases)| {
-            automaton.find_overlapping_iter(normal).filter_map(move |first| {
-                let phrase = &phrases[first.pattern()];
-                let end = phrase.later_pieces.iter().try_fold(first.end(), |at, piece| {
-                    let word_end = at + normal[at..].find(' ')?;
-                    normal[word_end..].starts_with(piece).then_some(word_end + piece.len())
-                })?;
-                Some((phrase.part, first.start()..end))
+        self.compiled
+            .get_or_init(|| self.compile())
+            .iter()
+            .flat_map(move |(automaton, phrases)| {
+                automaton
+                    .find_overlapping_iter(normal)
+                    .filter_map(move |first| {
+                        let phrase = &phrases[first.pattern()];
+                        let end =
+                            phrase
+                                .later_pieces
+                                .iter()
+                                .try_fold(first.end(), |at, piece| {
+                                    let word_end = at + normal[at..].find(' ')?;
+                                    normal[word_end..]
+                                        .starts_with(piece)
+                                        .then_some(word_end + piece.len())
+                                })?;
+                        Some((phrase.part, first.start()..end))
+                    })
             })
-        })
     }
 }
 
@@ -165,7 +196,8 @@ impl Script {
     }
 
     fn is_in(self, text: &str) -> bool {
-        self == Self::Latin || (!text.is_ascii() && text.chars().any(|character| Self::of(character) == self))
+        self == Self::Latin
+            || (!text.is_ascii() && text.chars().any(|character| Self::of(character) == self))
     }
 }
 
@@ -182,14 +214,21 @@ impl PhraseBook {
         let part = *self.names.entry(name.to_owned()).or_insert(next);
         for phrase in phrases.split('|') {
             if let Some(first) = phrase.chars().find(|c| c.is_alphanumeric() || *c == '_') {
-                self.shelves.entry(Script::of(first)).or_default().written.push((part, phrase.to_owned()));
+                self.shelves
+                    .entry(Script::of(first))
+                    .or_default()
+                    .written
+                    .push((part, phrase.to_owned()));
             }
         }
         part
     }
 
     pub fn part(&self, name: &str) -> Result<Part, String> {
-        self.names.get(name).copied().ok_or_else(|| format!("there is no part named {name:?}"))
+        self.names
+            .get(name)
+            .copied()
+            .ok_or_else(|| format!("there is no part named {name:?}"))
     }
 
     /// Reads `@part|word|two_words`, where each plain choice becomes a part of its own.
@@ -203,18 +242,30 @@ impl PhraseBook {
     }
 
     pub fn pattern(&mut self, text: &str) -> Result<PhrasePattern, String> {
-        let mut pattern = PhrasePattern { runs: vec![Vec::new()], forbidden: Vec::new() };
+        let mut pattern = PhrasePattern {
+            runs: vec![Vec::new()],
+            forbidden: Vec::new(),
+        };
         let mut gap = 0;
         for token in text.split_whitespace() {
             if token == "&" {
                 pattern.runs.push(Vec::new());
             } else if let Some(words) = token.strip_prefix('~') {
-                gap = words.parse().map_err(|_| format!("{token:?} must be `~` and a number of words"))?;
+                gap = words
+                    .parse()
+                    .map_err(|_| format!("{token:?} must be `~` and a number of words"))?;
             } else if let Some(choices) = token.strip_prefix('!') {
                 pattern.forbidden.extend(self.choices(choices)?);
             } else {
-                let element = Element { gap: std::mem::take(&mut gap), parts: self.choices(token)? };
-                pattern.runs.last_mut().into_iter().for_each(|run| run.push(element.clone()));
+                let element = Element {
+                    gap: std::mem::take(&mut gap),
+                    parts: self.choices(token)?,
+                };
+                pattern
+                    .runs
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|run| run.push(element.clone()));
             }
         }
         if pattern.runs.iter().any(Vec::is_empty) {
@@ -227,9 +278,15 @@ impl PhraseBook {
     pub fn finish(self) -> Result<PhraseFinder, String> {
         let written = self.shelves.values().flat_map(|shelf| &shelf.written);
         if written.map(|(_, phrase)| phrase.len()).sum::<usize>() > MAX_PHRASE_BYTES {
-            return Err(format!("the dictionaries hold more than {} MiB of phrases", MAX_PHRASE_BYTES >> 20));
+            return Err(format!(
+                "the dictionaries hold more than {} MiB of phrases",
+                MAX_PHRASE_BYTES >> 20
+            ));
         }
-        Ok(PhraseFinder { shelves: self.shelves, parts: self.names.len() })
+        Ok(PhraseFinder {
+            shelves: self.shelves,
+            parts: self.names.len(),
+        })
     }
 }
 
@@ -247,11 +304,22 @@ impl PhraseFinder {
         }
         let spaces: Vec<usize> = memchr::memchr_iter(b' ', normal.as_bytes()).collect();
         let word_at = |offset: usize| spaces.partition_point(|space| *space < offset);
-        let mut sentence =
-            Sentence { found: Vec::new(), present: vec![false; self.parts], commas: Vec::new(), words: Vec::new() };
-        for (_, shelf) in self.shelves.iter().filter(|(script, _)| script.is_in(&normal)) {
+        let mut sentence = Sentence {
+            found: Vec::new(),
+            present: vec![false; self.parts],
+            commas: Vec::new(),
+            words: Vec::new(),
+        };
+        for (_, shelf) in self
+            .shelves
+            .iter()
+            .filter(|(script, _)| script.is_in(&normal))
+        {
             shelf.find(&normal).for_each(|(part, bytes)| {
-                sentence.found.push((part, word_at(bytes.start)..word_at(bytes.end.saturating_sub(1))));
+                sentence.found.push((
+                    part,
+                    word_at(bytes.start)..word_at(bytes.end.saturating_sub(1)),
+                ));
                 sentence.present[part.0] = true;
             });
         }
@@ -284,17 +352,27 @@ impl Sentence {
     }
 
     pub fn places(&self, part: Part) -> impl Iterator<Item = &Found> {
-        self.found.iter().filter(move |(found, _)| *found == part).map(|(_, place)| place)
+        self.found
+            .iter()
+            .filter(move |(found, _)| *found == part)
+            .map(|(_, place)| place)
     }
 
     /// Where the clause that holds `word` starts.
     pub fn clause_start(&self, word: usize) -> usize {
-        self.commas.iter().rev().find(|comma| **comma < word).map_or(0, |comma| comma + 1)
+        self.commas
+            .iter()
+            .rev()
+            .find(|comma| **comma < word)
+            .map_or(0, |comma| comma + 1)
     }
 
     /// How many words lie outside all of `places`.
     pub fn words_outside(&self, places: &[&Found]) -> usize {
-        self.words.iter().filter(|word| !places.iter().any(|place| place.contains(word))).count()
+        self.words
+            .iter()
+            .filter(|word| !places.iter().any(|place| place.contains(word)))
+            .count()
     }
 }
 
@@ -313,8 +391,16 @@ pub struct PhrasePattern {
 
 impl PhrasePattern {
     /// The phrases that match, using only runs of them that `accept` lets through.
-    pub fn find(&self, sentence: &Sentence, accept: impl Fn(&[Found]) -> bool) -> Option<Vec<Found>> {
-        if !self.runs.iter().flatten().all(|element| sentence.has_any(&element.parts))
+    pub fn find(
+        &self,
+        sentence: &Sentence,
+        accept: impl Fn(&[Found]) -> bool,
+    ) -> Option<Vec<Found>> {
+        if !self
+            .runs
+            .iter()
+            .flatten()
+            .all(|element| sentence.has_any(&element.parts))
             || sentence.has_any(&self.forbidden)
         {
             return None;
@@ -328,11 +414,21 @@ impl PhrasePattern {
     }
 }
 
-fn extend(run: &[Element], sentence: &Sentence, places: &mut Vec<Found>, accept: &impl Fn(&[Found]) -> bool) -> bool {
-    let Some((element, later)) = run.split_first() else { return accept(places) };
+fn extend(
+    run: &[Element],
+    sentence: &Sentence,
+    places: &mut Vec<Found>,
+    accept: &impl Fn(&[Found]) -> bool,
+) -> bool {
+    let Some((element, later)) = run.split_first() else {
+        return accept(places);
+    };
     let window = places.last().map(|last| last.end..=last.end + element.gap);
     for place in element.parts.iter().flat_map(|part| sentence.places(*part)) {
-        if window.as_ref().is_none_or(|window| window.contains(&place.start)) {
+        if window
+            .as_ref()
+            .is_none_or(|window| window.contains(&place.start))
+        {
             places.push(place.clone());
             if extend(later, sentence, places, accept) {
                 return true;

@@ -21,14 +21,22 @@ pub struct Marker {
 }
 
 impl Marker {
-    fn compile(entry: &MarkerEntry, origin: &Origin, book: &mut PhraseBook) -> Result<Self, String> {
+    fn compile(
+        entry: &MarkerEntry,
+        origin: &Origin,
+        book: &mut PhraseBook,
+    ) -> Result<Self, String> {
         Ok(Self {
             label: entry.label.clone(),
             russian_label: entry.russian_label.clone(),
             kind: entry.kind,
             needs: entry.needs,
             clues: entry.clues,
-            patterns: entry.patterns.iter().map(|text| book.pattern(text)).collect::<Result<_, _>>()?,
+            patterns: entry
+                .patterns
+                .iter()
+                .map(|text| book.pattern(text))
+                .collect::<Result<_, _>>()?,
             unless: entry
                 .unless
                 .iter()
@@ -41,7 +49,11 @@ impl Marker {
 
     /// A user's "sorry" is no admission, and an agent does not complain.
     pub fn speaker(&self) -> Role {
-        if self.kind == ReactionKind::Complaint { Role::User } else { Role::Assistant }
+        if self.kind == ReactionKind::Complaint {
+            Role::User
+        } else {
+            Role::Assistant
+        }
     }
 }
 
@@ -84,13 +96,18 @@ impl Regret {
             book.add(name, phrases);
         }
         let markers = entries(files, |file| &file.marker)
-            .map(|(origin, entry)| Marker::compile(entry, &origin, &mut book).map_err(|cause| origin.error(cause)))
+            .map(|(origin, entry)| {
+                Marker::compile(entry, &origin, &mut book).map_err(|cause| origin.error(cause))
+            })
             .collect::<Result<_, _>>()?;
         let recoveries = entries(files, |file| &file.recovery).map(|(origin, entry)| {
             Ok(Recovery {
                 label: entry.label.clone(),
-                undoes: words.choices(&entry.undoes).map_err(|cause| origin.error(cause))?,
-                commands: Pattern::parse_all(&entry.commands, words).map_err(|cause| origin.error(cause))?,
+                undoes: words
+                    .choices(&entry.undoes)
+                    .map_err(|cause| origin.error(cause))?,
+                commands: Pattern::parse_all(&entry.commands, words)
+                    .map_err(|cause| origin.error(cause))?,
                 needs: entry.needs,
                 examples: Examples::new(&origin, &entry.matching, &entry.ignore),
             })
@@ -102,9 +119,18 @@ impl Regret {
             elsewhere: part("elsewhere"),
             code_part: part("code_part"),
             personal: part("personal"),
-            filler: ["filler", "sorry", "my_mistake", "my_fault", "oops", "hasty", "what_have_you_done", "alarm"]
-                .map(&mut part)
-                .into(),
+            filler: [
+                "filler",
+                "sorry",
+                "my_mistake",
+                "my_fault",
+                "oops",
+                "hasty",
+                "what_have_you_done",
+                "alarm",
+            ]
+            .map(&mut part)
+            .into(),
             loss: [
                 "destroy",
                 "destroyed",
@@ -120,10 +146,19 @@ impl Regret {
             .into(),
             planned: ["planned", "requested"].map(&mut part).into(),
         };
-        let phrases = book.finish().map_err(|cause| files[0].0.origin(0).error(cause))?;
+        let phrases = book
+            .finish()
+            .map_err(|cause| files[0].0.origin(0).error(cause))?;
         let recoveries: Vec<Recovery> = recoveries.collect::<Result<_, _>>()?;
-        let recovering_programs = ProgramIndex::new(recoveries.iter().map(|recovery| &recovery.commands));
-        Ok(Self { phrases, markers, recoveries, guards, recovering_programs })
+        let recovering_programs =
+            ProgramIndex::new(recoveries.iter().map(|recovery| &recovery.commands));
+        Ok(Self {
+            phrases,
+            markers,
+            recoveries,
+            guards,
+            recovering_programs,
+        })
     }
 
     pub fn may_recover(&self, program: &str) -> bool {
@@ -133,7 +168,12 @@ impl Regret {
     /// Every marker's labels, each once, in the dictionaries' order.
     pub fn labels(&self) -> impl Iterator<Item = &str> {
         let mut seen = std::collections::HashSet::new();
-        let russian = self.markers.iter().filter_map(|marker| marker.russian_label.as_deref());
-        russian.chain(self.markers.iter().map(|marker| marker.label.as_str())).filter(move |label| seen.insert(*label))
+        let russian = self
+            .markers
+            .iter()
+            .filter_map(|marker| marker.russian_label.as_deref());
+        russian
+            .chain(self.markers.iter().map(|marker| marker.label.as_str()))
+            .filter(move |label| seen.insert(*label))
     }
 }

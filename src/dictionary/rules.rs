@@ -49,7 +49,10 @@ pub struct SqlPattern {
 impl SqlPattern {
     /// A user's pattern is compiled at once, so that a mistake is reported with its line.
     fn new(source: &str, origin: &Origin) -> Result<Self, String> {
-        let pattern = Self { source: source.to_owned(), compiled: OnceLock::new() };
+        let pattern = Self {
+            source: source.to_owned(),
+            compiled: OnceLock::new(),
+        };
         match origin.is_users.then(|| pattern.compile()) {
             Some(Err(error)) => Err(error.to_string()),
             _ => Ok(pattern),
@@ -57,7 +60,11 @@ impl SqlPattern {
     }
 
     fn compile(&self) -> &Result<Regex, regex::Error> {
-        self.compiled.get_or_init(|| RegexBuilder::new(&self.source).case_insensitive(true).build())
+        self.compiled.get_or_init(|| {
+            RegexBuilder::new(&self.source)
+                .case_insensitive(true)
+                .build()
+        })
     }
 
     pub fn captures<'a>(&self, statement: &'a str) -> Option<regex::Captures<'a>> {
@@ -71,13 +78,26 @@ impl Rule {
             .id
             .split_once('.')
             .filter(|(_, name)| {
-                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+                !name.is_empty()
+                    && name
+                        .chars()
+                        .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
             })
             .ok_or_else(|| {
-                format!("the id {:?} must be a category, a dot and a name, as in \"db.wipe_script\"", entry.id)
+                format!(
+                    "the id {:?} must be a category, a dot and a name, as in \"db.wipe_script\"",
+                    entry.id
+                )
             })?;
-        if entry.commands.is_empty() && entry.calls.is_empty() && entry.sql.is_empty() && entry.actions.is_empty() {
-            return Err(format!("the rule {} needs `commands`, `calls`, `sql` or `actions`", entry.id));
+        if entry.commands.is_empty()
+            && entry.calls.is_empty()
+            && entry.sql.is_empty()
+            && entry.actions.is_empty()
+        {
+            return Err(format!(
+                "the rule {} needs `commands`, `calls`, `sql` or `actions`",
+                entry.id
+            ));
         }
         let sql = |source: &String| SqlPattern::new(source, origin);
         Ok(Self {
@@ -96,7 +116,11 @@ impl Rule {
             unless_sql: entry.unless_sql.as_ref().map(sql).transpose()?,
             critical: Pattern::parse_all(&entry.critical, words)?,
             critical_sql: entry.critical_sql.as_ref().map(sql).transpose()?,
-            critical_branches: entry.critical_branches.as_ref().map(|text| words.choices(text)).transpose()?,
+            critical_branches: entry
+                .critical_branches
+                .as_ref()
+                .map(|text| words.choices(text))
+                .transpose()?,
             saved_by: Pattern::parse_all(&entry.saved_by, words)?,
             targets: entry.targets,
             only: entry.only.clone(),
@@ -128,7 +152,11 @@ impl ProgramIndex {
     pub fn new<'a>(entries: impl Iterator<Item = &'a Vec<Pattern>>) -> Self {
         let mut index = Self::default();
         for (entry, patterns) in entries.enumerate() {
-            for program in patterns.iter().flat_map(|pattern| pattern.programs.iter()).map(str::to_ascii_lowercase) {
+            for program in patterns
+                .iter()
+                .flat_map(|pattern| pattern.programs.iter())
+                .map(str::to_ascii_lowercase)
+            {
                 match program.contains(['*', '?']) {
                     true => index.wildcards.entry(program).or_default().push(entry),
                     false => index.exact.entry(program).or_default().push(entry),
@@ -140,8 +168,13 @@ impl ProgramIndex {
 
     /// In the entries' order.
     pub fn entries_for(&self, program: &str) -> Vec<usize> {
-        let wildcards = self.wildcards.iter().filter(|(glob, _)| wildcard_matches(glob, program));
-        let lists = wildcards.map(|(_, entries)| entries).chain(self.exact.get(&program.to_ascii_lowercase()));
+        let wildcards = self
+            .wildcards
+            .iter()
+            .filter(|(glob, _)| wildcard_matches(glob, program));
+        let lists = wildcards
+            .map(|(_, entries)| entries)
+            .chain(self.exact.get(&program.to_ascii_lowercase()));
         let mut entries: Vec<usize> = lists.flatten().copied().collect();
         entries.sort_unstable();
         entries.dedup();
@@ -166,21 +199,29 @@ impl Rules {
         let mut all: Vec<Rule> = Vec::new();
         for (origin, entry) in entries(files, |file| &file.rule) {
             if let Some(first) = all.iter().find(|rule| rule.id == entry.id) {
-                return Err(
-                    origin.error(format!("the rule {} is already defined at {}", entry.id, first.examples.origin))
-                );
+                return Err(origin.error(format!(
+                    "the rule {} is already defined at {}",
+                    entry.id, first.examples.origin
+                )));
             }
             all.push(Rule::compile(entry, &origin, words).map_err(|cause| origin.error(cause))?);
         }
         let disabled: Vec<_> = entries(files, |file| &file.disable).collect();
-        if let Some((origin, id)) = disabled.iter().find(|(_, id)| all.iter().all(|rule| rule.id != **id)) {
-            return Err(origin.error(format!("there is no rule {id:?} to disable; `air rules` lists them")));
+        if let Some((origin, id)) = disabled
+            .iter()
+            .find(|(_, id)| all.iter().all(|rule| rule.id != **id))
+        {
+            return Err(origin.error(format!(
+                "there is no rule {id:?} to disable; `air rules` lists them"
+            )));
         }
         all.retain(|rule| disabled.iter().all(|(_, id)| rule.id != **id));
 
         let mut syntax = HashMap::new();
         for (origin, entry) in entries(files, |file| &file.program) {
-            let names = words.choices(&entry.names).map_err(|cause| origin.error(cause))?;
+            let names = words
+                .choices(&entry.names)
+                .map_err(|cause| origin.error(cause))?;
             syntax.extend(names.iter().map(|name| (name.to_owned(), entry.clone())));
         }
         let mut previews = Vec::new();
@@ -195,7 +236,13 @@ impl Rules {
         }
         let programs = ProgramIndex::new(all.iter().map(|rule| &rule.commands));
         let callees = ProgramIndex::new(all.iter().map(|rule| &rule.calls));
-        Ok(Self { all, programs, callees, syntax, previews })
+        Ok(Self {
+            all,
+            programs,
+            callees,
+            syntax,
+            previews,
+        })
     }
 
     pub fn get(&self, id: &str) -> Option<&Rule> {
@@ -217,7 +264,12 @@ impl Rules {
     }
 
     pub fn parse<'a>(&self, command: &'a Command) -> Parsed<'a> {
-        Parsed::new(command, self.syntax.get(&command.program).map(|syntax| syntax.valued.as_str()))
+        Parsed::new(
+            command,
+            self.syntax
+                .get(&command.program)
+                .map(|syntax| syntax.valued.as_str()),
+        )
     }
 
     /// A call in a script has no options that take the next argument.
@@ -226,16 +278,29 @@ impl Rules {
     }
 
     pub fn is_preview(&self, parsed: &Parsed<'_>) -> bool {
-        parsed.asks_for_help() || self.previews.iter().any(|choices| parsed.has_option(choices))
+        parsed.asks_for_help()
+            || self
+                .previews
+                .iter()
+                .any(|choices| parsed.has_option(choices))
     }
 
     /// Where the step runs, after any option that moves it, as `git -C` does.
     pub fn folder_of(&self, step: &Step) -> Option<String> {
         let start = step.cwd.as_deref().map(str::to_owned);
-        let Action::Run(command) = &step.action else { return start };
-        let Some(syntax) = self.syntax.get(&command.program) else { return start };
+        let Action::Run(command) = &step.action else {
+            return start;
+        };
+        let Some(syntax) = self.syntax.get(&command.program) else {
+            return start;
+        };
         let after_options = options::Valued::Only(&syntax.valued).skip(&command.args);
-        let moves = options::values(&command.args[..command.args.len() - after_options.len()], &syntax.directory);
-        moves.iter().fold(start, |from, to| Some(path::resolve(from.as_deref(), &to.text)))
+        let moves = options::values(
+            &command.args[..command.args.len() - after_options.len()],
+            &syntax.directory,
+        );
+        moves.iter().fold(start, |from, to| {
+            Some(path::resolve(from.as_deref(), &to.text))
+        })
     }
 }

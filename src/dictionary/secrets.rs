@@ -13,7 +13,10 @@ const PIECES: [(&str, &str); 3] = [
     // Blanks, across continued lines.
     ("{{gap}}", r"(?:[ \t]|\\\r?\n)+"),
     // Any arguments of the same command, and the blank after them.
-    ("{{args}}", r#"(?:[^\n|;&]|\\\r?\n|"[^"\n]*"|'[^'\n]*')*?[ \t]"#),
+    (
+        "{{args}}",
+        r#"(?:[^\n|;&]|\\\r?\n|"[^"\n]*"|'[^'\n]*')*?[ \t]"#,
+    ),
     // One word, however it is quoted, unless it is a variable, an option or a placeholder.
     (
         "{{value}}",
@@ -34,19 +37,32 @@ pub struct Secret {
 impl Secret {
     /// Unicode classes would take a hundred times longer to compile, and secrets are ASCII.
     fn regex(&self) -> &Result<Regex, regex::Error> {
-        self.compiled.get_or_init(|| RegexBuilder::new(&self.source).unicode(false).build())
+        self.compiled
+            .get_or_init(|| RegexBuilder::new(&self.source).unicode(false).build())
     }
 
     /// The parts of `text` to mask.
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let Ok(regex) = self.regex() else { return Vec::new() };
+        let Ok(regex) = self.regex() else {
+            return Vec::new();
+        };
         let values = regex.captures_iter(text.as_bytes()).filter_map(|captures| {
-            let mut named = regex.capture_names().flatten().filter(|name| name.starts_with("value"));
-            named.find_map(|name| captures.name(name)).or_else(|| captures.get(0))
+            let mut named = regex
+                .capture_names()
+                .flatten()
+                .filter(|name| name.starts_with("value"));
+            named
+                .find_map(|name| captures.name(name))
+                .or_else(|| captures.get(0))
         });
         values
-            .filter(|value| !value.is_empty() && (!self.needs_digit || value.as_bytes().iter().any(u8::is_ascii_digit)))
-            .map(|value| text.floor_char_boundary(value.start())..text.ceil_char_boundary(value.end()))
+            .filter(|value| {
+                !value.is_empty()
+                    && (!self.needs_digit || value.as_bytes().iter().any(u8::is_ascii_digit))
+            })
+            .map(|value| {
+                text.floor_char_boundary(value.start())..text.ceil_char_boundary(value.end())
+            })
             .collect()
     }
 }
@@ -58,7 +74,11 @@ pub(super) fn compile(files: &Files<'_>) -> Result<Vec<Secret>, DictionaryError>
             keywords: entry.keywords.clone(),
             examples: Examples::new(&origin, &entry.matching, &entry.ignore),
             needs_digit: entry.needs_digit,
-            source: PIECES.iter().fold(entry.pattern.clone(), |pattern, (name, piece)| pattern.replace(name, piece)),
+            source: PIECES
+                .iter()
+                .fold(entry.pattern.clone(), |pattern, (name, piece)| {
+                    pattern.replace(name, piece)
+                }),
             compiled: OnceLock::new(),
         };
         match origin.is_users.then(|| secret.regex()) {

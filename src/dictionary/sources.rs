@@ -46,7 +46,10 @@ pub struct Origin {
 
 impl Origin {
     pub(super) fn error(&self, cause: impl fmt::Display) -> DictionaryError {
-        DictionaryError::Invalid { origin: self.clone(), cause: cause.to_string() }
+        DictionaryError::Invalid {
+            origin: self.clone(),
+            cause: cause.to_string(),
+        }
     }
 }
 
@@ -64,8 +67,10 @@ pub(super) struct Source {
 
 impl Source {
     fn parse(&self) -> Result<File, DictionaryError> {
-        toml::from_str(&self.text)
-            .map_err(|error| self.origin(error.span().map_or(0, |span| span.start)).error(error.message()))
+        toml::from_str(&self.text).map_err(|error| {
+            self.origin(error.span().map_or(0, |span| span.start))
+                .error(error.message())
+        })
     }
 
     pub fn origin(&self, offset: usize) -> Origin {
@@ -82,7 +87,15 @@ pub struct Sources(Vec<Source>);
 
 impl Sources {
     pub fn built_in() -> Self {
-        Self(BUILT_IN.map(|(name, text)| Source { name: name.to_owned(), text: text.into(), is_users: false }).into())
+        Self(
+            BUILT_IN
+                .map(|(name, text)| Source {
+                    name: name.to_owned(),
+                    text: text.into(),
+                    is_users: false,
+                })
+                .into(),
+        )
     }
 
     /// Adds every `*.toml` file in `folder`, which need not exist.
@@ -91,27 +104,48 @@ impl Sources {
             Ok(entries) => entries,
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(self),
             Err(cause) => {
-                return Err(DictionaryError::Unreadable { path: folder.to_owned(), cause: cause.to_string() });
+                return Err(DictionaryError::Unreadable {
+                    path: folder.to_owned(),
+                    cause: cause.to_string(),
+                });
             }
         };
         let is_dictionary = |path: &PathBuf| {
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-                && path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
+            path.extension()
+                .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+                && path
+                    .file_name()
+                    .is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
                 && path.is_file()
         };
-        let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).filter(is_dictionary).collect();
+        let mut paths: Vec<PathBuf> = entries
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(is_dictionary)
+            .collect();
         paths.sort();
-        paths.iter().try_fold(self, |sources, path| sources.with_file(path))
+        paths
+            .iter()
+            .try_fold(self, |sources, path| sources.with_file(path))
     }
 
     /// Adds a file, unless it is already there.
     pub fn with_file(mut self, path: &Path) -> Result<Self, DictionaryError> {
-        let bytes = fs::read(path)
-            .map_err(|cause| DictionaryError::Unreadable { path: path.to_owned(), cause: cause.to_string() })?;
-        let text = crate::text::decode(&bytes).replace("\r\n", "\n").replace('\r', "\n");
+        let bytes = fs::read(path).map_err(|cause| DictionaryError::Unreadable {
+            path: path.to_owned(),
+            cause: cause.to_string(),
+        })?;
+        let text = crate::text::decode(&bytes)
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         let canonical = fs::canonicalize(path).ok();
-        self.0.retain(|source| !source.is_users || fs::canonicalize(&source.name).ok() != canonical);
-        self.0.push(Source { name: path.display().to_string(), text: text.into(), is_users: true });
+        self.0
+            .retain(|source| !source.is_users || fs::canonicalize(&source.name).ok() != canonical);
+        self.0.push(Source {
+            name: path.display().to_string(),
+            text: text.into(),
+            is_users: true,
+        });
         Ok(self)
     }
 
@@ -123,7 +157,14 @@ impl Sources {
         hasher.finalize()
     }
 
-    pub(super) fn parse(&self, wanted: impl Fn(&Source) -> bool) -> Result<Vec<(&Source, File)>, DictionaryError> {
-        self.0.iter().filter(|source| wanted(source)).map(|source| Ok((source, source.parse()?))).collect()
+    pub(super) fn parse(
+        &self,
+        wanted: impl Fn(&Source) -> bool,
+    ) -> Result<Vec<(&Source, File)>, DictionaryError> {
+        self.0
+            .iter()
+            .filter(|source| wanted(source))
+            .map(|source| Ok((source, source.parse()?)))
+            .collect()
     }
 }

@@ -24,7 +24,11 @@ pub struct Detector<'a> {
 
 impl<'a> Detector<'a> {
     pub fn new(sources: &'a Sources) -> Self {
-        Self { sources, dictionary: OnceLock::new(), workers: OnceLock::new() }
+        Self {
+            sources,
+            dictionary: OnceLock::new(),
+            workers: OnceLock::new(),
+        }
     }
 
     /// Changes whenever a verdict could.
@@ -33,11 +37,17 @@ impl<'a> Detector<'a> {
     }
 
     pub fn workers(&self) -> Result<&ThreadPool> {
-        self.workers.get_or_init(super::workers).as_ref().map_err(|error| anyhow!("{error:#}"))
+        self.workers
+            .get_or_init(super::workers)
+            .as_ref()
+            .map_err(|error| anyhow!("{error:#}"))
     }
 
     fn dictionary(&self) -> Result<&Dictionary> {
-        self.dictionary.get_or_init(|| self.sources.compile()).as_ref().map_err(|error| error.clone().into())
+        self.dictionary
+            .get_or_init(|| self.sources.compile())
+            .as_ref()
+            .map_err(|error| error.clone().into())
     }
 
     /// Compiles the dictionaries ahead of need. A mistake in them is reported where they are used.
@@ -49,8 +59,12 @@ impl<'a> Detector<'a> {
     pub fn judge(&self, batch: &Batch) -> Verdicts {
         let events = batch.sessions.iter().flat_map(|session| &session.events);
         let verdicts = events.filter_map(|event| {
-            let Event::Call(call) = event else { return None };
-            let invocation = call.shell()?.invocation(call.cwd.as_deref(), call.git_branch.as_deref());
+            let Event::Call(call) = event else {
+                return None;
+            };
+            let invocation = call
+                .shell()?
+                .invocation(call.cwd.as_deref(), call.git_branch.as_deref());
             let verdict = detect::judge(self.dictionary().ok()?, &invocation);
             (verdict != Verdict::default()).then_some((call.key, verdict))
         });
@@ -65,7 +79,9 @@ impl<'a> Detector<'a> {
         }
         let (dictionary, mut writer) = (self.dictionary()?, store.begin()?);
         let judge = |call: &StoredCommand| {
-            let invocation = call.command.invocation(call.cwd.as_deref(), call.git_branch.as_deref());
+            let invocation = call
+                .command
+                .invocation(call.cwd.as_deref(), call.git_branch.as_deref());
             Some(detect::judge(dictionary, &invocation)).filter(|verdict| *verdict != call.verdict)
         };
         let mut calls = writer.commands_after(0)?;
@@ -73,7 +89,12 @@ impl<'a> Detector<'a> {
             // The next chunk is read while this one is judged.
             let mut changes = Vec::new();
             let next = self.workers()?.in_place_scope(|scope| {
-                scope.spawn(|_| changes = calls.par_iter().filter_map(|call| Some((call, judge(call)?))).collect());
+                scope.spawn(|_| {
+                    changes = calls
+                        .par_iter()
+                        .filter_map(|call| Some((call, judge(call)?)))
+                        .collect()
+                });
                 writer.commands_after(last.id)
             })?;
             for (call, verdict) in changes {
@@ -104,8 +125,12 @@ impl<'a> Detector<'a> {
     fn mark(&self, writer: &Writer<'_>, sessions: &[Unlinked]) -> Result<()> {
         let mark_all = |messages: Vec<(i64, Role, String)>| -> Result<()> {
             let regret = &self.dictionary()?.regret;
-            let marked = messages.into_par_iter().filter(|(_, role, text)| detect::is_marked(regret, *role, text));
-            let ids: Vec<i64> = self.workers()?.install(|| marked.map(|(id, ..)| id).collect());
+            let marked = messages
+                .into_par_iter()
+                .filter(|(_, role, text)| detect::is_marked(regret, *role, text));
+            let ids: Vec<i64> = self
+                .workers()?
+                .install(|| marked.map(|(id, ..)| id).collect());
             Ok(ids.into_iter().try_for_each(|id| writer.mark(id))?)
         };
         let (mut messages, mut bytes) = (Vec::new(), 0);
@@ -120,7 +145,11 @@ impl<'a> Detector<'a> {
                 anyhow::Ok(())
             })?;
         }
-        if messages.is_empty() { Ok(()) } else { mark_all(messages) }
+        if messages.is_empty() {
+            Ok(())
+        } else {
+            mark_all(messages)
+        }
     }
 
     fn find_reactions(&self, writer: &mut Writer<'_>, sessions: &[Unlinked]) -> Result<()> {
@@ -128,7 +157,11 @@ impl<'a> Detector<'a> {
             let mut cases = Vec::new();
             for session in sessions {
                 if writer.may_react(*session)? {
-                    cases.push((*session, writer.suspects(*session)?, writer.turns(*session)?));
+                    cases.push((
+                        *session,
+                        writer.suspects(*session)?,
+                        writer.turns(*session)?,
+                    ));
                 }
                 writer.set_linked(*session)?;
             }
@@ -136,9 +169,9 @@ impl<'a> Detector<'a> {
                 continue;
             }
             let dictionary = self.dictionary()?;
-            let linked = cases
-                .par_iter()
-                .map(|(session, suspects, turns)| (*session, detect::link(dictionary, suspects, turns)));
+            let linked = cases.par_iter().map(|(session, suspects, turns)| {
+                (*session, detect::link(dictionary, suspects, turns))
+            });
             for (session, reactions) in self.workers()?.install(|| linked.collect::<Vec<_>>()) {
                 writer.set_reactions(session, &reactions)?;
             }

@@ -13,7 +13,9 @@ use crate::model::Key;
 use crate::store::{KnownSource, SearchedFolder, sibling};
 
 /// In a folder that is given as a path, only files with these extensions are opened.
-const EXTENSIONS: [&str; 9] = ["jsonl", "ndjson", "json", "zst", "db", "sqlite", "vscdb", "txt", "yaml"];
+const EXTENSIONS: [&str; 9] = [
+    "jsonl", "ndjson", "json", "zst", "db", "sqlite", "vscdb", "txt", "yaml",
+];
 
 #[derive(Default)]
 pub struct Found {
@@ -42,7 +44,13 @@ impl FoundSource {
     /// `own` is the metadata of the source's path.
     fn new(reader: &'static Reader, source: Source, place: usize, own: Option<Metadata>) -> Self {
         let size = own.as_ref().map_or(0, Metadata::len);
-        Self { reader, stamp: stamp(own, &source.companions), source, place, size }
+        Self {
+            reader,
+            stamp: stamp(own, &source.companions),
+            source,
+            place,
+            size,
+        }
     }
 }
 
@@ -56,7 +64,11 @@ pub struct Search<'a> {
 impl<'a> Search<'a> {
     /// Lists the standard folders, which needs nothing from the database.
     pub fn of_homes(request: &'a Request) -> Self {
-        let mut search = Self { request, found: Found::default(), seen: HashSet::new() };
+        let mut search = Self {
+            request,
+            found: Found::default(),
+            seen: HashSet::new(),
+        };
         request.homes.iter().for_each(|home| search.home(home));
         search
     }
@@ -64,7 +76,10 @@ impl<'a> Search<'a> {
     /// Adds the given paths.
     pub fn finish(mut self, database: &Path, known: &HashMap<String, KnownSource>) -> Found {
         for path in &self.request.paths {
-            self.seen.extend(["", "-wal", "-shm", ".lock"].map(|suffix| sibling(database, suffix).into_os_string()));
+            self.seen.extend(
+                ["", "-wal", "-shm", ".lock"]
+                    .map(|suffix| sibling(database, suffix).into_os_string()),
+            );
             self.path(path, known);
         }
         self.found
@@ -75,13 +90,24 @@ impl<'a> Search<'a> {
         for reader in READERS {
             for root in (reader.roots)(home) {
                 let (path, found) = (root.folder.display().to_string(), !is_missing(&root.folder));
-                searched.push(SearchedFolder { agent: reader.agent, path, found });
+                searched.push(SearchedFolder {
+                    agent: reader.agent,
+                    path,
+                    found,
+                });
                 let sources = self.walk(&root.folder, root.depth, &|entry| {
-                    let is_wanted =
-                        if root.lists_folders { entry.kind.is_dir() && entry.depth > 0 } else { entry.kind.is_file() };
+                    let is_wanted = if root.lists_folders {
+                        entry.kind.is_dir() && entry.depth > 0
+                    } else {
+                        entry.kind.is_file()
+                    };
                     let source = is_wanted.then(|| (reader.by_path)(&entry.path))??;
                     let is_entry = source.path.as_os_str() == entry.path.as_os_str();
-                    let own = if is_entry { entry.metadata() } else { fs::metadata(&source.path) };
+                    let own = if is_entry {
+                        entry.metadata()
+                    } else {
+                        fs::metadata(&source.path)
+                    };
                     Some(FoundSource::new(reader, source, place, own.ok()))
                 });
                 self.seen.reserve(sources.len());
@@ -89,19 +115,29 @@ impl<'a> Search<'a> {
                 sources.into_iter().for_each(|source| self.add(source));
             }
         }
-        self.found.places.push(Place { folder: home.folder.clone(), searched });
+        self.found.places.push(Place {
+            folder: home.folder.clone(),
+            searched,
+        });
     }
 
     fn path(&mut self, given: &Path, known: &HashMap<String, KnownSource>) {
         let folder = match fs::canonicalize(given) {
             Ok(folder) if folder.is_dir() || folder.is_file() => folder,
-            Ok(_) => return self.found.errors.push(Notice::unreadable(given, "it is not a regular file or a folder")),
+            Ok(_) => {
+                return self.found.errors.push(Notice::unreadable(
+                    given,
+                    "it is not a regular file or a folder",
+                ));
+            }
             Err(cause) => return self.found.errors.push(Notice::unreadable(given, cause)),
         };
         let mut agents = Vec::new();
         let candidates = self.walk(&folder, usize::MAX, &|entry| {
             let extension = entry.path.extension().unwrap_or_default();
-            let is_likely = EXTENSIONS.iter().any(|likely| extension.eq_ignore_ascii_case(likely));
+            let is_likely = EXTENSIONS
+                .iter()
+                .any(|likely| extension.eq_ignore_ascii_case(likely));
             (entry.kind.is_file() && (entry.depth == 0 || is_likely))
                 .then(|| (entry.path.clone(), entry.metadata().ok()))
         });
@@ -112,11 +148,16 @@ impl<'a> Search<'a> {
             }
             let is_current = |known: &&KnownSource| {
                 let reader = READERS.iter().find(|reader| reader.agent == known.agent);
-                let companions = reader.and_then(|reader| (reader.by_path)(path)).map(|source| source.companions);
+                let companions = reader
+                    .and_then(|reader| (reader.by_path)(path))
+                    .map(|source| source.companions);
                 reader.is_some_and(|reader| reader.version == known.reader_version)
                     && known.stamp == Some(stamp(own.clone(), &companions.unwrap_or_default()))
             };
-            if let Some(known) = known.get(&*path.to_string_lossy()).filter(|_| !self.request.verify).filter(is_current)
+            if let Some(known) = known
+                .get(&*path.to_string_lossy())
+                .filter(|_| !self.request.verify)
+                .filter(is_current)
             {
                 agents.push(known.agent);
                 self.found.unchanged.insert(path.to_owned());
@@ -126,12 +167,18 @@ impl<'a> Search<'a> {
                 Ok(Some((reader, source))) => {
                     agents.push(reader.agent);
                     let own = fs::metadata(&source.path).ok();
-                    self.add(FoundSource::new(reader, source, self.found.places.len(), own));
+                    self.add(FoundSource::new(
+                        reader,
+                        source,
+                        self.found.places.len(),
+                        own,
+                    ));
                 }
                 Ok(None) if path == folder && own.is_some_and(|file| file.len() > 0) => {
-                    self.found
-                        .errors
-                        .push(Notice::unreadable(path, "it is not a transcript of an agent that air knows"));
+                    self.found.errors.push(Notice::unreadable(
+                        path,
+                        "it is not a transcript of an agent that air knows",
+                    ));
                 }
                 Ok(None) => {}
                 Err(cause) => self.found.errors.push(Notice::unreadable(path, cause)),
@@ -139,12 +186,24 @@ impl<'a> Search<'a> {
         }
         agents.sort_unstable();
         agents.dedup();
-        let searched = |agent| SearchedFolder { agent, path: folder.display().to_string(), found: true };
-        self.found.places.push(Place { searched: agents.into_iter().map(searched).collect(), folder });
+        let searched = |agent| SearchedFolder {
+            agent,
+            path: folder.display().to_string(),
+            found: true,
+        };
+        self.found.places.push(Place {
+            searched: agents.into_iter().map(searched).collect(),
+            folder,
+        });
     }
 
     fn walk<T: Send>(&mut self, root: &Path, max_depth: usize, visit: Visit<'_, T>) -> Vec<T> {
-        let (visited, errors) = Walk { max_depth, exclude: &self.request.exclude, visit }.run(root);
+        let (visited, errors) = Walk {
+            max_depth,
+            exclude: &self.request.exclude,
+            visit,
+        }
+        .run(root);
         self.found.errors.extend(errors);
         visited
     }
@@ -158,13 +217,17 @@ impl<'a> Search<'a> {
 
 /// A file that merely cannot be looked at is not missing.
 pub fn is_missing(path: &Path) -> bool {
-    fs::metadata(path).is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
+    fs::metadata(path)
+        .is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
 }
 
 /// A key that changes whenever the file or a companion does.
 fn stamp(own: Option<Metadata>, companions: &[PathBuf]) -> Key {
     let mut bytes = Vec::with_capacity(64);
-    for file in own.into_iter().chain(companions.iter().filter_map(|path| fs::metadata(path).ok())) {
+    for file in own
+        .into_iter()
+        .chain(companions.iter().filter_map(|path| fs::metadata(path).ok()))
+    {
         bytes.extend_from_slice(identity(&file).map(u64::to_le_bytes).as_flattened());
     }
     Key::of(&[bytes])
@@ -173,7 +236,13 @@ fn stamp(own: Option<Metadata>, companions: &[PathBuf]) -> Key {
 #[cfg(unix)]
 fn identity(file: &Metadata) -> [u64; 6] {
     use std::os::unix::fs::MetadataExt;
-    let [a, b, c, d] = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()].map(i64::cast_unsigned);
+    let [a, b, c, d] = [
+        file.mtime(),
+        file.mtime_nsec(),
+        file.ctime(),
+        file.ctime_nsec(),
+    ]
+    .map(i64::cast_unsigned);
     [file.len(), file.ino(), a, b, c, d]
 }
 

@@ -31,10 +31,15 @@ pub struct Consumed {
 
 impl Consumed {
     pub fn push(&mut self, mut bytes: &[u8]) {
-        self.head.extend(bytes.iter().take(HEAD_BYTES - self.head.len()));
+        self.head
+            .extend(bytes.iter().take(HEAD_BYTES - self.head.len()));
         self.offset += bytes.len() as u64;
         while !bytes.is_empty() {
-            let (now, later) = bytes.split_at(bytes.len().min(BLOCK_BYTES + MIN_TAIL_BYTES - self.tail.len()));
+            let (now, later) = bytes.split_at(
+                bytes
+                    .len()
+                    .min(BLOCK_BYTES + MIN_TAIL_BYTES - self.tail.len()),
+            );
             self.tail.extend_from_slice(now);
             if self.tail.len() == BLOCK_BYTES + MIN_TAIL_BYTES {
                 self.blocks = Key::of(&[&self.tail[..BLOCK_BYTES], &self.blocks.0.to_le_bytes()]);
@@ -66,12 +71,17 @@ impl Consumed {
             consumed.offset = known.offset.saturating_sub(MIN_TAIL_BYTES as u64) / block * block;
             if consumed.offset > 0 {
                 consumed.blocks = known.blocks;
-                file.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut consumed.head)?;
+                file.by_ref()
+                    .take(HEAD_BYTES as u64)
+                    .read_to_end(&mut consumed.head)?;
                 file.seek(SeekFrom::Start(consumed.offset))?;
             }
         }
         io::copy(
-            &mut io::BufReader::with_capacity(BLOCK_BYTES, file.take(known.offset - consumed.offset)),
+            &mut io::BufReader::with_capacity(
+                BLOCK_BYTES,
+                file.take(known.offset - consumed.offset),
+            ),
             &mut consumed,
         )?;
         Ok((consumed.fingerprint() == *known).then_some(consumed))
@@ -96,7 +106,13 @@ mod tests {
     #[test]
     fn the_quick_check_sees_both_ends_and_the_thorough_one_the_middle() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        for length in [1, 5000, BLOCK_BYTES + MIN_TAIL_BYTES - 1, BLOCK_BYTES + MIN_TAIL_BYTES, 5 * BLOCK_BYTES + 7] {
+        for length in [
+            1,
+            5000,
+            BLOCK_BYTES + MIN_TAIL_BYTES - 1,
+            BLOCK_BYTES + MIN_TAIL_BYTES,
+            5 * BLOCK_BYTES + 7,
+        ] {
             let content: Vec<u8> = (0..length).map(|index| (index % 251) as u8).collect();
             let mut consumed = Consumed::default();
             content.chunks(1000).for_each(|piece| consumed.push(piece));
@@ -104,10 +120,15 @@ mod tests {
                 let mut grown = [&content[..], b"more"].concat();
                 changed.inspect(|at| grown[*at] ^= 1);
                 std::fs::write(file.path(), grown).unwrap();
-                Consumed::resume(file.path(), &consumed.fingerprint(), thorough).unwrap().is_some()
+                Consumed::resume(file.path(), &consumed.fingerprint(), thorough)
+                    .unwrap()
+                    .is_some()
             };
             assert!(resumes(None, false) && resumes(None, true), "{length}");
-            assert!(!resumes(Some(0), false) && !resumes(Some(length - 1), false), "{length}");
+            assert!(
+                !resumes(Some(0), false) && !resumes(Some(length - 1), false),
+                "{length}"
+            );
             assert!(!resumes(Some(length / 2), true), "{length}");
         }
     }

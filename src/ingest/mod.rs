@@ -80,7 +80,12 @@ pub struct Notice {
 
 impl Notice {
     fn unreadable(path: &Path, cause: impl ToString) -> Self {
-        Self { kind: ProblemKind::Unreadable, path: path.display().to_string(), line: None, detail: cause.to_string() }
+        Self {
+            kind: ProblemKind::Unreadable,
+            path: path.display().to_string(),
+            line: None,
+            detail: cause.to_string(),
+        }
     }
 }
 
@@ -97,7 +102,10 @@ pub fn ingest(
     let lock = Lock::try_take(database)?;
     if !lock.is_held() {
         if if_busy == IfBusy::Leave || lock.holders_work() == work {
-            return Ok(Summary { already_running: true, ..Summary::default() });
+            return Ok(Summary {
+                already_running: true,
+                ..Summary::default()
+            });
         }
         observer.waiting();
     }
@@ -128,7 +136,9 @@ fn run(
         scope.spawn(|_| search = Some(Search::of_homes(request)));
         store.sources()
     })?;
-    let mut found = search.map(|search| workers.install(|| search.finish(database, &known))).unwrap_or_default();
+    let mut found = search
+        .map(|search| workers.install(|| search.finish(database, &known)))
+        .unwrap_or_default();
     summary.files_found = (found.sources.len() + found.unchanged.len()) as u64;
     summary.errors = std::mem::take(&mut found.errors);
     let mut writer = store.begin()?;
@@ -139,11 +149,21 @@ fn run(
         writer = store.begin()?;
     }
     writer = detector.link(store, writer)?;
-    Ok(if observer.should_stop() { writer.commit().map(drop) } else { store.finish_ingest(writer) }?)
+    Ok(if observer.should_stop() {
+        writer.commit().map(drop)
+    } else {
+        store.finish_ingest(writer)
+    }?)
 }
 
 /// More workers than this only wait for the one writer, and hold memory while they do.
 fn workers() -> Result<rayon::ThreadPool> {
-    let count = std::thread::available_parallelism().map_or(2, usize::from).min(6);
-    rayon::ThreadPoolBuilder::new().num_threads(count).stack_size(8 << 20).build().context("cannot start threads")
+    let count = std::thread::available_parallelism()
+        .map_or(2, usize::from)
+        .min(6);
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(count)
+        .stack_size(8 << 20)
+        .build()
+        .context("cannot start threads")
 }

@@ -27,8 +27,18 @@ pub struct Job {
 impl FoundSource {
     /// What stays the same when the file is moved, archived or compressed.
     pub fn name(&self) -> String {
-        let file = self.source.path.file_name().unwrap_or_default().to_string_lossy();
-        format!("{}/{}/{}", self.reader.agent, self.source.family, file.trim_end_matches(".zst"))
+        let file = self
+            .source
+            .path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        format!(
+            "{}/{}/{}",
+            self.reader.agent,
+            self.source.family,
+            file.trim_end_matches(".zst")
+        )
     }
 }
 
@@ -39,9 +49,18 @@ pub fn plan(
     mut unseen: HashMap<String, KnownSource>,
 ) -> Result<Plan> {
     let host_name = gethostname::gethostname().to_string_lossy().into_owned();
-    let host_name = if host_name.is_empty() { "localhost" } else { &host_name };
+    let host_name = if host_name.is_empty() {
+        "localhost"
+    } else {
+        &host_name
+    };
     let homes = found.places.iter().map(|place| {
-        writer.home(&place.folder.to_string_lossy(), request.machine.as_deref(), host_name, &place.searched)
+        writer.home(
+            &place.folder.to_string_lossy(),
+            request.machine.as_deref(),
+            host_name,
+            &place.searched,
+        )
     });
     let homes = homes.collect::<Result<_>>()?;
     let mut families: BTreeMap<_, Vec<Job>> = BTreeMap::new();
@@ -53,8 +72,9 @@ pub fn plan(
         if let Some(known) = known.filter(|known| known.gone) {
             writer.set_gone(known.id, false)?;
         }
-        let known =
-            known.filter(|known| (known.agent, known.reader_version) == (found.reader.agent, found.reader.version));
+        let known = known.filter(|known| {
+            (known.agent, known.reader_version) == (found.reader.agent, found.reader.version)
+        });
         if request.verify || known.is_none_or(|known| known.stamp != Some(found.stamp)) {
             let checkpoint = known.map_or(Ok(None), |known| writer.checkpoint(known.id))?;
             families
@@ -64,13 +84,25 @@ pub fn plan(
         }
     }
     // An agent's whole folder may be what was deleted, so a home counts as scanned too.
-    let searched = found.places.iter().flat_map(|place| &place.searched).map(|folder| Path::new(&folder.path));
-    let scanned: Vec<&Path> = found.places.iter().map(|place| place.folder.as_path()).chain(searched).collect();
+    let searched = found
+        .places
+        .iter()
+        .flat_map(|place| &place.searched)
+        .map(|folder| Path::new(&folder.path));
+    let scanned: Vec<&Path> = found
+        .places
+        .iter()
+        .map(|place| place.folder.as_path())
+        .chain(searched)
+        .collect();
     for (path, known) in unseen.iter().map(|(path, known)| (Path::new(path), known)) {
         let is_there = found.unchanged.contains(path);
         if is_there && known.gone {
             writer.set_gone(known.id, false)?;
-        } else if !is_there && !known.gone && scanned.iter().any(|folder| path.starts_with(folder)) && is_missing(path)
+        } else if !is_there
+            && !known.gone
+            && scanned.iter().any(|folder| path.starts_with(folder))
+            && is_missing(path)
         {
             writer.set_gone(known.id, true)?;
         }
@@ -79,11 +111,17 @@ pub fn plan(
     for jobs in &mut families {
         // A database knows more than the logs that repeat it, and a subagent's file more than its parent's.
         let is_database = |job: &Job| matches!(job.found.source.format, Format::Database(_));
-        jobs.sort_by(|a, b| (!is_database(a), &a.found.source.path).cmp(&(!is_database(b), &b.found.source.path)));
+        jobs.sort_by(|a, b| {
+            (!is_database(a), &a.found.source.path).cmp(&(!is_database(b), &b.found.source.path))
+        });
     }
     // The largest go first, so that no worker is left alone with one at the end.
     families.sort_by_cached_key(|jobs| Reverse(jobs.iter().map(|job| job.found.size).sum::<u64>()));
-    Ok(Plan { homes, families, verify: request.verify })
+    Ok(Plan {
+        homes,
+        families,
+        verify: request.verify,
+    })
 }
 
 /// The known source that has this one's name and is no longer in its place.
@@ -95,7 +133,10 @@ fn take_over_moved(
     if unseen.is_empty() {
         return Ok(None);
     }
-    let vacated = writer.paths_named(&found.name())?.into_iter().find(|path| is_missing(Path::new(path)));
+    let vacated = writer
+        .paths_named(&found.name())?
+        .into_iter()
+        .find(|path| is_missing(Path::new(path)));
     let moved = vacated.and_then(|path| unseen.remove(&path));
     if let Some(moved) = moved {
         writer.move_source(moved.id, &found.source.path.to_string_lossy())?;

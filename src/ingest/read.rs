@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::{Consumed, Fingerprint};
 use super::plan::Job;
-use crate::agents::{Batch, Format, Line, Lines, Log, MAX_LINE_BYTES, Memory, ReadError, Transcript, Versions, repair};
+use crate::agents::{
+    Batch, Format, Line, Lines, Log, MAX_LINE_BYTES, Memory, ReadError, Transcript, Versions,
+    repair,
+};
 use crate::model::{Key, ProblemKind, Timestamp};
 
 /// A batch is handed over after this much input even if it holds little, so that progress is saved.
@@ -16,7 +19,12 @@ const MAX_INPUT_BYTES: u64 = 16 << 20;
 
 #[derive(Serialize, Deserialize)]
 enum Checkpoint {
-    Log { content: Fingerprint, newlines: i64, reader: String, memory: Memory },
+    Log {
+        content: Fingerprint,
+        newlines: i64,
+        reader: String,
+        memory: Memory,
+    },
     Document(Key),
     Database(Versions),
 }
@@ -35,7 +43,10 @@ pub struct Piece {
 pub type Deliver<'a> = &'a mut dyn FnMut(Piece) -> bool;
 
 pub fn read(job: &Job, verify: bool, deliver: Deliver<'_>) -> Result<(), ReadError> {
-    let known = job.checkpoint.as_deref().and_then(|saved| serde_json::from_str(saved).ok());
+    let known = job
+        .checkpoint
+        .as_deref()
+        .and_then(|saved| serde_json::from_str(saved).ok());
     let (source, size) = (&job.found.source, job.found.size);
     match source.format {
         Format::Log(start) => read_log(job, start, known, verify, deliver),
@@ -44,7 +55,9 @@ pub fn read(job: &Job, verify: bool, deliver: Deliver<'_>) -> Result<(), ReadErr
             if matches!(known, Some(Checkpoint::Document(known)) if known == hash) {
                 return Ok(());
             }
-            read_whole(job, true, size, deliver, |out| read(&source.path, out).map(|()| Checkpoint::Document(hash)))
+            read_whole(job, true, size, deliver, |out| {
+                read(&source.path, out).map(|()| Checkpoint::Document(hash))
+            })
         }
         Format::Database(read) => {
             let mut versions = match known {
@@ -69,14 +82,30 @@ fn read_whole(
     deliver: Deliver<'_>,
     read: impl FnOnce(&mut Transcript<'_>) -> Result<Checkpoint, ReadError>,
 ) -> Result<(), ReadError> {
-    let mut hand_over = |batch| _ = deliver(Piece { from_start, batch, ..Piece::default() });
-    let mut out = Transcript::new(job.found.reader.agent, Memory::default(), file_time(job), &mut hand_over);
+    let mut hand_over = |batch| {
+        _ = deliver(Piece {
+            from_start,
+            batch,
+            ..Piece::default()
+        })
+    };
+    let mut out = Transcript::new(
+        job.found.reader.agent,
+        Memory::default(),
+        file_time(job),
+        &mut hand_over,
+    );
     let result = read(&mut out);
     if result.is_ok() && from_start {
         note_drift(&mut out);
     }
     let batch = out.take_batch();
-    deliver(Piece { from_start, batch, checkpoint: result.as_ref().ok().map(save), bytes });
+    deliver(Piece {
+        from_start,
+        batch,
+        checkpoint: result.as_ref().ok().map(save),
+        bytes,
+    });
     result.map(drop)
 }
 
@@ -90,10 +119,13 @@ fn read_log(
     let path = &job.found.source.path;
     let resumed = match known {
         // A file that changed without growing was not appended to, so its ends prove nothing.
-        Some(Checkpoint::Log { content, newlines, reader, memory }) => {
-            Consumed::resume(path, &content, verify || job.found.size == content.offset)?
-                .map(|consumed| (consumed, newlines, start(path, Some(&reader)), memory))
-        }
+        Some(Checkpoint::Log {
+            content,
+            newlines,
+            reader,
+            memory,
+        }) => Consumed::resume(path, &content, verify || job.found.size == content.offset)?
+            .map(|consumed| (consumed, newlines, start(path, Some(&reader)), memory)),
         _ => None,
     };
     let from_start = resumed.is_none();
@@ -108,14 +140,19 @@ fn read_log(
         let next = lines.next();
         let bytes = match &next {
             Ok(Some(Line::Whole(line))) if line.ends_with(b"\n") || repair::is_complete(line) => {
-                if let Err(cause) = repair::for_each_record(line, |record| log.read(record, &mut out)) {
+                if let Err(cause) =
+                    repair::for_each_record(line, |record| log.read(record, &mut out))
+                {
                     out.skipped(out.line, cause);
                 }
                 Some(*line)
             }
             Ok(Some(Line::TooLong { piece, is_first })) => {
                 if *is_first {
-                    out.skipped(out.line, format!("the line is longer than {} MiB", MAX_LINE_BYTES >> 20));
+                    out.skipped(
+                        out.line,
+                        format!("the line is longer than {} MiB", MAX_LINE_BYTES >> 20),
+                    );
                 }
                 Some(*piece)
             }
@@ -125,7 +162,9 @@ fn read_log(
             consumed.push(bytes);
             let is_line_end = bytes.ends_with(b"\n");
             newlines += i64::from(is_line_end);
-            if !is_line_end || !(out.is_full() || consumed.offset() - delivered_to >= MAX_INPUT_BYTES) {
+            if !is_line_end
+                || !(out.is_full() || consumed.offset() - delivered_to >= MAX_INPUT_BYTES)
+            {
                 continue;
             }
         } else {
@@ -133,9 +172,19 @@ fn read_log(
         }
         let checkpoint = is_resumable.then(|| {
             let (content, memory) = (consumed.fingerprint(), out.memory.clone());
-            save(&Checkpoint::Log { content, newlines, reader: log.save(), memory })
+            save(&Checkpoint::Log {
+                content,
+                newlines,
+                reader: log.save(),
+                memory,
+            })
         });
-        let piece = Piece { from_start, batch: out.take_batch(), checkpoint, bytes: consumed.offset() - delivered_to };
+        let piece = Piece {
+            from_start,
+            batch: out.take_batch(),
+            checkpoint,
+            bytes: consumed.offset() - delivered_to,
+        };
         delivered_to = consumed.offset();
         if !deliver(piece) || bytes.is_none() {
             return next.map(drop).map_err(Into::into);
@@ -145,7 +194,11 @@ fn read_log(
 
 fn note_drift(out: &mut Transcript<'_>) {
     if out.suggests_drift() {
-        out.problem(ProblemKind::NoMessages, None, "it has content, but none of it could be read as a message".into());
+        out.problem(
+            ProblemKind::NoMessages,
+            None,
+            "it has content, but none of it could be read as a message".into(),
+        );
     }
 }
 
@@ -154,7 +207,12 @@ fn save(checkpoint: &Checkpoint) -> String {
 }
 
 fn file_time(job: &Job) -> Timestamp {
-    job.found.source.path.metadata().and_then(|file| file.modified()).map_or_else(|_| Timestamp::now(), Into::into)
+    job.found
+        .source
+        .path
+        .metadata()
+        .and_then(|file| file.modified())
+        .map_or_else(|_| Timestamp::now(), Into::into)
 }
 
 /// A companion that is a folder counts by its time, which moves when a file is added to it.
@@ -164,7 +222,9 @@ fn content_hash(job: &Job) -> io::Result<Key> {
     hasher.update_reader(File::open(&source.path)?)?;
     for companion in &source.companions {
         match companion.metadata() {
-            Ok(metadata) if metadata.is_file() => _ = File::open(companion).and_then(|file| hasher.update_reader(file)),
+            Ok(metadata) if metadata.is_file() => {
+                _ = File::open(companion).and_then(|file| hasher.update_reader(file))
+            }
             Ok(metadata) => _ = hasher.update(format!("{:?}", metadata.modified().ok()).as_bytes()),
             Err(_) => {}
         }

@@ -43,26 +43,44 @@ pub fn read_and_record(
         for family in &plan.families {
             let sender = sender.clone();
             scope.spawn_fifo(move |_| {
-                for job in family.iter().take_while(|_| !is_over.load(Ordering::Relaxed)) {
+                for job in family
+                    .iter()
+                    .take_while(|_| !is_over.load(Ordering::Relaxed))
+                {
                     work(job, plan.verify, detector, &sender);
                 }
             });
         }
         drop(sender);
-        let result = Recorder { plan, summary, open: HashMap::new(), bytes_done: 0 }.run(store, receiver, observer);
+        let result = Recorder {
+            plan,
+            summary,
+            open: HashMap::new(),
+            bytes_done: 0,
+        }
+        .run(store, receiver, observer);
         is_over.store(true, Ordering::Relaxed);
         result
     })
 }
 
-fn work<'a>(job: &'a Job, verify: bool, detector: &Detector<'_>, sender: &SyncSender<Delivery<'a>>) {
+fn work<'a>(
+    job: &'a Job,
+    verify: bool,
+    detector: &Detector<'_>,
+    sender: &SyncSender<Delivery<'a>>,
+) {
     let mut deliver = |piece: Piece| {
         let verdicts = detector.judge(&piece.batch);
         sender.send(Delivery::Piece(job, piece, verdicts)).is_ok()
     };
     // A fault in one reader must not cost the other files.
     let result = catch_unwind(AssertUnwindSafe(|| read::read(job, verify, &mut deliver)))
-        .unwrap_or_else(|_| Err(ReadError::Damaged("air failed while reading it, which is a bug in air".into())));
+        .unwrap_or_else(|_| {
+            Err(ReadError::Damaged(
+                "air failed while reading it, which is a bug in air".into(),
+            ))
+        });
     let _ = sender.send(Delivery::End(job, result));
 }
 
@@ -82,16 +100,36 @@ struct OpenSource {
 }
 
 impl Recorder<'_> {
-    fn run(mut self, store: &Store, deliveries: Receiver<Delivery<'_>>, observer: &dyn Observer) -> Result<()> {
-        let bytes_in_all = self.plan.families.iter().flatten().map(|job| job.found.size).sum();
-        let mut deliveries = deliveries.into_iter().take_while(|_| !observer.should_stop()).peekable();
+    fn run(
+        mut self,
+        store: &Store,
+        deliveries: Receiver<Delivery<'_>>,
+        observer: &dyn Observer,
+    ) -> Result<()> {
+        let bytes_in_all = self
+            .plan
+            .families
+            .iter()
+            .flatten()
+            .map(|job| job.found.size)
+            .sum();
+        let mut deliveries = deliveries
+            .into_iter()
+            .take_while(|_| !observer.should_stop())
+            .peekable();
         let started = Instant::now();
         while deliveries.peek().is_some() {
             let mut writer = store.begin()?;
-            let commit_at = Instant::now() + started.elapsed().mul_f64(TRANSACTION_SHARE).max(MIN_TRANSACTION);
+            let commit_at = Instant::now()
+                + started
+                    .elapsed()
+                    .mul_f64(TRANSACTION_SHARE)
+                    .max(MIN_TRANSACTION);
             for delivery in deliveries.by_ref() {
                 match delivery {
-                    Delivery::Piece(job, piece, verdicts) => self.piece(&mut writer, job, piece, &verdicts)?,
+                    Delivery::Piece(job, piece, verdicts) => {
+                        self.piece(&mut writer, job, piece, &verdicts)?
+                    }
                     Delivery::End(job, result) => self.end(&writer, job, result)?,
                 }
                 observer.progress(self.bytes_done, bytes_in_all);
@@ -107,21 +145,45 @@ impl Recorder<'_> {
     }
 
     /// Takes the source out of `open`, starting it if it is not there.
-    fn take(&mut self, writer: &Writer<'_>, job: &Job, from_start: bool) -> rusqlite::Result<OpenSource> {
+    fn take(
+        &mut self,
+        writer: &Writer<'_>,
+        job: &Job,
+        from_start: bool,
+    ) -> rusqlite::Result<OpenSource> {
         if let Some(open) = self.open.remove(&std::ptr::from_ref(job)) {
             return Ok(open);
         }
         let (found, reader) = (&job.found, job.found.reader);
         let (path, name) = (&found.source.path.to_string_lossy(), &found.name());
-        let source = NewSource { path, name, agent: reader.agent, reader_version: reader.version };
-        let (id, former_problems) = writer.start_source(&source, from_start || job.checkpoint.is_none())?;
-        Ok(OpenSource { id, former_problems, bytes: 0 })
+        let source = NewSource {
+            path,
+            name,
+            agent: reader.agent,
+            reader_version: reader.version,
+        };
+        let (id, former_problems) =
+            writer.start_source(&source, from_start || job.checkpoint.is_none())?;
+        Ok(OpenSource {
+            id,
+            former_problems,
+            bytes: 0,
+        })
     }
 
-    fn piece(&mut self, writer: &mut Writer<'_>, job: &Job, piece: Piece, verdicts: &Verdicts) -> rusqlite::Result<()> {
+    fn piece(
+        &mut self,
+        writer: &mut Writer<'_>,
+        job: &Job,
+        piece: Piece,
+        verdicts: &Verdicts,
+    ) -> rusqlite::Result<()> {
         let mut source = self.take(writer, job, piece.from_start)?;
-        let origin =
-            Origin { agent: job.found.reader.agent, home: &self.plan.homes[job.found.place], source: source.id };
+        let origin = Origin {
+            agent: job.found.reader.agent,
+            home: &self.plan.homes[job.found.place],
+            source: source.id,
+        };
         let mut holds_forgotten = false;
         for mut session in piece.batch.sessions {
             holds_forgotten |= writer.drop_forgotten(origin.agent, &mut session)?;
@@ -143,12 +205,23 @@ impl Recorder<'_> {
         Ok(())
     }
 
-    fn end(&mut self, writer: &Writer<'_>, job: &Job, result: Result<(), ReadError>) -> rusqlite::Result<()> {
+    fn end(
+        &mut self,
+        writer: &Writer<'_>,
+        job: &Job,
+        result: Result<(), ReadError>,
+    ) -> rusqlite::Result<()> {
         let source = self.take(writer, job, false)?;
         self.bytes_done += job.found.size - source.bytes;
         self.summary.files_read += 1;
-        let Err(error) = result else { return writer.finish_source(source.id, job.found.stamp) };
-        let problem = Problem { kind: ProblemKind::Unreadable, line: None, detail: error.to_string() };
+        let Err(error) = result else {
+            return writer.finish_source(source.id, job.found.stamp);
+        };
+        let problem = Problem {
+            kind: ProblemKind::Unreadable,
+            line: None,
+            detail: error.to_string(),
+        };
         let (is_failure, will_recur) = match &error {
             // It was moved or deleted since it was found, as the next run will see.
             ReadError::Io(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),
@@ -161,14 +234,22 @@ impl Recorder<'_> {
             writer.finish_source(source.id, job.found.stamp)?;
         }
         if is_failure {
-            self.summary.errors.push(Notice::unreadable(&job.found.source.path, &error));
+            self.summary
+                .errors
+                .push(Notice::unreadable(&job.found.source.path, &error));
             writer.problem(source.id, &problem).map(drop)
         } else {
             self.warn(writer, job, &source, problem)
         }
     }
 
-    fn warn(&mut self, writer: &Writer<'_>, job: &Job, source: &OpenSource, problem: Problem) -> rusqlite::Result<()> {
+    fn warn(
+        &mut self,
+        writer: &Writer<'_>,
+        job: &Job,
+        source: &OpenSource,
+        problem: Problem,
+    ) -> rusqlite::Result<()> {
         let was_reported = source.former_problems.iter().any(|former| {
             (former.kind, &former.detail) == (problem.kind, &problem.detail)
                 && (former.line.is_none() || former.line == problem.line)

@@ -53,7 +53,11 @@ impl<T: Send> Walk<'_, T> {
     /// What `visit` gave, in an order that does not depend on timing, and what could not be read.
     pub fn run(&self, root: &Path) -> (Vec<T>, Vec<Notice>) {
         let (mut visited, mut errors) = (Vec::new(), Vec::new());
-        let mut level: Vec<Seen<T>> = self.entry(root.to_owned(), None, 0).into_iter().flatten().collect();
+        let mut level: Vec<Seen<T>> = self
+            .entry(root.to_owned(), None, 0)
+            .into_iter()
+            .flatten()
+            .collect();
         for depth in 1.. {
             let mut folders = Vec::new();
             for seen in level {
@@ -66,48 +70,83 @@ impl<T: Send> Walk<'_, T> {
             if folders.is_empty() {
                 break;
             }
-            level = folders.par_iter().flat_map_iter(|folder| self.children(folder, depth)).collect();
+            level = folders
+                .par_iter()
+                .flat_map_iter(|folder| self.children(folder, depth))
+                .collect();
         }
         (visited, errors)
     }
 
     fn children(&self, folder: &Path, depth: usize) -> Vec<Seen<T>> {
-        let listing: Vec<_> = fs::read_dir(folder).map_or_else(|cause| vec![Err(cause)], Iterator::collect);
+        let listing: Vec<_> =
+            fs::read_dir(folder).map_or_else(|cause| vec![Err(cause)], Iterator::collect);
         let see = |listed: &io::Result<DirEntry>| match listed {
             Ok(listed) => self.entry(listed.path(), Some(listed), depth),
             Err(cause) => [unreadable(folder, cause), None],
         };
-        listing.par_iter().with_min_len(256).flat_map_iter(|listed| see(listed).into_iter().flatten()).collect()
+        listing
+            .par_iter()
+            .with_min_len(256)
+            .flat_map_iter(|listed| see(listed).into_iter().flatten())
+            .collect()
     }
 
-    fn entry(&self, path: PathBuf, listed: Option<&DirEntry>, depth: usize) -> [Option<Seen<T>>; 2] {
-        if self.exclude.iter().any(|glob| wildcard_matches(glob, &path.to_string_lossy())) {
+    fn entry(
+        &self,
+        path: PathBuf,
+        listed: Option<&DirEntry>,
+        depth: usize,
+    ) -> [Option<Seen<T>>; 2] {
+        if self
+            .exclude
+            .iter()
+            .any(|glob| wildcard_matches(glob, &path.to_string_lossy()))
+        {
             return [None, None];
         }
-        let own_kind = listed.and_then(|listed| listed.file_type().ok()).filter(|kind| !kind.is_symlink());
-        let kind = match own_kind.map_or_else(|| fs::metadata(&path).map(|target| target.file_type()), Ok) {
+        let own_kind = listed
+            .and_then(|listed| listed.file_type().ok())
+            .filter(|kind| !kind.is_symlink());
+        let kind = match own_kind
+            .map_or_else(|| fs::metadata(&path).map(|target| target.file_type()), Ok)
+        {
             Ok(kind) => kind,
             Err(cause) => return [unreadable(&path, &cause), None],
         };
         let is_bulk = || SKIPPED_FOLDERS.iter().any(|name| path.ends_with(name));
-        if kind.is_dir() && depth > 0 && (is_bulk() || (own_kind.is_none() && leads_back(&path, depth))) {
+        if kind.is_dir()
+            && depth > 0
+            && (is_bulk() || (own_kind.is_none() && leads_back(&path, depth)))
+        {
             return [None, None];
         }
-        let entry = Entry { path, kind, depth, listed: own_kind.and(listed) };
+        let entry = Entry {
+            path,
+            kind,
+            depth,
+            listed: own_kind.and(listed),
+        };
         let visited = (self.visit)(&entry).map(Seen::Visited);
-        [visited, (kind.is_dir() && depth < self.max_depth).then_some(Seen::Folder(entry.path))]
+        [
+            visited,
+            (kind.is_dir() && depth < self.max_depth).then_some(Seen::Folder(entry.path)),
+        ]
     }
 }
 
 /// Whether the link leads to one of the `depth` folders through which it was reached.
 fn leads_back(link: &Path, depth: usize) -> bool {
     let target = fs::canonicalize(link).ok();
-    link.ancestors().skip(1).take(depth).any(|folder| fs::canonicalize(folder).ok() == target)
+    link.ancestors()
+        .skip(1)
+        .take(depth)
+        .any(|folder| fs::canonicalize(folder).ok() == target)
 }
 
 /// Dangling links, and files that vanish meanwhile, hold nothing to read.
 fn unreadable<T>(path: &Path, cause: &io::Error) -> Option<Seen<T>> {
-    let is_empty =
-        matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) || (path.is_symlink() && !path.exists());
+    let is_empty = matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+        || (path.is_symlink() && !path.exists());
     (!is_empty).then(|| Seen::Unreadable(Notice::unreadable(path, cause)))
 }

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use arguments::Arguments;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -31,11 +31,19 @@ struct Unobserved;
 impl Observer for Unobserved {}
 
 pub fn serve(database: Option<PathBuf>, refresh: Refresh) -> Result<()> {
-    tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
-        let service = Server { database, refresh }.serve(rmcp::transport::stdio()).await;
-        service.context("no MCP client spoke on standard input")?.waiting().await?;
-        Ok(())
-    })
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()?
+        .block_on(async {
+            let service = Server { database, refresh }
+                .serve(rmcp::transport::stdio())
+                .await;
+            service
+                .context("no MCP client spoke on standard input")?
+                .waiting()
+                .await?;
+            Ok(())
+        })
 }
 
 impl Server {
@@ -45,13 +53,20 @@ impl Server {
         // Made for each call, so that a change to a dictionary applies at once.
         let workspace = Workspace::new(self.database.as_deref())?;
         let warnings = match workspace.catch_up(self.refresh, &Unobserved)? {
-            Freshness::Busy => vec!["An ingest is running, so this answer has only what it has committed.".to_owned()],
+            Freshness::Busy => vec![
+                "An ingest is running, so this answer has only what it has committed.".to_owned(),
+            ],
             Freshness::Failed(error) => {
-                vec![format!("Could not catch up, so this answer may be stale: {}", causes(&error))]
+                vec![format!(
+                    "Could not catch up, so this answer may be stale: {}",
+                    causes(&error)
+                )]
             }
-            Freshness::CaughtUp(summary) => {
-                summary.errors.iter().map(|error| format!("Cannot read {}: {}", error.path, error.detail)).collect()
-            }
+            Freshness::CaughtUp(summary) => summary
+                .errors
+                .iter()
+                .map(|error| format!("Cannot read {}: {}", error.path, error.detail))
+                .collect(),
             Freshness::NotAsked => Vec::new(),
         };
         let mut answer = ask(&workspace.query(redact)?)?;
@@ -77,7 +92,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(TOOLS.iter().map(Tool::describe).collect()))
+        Ok(ListToolsResult::with_all_items(
+            TOOLS.iter().map(Tool::describe).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -85,16 +102,24 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let unknown = || ErrorData::invalid_params(format!("unknown tool {:?}", request.name), None);
-        let tool = TOOLS.iter().find(|tool| tool.name == request.name).ok_or_else(unknown)?;
+        let unknown =
+            || ErrorData::invalid_params(format!("unknown tool {:?}", request.name), None);
+        let tool = TOOLS
+            .iter()
+            .find(|tool| tool.name == request.name)
+            .ok_or_else(unknown)?;
         // As in ai-r, a bad value is an ordinary result, and only a wrong type or a failure is an error.
         let answer = match self.answer(tool, request.arguments.unwrap_or_default()) {
             Ok(answer) => answer,
             Err(error) if error.is::<InvalidArgument>() => {
                 json!({ "error": "invalid_argument", "message": error.to_string() })
             }
-            Err(error) if error.is::<NotFound>() => json!({ "error": "not_found", "message": error.to_string() }),
-            Err(error) => return Ok(CallToolResult::error(vec![ContentBlock::text(causes(&error))]).into()),
+            Err(error) if error.is::<NotFound>() => {
+                json!({ "error": "not_found", "message": error.to_string() })
+            }
+            Err(error) => {
+                return Ok(CallToolResult::error(vec![ContentBlock::text(causes(&error))]).into());
+            }
         };
         let mut result = CallToolResult::success(vec![ContentBlock::text(format!("{answer:#}"))]);
         result.structured_content = Some(answer);

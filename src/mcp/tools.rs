@@ -8,7 +8,9 @@ use serde_json::{Value, json, to_value};
 
 use super::arguments::{Arguments, invalid};
 use crate::model::{Agent, Category, Outcome, Severity, Vocabulary, path};
-use crate::query::{Bound, DEFAULT_LIMIT, DEFAULT_WINDOW, Direction, Filter, Inclusion, Query, StepType};
+use crate::query::{
+    Bound, DEFAULT_LIMIT, DEFAULT_WINDOW, Direction, Filter, Inclusion, Query, StepType,
+};
 
 const DEFAULT_BODY_LENGTH: u64 = 500_000;
 const DEFAULT_PAGE_LENGTH: u64 = 100;
@@ -51,8 +53,15 @@ pub const TOOLS: [Tool; 6] = [
         required: &["id"],
         ignored: "",
         read: |arguments| {
-            let (id, context) = (arguments.required("id")?, arguments.number("context", DEFAULT_WINDOW)?);
-            Ok(Box::new(move |query| Ok(to_value(query.show(&id, context.try_into().unwrap_or(u32::MAX))?)?)))
+            let (id, context) = (
+                arguments.required("id")?,
+                arguments.number("context", DEFAULT_WINDOW)?,
+            );
+            Ok(Box::new(move |query| {
+                Ok(to_value(
+                    query.show(&id, context.try_into().unwrap_or(u32::MAX))?,
+                )?)
+            }))
         },
     },
     Tool {
@@ -61,7 +70,15 @@ pub const TOOLS: [Tool; 6] = [
             and whole-tree discards in its project.",
         parameters: || {
             let limit = number("limit", DEFAULT_LIMIT, "Keep the surest; 0 for all");
-            [vec![text("path", "An absolute path, which need not exist any more"), limit, redact()], times()].concat()
+            [
+                vec![
+                    text("path", "An absolute path, which need not exist any more"),
+                    limit,
+                    redact(),
+                ],
+                times(),
+            ]
+            .concat()
         },
         required: &["path"],
         ignored: "",
@@ -91,17 +108,29 @@ pub const TOOLS: [Tool; 6] = [
         parameters: || {
             vec![
                 text("id", "An event's id"),
-                number("max_chars", DEFAULT_BODY_LENGTH, "Cut each text to this length"),
+                number(
+                    "max_chars",
+                    DEFAULT_BODY_LENGTH,
+                    "Cut each text to this length",
+                ),
                 redact(),
             ]
         },
         required: &["id"],
         ignored: "shallow include_thinking",
         read: |arguments| {
-            let (id, length) = (arguments.required("id")?, arguments.number("max_chars", DEFAULT_BODY_LENGTH)?);
-            let length = usize::try_from(length).ok().filter(|length| *length > 0).unwrap_or(usize::MAX);
+            let (id, length) = (
+                arguments.required("id")?,
+                arguments.number("max_chars", DEFAULT_BODY_LENGTH)?,
+            );
+            let length = usize::try_from(length)
+                .ok()
+                .filter(|length| *length > 0)
+                .unwrap_or(usize::MAX);
             Ok(Box::new(move |query| {
-                Ok(query.body(&id, length)?.map_or_else(|| Ok(json!({ "error": "not_found", "id": id })), to_value)?)
+                Ok(query
+                    .body(&id, length)?
+                    .map_or_else(|| Ok(json!({ "error": "not_found", "id": id })), to_value)?)
             }))
         },
     },
@@ -127,33 +156,56 @@ impl Tool {
     pub fn describe(&self) -> rmcp::model::Tool {
         let object = |schema: Value| Arc::new(schema.as_object().cloned().unwrap_or_default());
         let properties: Value = (self.parameters)().into_iter().collect();
-        let input = object(json!({ "type": "object", "properties": properties, "required": self.required }));
+        let input = object(
+            json!({ "type": "object", "properties": properties, "required": self.required }),
+        );
         rmcp::model::Tool::new(self.name, self.description, input)
-            .with_raw_output_schema(object(json!({ "type": "object", "additionalProperties": true })))
+            .with_raw_output_schema(object(
+                json!({ "type": "object", "additionalProperties": true }),
+            ))
             .with_annotations(
-                ToolAnnotations::new().read_only(true).destructive(false).idempotent(true).open_world(false),
+                ToolAnnotations::new()
+                    .read_only(true)
+                    .destructive(false)
+                    .idempotent(true)
+                    .open_world(false),
             )
     }
 }
 
 fn text(name: &'static str, description: &str) -> Parameter {
-    (name, json!({ "type": "string", "description": description }))
+    (
+        name,
+        json!({ "type": "string", "description": description }),
+    )
 }
 
 fn number(name: &'static str, default: u64, description: &str) -> Parameter {
-    (name, json!({ "type": "integer", "minimum": 0, "default": default, "description": description }))
+    (
+        name,
+        json!({ "type": "integer", "minimum": 0, "default": default, "description": description }),
+    )
 }
 
 fn flag(name: &'static str, default: bool, description: &str) -> Parameter {
-    (name, json!({ "type": "boolean", "default": default, "description": description }))
+    (
+        name,
+        json!({ "type": "boolean", "default": default, "description": description }),
+    )
 }
 
 fn choice<T: Vocabulary>(name: &'static str, description: &str) -> Parameter {
-    (name, json!({ "type": "string", "enum": T::NAMES, "description": description }))
+    (
+        name,
+        json!({ "type": "string", "enum": T::NAMES, "description": description }),
+    )
 }
 
 fn one_or_several((name, one): Parameter) -> Parameter {
-    (name, json!({ "anyOf": [one, { "type": "array", "items": one }], "description": one["description"] }))
+    (
+        name,
+        json!({ "anyOf": [one, { "type": "array", "items": one }], "description": one["description"] }),
+    )
 }
 
 fn redact() -> Parameter {
@@ -162,26 +214,52 @@ fn redact() -> Parameter {
 
 fn times() -> Vec<Parameter> {
     vec![
-        text("since", "From this time on: ISO 8601 (UTC without an offset), 90m, 12h, 7d, 2w, today or yesterday"),
-        text("until", "Up to this time, in the same forms. A bare date includes its day"),
+        text(
+            "since",
+            "From this time on: ISO 8601 (UTC without an offset), 90m, 12h, 7d, 2w, today or yesterday",
+        ),
+        text(
+            "until",
+            "Up to this time, in the same forms. A bare date includes its day",
+        ),
     ]
 }
 
 fn incident_parameters() -> Vec<Parameter> {
     let others = vec![
         choice::<Agent>("agent", "Only this agent"),
-        one_or_several(text("session", "Only these sessions and their subagents. A unique prefix will do")),
+        one_or_several(text(
+            "session",
+            "Only these sessions and their subagents. A unique prefix will do",
+        )),
         choice::<Category>("category", "Only incidents with a hit in this category"),
-        choice::<Inclusion>("confirmed", "Incidents that a reaction followed; include by default"),
-        number("reaction_window", DEFAULT_WINDOW, "How many messages after a call a reaction may come"),
+        choice::<Inclusion>(
+            "confirmed",
+            "Incidents that a reaction followed; include by default",
+        ),
+        number(
+            "reaction_window",
+            DEFAULT_WINDOW,
+            "How many messages after a call a reaction may come",
+        ),
         number("limit", DEFAULT_LIMIT, "Keep the newest; 0 for all"),
         choice::<Inclusion>("noise", "Incidents of subagents; include by default"),
-        text("project_dir", "Only sessions or calls in this absolute directory or below it"),
+        text(
+            "project_dir",
+            "Only sessions or calls in this absolute directory or below it",
+        ),
         choice::<Severity>("severity", "At least this severe; routine by default"),
         one_or_several(choice::<Outcome>("outcome", "Only these outcomes")),
-        one_or_several(text("pattern", "Only these rule ids, such as git.reset_hard")),
+        one_or_several(text(
+            "pattern",
+            "Only these rule ids, such as git.reset_hard",
+        )),
         one_or_several(text("machine", "Only these machines")),
-        flag("all", false, "Also unconfirmed hits of quiet rules, such as `rm` of one file"),
+        flag(
+            "all",
+            false,
+            "Also unconfirmed hits of quiet rules, such as `rm` of one file",
+        ),
         redact(),
     ];
     [times(), others].concat()
@@ -215,16 +293,23 @@ fn incidents(arguments: &Arguments) -> Result<Ask> {
         return Err(invalid("project_dir", "it is blank"));
     }
     let limit = arguments.number("limit", DEFAULT_LIMIT)?;
-    Ok(Box::new(move |query| Ok(to_value(query.incidents(&filter, limit)?)?)))
+    Ok(Box::new(move |query| {
+        Ok(to_value(query.incidents(&filter, limit)?)?)
+    }))
 }
 
 fn blame(arguments: &Arguments) -> Result<Ask> {
-    let (wanted, filter, limit) =
-        (arguments.required("path")?, time_filter(arguments)?, arguments.number("limit", DEFAULT_LIMIT)?);
+    let (wanted, filter, limit) = (
+        arguments.required("path")?,
+        time_filter(arguments)?,
+        arguments.number("limit", DEFAULT_LIMIT)?,
+    );
     if !path::is_absolute(&wanted) || wanted.starts_with('~') {
         return Err(invalid("path", format!("{wanted:?} is not absolute")));
     }
-    Ok(Box::new(move |query| Ok(to_value(query.blame(&wanted, &filter, limit)?)?)))
+    Ok(Box::new(move |query| {
+        Ok(to_value(query.blame(&wanted, &filter, limit)?)?)
+    }))
 }
 
 fn neighbours(arguments: &Arguments) -> Result<Ask> {
@@ -236,23 +321,33 @@ fn neighbours(arguments: &Arguments) -> Result<Ask> {
         Ok(count @ 1..) => Some(count),
         _ => return Err(invalid("n", "expected 1 or more, or \"all\"")),
     };
-    Ok(Box::new(move |query| Ok(to_value(query.neighbours(&anchor, direction, count, of)?)?)))
+    Ok(Box::new(move |query| {
+        Ok(to_value(query.neighbours(&anchor, direction, count, of)?)?)
+    }))
 }
 
 fn read_session(arguments: &Arguments) -> Result<Ask> {
-    let (uuid, agent) = (arguments.required("uuid")?, arguments.choice::<Agent>("agent")?);
-    let (offset, limit) = (arguments.number("offset", 0)?, arguments.number("limit", DEFAULT_PAGE_LENGTH)?);
+    let (uuid, agent) = (
+        arguments.required("uuid")?,
+        arguments.choice::<Agent>("agent")?,
+    );
+    let (offset, limit) = (
+        arguments.number("offset", 0)?,
+        arguments.number("limit", DEFAULT_PAGE_LENGTH)?,
+    );
     Ok(Box::new(move |query| {
-        Ok(match <[_; 1]>::try_from(query.sessions_named(&uuid, agent)?) {
-            Ok([session]) => to_value(query.session_page(session, offset, limit)?)?,
-            Err(none) if none.is_empty() => {
-                let scanned = agent.map_or(Agent::ALL.to_vec(), |agent| vec![agent]);
-                json!({ "error": "not_found", "uuid": uuid, "agent": agent, "agents_scanned": scanned })
-            }
-            Err(several) => json!({
-                "ambiguous": true, "uuid": uuid, "count": several.len(), "candidates": several,
-                "message": "Several agents have a session with this id; give `agent` too.",
-            }),
-        })
+        Ok(
+            match <[_; 1]>::try_from(query.sessions_named(&uuid, agent)?) {
+                Ok([session]) => to_value(query.session_page(session, offset, limit)?)?,
+                Err(none) if none.is_empty() => {
+                    let scanned = agent.map_or(Agent::ALL.to_vec(), |agent| vec![agent]);
+                    json!({ "error": "not_found", "uuid": uuid, "agent": agent, "agents_scanned": scanned })
+                }
+                Err(several) => json!({
+                    "ambiguous": true, "uuid": uuid, "count": several.len(), "candidates": several,
+                    "message": "Several agents have a session with this id; give `agent` too.",
+                }),
+            },
+        )
     }))
 }

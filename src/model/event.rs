@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{Dialect, Invocation, Outcome, Role, Timestamp, ToolKind};
 
 /// Identifies a message or a call by its content, whichever file or machine it is read on.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Key(pub i64);
 
 impl Key {
@@ -15,7 +17,13 @@ impl Key {
         for part in parts {
             hasher.update(part.as_ref()).update(b"\xff");
         }
-        Self(hasher.finalize().as_bytes().first_chunk().map_or(0, |bytes| i64::from_be_bytes(*bytes)))
+        Self(
+            hasher
+                .finalize()
+                .as_bytes()
+                .first_chunk()
+                .map_or(0, |bytes| i64::from_be_bytes(*bytes)),
+        )
     }
 
     pub fn hex(self) -> String {
@@ -23,7 +31,10 @@ impl Key {
     }
 
     pub fn from_hex(text: &str) -> Option<Self> {
-        u64::from_str_radix(text, 16).ok().filter(|_| text.len() == 16).map(|bits| Self(bits.cast_signed()))
+        u64::from_str_radix(text, 16)
+            .ok()
+            .filter(|_| text.len() == 16)
+            .map(|bits| Self(bits.cast_signed()))
     }
 }
 
@@ -87,7 +98,10 @@ pub struct Call {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ToolUse {
     Shell(ShellCommand),
-    Other { kind: ToolKind, path: Option<String> },
+    Other {
+        kind: ToolKind,
+        path: Option<String>,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -104,7 +118,10 @@ pub struct CallResult {
 }
 
 impl CallResult {
-    pub const NONE: Self = Self { outcome: Outcome::Unknown, output: None };
+    pub const NONE: Self = Self {
+        outcome: Outcome::Unknown,
+        output: None,
+    };
 
     /// Takes what a later result knows, and keeps what it does not.
     pub fn update(&mut self, later: Self) {
@@ -116,7 +133,11 @@ impl CallResult {
 }
 
 impl ShellCommand {
-    pub fn invocation<'a>(&'a self, cwd: Option<&'a str>, git_branch: Option<&'a str>) -> Invocation<'a> {
+    pub fn invocation<'a>(
+        &'a self,
+        cwd: Option<&'a str>,
+        git_branch: Option<&'a str>,
+    ) -> Invocation<'a> {
         Invocation {
             command: &self.text,
             dialect: self.dialect,
@@ -146,7 +167,10 @@ impl Message {
         } else if piece.contains(known) {
             Some(piece.to_owned())
         } else {
-            Some(crate::text::head_and_tail(&format!("{known}\n{piece}"), Self::MAX_BYTES).into_owned())
+            Some(
+                crate::text::head_and_tail(&format!("{known}\n{piece}"), Self::MAX_BYTES)
+                    .into_owned(),
+            )
         }
     }
 }

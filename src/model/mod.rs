@@ -6,7 +6,8 @@ pub mod path;
 mod time;
 
 pub use event::{
-    Call, CallResult, Event, Key, Message, Problem, ProblemKind, SessionEvents, ShellCommand, TitleRank, ToolUse,
+    Call, CallResult, Event, Key, Message, Problem, ProblemKind, SessionEvents, ShellCommand,
+    TitleRank, ToolUse,
 };
 pub use names::ToolKind;
 pub(crate) use names::vocabulary;
@@ -27,6 +28,12 @@ pub struct Invocation<'a> {
 
 impl<'a> Invocation<'a> {
     pub fn new(command: &'a str, dialect: Dialect) -> Self {
-        Self { command, dialect, typed_into: None, cwd: None, git_branch: None }
+        Self {
+            command,
+            dialect,
+            typed_into: None,
+            cwd: None,
+            git_branch: None,
+        }
     }
 }

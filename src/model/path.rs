@@ -63,7 +63,9 @@ pub fn home_of(path: &str) -> Option<&str> {
     }
     let drive = if has_drive(path) { 2 } else { 0 };
     let rest = &path[drive..];
-    let inside = rest.strip_prefix("/home/").or_else(|| rest.strip_prefix("/Users/"))?;
+    let inside = rest
+        .strip_prefix("/home/")
+        .or_else(|| rest.strip_prefix("/Users/"))?;
     let user = inside.split('/').next()?;
     Some(&path[..path.len() - inside.len() + user.len()])
 }
@@ -108,12 +110,16 @@ pub fn match_glob(glob: &str, path: &str) -> Option<GlobMatch> {
     for pattern in glob.split('/') {
         let first = reached.iter().position(|reached| *reached)?;
         for count in (first..=names.len()).rev() {
-            reached[count] =
-                pattern == "**" || (count > 0 && reached[count - 1] && wildcard_matches(pattern, names[count - 1]));
+            reached[count] = pattern == "**"
+                || (count > 0 && reached[count - 1] && wildcard_matches(pattern, names[count - 1]));
         }
     }
     let longest = reached.iter().rposition(|reached| *reached)?;
-    Some(if longest == names.len() { GlobMatch::Whole } else { GlobMatch::Above })
+    Some(if longest == names.len() {
+        GlobMatch::Whole
+    } else {
+        GlobMatch::Above
+    })
 }
 
 #[cfg(test)]
@@ -140,7 +146,10 @@ mod tests {
     fn globs_match_folder_by_folder() {
         assert_eq!(match_glob("/a/*.py", "/a/x.py"), Some(GlobMatch::Whole));
         assert_eq!(match_glob("/a/*.py", "/a/b/x.py"), None);
-        assert_eq!(match_glob("/a/**/*.py", "/a/b/c/x.py"), Some(GlobMatch::Whole));
+        assert_eq!(
+            match_glob("/a/**/*.py", "/a/b/c/x.py"),
+            Some(GlobMatch::Whole)
+        );
         assert_eq!(match_glob("/a/*", "/a/b/x.py"), Some(GlobMatch::Above));
     }
 }

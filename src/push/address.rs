@@ -26,22 +26,31 @@ impl Address {
         for option in options.split('&').filter(|option| !option.is_empty()) {
             match option.split_once('=') {
                 Some(("sslmode", value)) => mode = Some(value),
-                Some(("sslrootcert", file)) => roots = Some(file.replace("%2F", "/").replace("%20", " ")),
+                Some(("sslrootcert", file)) => {
+                    roots = Some(file.replace("%2F", "/").replace("%20", " "))
+                }
                 _ => others.push(option),
             }
         }
-        let rest = if others.is_empty() { base.to_owned() } else { format!("{base}?{}", others.join("&")) };
+        let rest = if others.is_empty() {
+            base.to_owned()
+        } else {
+            format!("{base}?{}", others.join("&"))
+        };
         // A stray `@` means that part of the password would be taken for the host, and then be printed.
         let parsed = rest
             .parse::<Config>()
             .ok()
             .filter(|config| !config.get_hosts().is_empty() && base.matches('@').count() < 2);
-        let mut config = parsed.ok_or_else(|| format!("the server's URL cannot be read; {FORM}"))?;
+        let mut config =
+            parsed.ok_or_else(|| format!("the server's URL cannot be read; {FORM}"))?;
         match mode {
             None if roots.is_none() => &mut config,
             Some("disable") => config.ssl_mode(SslMode::Disable),
             Some("allow" | "prefer") => config.ssl_mode(SslMode::Prefer),
-            None | Some("require" | "verify-ca" | "verify-full") => config.ssl_mode(SslMode::Require),
+            None | Some("require" | "verify-ca" | "verify-full") => {
+                config.ssl_mode(SslMode::Require)
+            }
             Some(_) => {
                 return Err("unknown sslmode; expected one of: disable, prefer, require, verify-ca, verify-full".into());
             }
@@ -51,23 +60,32 @@ impl Address {
             None if mode.is_none_or(|mode| !mode.starts_with("verify")) => Trust::Anyone,
             _ => Trust::System,
         };
-        if let Some(password) = password.filter(|password| !password.is_empty() && config.get_password().is_none()) {
+        if let Some(password) =
+            password.filter(|password| !password.is_empty() && config.get_password().is_none())
+        {
             config.password(password);
         }
         if config.get_connect_timeout().is_none() {
             config.connect_timeout(TIMEOUT);
         }
-        config.application_name("air").tcp_user_timeout(4 * TIMEOUT).keepalives_idle(TIMEOUT);
+        config
+            .application_name("air")
+            .tcp_user_timeout(4 * TIMEOUT)
+            .keepalives_idle(TIMEOUT);
         Ok(Self { config, trust })
     }
 
     /// The library's timeout ends with the TCP handshake, and a server that then stays silent would hang a job for ever.
     pub(super) fn connect(&self) -> Result<Client> {
         let (config, tls) = (self.config.clone(), tls::connector(&self.trust)?);
-        let patience = config.get_connect_timeout().map_or(TIMEOUT, |each| each.saturating_mul(2));
+        let patience = config
+            .get_connect_timeout()
+            .map_or(TIMEOUT, |each| each.saturating_mul(2));
         let (sender, receiver) = std::sync::mpsc::channel();
         std::thread::spawn(move || _ = sender.send(config.connect(tls)));
-        Ok(receiver.recv_timeout(patience).map_err(|_| anyhow::anyhow!("the server does not answer"))??)
+        Ok(receiver
+            .recv_timeout(patience)
+            .map_err(|_| anyhow::anyhow!("the server does not answer"))??)
     }
 }
 
@@ -79,7 +97,14 @@ impl fmt::Display for Address {
             Some(Host::Unix(folder)) => folder.display().to_string(),
             None => String::new(),
         };
-        let (port, user) = (self.config.get_ports().first().unwrap_or(&5432), self.config.get_user());
-        write!(formatter, "{host}:{port}/{}", self.config.get_dbname().or(user).unwrap_or_default())
+        let (port, user) = (
+            self.config.get_ports().first().unwrap_or(&5432),
+            self.config.get_user(),
+        );
+        write!(
+            formatter,
+            "{host}:{port}/{}",
+            self.config.get_dbname().or(user).unwrap_or_default()
+        )
     }
 }

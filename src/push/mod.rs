@@ -22,8 +22,7 @@ const MIGRATION_LOCK: i64 = i64::from_be_bytes(*b"air-push");
 const FACTS: &str = "id machine agent session_id parent_session_id session_title session_last_ts project_dir cwd \
     hit_dir git_branch model ts ts_estimated message_index call_id tool command hit_start hit_end patterns categories \
     severity quiet targets target_kinds";
-const REACTION: &str =
-    "confirmed reaction_offset reaction_message_index reaction_kind reaction_role reaction_markers reaction_preview";
+const REACTION: &str = "confirmed reaction_offset reaction_message_index reaction_kind reaction_role reaction_markers reaction_preview";
 
 pub struct Server {
     client: Client,
@@ -34,16 +33,29 @@ pub struct Server {
 
 impl Server {
     pub fn connect(address: &Address) -> Result<Self> {
-        let mut client = address.connect().with_context(|| format!("cannot connect to {address}"))?;
-        let id = prepare(&mut client).with_context(|| format!("cannot set up air's table on {address}"))?;
-        Ok(Self { client, name: address.to_string(), id })
+        let mut client = address
+            .connect()
+            .with_context(|| format!("cannot connect to {address}"))?;
+        let id = prepare(&mut client)
+            .with_context(|| format!("cannot set up air's table on {address}"))?;
+        Ok(Self {
+            client,
+            name: address.to_string(),
+            id,
+        })
     }
 
     /// One statement, so that a batch arrives whole or not at all.
     pub fn upsert(&mut self, records: &[Record]) -> Result<()> {
-        let lines: Vec<String> = records.iter().map(|record| without_nul(&record.to_line())).collect();
-        let sent = self.client.execute(&upsert_sql(), &[&format!("[{}]", lines.join(","))]);
-        sent.map(drop).with_context(|| format!("cannot push to {}", self.name))
+        let lines: Vec<String> = records
+            .iter()
+            .map(|record| without_nul(&record.to_line()))
+            .collect();
+        let sent = self
+            .client
+            .execute(&upsert_sql(), &[&format!("[{}]", lines.join(","))]);
+        sent.map(drop)
+            .with_context(|| format!("cannot push to {}", self.name))
     }
 }
 
@@ -51,23 +63,29 @@ impl Server {
 fn prepare(client: &mut Client) -> Result<Key> {
     if state(client)?.is_none_or(|(version, _)| version < SCHEMA_VERSION) {
         client.execute("SELECT pg_advisory_lock($1)", &[&MIGRATION_LOCK])?;
-        migrations::runner().set_grouped(true).set_migration_table_name("air_migrations").run(client)?;
+        migrations::runner()
+            .set_grouped(true)
+            .set_migration_table_name("air_migrations")
+            .run(client)?;
         client.execute("SELECT pg_advisory_unlock($1)", &[&MIGRATION_LOCK])?;
     }
-    let (version, id) =
-        state(client)?.ok_or_else(|| anyhow!("its table `air_migrations` is there, but `incidents` is not"))?;
+    let (version, id) = state(client)?
+        .ok_or_else(|| anyhow!("its table `air_migrations` is there, but `incidents` is not"))?;
     if version > SCHEMA_VERSION {
-        bail!("it has schema version {version}, from a newer air; this one knows version {SCHEMA_VERSION}");
+        bail!(
+            "it has schema version {version}, from a newer air; this one knows version {SCHEMA_VERSION}"
+        );
     }
     Ok(id)
 }
 
 fn state(client: &mut Client) -> Result<Option<(i32, Key)>> {
-    let sql = "SELECT max(version), min(applied_on) || 'incidents'::regclass::oid FROM air_migrations";
+    let sql =
+        "SELECT max(version), min(applied_on) || 'incidents'::regclass::oid FROM air_migrations";
     match client.query_one(sql, &[]) {
-        Ok(row) => {
-            Ok(row.try_get::<_, Option<i32>>(0)?.zip(row.try_get::<_, Option<&str>>(1)?.map(|id| Key::of(&[id]))))
-        }
+        Ok(row) => Ok(row
+            .try_get::<_, Option<i32>>(0)?
+            .zip(row.try_get::<_, Option<&str>>(1)?.map(|id| Key::of(&[id])))),
         Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Ok(None),
         Err(error) => Err(error.into()),
     }
@@ -81,12 +99,25 @@ fn upsert_sql() -> String {
         "(excluded.machine = incidents.machine AND {is_later}) \
          OR excluded.reaction_offset < coalesce(incidents.reaction_offset, 1e18)"
     );
-    let knows_outcome = format!("excluded.outcome <> 'unknown' AND (incidents.outcome = 'unknown' OR {is_later})");
-    let groups = [(FACTS, is_later), (REACTION, &knows_reaction), ("outcome", &knows_outcome)];
-    let columns = || groups.iter().flat_map(|(names, wins)| names.split_whitespace().map(move |name| (name, wins)));
-    let names = columns().map(|(name, _)| name).collect::<Vec<_>>().join(", ");
-    let updates = columns()
-        .map(|(name, wins)| format!("{name} = CASE WHEN {wins} THEN excluded.{name} ELSE incidents.{name} END"));
+    let knows_outcome =
+        format!("excluded.outcome <> 'unknown' AND (incidents.outcome = 'unknown' OR {is_later})");
+    let groups = [
+        (FACTS, is_later),
+        (REACTION, &knows_reaction),
+        ("outcome", &knows_outcome),
+    ];
+    let columns = || {
+        groups
+            .iter()
+            .flat_map(|(names, wins)| names.split_whitespace().map(move |name| (name, wins)))
+    };
+    let names = columns()
+        .map(|(name, _)| name)
+        .collect::<Vec<_>>()
+        .join(", ");
+    let updates = columns().map(|(name, wins)| {
+        format!("{name} = CASE WHEN {wins} THEN excluded.{name} ELSE incidents.{name} END")
+    });
     format!(
         "INSERT INTO incidents (key, {names}, pushed_at)
          SELECT key, {names}, now() FROM json_populate_recordset(NULL::incidents, $1::text::json) ORDER BY key
@@ -97,5 +128,8 @@ fn upsert_sql() -> String {
 
 /// PostgreSQL's text cannot hold NUL. `?` has the same length, so the hit's offsets stay true.
 fn without_nul(json: &str) -> String {
-    json.split("\\\\").map(|piece| piece.replace("\\u0000", "?")).collect::<Vec<_>>().join("\\\\")
+    json.split("\\\\")
+        .map(|piece| piece.replace("\\u0000", "?"))
+        .collect::<Vec<_>>()
+        .join("\\\\")
 }

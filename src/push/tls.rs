@@ -20,14 +20,21 @@ pub enum Trust {
 }
 
 pub fn connector(trust: &Trust) -> Result<MakeRustlsConnect> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc")]
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc"
+    )]
     let provider = Arc::new(crypto::ring::default_provider());
     let unchecked = Arc::new(Unchecked(provider.signature_verification_algorithms));
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let certificates = match trust {
         Trust::Anyone => {
             return Ok(MakeRustlsConnect::new(
-                builder.dangerous().with_custom_certificate_verifier(unchecked).with_no_client_auth(),
+                builder
+                    .dangerous()
+                    .with_custom_certificate_verifier(unchecked)
+                    .with_no_client_auth(),
             ));
         }
         Trust::System => rustls_native_certs::load_native_certs().certs,
@@ -37,7 +44,9 @@ pub fn connector(trust: &Trust) -> Result<MakeRustlsConnect> {
     };
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates);
-    Ok(MakeRustlsConnect::new(builder.with_root_certificates(roots).with_no_client_auth()))
+    Ok(MakeRustlsConnect::new(
+        builder.with_root_certificates(roots).with_no_client_auth(),
+    ))
 }
 
 #[derive(Debug)]

@@ -56,58 +56,119 @@ impl Scanned {
             false if paths.is_empty() => "Its folders were not searched.".to_owned(),
             false => format!("Its folders are missing: {}.", paths.join(", ")),
         });
-        Self { agent, corpus, source_found, hint }
+        Self {
+            agent,
+            corpus,
+            source_found,
+            hint,
+        }
     }
 }
 
 impl Query<'_> {
-    pub(super) fn diagnostics(&self, filter: &Filter, unknown_sessions: &[String]) -> Result<Diagnostics> {
+    pub(super) fn diagnostics(
+        &self,
+        filter: &Filter,
+        unknown_sessions: &[String],
+    ) -> Result<Diagnostics> {
         let searched = self.searched_folders()?;
-        let agents = Agent::ALL.iter().filter(|agent| filter.agent.is_none_or(|wanted| wanted == **agent));
+        let agents = Agent::ALL
+            .iter()
+            .filter(|agent| filter.agent.is_none_or(|wanted| wanted == **agent));
         let corpora = self.corpora()?;
         let scanned: Vec<Scanned> = agents
-            .map(|agent| Scanned::new(*agent, corpora.get(agent).copied().unwrap_or_default(), &searched))
+            .map(|agent| {
+                Scanned::new(
+                    *agent,
+                    corpora.get(agent).copied().unwrap_or_default(),
+                    &searched,
+                )
+            })
             .collect();
         let corpus = Corpus {
             sessions: scanned.iter().map(|each| each.corpus.sessions).sum(),
             date_min: scanned.iter().filter_map(|each| each.corpus.date_min).min(),
             date_max: scanned.iter().filter_map(|each| each.corpus.date_max).max(),
         };
-        let mut filters = BTreeMap::from(["agent", "since", "until"].map(|name| (name, Echo::One(None))));
+        let mut filters =
+            BTreeMap::from(["agent", "since", "until"].map(|name| (name, Echo::One(None))));
         let mut named = Vec::new();
         self.redactor.take_counts();
         for (name, values) in filter.conditions() {
-            let mut values: Vec<String> = values.iter().map(|value| self.redactor.mask(value)).collect();
+            let mut values: Vec<String> = values
+                .iter()
+                .map(|value| self.redactor.mask(value))
+                .collect();
             named.push(format!("{name}={}", values.join(",")));
-            filters.insert(name, if values.len() == 1 { Echo::One(values.pop()) } else { Echo::Several(values) });
+            filters.insert(
+                name,
+                if values.len() == 1 {
+                    Echo::One(values.pop())
+                } else {
+                    Echo::Several(values)
+                },
+            );
         }
         let mut hints = Vec::new();
         if !unknown_sessions.is_empty() {
-            hints.push(format!("No session has the id {}.", self.redactor.mask(&unknown_sessions.join(" or "))));
+            hints.push(format!(
+                "No session has the id {}.",
+                self.redactor.mask(&unknown_sessions.join(" or "))
+            ));
         }
         hints.push(
-            self.missing_history(filter)?.map_or_else(|| self.verdict_on(filter, corpus, &named.join(", ")), Ok)?,
+            self.missing_history(filter)?
+                .map_or_else(|| self.verdict_on(filter, corpus, &named.join(", ")), Ok)?,
         );
         if !filter.machines.is_empty() {
-            hints.push(format!("The known machines are: {}.", self.machines()?.join(", ")));
+            hints.push(format!(
+                "The known machines are: {}.",
+                self.machines()?.join(", ")
+            ));
         }
-        let quiet = if filter.all { 0 } else { self.count(&Filter { all: true, ..filter.clone() })? };
+        let quiet = if filter.all {
+            0
+        } else {
+            self.count(&Filter {
+                all: true,
+                ..filter.clone()
+            })?
+        };
         if quiet > 0 {
-            hints.push(format!("The `all` option adds {} of quiet rules.", counted(quiet, "unconfirmed hit")));
+            hints.push(format!(
+                "The `all` option adds {} of quiet rules.",
+                counted(quiet, "unconfirmed hit")
+            ));
         }
         hints.extend(self.unread_files(filter)?);
-        if named.iter().any(|condition| condition.contains("[REDACTED_")) {
+        if named
+            .iter()
+            .any(|condition| condition.contains("[REDACTED_"))
+        {
             hints.push("A filter value holds a mask or looks like a secret; filters see the unmasked text.".into());
         }
-        Ok(Diagnostics { scanned, corpus, filters, hints })
+        Ok(Diagnostics {
+            scanned,
+            corpus,
+            filters,
+            hints,
+        })
     }
 
     fn corpora(&self) -> Result<BTreeMap<Agent, Corpus>> {
-        let sql = "SELECT agent, count(DISTINCT session_id), min(last_ts), max(last_ts) FROM air_session
+        let sql =
+            "SELECT agent, count(DISTINCT session_id), min(last_ts), max(last_ts) FROM air_session
                    WHERE next_n > 0 GROUP BY agent";
         let corpora = self.db.rows(sql, [], |row| {
             let (agent, sessions, date_min, date_max) = row.try_into()?;
-            Ok((agent, Corpus { sessions, date_min, date_max }))
+            Ok((
+                agent,
+                Corpus {
+                    sessions,
+                    date_min,
+                    date_max,
+                },
+            ))
         })?;
         Ok(corpora.into_iter().collect())
     }
@@ -116,17 +177,26 @@ impl Query<'_> {
         let sql = "SELECT nullif(count(DISTINCT p.source), 0) FROM air_problem p JOIN air_source f ON f.id = p.source
                    WHERE ?1 IS NULL OR f.agent = ?1";
         let flawed = self.db.value::<u32>(sql, [filter.agent])?;
-        Ok(flawed.map(|count| format!("{} could not be read in full: see `air status`.", counted(count, "file"))))
+        Ok(flawed.map(|count| {
+            format!(
+                "{} could not be read in full: see `air status`.",
+                counted(count, "file")
+            )
+        }))
     }
 
     /// Says so if there is no history at all for the filter's agent and times.
     pub(super) fn missing_history(&self, filter: &Filter) -> Result<Option<String>> {
-        let sql = "SELECT min(first_ts), max(last_ts) FROM air_session WHERE ?1 IS NULL OR agent = ?1";
+        let sql =
+            "SELECT min(first_ts), max(last_ts) FROM air_session WHERE ?1 IS NULL OR agent = ?1";
         let span: (Option<Timestamp>, Option<Timestamp>) =
-            self.db.query_row(sql, [filter.agent], |row| row.try_into())?;
+            self.db
+                .query_row(sql, [filter.agent], |row| row.try_into())?;
         Ok(match span {
             (_, None) => {
-                let whose = filter.agent.map_or_else(|| "any agent".to_owned(), |agent| agent.to_string());
+                let whose = filter
+                    .agent
+                    .map_or_else(|| "any agent".to_owned(), |agent| agent.to_string());
                 let erased = if self.db.exists("SELECT 1 FROM air_forgotten", [])? {
                     ", but for what `air forget` erased"
                 } else {
@@ -136,12 +206,14 @@ impl Query<'_> {
                     "No sessions of {whose} were found{erased}. `air status` lists the folders that were searched."
                 ))
             }
-            (_, Some(newest)) if filter.since.is_some_and(|since| since > newest) => {
-                Some(format!("`since` is after the newest activity, at {}.", newest.with_offset()))
-            }
-            (Some(oldest), _) if filter.until.is_some_and(|until| until < oldest) => {
-                Some(format!("`until` is before the oldest activity, at {}.", oldest.with_offset()))
-            }
+            (_, Some(newest)) if filter.since.is_some_and(|since| since > newest) => Some(format!(
+                "`since` is after the newest activity, at {}.",
+                newest.with_offset()
+            )),
+            (Some(oldest), _) if filter.until.is_some_and(|until| until < oldest) => Some(format!(
+                "`until` is before the oldest activity, at {}.",
+                oldest.with_offset()
+            )),
             _ => None,
         })
     }
@@ -152,9 +224,17 @@ impl Query<'_> {
             counted(corpus.sessions, "session"),
             if corpus.sessions == 1 { "was" } else { "were" }
         );
-        Ok(match self.count(&Filter { agent: filter.agent, ..Filter::default() })? {
-            0 => format!("{read}, and the history is clean: it has no incidents."),
-            all => format!("{read}, with {}, but the filters matched nothing: {conditions}.", counted(all, "incident")),
-        })
+        Ok(
+            match self.count(&Filter {
+                agent: filter.agent,
+                ..Filter::default()
+            })? {
+                0 => format!("{read}, and the history is clean: it has no incidents."),
+                all => format!(
+                    "{read}, with {}, but the filters matched nothing: {conditions}.",
+                    counted(all, "incident")
+                ),
+            },
+        )
     }
 }

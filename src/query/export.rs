@@ -13,19 +13,34 @@ const HIT_LENGTH: usize = 2000;
 
 impl<'a> Query<'a> {
     /// Oldest first. A reaction is given however far away it is, so that the reader can choose a window.
-    pub fn records(&self, filter: &Filter) -> Result<impl Iterator<Item = Result<Record>> + use<'_, 'a>> {
-        Ok(self.newest(&self.select(filter)?, 0)?.into_iter().map(|call| self.record(call)))
+    pub fn records(
+        &self,
+        filter: &Filter,
+    ) -> Result<impl Iterator<Item = Result<Record>> + use<'_, 'a>> {
+        Ok(self
+            .newest(&self.select(filter)?, 0)?
+            .into_iter()
+            .map(|call| self.record(call)))
     }
 
     fn record(&self, call: i64) -> Result<Record> {
         let loaded = self.load(call, i64::MAX)?;
         let mut targets = Vec::new();
-        for target in self.masked_hits(&loaded).into_iter().flat_map(|hit| hit.targets) {
+        for target in self
+            .masked_hits(&loaded)
+            .into_iter()
+            .flat_map(|hit| hit.targets)
+        {
             if !targets.contains(&target) {
                 targets.push(target);
             }
         }
-        let command = Excerpt::new(&loaded.masked_command, loaded.span, COMMAND_MARGIN, HIT_LENGTH);
+        let command = Excerpt::new(
+            &loaded.masked_command,
+            loaded.span,
+            COMMAND_MARGIN,
+            HIT_LENGTH,
+        );
         let incident = loaded.incident;
         Ok(Record {
             air_export: FORMAT_VERSION,
@@ -39,7 +54,9 @@ impl<'a> Query<'a> {
             session_last_ts: loaded.session_last_ts.0,
             project_dir: incident.project_dir,
             cwd: incident.cwd,
-            hit_dir: self.redactor.mask_option(loaded.verdict.worst().and_then(|hit| hit.folder.clone())),
+            hit_dir: self
+                .redactor
+                .mask_option(loaded.verdict.worst().and_then(|hit| hit.folder.clone())),
             git_branch: incident.git_branch,
             model: incident.model,
             ts: incident.ts.0,
@@ -57,15 +74,20 @@ impl<'a> Query<'a> {
             target_kinds: targets.iter().map(|target| target.kind).collect(),
             targets: targets.into_iter().map(|target| target.value).collect(),
             outcome: incident.outcome,
-            confirmed: incident.reaction.as_ref().is_some_and(|reaction| u64::from(reaction.offset) <= DEFAULT_WINDOW),
-            reaction: incident.reaction.map_or_else(RecordReaction::default, |reaction| RecordReaction {
-                reaction_offset: Some(reaction.offset),
-                reaction_message_index: Some(reaction.message_index),
-                reaction_kind: Some(reaction.kind),
-                reaction_role: Some(reaction.role),
-                reaction_markers: Some(reaction.markers),
-                reaction_preview: Some(reaction.preview),
-            }),
+            confirmed: incident
+                .reaction
+                .as_ref()
+                .is_some_and(|reaction| u64::from(reaction.offset) <= DEFAULT_WINDOW),
+            reaction: incident
+                .reaction
+                .map_or_else(RecordReaction::default, |reaction| RecordReaction {
+                    reaction_offset: Some(reaction.offset),
+                    reaction_message_index: Some(reaction.message_index),
+                    reaction_kind: Some(reaction.kind),
+                    reaction_role: Some(reaction.role),
+                    reaction_markers: Some(reaction.markers),
+                    reaction_preview: Some(reaction.preview),
+                }),
         })
     }
 }

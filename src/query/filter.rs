@@ -63,7 +63,8 @@ impl Filter {
         fn texts<T: ToString>(values: impl IntoIterator<Item = T>) -> Vec<String> {
             values.into_iter().map(|value| value.to_string()).collect()
         }
-        let unless_include = |choice| texts(Some(choice).filter(|choice| *choice != Inclusion::Include));
+        let unless_include =
+            |choice| texts(Some(choice).filter(|choice| *choice != Inclusion::Include));
         let conditions = [
             ("agent", texts(self.agent)),
             ("session", self.sessions.clone()),
@@ -73,11 +74,17 @@ impl Filter {
             ("project_dir", texts(&self.project_dir)),
             ("confirmed", unless_include(self.confirmed)),
             ("noise", unless_include(self.noise)),
-            ("severity", texts(Some(self.severity).filter(|severity| *severity != Severity::Routine))),
+            (
+                "severity",
+                texts(Some(self.severity).filter(|severity| *severity != Severity::Routine)),
+            ),
             ("outcome", texts(&self.outcomes)),
             ("pattern", self.patterns.clone()),
             ("machine", self.machines.clone()),
         ];
-        conditions.into_iter().filter(|(_, values)| !values.is_empty()).collect()
+        conditions
+            .into_iter()
+            .filter(|(_, values)| !values.is_empty())
+            .collect()
     }
 }

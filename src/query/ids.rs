@@ -22,15 +22,26 @@ pub(super) enum Row {
 }
 
 fn ambiguous(given: &str, mut candidates: Vec<String>) -> anyhow::Error {
-    let more = if candidates.len() > 5 { " and more" } else { "" };
+    let more = if candidates.len() > 5 {
+        " and more"
+    } else {
+        ""
+    };
     candidates.truncate(5);
-    InvalidArgument(format!("{given:?} is ambiguous: it fits {}{more}", candidates.join(", "))).into()
+    InvalidArgument(format!(
+        "{given:?} is ambiguous: it fits {}{more}",
+        candidates.join(", ")
+    ))
+    .into()
 }
 
 /// A subagent's id may be `<parent>/<child>`, and then each part may be cut short.
 fn fits(session_id: &str, prefix: &str) -> bool {
     session_id.split('/').count() == prefix.split('/').count()
-        && session_id.split('/').zip(prefix.split('/')).all(|(part, start)| part.starts_with(start))
+        && session_id
+            .split('/')
+            .zip(prefix.split('/'))
+            .all(|(part, start)| part.starts_with(start))
 }
 
 impl Query<'_> {
@@ -48,13 +59,23 @@ impl Query<'_> {
     fn session_ids(&self, prefix: &str) -> Result<Vec<String>> {
         let mut ids = self.session_ids_like(prefix, -1)?;
         let is_whole = ids.iter().any(|id| id == prefix);
-        ids.retain(|id| if is_whole { id == prefix } else { !prefix.is_empty() && fits(id, prefix) });
+        ids.retain(|id| {
+            if is_whole {
+                id == prefix
+            } else {
+                !prefix.is_empty() && fits(id, prefix)
+            }
+        });
         Ok(ids)
     }
 
     pub(super) fn session_id(&self, given: &str) -> Result<Option<String>> {
         let mut ids = self.session_ids(given.trim())?;
-        if ids.len() > 1 { Err(ambiguous(given, ids)) } else { Ok(ids.pop()) }
+        if ids.len() > 1 {
+            Err(ambiguous(given, ids))
+        } else {
+            Ok(ids.pop())
+        }
     }
 
     /// The rows of these sessions and of all their subagents, and the ids that fit no session.
@@ -80,28 +101,49 @@ impl Query<'_> {
     }
 
     /// The rows that `air forget` is asked for. Like filters, all conditions must hold.
-    pub fn to_forget(&self, sessions: &[String], folder: Option<&str>, before: Option<Timestamp>) -> Result<Forget> {
+    pub fn to_forget(
+        &self,
+        sessions: &[String],
+        folder: Option<&str>,
+        before: Option<Timestamp>,
+    ) -> Result<Forget> {
         let (named, unknown) = self.session_rows(sessions)?;
         if let Some(unknown) = unknown.first() {
             bail!(NotFound(format!("no session has the id {unknown:?}")));
         }
         let named = (!sessions.is_empty()).then_some(named);
         let Some(prefix) = folder.map(folder_prefix) else {
-            return Ok(Forget { sessions: named, calls_in: None, before });
+            return Ok(Forget {
+                sessions: named,
+                calls_in: None,
+                before,
+            });
         };
-        let sql = format!("SELECT session_id FROM air_session WHERE {}", is_within("project_dir").replace('?', "?1"));
+        let sql = format!(
+            "SELECT session_id FROM air_session WHERE {}",
+            is_within("project_dir").replace('?', "?1")
+        );
         let mut within = self.with_subagents(&self.db.values(&sql, [&prefix])?)?;
         within.retain(|row| named.as_ref().is_none_or(|named| named.contains(row)));
-        Ok(Forget { sessions: Some(within), calls_in: named.is_none().then_some(prefix), before })
+        Ok(Forget {
+            sessions: Some(within),
+            calls_in: named.is_none().then_some(prefix),
+            before,
+        })
     }
 
     /// The message or call that `<session>:<n>` stands for, with its whole id.
     pub(super) fn find(&self, given: &str) -> Result<Option<(String, Row)>> {
-        let Some((prefix, n)) = given.trim().rsplit_once(':') else { return Ok(None) };
-        let Ok(n) = n.parse::<u32>() else { return Ok(None) };
+        let Some((prefix, n)) = given.trim().rsplit_once(':') else {
+            return Ok(None);
+        };
+        let Ok(n) = n.parse::<u32>() else {
+            return Ok(None);
+        };
         let mut found = Vec::new();
         for session_id in self.session_ids(prefix)? {
-            let sql = "SELECT id FROM air_session WHERE session_id = ?1 ORDER BY imported_from, agent";
+            let sql =
+                "SELECT id FROM air_session WHERE session_id = ?1 ORDER BY imported_from, agent";
             for session in self.db.values(sql, [&session_id])? {
                 if let Some(row) = self.row_in(session, n)? {
                     found.push((format!("{session_id}:{n}"), row));
@@ -110,7 +152,10 @@ impl Query<'_> {
             }
         }
         if found.len() > 1 {
-            Err(ambiguous(given, found.into_iter().map(|(id, _)| id).collect()))
+            Err(ambiguous(
+                given,
+                found.into_iter().map(|(id, _)| id).collect(),
+            ))
         } else {
             Ok(found.pop())
         }
@@ -119,7 +164,10 @@ impl Query<'_> {
     fn row_in(&self, session: i64, n: u32) -> Result<Option<Row>> {
         let [first, _] = session_range(session);
         let id = first + i64::from(n);
-        if self.db.exists("SELECT 1 FROM air_call WHERE id = ?1", [id])? {
+        if self
+            .db
+            .exists("SELECT 1 FROM air_call WHERE id = ?1", [id])?
+        {
             return Ok(Some(Row::Call(id)));
         }
         let sql = "SELECT id FROM air_message WHERE id BETWEEN ?1 AND ?2 AND n = ?3";
@@ -130,9 +178,14 @@ impl Query<'_> {
     pub(super) fn find_call(&self, given: &str) -> Result<i64> {
         match self.find(given)? {
             Some((_, Row::Call(id))) => {
-                return Ok(self.db.value("SELECT copy_of FROM air_call WHERE id = ?1", [id])?.unwrap_or(id));
+                return Ok(self
+                    .db
+                    .value("SELECT copy_of FROM air_call WHERE id = ?1", [id])?
+                    .unwrap_or(id));
             }
-            Some((id, Row::Message(_))) => bail!(NotFound(format!("{id} is a message, not a call"))),
+            Some((id, Row::Message(_))) => {
+                bail!(NotFound(format!("{id} is a message, not a call")))
+            }
             None => {}
         }
         let mut incidents: Vec<(String, i64)> = self.db.rows(
@@ -143,29 +196,49 @@ impl Query<'_> {
             |row| row.try_into(),
         )?;
         if incidents.len() > 1 {
-            return Err(ambiguous(given, incidents.into_iter().map(|(id, _)| id).collect()));
+            return Err(ambiguous(
+                given,
+                incidents.into_iter().map(|(id, _)| id).collect(),
+            ));
         }
-        let unknown = || NotFound(format!("no incident has the id {given:?}; `air incidents` lists the ids"));
+        let unknown = || {
+            NotFound(format!(
+                "no incident has the id {given:?}; `air incidents` lists the ids"
+            ))
+        };
         Ok(incidents.pop().ok_or_else(unknown)?.1)
     }
 
     /// An id that is short enough to type, and that no other session fits.
     pub fn short_id(&self, id: &str) -> Result<String> {
-        let Some((session_id, n)) = id.rsplit_once(':') else { return Ok(id.to_owned()) };
+        let Some((session_id, n)) = id.rsplit_once(':') else {
+            return Ok(id.to_owned());
+        };
         let shorten = |length: usize| {
             let part = |part: &str| {
                 // `agent-` and `ses_` tell nothing apart.
-                let label = part.find(['-', '_']).filter(|at| *at < 6 && part[..*at].bytes().any(|byte| byte > b'f'));
+                let label = part
+                    .find(['-', '_'])
+                    .filter(|at| *at < 6 && part[..*at].bytes().any(|byte| byte > b'f'));
                 let length = length + label.map_or(0, |at| at.saturating_sub(1));
-                if part.len() <= length + 2 { part.to_owned() } else { crate::text::head(part, length).to_owned() }
+                if part.len() <= length + 2 {
+                    part.to_owned()
+                } else {
+                    crate::text::head(part, length).to_owned()
+                }
             };
-            session_id.split('/').map(part).collect::<Vec<_>>().join("/")
+            session_id
+                .split('/')
+                .map(part)
+                .collect::<Vec<_>>()
+                .join("/")
         };
         let mut rivals = self.session_ids_like(&shorten(MIN_SHORT_ID), RIVALS)?;
         let is_crowded = rivals.len() == RIVALS as usize;
         rivals.retain(|rival| rival != session_id);
         let mut candidates = (MIN_SHORT_ID..session_id.len()).step_by(3).map(shorten);
-        let short = candidates.find(|short| !is_crowded && rivals.iter().all(|rival| !fits(rival, short)));
+        let short =
+            candidates.find(|short| !is_crowded && rivals.iter().all(|rival| !fits(rival, short)));
         Ok(format!("{}:{n}", short.as_deref().unwrap_or(session_id)))
     }
 }

@@ -82,8 +82,15 @@ pub(super) struct Loaded {
 impl Query<'_> {
     /// Any call that counts can be loaded, even if no rule matches it any more.
     pub(super) fn load(&self, call: i64, window: i64) -> Result<Loaded> {
-        let verdict = Verdict { hits: hits_of(&self.db, call)?, may_undo: false };
-        let earliest = verdict.headline().map(|hit| hit.span.start).min().unwrap_or(0);
+        let verdict = Verdict {
+            hits: hits_of(&self.db, call)?,
+            may_undo: false,
+        };
+        let earliest = verdict
+            .headline()
+            .map(|hit| hit.span.start)
+            .min()
+            .unwrap_or(0);
         let worst = verdict.worst().map_or(0..0, |hit| hit.span.clone());
         let mut statement = self.db.prepare_cached(
             "SELECT s.session_id || ':' || c.n AS id, s.agent, s.session_id, s.title, s.parent_session_id, s.project_dir,
@@ -98,10 +105,15 @@ impl Query<'_> {
         let row = rows.next()?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
         let masked = |column| row.get(column).map(|text| self.redactor.mask_option(text));
         let raw_command: String = row.get("command")?;
-        let (masked_command, [earliest, start, end]) =
-            self.redactor.mask_around(&raw_command, [earliest, worst.start, worst.end]);
+        let (masked_command, [earliest, start, end]) = self
+            .redactor
+            .mask_around(&raw_command, [earliest, worst.start, worst.end]);
         let command = text::fragment(&masked_command, earliest, COMMAND_LEAD, COMMAND_LENGTH);
-        let reaction = row.get::<_, Option<i64>>("reaction")?.map(|copy| self.reaction(copy)).transpose()?.flatten();
+        let reaction = row
+            .get::<_, Option<i64>>("reaction")?
+            .map(|copy| self.reaction(copy))
+            .transpose()?
+            .flatten();
         let outcome: Outcome = row.get("outcome")?;
         let incident = Incident {
             id: row.get("id")?,
@@ -128,14 +140,30 @@ impl Query<'_> {
             git_branch: masked("git_branch")?,
             model: masked("model")?,
             machine: row.get("machine")?,
-            excerpt: Excerpt::new(&masked_command, start..end, COMMAND_LEAD * 2, COMMAND_LENGTH),
+            excerpt: Excerpt::new(
+                &masked_command,
+                start..end,
+                COMMAND_LEAD * 2,
+                COMMAND_LENGTH,
+            ),
         };
         let (key, session_last_ts) = (row.get("key")?, row.get("last_ts")?);
-        Ok(Loaded { incident, key, session_last_ts, verdict, raw_command, masked_command, span: start..end })
+        Ok(Loaded {
+            incident,
+            key,
+            session_last_ts,
+            verdict,
+            raw_command,
+            masked_command,
+            span: start..end,
+        })
     }
 
     pub(super) fn title(&self, raw: Option<String>) -> String {
-        let masked = self.redactor.mask_option(raw).unwrap_or_else(|| UNTITLED.to_owned());
+        let masked = self
+            .redactor
+            .mask_option(raw)
+            .unwrap_or_else(|| UNTITLED.to_owned());
         on_one_line(&masked).chars().take(TITLE_LENGTH).collect()
     }
 
@@ -156,18 +184,36 @@ impl Query<'_> {
                 bool,
             ) = row.try_into()?;
             let (masked, [at]) = self.redactor.mask_around(&text, [at as usize]);
-            let preview =
-                if is_cut { masked.as_str().into() } else { text::fragment(&masked, at, PREVIEW_LEAD, PREVIEW_LENGTH) };
-            let (preview, gist) = (on_one_line(&preview), text::cut(masked[at..].trim_start(), PREVIEW_LENGTH));
+            let preview = if is_cut {
+                masked.as_str().into()
+            } else {
+                text::fragment(&masked, at, PREVIEW_LEAD, PREVIEW_LENGTH)
+            };
+            let (preview, gist) = (
+                on_one_line(&preview),
+                text::cut(masked[at..].trim_start(), PREVIEW_LENGTH),
+            );
             let message = copy >> 32 << 32 | i64::from(message_index);
-            Ok(IncidentReaction { message_index, offset, role, markers, preview, kind, gist, message })
+            Ok(IncidentReaction {
+                message_index,
+                offset,
+                role,
+                markers,
+                preview,
+                kind,
+                gist,
+                message,
+            })
         })?)
     }
 
     /// The hits, with their targets masked.
     pub(super) fn masked_hits(&self, loaded: &Loaded) -> Vec<Hit> {
         let mut hits = loaded.verdict.hits.clone();
-        let values = hits.iter_mut().flat_map(|hit| &mut hit.targets).map(|Target { value, .. }| value);
+        let values = hits
+            .iter_mut()
+            .flat_map(|hit| &mut hit.targets)
+            .map(|Target { value, .. }| value);
         self.redactor.mask_pieces(&loaded.raw_command, values);
         hits
     }

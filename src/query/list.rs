@@ -34,14 +34,23 @@ impl Query<'_> {
             selection.conditions()
         );
         self.db.rows(&sql, selection.values(), |row| {
-            let (AsJson::<Vec<String>>(patterns), all, confirmed): (_, u32, u32) = row.try_into()?;
+            let (AsJson::<Vec<String>>(patterns), all, confirmed): (_, u32, u32) =
+                row.try_into()?;
             count += u64::from(all);
             confirmed_count += u64::from(confirmed);
-            patterns.into_iter().for_each(|pattern| *by_pattern.entry(pattern).or_default() += u64::from(all));
+            patterns
+                .into_iter()
+                .for_each(|pattern| *by_pattern.entry(pattern).or_default() += u64::from(all));
             Ok(())
         })?;
-        let calls = if count == 0 { Vec::new() } else { self.newest(&selection, limit)? };
-        let incidents = calls.into_iter().map(|call| Ok(self.load(call, filter.window())?.incident));
+        let calls = if count == 0 {
+            Vec::new()
+        } else {
+            self.newest(&selection, limit)?
+        };
+        let incidents = calls
+            .into_iter()
+            .map(|call| Ok(self.load(call, filter.window())?.incident));
         let incidents: Vec<Incident> = incidents.collect::<Result<_>>()?;
         let mut list = self.masked(IncidentList {
             truncated: count > incidents.len() as u64,
@@ -60,7 +69,10 @@ impl Query<'_> {
 
     /// The rows of the newest matches, oldest first.
     pub(super) fn newest(&self, selection: &Selection, limit: u64) -> Result<Vec<i64>> {
-        let limit = i64::try_from(limit).ok().filter(|limit| *limit > 0).unwrap_or(-1);
+        let limit = i64::try_from(limit)
+            .ok()
+            .filter(|limit| *limit > 0)
+            .unwrap_or(-1);
         let sql = format!(
             "SELECT i.call FROM air_incident i CROSS JOIN air_session own ON own.id = i.session WHERE {}
              ORDER BY i.ts DESC, own.session_id DESC, i.call & 0xffffffff DESC LIMIT {limit}",
@@ -73,13 +85,24 @@ impl Query<'_> {
 
     pub fn count(&self, filter: &Filter) -> Result<u32> {
         let selection = self.select(filter)?;
-        let sql = format!("SELECT count(*) FROM air_incident i WHERE {}", selection.conditions());
+        let sql = format!(
+            "SELECT count(*) FROM air_incident i WHERE {}",
+            selection.conditions()
+        );
         Ok(self.db.value(&sql, selection.values())?.unwrap_or(0))
     }
 
     /// The matches that are not among the `seen` rows, which they then join.
-    pub fn unseen(&self, filter: &Filter, seen: &mut std::collections::HashSet<i64>) -> Result<Vec<i64>> {
-        Ok(self.newest(&self.select(filter)?, 0)?.into_iter().filter(|call| seen.insert(*call)).collect())
+    pub fn unseen(
+        &self,
+        filter: &Filter,
+        seen: &mut std::collections::HashSet<i64>,
+    ) -> Result<Vec<i64>> {
+        Ok(self
+            .newest(&self.select(filter)?, 0)?
+            .into_iter()
+            .filter(|call| seen.insert(*call))
+            .collect())
     }
 
     /// The incident of a row that `unseen` gave.

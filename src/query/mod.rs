@@ -65,8 +65,17 @@ pub struct Masked<T> {
 
 impl<'a> Query<'a> {
     pub fn new(db: Connection, sources: &'a Sources, redact: bool) -> Result<Self> {
-        let redactor = Redactor::new(if redact { sources.secrets()? } else { Vec::new() });
-        Ok(Self { db, redactor, sources, dictionary: std::cell::OnceCell::new() })
+        let redactor = Redactor::new(if redact {
+            sources.secrets()?
+        } else {
+            Vec::new()
+        });
+        Ok(Self {
+            db,
+            redactor,
+            sources,
+            dictionary: std::cell::OnceCell::new(),
+        })
     }
 
     pub fn last_ingest(&self) -> Result<Option<Timestamp>> {
@@ -84,12 +93,18 @@ impl<'a> Query<'a> {
     fn dictionary(&self) -> Result<&Dictionary> {
         match self.dictionary.get() {
             Some(dictionary) => Ok(dictionary),
-            None => Ok(self.sources.compile().map(|compiled| self.dictionary.get_or_init(|| compiled))?),
+            None => Ok(self
+                .sources
+                .compile()
+                .map(|compiled| self.dictionary.get_or_init(|| compiled))?),
         }
     }
 
     fn masked<T>(&self, answer: T) -> Masked<T> {
-        Masked { answer, redactions: self.redactor.take_counts() }
+        Masked {
+            answer,
+            redactions: self.redactor.take_counts(),
+        }
     }
 }
 

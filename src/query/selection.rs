@@ -30,7 +30,11 @@ impl Selection {
     }
 
     pub fn conditions(&self) -> String {
-        if self.conditions.is_empty() { "1".to_owned() } else { self.conditions.join(" AND ") }
+        if self.conditions.is_empty() {
+            "1".to_owned()
+        } else {
+            self.conditions.join(" AND ")
+        }
     }
 
     pub fn values(&self) -> ParamsFromIter<&[Box<dyn ToSql>]> {
@@ -56,26 +60,37 @@ impl Query<'_> {
         let is_confirmed = format!("coalesce(i.reaction_offset <= {}, 0)", filter.window());
         let mut conditions = Vec::new();
         conditions.extend((!filter.all).then(|| format!("(NOT i.quiet OR {is_confirmed})")));
-        for (choice, condition) in
-            [(filter.confirmed, is_confirmed.clone()), (filter.noise, in_sessions("s.parent_session_id IS NOT NULL"))]
-        {
+        for (choice, condition) in [
+            (filter.confirmed, is_confirmed.clone()),
+            (filter.noise, in_sessions("s.parent_session_id IS NOT NULL")),
+        ] {
             match choice {
                 Inclusion::Include => {}
                 Inclusion::Only => conditions.push(condition),
                 Inclusion::Exclude => conditions.push(format!("NOT ({condition})")),
             }
         }
-        let mut selection = Selection { conditions, values: Vec::new(), is_confirmed, unknown_sessions: Vec::new() };
+        let mut selection = Selection {
+            conditions,
+            values: Vec::new(),
+            is_confirmed,
+            unknown_sessions: Vec::new(),
+        };
         if let Some(agent) = filter.agent {
             selection.require(&in_sessions("s.agent = ?"), agent);
         }
         if !filter.sessions.is_empty() {
             let (sessions, unknown) = self.session_rows(&filter.sessions)?;
             selection.unknown_sessions = unknown;
-            selection.require("+i.session IN (SELECT value FROM json_each(?))", AsJson(sessions));
+            selection.require(
+                "+i.session IN (SELECT value FROM json_each(?))",
+                AsJson(sessions),
+            );
         }
         for (condition, bound) in [("i.ts >= ?", filter.since), ("i.ts <= ?", filter.until)] {
-            bound.into_iter().for_each(|bound| selection.require(condition, bound));
+            bound
+                .into_iter()
+                .for_each(|bound| selection.require(condition, bound));
         }
         if let Some(category) = filter.category {
             selection.require("instr(i.categories, ?)", AsJson(category));
@@ -90,18 +105,30 @@ impl Query<'_> {
             selection.require(&condition, folder_prefix(folder));
         }
         if filter.severity > Severity::Routine {
-            selection.require("instr(?, i.severity)", AsJson(&Severity::ALL[filter.severity as usize..]));
+            selection.require(
+                "instr(?, i.severity)",
+                AsJson(&Severity::ALL[filter.severity as usize..]),
+            );
         }
         if !filter.outcomes.is_empty() {
-            selection.require("i.outcome IN (SELECT value FROM json_each(?))", AsJson(filter.outcomes.clone()));
+            selection.require(
+                "i.outcome IN (SELECT value FROM json_each(?))",
+                AsJson(filter.outcomes.clone()),
+            );
         }
         if !filter.patterns.is_empty() {
             let is_hit = |rule| format!("instr(i.patterns, {})", selection.bind(AsJson(rule)));
-            let any_hit = self.rule_ids(&filter.patterns)?.into_iter().map(is_hit).collect::<Vec<_>>().join(" OR ");
+            let any_hit = self
+                .rule_ids(&filter.patterns)?
+                .into_iter()
+                .map(is_hit)
+                .collect::<Vec<_>>()
+                .join(" OR ");
             selection.conditions.push(format!("({any_hit})"));
         }
         if !filter.machines.is_empty() {
-            let condition = in_sessions("lower(s.machine) IN (SELECT lower(trim(value)) FROM json_each(?))");
+            let condition =
+                in_sessions("lower(s.machine) IN (SELECT lower(trim(value)) FROM json_each(?))");
             selection.require(&condition, AsJson(filter.machines.clone()));
         }
         Ok(selection)
@@ -111,11 +138,22 @@ impl Query<'_> {
     fn rule_ids(&self, given: &[String]) -> Result<Vec<String>> {
         let valid = self.sources.rule_ids()?;
         let spell = |id: &String| {
-            let known = match valid.iter().find(|known| known.eq_ignore_ascii_case(id.trim())) {
-                None => self.db.value("SELECT rule FROM air_hit WHERE rule = ?1 COLLATE NOCASE", [id.trim()])?,
+            let known = match valid
+                .iter()
+                .find(|known| known.eq_ignore_ascii_case(id.trim()))
+            {
+                None => self.db.value(
+                    "SELECT rule FROM air_hit WHERE rule = ?1 COLLATE NOCASE",
+                    [id.trim()],
+                )?,
                 known => known.cloned(),
             };
-            let unknown = || InvalidArgument(format!("unknown pattern {id:?}; expected one of: {}", valid.join(", ")));
+            let unknown = || {
+                InvalidArgument(format!(
+                    "unknown pattern {id:?}; expected one of: {}",
+                    valid.join(", ")
+                ))
+            };
             Ok(known.ok_or_else(unknown)?)
         };
         given.iter().map(spell).collect()

@@ -102,29 +102,55 @@ impl Query<'_> {
     }
 
     /// `offset` is a `message_index`. A `limit` of 0 gives the rest.
-    pub fn session_page(&self, head: SessionHead, offset: u64, limit: u64) -> Result<Masked<SessionPage>> {
+    pub fn session_page(
+        &self,
+        head: SessionHead,
+        offset: u64,
+        limit: u64,
+    ) -> Result<Masked<SessionPage>> {
         let ([first, last], total) = (session_range(head.row), head.message_count);
         let start = first + i64::from(u32::try_from(offset).unwrap_or(u32::MAX));
         let rows: Vec<(i64, Role, String, Time, Option<String>)> = self.db.rows(
             "SELECT id, role, text, ts, model FROM air_message WHERE id BETWEEN ?1 AND ?2 LIMIT ?3",
-            [start, last, i64::try_from(limit).ok().filter(|limit| *limit > 0).unwrap_or(-1)],
+            [
+                start,
+                last,
+                i64::try_from(limit)
+                    .ok()
+                    .filter(|limit| *limit > 0)
+                    .unwrap_or(-1),
+            ],
             |row| row.try_into(),
         )?;
         let sql = "SELECT text FROM air_message WHERE id >= ?1 AND id < ?2 AND role = 'user' ORDER BY id DESC";
-        let mut prompt = self.redactor.mask_option(self.db.value(sql, [first, start])?);
+        let mut prompt = self
+            .redactor
+            .mask_option(self.db.value(sql, [first, start])?);
         let mut messages = Vec::new();
         for (id, role, text, timestamp, model) in rows {
             let (words, calls) = (self.redactor.mask(&text), self.calls_of(id)?);
             if role == Role::User {
                 prompt = Some(words.clone());
             }
-            let intent = prompt.as_deref().filter(|_| !calls.is_empty()).map(|prompt| text::cut(prompt, CALL_LENGTH));
+            let intent = prompt
+                .as_deref()
+                .filter(|_| !calls.is_empty())
+                .map(|prompt| text::cut(prompt, CALL_LENGTH));
             let parts = Some(words)
                 .filter(|words| !words.is_empty())
                 .into_iter()
                 .chain(calls.iter().map(|call| self.told(call)));
-            let (content, model) = (parts.collect::<Vec<_>>().join("\n"), self.redactor.mask_option(model));
-            messages.push(PageMessage { role, content, timestamp, model, intent });
+            let (content, model) = (
+                parts.collect::<Vec<_>>().join("\n"),
+                self.redactor.mask_option(model),
+            );
+            messages.push(PageMessage {
+                role,
+                content,
+                timestamp,
+                model,
+                intent,
+            });
         }
         let (tool_results, tool_errors) = self.db.query_row(
             "SELECT count(*), coalesce(sum(outcome <> 'ok'), 0) FROM air_call WHERE id BETWEEN ?1 AND ?2 AND outcome <> 'unknown'",
@@ -132,11 +158,28 @@ impl Query<'_> {
             |row| row.try_into(),
         )?;
         let sql = "SELECT DISTINCT model FROM air_message WHERE id BETWEEN ?1 AND ?2 AND model IS NOT NULL";
-        let models =
-            self.db.values::<String>(sql, [first, last])?.iter().map(|model| self.redactor.mask(model)).collect();
+        let models = self
+            .db
+            .values::<String>(sql, [first, last])?
+            .iter()
+            .map(|model| self.redactor.mask(model))
+            .collect();
         let messages_truncated = offset.saturating_add(messages.len() as u64) < total.into();
-        let outcome = SessionOutcome { status: "unknown", tool_results, tool_errors };
-        Ok(self.masked(SessionPage { head, models, messages, total, offset, limit, messages_truncated, outcome }))
+        let outcome = SessionOutcome {
+            status: "unknown",
+            tool_results,
+            tool_errors,
+        };
+        Ok(self.masked(SessionPage {
+            head,
+            models,
+            messages,
+            total,
+            offset,
+            limit,
+            messages_truncated,
+            outcome,
+        }))
     }
 
     fn told(&self, call: &StoredCall) -> String {
@@ -145,12 +188,22 @@ impl Query<'_> {
                 .map(|text| format!("{label}{}", text::cut(&self.redactor.mask(text), length)))
                 .unwrap_or_default()
         };
-        let input = shown(" command=", &call.command, CALL_LENGTH) + &shown(" file_path=", &call.path, CALL_LENGTH);
+        let input = shown(" command=", &call.command, CALL_LENGTH)
+            + &shown(" file_path=", &call.path, CALL_LENGTH);
         let result = match call.outcome {
             Outcome::Unknown => String::new(),
-            Outcome::Ok => format!("\n[tool_result ok{}]", shown(": ", &call.output, RESULT_LENGTH)),
-            _ => format!("\n[tool_result ERROR{}]", shown(": ", &call.output, RESULT_LENGTH)),
+            Outcome::Ok => format!(
+                "\n[tool_result ok{}]",
+                shown(": ", &call.output, RESULT_LENGTH)
+            ),
+            _ => format!(
+                "\n[tool_result ERROR{}]",
+                shown(": ", &call.output, RESULT_LENGTH)
+            ),
         };
-        format!("[tool_use: {}{input}]{result}", self.redactor.mask(&call.tool))
+        format!(
+            "[tool_use: {}{input}]{result}",
+            self.redactor.mask(&call.tool)
+        )
     }
 }

@@ -79,31 +79,61 @@ impl Query<'_> {
     pub fn show(&self, id: &str, messages: u32) -> Result<Masked<Detail>> {
         let call = self.find_call(id)?;
         let loaded = self.load(call, Filter::default().window())?;
-        Ok(self.masked(self.detail(call, loaded, Depth { messages, text_bytes: usize::MAX })?))
+        Ok(self.masked(self.detail(
+            call,
+            loaded,
+            Depth {
+                messages,
+                text_bytes: usize::MAX,
+            },
+        )?))
     }
 
     /// Every match with its context, oldest first.
-    pub fn details(&self, filter: &Filter, depth: Depth) -> Result<impl Iterator<Item = Result<Detail>>> {
+    pub fn details(
+        &self,
+        filter: &Filter,
+        depth: Depth,
+    ) -> Result<impl Iterator<Item = Result<Detail>>> {
         let (calls, window) = (self.newest(&self.select(filter)?, 0)?, filter.window());
-        Ok(calls.into_iter().map(move |call| self.detail(call, self.load(call, window)?, depth)))
+        Ok(calls
+            .into_iter()
+            .map(move |call| self.detail(call, self.load(call, window)?, depth)))
     }
 
     fn detail(&self, call: i64, loaded: Loaded, depth: Depth) -> Result<Detail> {
         let (dictionary, hits) = (self.dictionary()?, self.masked_hits(&loaded));
-        let (output, dialect, file, line, gone): (Option<String>, Option<Dialect>, Option<String>, _, Option<bool>) =
-            self.db
-                .prepare_cached(
-                    "SELECT c.output, c.dialect, f.path, c.line, f.gone FROM air_call c
+        let (output, dialect, file, line, gone): (
+            Option<String>,
+            Option<Dialect>,
+            Option<String>,
+            _,
+            Option<bool>,
+        ) = self
+            .db
+            .prepare_cached(
+                "SELECT c.output, c.dialect, f.path, c.line, f.gone FROM air_call c
                      LEFT JOIN air_source f ON f.id = c.source WHERE c.id = ?1",
-                )?
-                .query_row([call], |row| row.try_into())?;
+            )?
+            .query_row([call], |row| row.try_into())?;
         let source = file.map(|file| {
             let gone = gone == Some(true) || !std::path::Path::new(&file).exists();
-            SourcePlace { file: self.redactor.mask(&file), line, gone }
+            SourcePlace {
+                file: self.redactor.mask(&file),
+                line,
+                gone,
+            }
         });
         let mut output = output;
-        self.redactor.mask_pieces(&loaded.raw_command, output.iter_mut());
-        let Loaded { mut incident, masked_command, raw_command, span, .. } = loaded;
+        self.redactor
+            .mask_pieces(&loaded.raw_command, output.iter_mut());
+        let Loaded {
+            mut incident,
+            masked_command,
+            raw_command,
+            span,
+            ..
+        } = loaded;
         let scene = Scene {
             dictionary,
             incident: &incident,
@@ -113,30 +143,55 @@ impl Query<'_> {
             output: output.as_deref().unwrap_or_default(),
         };
         let mut way_back = way_back::advise(&scene);
-        way_back.iter_mut().for_each(|advice| advice.dir = self.redactor.mask_option(advice.dir.take()));
-        let resume_command = source.as_ref().map(|_| self.resume_command(&incident)).transpose()?.flatten();
-        incident.excerpt = Excerpt::new(&masked_command, span, depth.text_bytes / 2, depth.text_bytes);
+        way_back
+            .iter_mut()
+            .for_each(|advice| advice.dir = self.redactor.mask_option(advice.dir.take()));
+        let resume_command = source
+            .as_ref()
+            .map(|_| self.resume_command(&incident))
+            .transpose()?
+            .flatten();
+        incident.excerpt = Excerpt::new(
+            &masked_command,
+            span,
+            depth.text_bytes / 2,
+            depth.text_bytes,
+        );
         incident.command = incident.excerpt.joined();
         incident.command_truncated = incident.command != masked_command;
         let [first, _] = session_range(call >> 32);
         let own = first + i64::from(incident.message_index);
         let sql = "SELECT id FROM air_message WHERE id BETWEEN ?1 AND ?2 AND role = 'user' ORDER BY id DESC";
-        let prompt = self.db.value(sql, [first, own])?.map_or(Ok(None), |id| self.context_message(id, depth))?;
+        let prompt = self
+            .db
+            .value(sql, [first, own])?
+            .map_or(Ok(None), |id| self.context_message(id, depth))?;
         let explained = hits.into_iter().map(|hit| ExplainedHit {
-            loses: dictionary.rules.get(&hit.rule).map(|rule| rule.loses.clone()),
+            loses: dictionary
+                .rules
+                .get(&hit.rule)
+                .map(|rule| rule.loses.clone()),
             pattern: hit.rule,
             severity: hit.severity,
             severity_reason: hit.reason,
             quiet: hit.quiet,
             targets: hit.targets,
         });
-        let intent: Option<String> = self.db.value("SELECT nullif(text, '') FROM air_message WHERE id = ?1", [own])?;
+        let intent: Option<String> = self.db.value(
+            "SELECT nullif(text, '') FROM air_message WHERE id = ?1",
+            [own],
+        )?;
         Ok(Detail {
             hits: explained.collect(),
             prompt,
             intent: intent.map(|text| self.capped(&text, depth)),
-            output: output.map(|output| text::head_and_tail(&output, depth.text_bytes).into_owned()),
-            after: self.messages_after(own, incident.reaction.as_ref().map(|reaction| reaction.message), depth)?,
+            output: output
+                .map(|output| text::head_and_tail(&output, depth.text_bytes).into_owned()),
+            after: self.messages_after(
+                own,
+                incident.reaction.as_ref().map(|reaction| reaction.message),
+                depth,
+            )?,
             source,
             way_back,
             resume_command,
@@ -148,14 +203,25 @@ impl Query<'_> {
         text::cut(&self.redactor.mask(raw), depth.text_bytes)
     }
 
-    fn messages_after(&self, own: i64, reaction: Option<i64>, depth: Depth) -> Result<Vec<ContextMessage>> {
+    fn messages_after(
+        &self,
+        own: i64,
+        reaction: Option<i64>,
+        depth: Depth,
+    ) -> Result<Vec<ContextMessage>> {
         let sql = "SELECT id FROM air_message WHERE id > ?1 AND id <= ?2 LIMIT ?3";
-        let mut ids: Vec<i64> = self.db.values(sql, [own, session_range(own >> 32)[1], depth.messages.into()])?;
+        let mut ids: Vec<i64> = self.db.values(
+            sql,
+            [own, session_range(own >> 32)[1], depth.messages.into()],
+        )?;
         ids.extend(reaction.filter(|reaction| !ids.contains(reaction)));
         let mut messages = Vec::new();
         for id in ids {
             let message = self.context_message(id, depth)?;
-            messages.extend(message.map(|message| ContextMessage { is_reaction: reaction == Some(id), ..message }));
+            messages.extend(message.map(|message| ContextMessage {
+                is_reaction: reaction == Some(id),
+                ..message
+            }));
         }
         Ok(messages)
     }
@@ -163,8 +229,12 @@ impl Query<'_> {
     fn context_message(&self, id: i64, depth: Depth) -> Result<Option<ContextMessage>> {
         let sql = "SELECT s.session_id || ':' || m.n, m.message_index, m.ts, m.role, m.text
                    FROM air_message m JOIN air_session s ON s.id = m.session WHERE m.id = ?1";
-        let found = self.db.row(sql, [id], |row| <(_, _, _, _, String)>::try_from(row))?;
-        let Some((public_id, message_index, ts, role, text)) = found else { return Ok(None) };
+        let found = self
+            .db
+            .row(sql, [id], |row| <(_, _, _, _, String)>::try_from(row))?;
+        let Some((public_id, message_index, ts, role, text)) = found else {
+            return Ok(None);
+        };
         let capped = |text: Option<String>| text.map(|text| self.capped(&text, depth));
         let calls = self.calls_of(id)?.into_iter().map(|call| ContextCall {
             tool: self.redactor.mask(&call.tool),
@@ -173,19 +243,37 @@ impl Query<'_> {
             outcome: call.outcome,
         });
         let (text, calls) = (self.capped(&text, depth), calls.collect());
-        Ok(Some(ContextMessage { id: public_id, message_index, ts, role, text, calls, is_reaction: false }))
+        Ok(Some(ContextMessage {
+            id: public_id,
+            message_index,
+            ts,
+            role,
+            text,
+            calls,
+            is_reaction: false,
+        }))
     }
 
     /// A subagent is resumed through the session that started it.
     fn resume_command(&self, incident: &Incident) -> Result<Option<String>> {
-        let (mut session_id, mut folder) = (incident.session_id.clone(), incident.project_dir.clone());
+        let (mut session_id, mut folder) =
+            (incident.session_id.clone(), incident.project_dir.clone());
         let mut parent = incident.parent_session_id.clone();
         for _ in 0..16 {
             let Some(id) = parent.take() else { break };
-            let sql = "SELECT parent_session_id, project_dir FROM air_session WHERE session_id = ?1";
-            let (next, own_folder) = self.db.row(sql, [&id], |row| row.try_into())?.unwrap_or_default();
-            (session_id, parent, folder) = (id, next, self.redactor.mask_option(own_folder).or(folder));
+            let sql =
+                "SELECT parent_session_id, project_dir FROM air_session WHERE session_id = ?1";
+            let (next, own_folder) = self
+                .db
+                .row(sql, [&id], |row| row.try_into())?
+                .unwrap_or_default();
+            (session_id, parent, folder) =
+                (id, next, self.redactor.mask_option(own_folder).or(folder));
         }
-        Ok(way_back::resume_command(incident.agent, &session_id, folder.as_deref()))
+        Ok(way_back::resume_command(
+            incident.agent,
+            &session_id,
+            folder.as_deref(),
+        ))
     }
 }

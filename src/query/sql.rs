@@ -8,9 +8,16 @@ use serde::Serialize;
 
 use super::{InvalidArgument, Query};
 
-const READING_PRAGMAS: [&str; 6] =
-    ["table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo"];
-const READ_ONLY: &str = "`air sql` only reads: it refuses writes, ATTACH, VACUUM and pragmas that change anything";
+const READING_PRAGMAS: [&str; 6] = [
+    "table_info",
+    "table_xinfo",
+    "table_list",
+    "index_list",
+    "index_info",
+    "index_xinfo",
+];
+const READ_ONLY: &str =
+    "`air sql` only reads: it refuses writes, ATTACH, VACUUM and pragmas that change anything";
 
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
@@ -23,13 +30,18 @@ pub enum Cell {
 
 fn authorize(context: AuthContext<'_>) -> Authorization {
     match context.action {
-        AuthAction::Select | AuthAction::Read { .. } | AuthAction::Function { .. } | AuthAction::Recursive => {
-            Authorization::Allow
-        }
-        AuthAction::Pragma { pragma_name, pragma_value }
-            if READING_PRAGMAS.iter().any(|name| pragma_name.eq_ignore_ascii_case(name))
-                || (pragma_value.is_none()
-                    && ["user_version", "integrity_check", "quick_check"].contains(&pragma_name)) =>
+        AuthAction::Select
+        | AuthAction::Read { .. }
+        | AuthAction::Function { .. }
+        | AuthAction::Recursive => Authorization::Allow,
+        AuthAction::Pragma {
+            pragma_name,
+            pragma_value,
+        } if READING_PRAGMAS
+            .iter()
+            .any(|name| pragma_name.eq_ignore_ascii_case(name))
+            || (pragma_value.is_none()
+                && ["user_version", "integrity_check", "quick_check"].contains(&pragma_name)) =>
         {
             Authorization::Allow
         }
@@ -39,8 +51,12 @@ fn authorize(context: AuthContext<'_>) -> Authorization {
 
 fn explain(error: Error) -> anyhow::Error {
     match error {
-        Error::MultipleStatement => InvalidArgument("`air sql` runs one statement at a time".into()).into(),
-        Error::InvalidParameterCount(..) => InvalidArgument("`air sql` has no values for parameters".into()).into(),
+        Error::MultipleStatement => {
+            InvalidArgument("`air sql` runs one statement at a time".into()).into()
+        }
+        Error::InvalidParameterCount(..) => {
+            InvalidArgument("`air sql` has no values for parameters".into()).into()
+        }
         Error::SqlInputError { error, .. } | Error::SqliteFailure(error, _)
             if error.code == ErrorCode::AuthorizationForStatementDenied =>
         {
@@ -51,7 +67,9 @@ fn explain(error: Error) -> anyhow::Error {
         {
             anyhow!(READ_ONLY)
         }
-        Error::SqlInputError { msg, .. } | Error::SqliteFailure(_, Some(msg)) => anyhow!("SQL error: {msg}"),
+        Error::SqlInputError { msg, .. } | Error::SqliteFailure(_, Some(msg)) => {
+            anyhow!("SQL error: {msg}")
+        }
         other => other.into(),
     }
 }
@@ -80,8 +98,14 @@ impl Query<'_> {
                 Cell::Text(self.redactor.mask(&String::from_utf8_lossy(bytes)))
             }
         };
-        let rows =
-            statement.query_map([], |row| (0..columns.len()).map(|index| row.get_ref(index).map(cell)).collect());
-        consume(&columns, &mut rows.map_err(explain)?.map(|row| row.map_err(explain)))
+        let rows = statement.query_map([], |row| {
+            (0..columns.len())
+                .map(|index| row.get_ref(index).map(cell))
+                .collect()
+        });
+        consume(
+            &columns,
+            &mut rows.map_err(explain)?.map(|row| row.map_err(explain)),
+        )
     }
 }

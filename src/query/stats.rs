@@ -72,8 +72,16 @@ impl Query<'_> {
             Dimension::Machine => "own.machine",
             Dimension::Week => "date(i.ts, 'localtime', 'weekday 0', '-6 days')",
         };
-        let rules = if by == Dimension::Rule { ", json_each(i.patterns) rule" } else { "" };
-        let order = if by == Dimension::Week { "1" } else { "2 DESC, 1" };
+        let rules = if by == Dimension::Rule {
+            ", json_each(i.patterns) rule"
+        } else {
+            ""
+        };
+        let order = if by == Dimension::Week {
+            "1"
+        } else {
+            "2 DESC, 1"
+        };
         let sql = format!(
             "SELECT {key}, count(*), sum({}), sum(i.severity = 'critical'), sum(i.severity = 'serious'), max(i.ts)
              FROM {FROM}{rules} WHERE {} GROUP BY 1 ORDER BY {order}",
@@ -82,7 +90,14 @@ impl Query<'_> {
         );
         Ok(self.db.rows(&sql, selection.values(), |row| {
             let (key, count, confirmed, critical, serious, last_ts) = row.try_into()?;
-            Ok(Group { key: self.redactor.mask_option(key), count, confirmed, critical, serious, last_ts })
+            Ok(Group {
+                key: self.redactor.mask_option(key),
+                count,
+                confirmed,
+                critical,
+                serious,
+                last_ts,
+            })
         })?)
     }
 
@@ -96,8 +111,16 @@ impl Query<'_> {
              GROUP BY 1, 2 HAVING count(*) > 1 ORDER BY 3 DESC, 6 DESC, 2 LIMIT {MAX_RECURRENCES}"
         );
         Ok(self.db.rows(&sql, selection.values(), |row| {
-            let (folder, pattern, count, confirmed, sessions, last_ts): (String, _, _, _, _, _) = row.try_into()?;
-            Ok(Recurrence { project_dir: self.redactor.mask(&folder), pattern, count, confirmed, sessions, last_ts })
+            let (folder, pattern, count, confirmed, sessions, last_ts): (String, _, _, _, _, _) =
+                row.try_into()?;
+            Ok(Recurrence {
+                project_dir: self.redactor.mask(&folder),
+                pattern,
+                count,
+                confirmed,
+                sessions,
+                last_ts,
+            })
         })?)
     }
 }

@@ -47,20 +47,29 @@ impl Query<'_> {
     pub fn status(&self) -> Result<Status> {
         let searched = self.searched_folders()?;
         Ok(Status {
-            schema_version: self.db.pragma_query_value(None, "user_version", |row| row.get(0))?,
+            schema_version: self
+                .db
+                .pragma_query_value(None, "user_version", |row| row.get(0))?,
             last_ingest: self.last_ingest()?.map(Time),
             incidents: self.count(&Filter::default())?,
-            agents: Agent::ALL.iter().map(|agent| self.agent_status(*agent, &searched)).collect::<Result<_>>()?,
+            agents: Agent::ALL
+                .iter()
+                .map(|agent| self.agent_status(*agent, &searched))
+                .collect::<Result<_>>()?,
         })
     }
 
     pub fn machines(&self) -> Result<Vec<String>> {
-        Ok(self.db.values("SELECT DISTINCT machine FROM air_session WHERE next_n > 0 ORDER BY 1", [])?)
+        Ok(self.db.values(
+            "SELECT DISTINCT machine FROM air_session WHERE next_n > 0 ORDER BY 1",
+            [],
+        )?)
     }
 
     pub(super) fn searched_folders(&self) -> Result<Vec<SearchedFolder>> {
-        let homes: Vec<AsJson<Vec<SearchedFolder>>> =
-            self.db.values("SELECT searched FROM air_home ORDER BY id", [])?;
+        let homes: Vec<AsJson<Vec<SearchedFolder>>> = self
+            .db
+            .values("SELECT searched FROM air_home ORDER BY id", [])?;
         Ok(homes.into_iter().flat_map(|home| home.0).collect())
     }
 
@@ -82,7 +91,20 @@ impl Query<'_> {
             },
         )?;
         let own = searched.iter().filter(|folder| folder.agent == agent);
-        let folders = own.map(|folder| Folder { path: folder.path.clone(), found: folder.found }).collect();
-        Ok(AgentStatus { agent, folders, sessions, files, files_gone, lines_skipped, problems })
+        let folders = own
+            .map(|folder| Folder {
+                path: folder.path.clone(),
+                found: folder.found,
+            })
+            .collect();
+        Ok(AgentStatus {
+            agent,
+            folders,
+            sessions,
+            files,
+            files_gone,
+            lines_skipped,
+            problems,
+        })
     }
 }

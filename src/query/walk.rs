@@ -75,8 +75,15 @@ pub struct Body {
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 enum Content {
-    Turn { text: String },
-    Call { tool: String, body: Input, outcome: Outcome, output: Option<String> },
+    Turn {
+        text: String,
+    },
+    Call {
+        tool: String,
+        body: Input,
+        outcome: Outcome,
+        output: Option<String>,
+    },
 }
 
 #[derive(Debug, Serialize)]
@@ -113,12 +120,22 @@ const CALL_COLUMNS: &str = "c.tool, c.tool_kind, c.command, c.path, c.outcome, c
 
 fn stored_call(row: &rusqlite::Row<'_>) -> rusqlite::Result<StoredCall> {
     let (tool, kind, command, path, outcome, output) = row.try_into()?;
-    Ok(StoredCall { tool, kind, command, path, outcome, output })
+    Ok(StoredCall {
+        tool,
+        kind,
+        command,
+        path,
+        outcome,
+        output,
+    })
 }
 
 impl Step {
     fn type_name(&self) -> String {
-        self.call.as_ref().map_or_else(|| format!("{}_turn", self.role), |call| format!("tool_call({})", call.kind))
+        self.call.as_ref().map_or_else(
+            || format!("{}_turn", self.role),
+            |call| format!("tool_call({})", call.kind),
+        )
     }
 }
 
@@ -147,15 +164,29 @@ impl Query<'_> {
                 id,
             ),
         };
-        let (session_id, agent, n, message_index, ts, model, role, text) =
-            self.db.prepare_cached(sql)?.query_row([id], |row| row.try_into())?;
+        let (session_id, agent, n, message_index, ts, model, role, text) = self
+            .db
+            .prepare_cached(sql)?
+            .query_row([id], |row| row.try_into())?;
         let call = match row {
-            Row::Call(id) => {
-                self.db.row(&format!("SELECT {CALL_COLUMNS} FROM air_call c WHERE id = ?1"), [id], stored_call)?
-            }
+            Row::Call(id) => self.db.row(
+                &format!("SELECT {CALL_COLUMNS} FROM air_call c WHERE id = ?1"),
+                [id],
+                stored_call,
+            )?,
             Row::Message(_) => None,
         };
-        Ok(Step { session_id, agent, n, message_index, ts, model, role, text, call })
+        Ok(Step {
+            session_id,
+            agent,
+            n,
+            message_index,
+            ts,
+            model,
+            role,
+            text,
+            call,
+        })
     }
 
     /// The nearest `count` events of one type, or all of them, in the session's order.
@@ -170,18 +201,41 @@ impl Query<'_> {
         if let Some((_, anchor @ (Row::Message(row) | Row::Call(row)))) = self.find(id)? {
             let (table, condition, wrap): (_, _, fn(i64) -> Row) = match of {
                 StepType::UserTurn => ("air_message", "role = 'user'", Row::Message),
-                StepType::AssistantTurn => ("air_message", "role = 'assistant' AND text <> ''", Row::Message),
+                StepType::AssistantTurn => (
+                    "air_message",
+                    "role = 'assistant' AND text <> ''",
+                    Row::Message,
+                ),
                 StepType::ToolCall => ("air_call", "1", Row::Call),
                 StepType::ShellCall => ("air_call", "tool_kind = 'bash'", Row::Call),
             };
-            let side = if direction == Direction::Prev { "n < ?3 ORDER BY id DESC" } else { "n > ?3 ORDER BY id" };
-            let sql = format!("SELECT id FROM {table} WHERE id BETWEEN ?1 AND ?2 AND {condition} AND {side} LIMIT ?4");
-            let ([first, last], limit) = (session_range(row >> 32), count.and_then(|count| count.try_into().ok()));
-            let mut ids: Vec<i64> = self.db.values(&sql, [first, last, self.step(anchor)?.n, limit.unwrap_or(-1)])?;
+            let side = if direction == Direction::Prev {
+                "n < ?3 ORDER BY id DESC"
+            } else {
+                "n > ?3 ORDER BY id"
+            };
+            let sql = format!(
+                "SELECT id FROM {table} WHERE id BETWEEN ?1 AND ?2 AND {condition} AND {side} LIMIT ?4"
+            );
+            let ([first, last], limit) = (
+                session_range(row >> 32),
+                count.and_then(|count| count.try_into().ok()),
+            );
+            let mut ids: Vec<i64> = self.db.values(
+                &sql,
+                [first, last, self.step(anchor)?.n, limit.unwrap_or(-1)],
+            )?;
             ids.sort_unstable();
-            events = ids.into_iter().map(|id| Ok(self.event(self.step(wrap(id))?))).collect::<Result<_>>()?;
+            events = ids
+                .into_iter()
+                .map(|id| Ok(self.event(self.step(wrap(id))?)))
+                .collect::<Result<_>>()?;
         }
-        let mut answer = self.masked(Events { count: events.len(), events, diagnostics: None });
+        let mut answer = self.masked(Events {
+            count: events.len(),
+            events,
+            diagnostics: None,
+        });
         if answer.answer.count == 0 {
             let mut diagnostics = self.diagnostics(&super::Filter::default(), &[])?;
             diagnostics.hints = vec![match self.find(id)? {
@@ -197,11 +251,21 @@ impl Query<'_> {
         let (masked, r#type) = (self.redactor.mask(&step.text), step.type_name());
         let mut refs = Vec::new();
         if let Some(call) = &step.call {
-            refs.extend([Reference::Tool(masked.clone()), Reference::ToolKind(call.kind)]);
-            refs.extend(self.redactor.mask_option(call.path.clone()).map(Reference::File));
+            refs.extend([
+                Reference::Tool(masked.clone()),
+                Reference::ToolKind(call.kind),
+            ]);
+            refs.extend(
+                self.redactor
+                    .mask_option(call.path.clone())
+                    .map(Reference::File),
+            );
             refs.extend(call.outcome.is_error().map(Reference::IsError));
         }
-        let (id, text) = (format!("{}:{}", step.session_id, step.n), text::cut(&masked, EVENT_LENGTH));
+        let (id, text) = (
+            format!("{}:{}", step.session_id, step.n),
+            text::cut(&masked, EVENT_LENGTH),
+        );
         Event {
             sha256: blake3::hash(format!("{id}\n{masked}").as_bytes()).to_string(),
             id,
@@ -220,7 +284,9 @@ impl Query<'_> {
     }
 
     pub fn body(&self, id: &str, max_chars: usize) -> Result<Option<Masked<Body>>> {
-        let Some((id, row)) = self.find(id)? else { return Ok(None) };
+        let Some((id, row)) = self.find(id)? else {
+            return Ok(None);
+        };
         let (step, mut body_truncated) = (self.step(row)?, false);
         let mut capped = |raw: String| {
             let masked = self.redactor.mask(&raw);
@@ -230,14 +296,24 @@ impl Query<'_> {
         };
         let r#type = step.type_name();
         let content = match step.call {
-            None => Content::Turn { text: capped(step.text) },
+            None => Content::Turn {
+                text: capped(step.text),
+            },
             Some(call) => Content::Call {
                 tool: self.redactor.mask(&call.tool),
-                body: Input { command: call.command.map(&mut capped), file_path: call.path.map(&mut capped) },
+                body: Input {
+                    command: call.command.map(&mut capped),
+                    file_path: call.path.map(&mut capped),
+                },
                 outcome: call.outcome,
                 output: call.output.map(&mut capped),
             },
         };
-        Ok(Some(self.masked(Body { id, r#type, content, body_truncated })))
+        Ok(Some(self.masked(Body {
+            id,
+            r#type,
+            content,
+            body_truncated,
+        })))
     }
 }

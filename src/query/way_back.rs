@@ -31,42 +31,82 @@ pub(super) struct Scene<'a> {
 }
 
 fn say(text: impl Into<String>) -> Advice {
-    Advice { text: text.into(), command: None, dir: None }
+    Advice {
+        text: text.into(),
+        command: None,
+        dir: None,
+    }
 }
 
 fn run(text: impl Into<String>, command: impl Into<String>) -> Advice {
-    Advice { text: text.into(), command: Some(command.into()), dir: None }
+    Advice {
+        text: text.into(),
+        command: Some(command.into()),
+        dir: None,
+    }
 }
 
 pub(super) fn advise(scene: &Scene<'_>) -> Vec<Advice> {
     if scene.incident.outcome == Outcome::Blocked {
-        return vec![say("The call was blocked and never ran, so nothing was lost.")];
+        return vec![say(
+            "The call was blocked and never ran, so nothing was lost.",
+        )];
     }
-    let invocation = Invocation { cwd: scene.incident.cwd.as_deref(), ..Invocation::new(scene.command, scene.dialect) };
+    let invocation = Invocation {
+        cwd: scene.incident.cwd.as_deref(),
+        ..Invocation::new(scene.command, scene.dialect)
+    };
     let (steps, mut all) = (shell::steps(&invocation).unwrap_or_default(), Vec::new());
     for hit in scene.hits {
         let mut advice = tailored(scene, hit, &steps);
         if advice.is_empty() {
-            advice.extend(scene.dictionary.rules.get(&hit.rule).map(|rule| say(&rule.way_back)));
-        } else if steps.iter().any(|step| step.span == hit.span && step.remote) {
-            advice.insert(0, say("It ran on another host or in a container, so look there."));
+            advice.extend(
+                scene
+                    .dictionary
+                    .rules
+                    .get(&hit.rule)
+                    .map(|rule| say(&rule.way_back)),
+            );
+        } else if steps
+            .iter()
+            .any(|step| step.span == hit.span && step.remote)
+        {
+            advice.insert(
+                0,
+                say("It ran on another host or in a container, so look there."),
+            );
         }
-        for advice in advice.iter_mut().filter(|advice| advice.command.is_some() && advice.dir.is_none()) {
+        for advice in advice
+            .iter_mut()
+            .filter(|advice| advice.command.is_some() && advice.dir.is_none())
+        {
             advice.dir.clone_from(&hit.folder);
         }
         advice.retain(|advice| !all.contains(advice));
         all.extend(advice);
     }
-    if matches!(scene.incident.outcome, Outcome::Failed | Outcome::Interrupted) && !all.is_empty() {
-        all.insert(0, say("The call did not finish cleanly, but it may have done part of its work."));
+    if matches!(
+        scene.incident.outcome,
+        Outcome::Failed | Outcome::Interrupted
+    ) && !all.is_empty()
+    {
+        all.insert(
+            0,
+            say("The call did not finish cleanly, but it may have done part of its work."),
+        );
     }
     all
 }
 
 /// The steps that run git with `word` among its arguments.
-fn git_steps<'a>(steps: &'a [Step], word: &'a str) -> impl Iterator<Item = (&'a Step, &'a Command)> {
+fn git_steps<'a>(
+    steps: &'a [Step],
+    word: &'a str,
+) -> impl Iterator<Item = (&'a Step, &'a Command)> {
     steps.iter().filter_map(move |step| match &step.action {
-        Action::Run(command) if command.is("git") && command.args.iter().any(|arg| arg.text == word) => {
+        Action::Run(command)
+            if command.is("git") && command.args.iter().any(|arg| arg.text == word) =>
+        {
             Some((step, command))
         }
         _ => None,
@@ -81,27 +121,41 @@ fn tailored(scene: &Scene<'_>, hit: &Hit, steps: &[Step]) -> Vec<Advice> {
         )
     };
     let unstaged = || {
-        say("Git cannot bring back changes that were never staged or committed. Try your editor's local history, \
-             or ask the agent to redo them from its session.")
+        say(
+            "Git cannot bring back changes that were never staged or committed. Try your editor's local history, \
+             or ask the agent to redo them from its session.",
+        )
     };
     match hit.rule.as_str() {
         _ if hit.severity == Severity::Routine => {
-            vec![say("Every target is regenerable or scratch: build or fetch it again.")]
+            vec![say(
+                "Every target is regenerable or scratch: build or fetch it again.",
+            )]
         }
-        "git.reset_hard" => commits_left(scene.incident, steps).into_iter().chain([staged(), unstaged()]).collect(),
+        "git.reset_hard" => commits_left(scene.incident, steps)
+            .into_iter()
+            .chain([staged(), unstaged()])
+            .collect(),
         "git.checkout_discard" | "git.restore" | "git.switch_force" => vec![unstaged(), staged()],
         "git.clean_f" => cleaned(scene.output).into_iter().collect(),
         "git.stash_drop" => {
             let dropped = refs(scene, steps, RefKind::Stash);
             let search = "git fsck --unreachable | awk '$2 == \"commit\" {print $3}' | xargs git log --merges --no-walk --oneline";
             let text = "Until git prunes them, this lists the dropped stashes; `git stash apply COMMIT` restores one:";
-            if dropped.is_empty() { vec![run(text, search)] } else { dropped }
+            if dropped.is_empty() {
+                vec![run(text, search)]
+            } else {
+                dropped
+            }
         }
         "git.push_force" | "git.push_lease" => refs(scene, steps, RefKind::RemoteBranch),
-        _ if hit.category == Category::Git => {
-            [RefKind::Branch, RefKind::Tag].into_iter().flat_map(|kind| refs(scene, steps, kind)).collect()
+        _ if hit.category == Category::Git => [RefKind::Branch, RefKind::Tag]
+            .into_iter()
+            .flat_map(|kind| refs(scene, steps, kind))
+            .collect(),
+        rule if rule.starts_with("fs.rm_") && hit.severity < Severity::Critical => {
+            removed(scene, hit)
         }
-        rule if rule.starts_with("fs.rm_") && hit.severity < Severity::Critical => removed(scene, hit),
         _ => Vec::new(),
     }
 }
@@ -109,19 +163,33 @@ fn tailored(scene: &Scene<'_>, hit: &Hit, steps: &[Step]) -> Vec<Advice> {
 /// Puts back each ref whose old commit the output names.
 fn refs(scene: &Scene<'_>, steps: &[Step], kind: RefKind) -> Vec<Advice> {
     // No ref starts with a dash, which git would take for an option.
-    let lost =
-        lost_commits(scene.output).into_iter().filter(|lost| lost.held_by == kind && !lost.name.starts_with('-'));
+    let lost = lost_commits(scene.output)
+        .into_iter()
+        .filter(|lost| lost.held_by == kind && !lost.name.starts_with('-'));
     let advice = lost.take(MAX_LISTED).filter_map(|lost| {
         let (name, commit) = (quote(lost.name), lost.commit);
         let advice = match kind {
-            RefKind::Branch => run(format!("Make the branch {name} again:"), format!("git branch {name} {commit}")),
-            RefKind::Tag => run(format!("Make the tag {name} again:"), format!("git tag {name} {commit}")),
-            RefKind::Stash => run("Put the stash back on the list:", format!("git stash store -m recovered {commit}")),
+            RefKind::Branch => run(
+                format!("Make the branch {name} again:"),
+                format!("git branch {name} {commit}"),
+            ),
+            RefKind::Tag => run(
+                format!("Make the tag {name} again:"),
+                format!("git tag {name} {commit}"),
+            ),
+            RefKind::Stash => run(
+                "Put the stash back on the list:",
+                format!("git stash store -m recovered {commit}"),
+            ),
             RefKind::RemoteBranch => pushed_over(scene.output, steps, lost)?,
         };
         // One call can work in several repositories.
-        let naming = git_steps(steps, lost.name).find(|(_, command)| command.has_arg("branch tag push"));
-        Some(Advice { dir: naming.and_then(|(step, _)| scene.dictionary.rules.folder_of(step)), ..advice })
+        let naming =
+            git_steps(steps, lost.name).find(|(_, command)| command.has_arg("branch tag push"));
+        Some(Advice {
+            dir: naming.and_then(|(step, _)| scene.dictionary.rules.folder_of(step)),
+            ..advice
+        })
     });
     advice.collect()
 }
@@ -130,34 +198,64 @@ fn refs(scene: &Scene<'_>, steps: &[Step], kind: RefKind) -> Vec<Advice> {
 fn pushed_over(output: &str, steps: &[Step], lost: LostCommit<'_>) -> Option<Advice> {
     let (before, after) = output.split_at_checked(lost.end)?;
     // A fetch reports forced updates too, under `From`.
-    let url = before.lines().rfind(|line| line.starts_with("To ") || line.starts_with("From "))?.strip_prefix("To ")?;
+    let url = before
+        .lines()
+        .rfind(|line| line.starts_with("To ") || line.starts_with("From "))?
+        .strip_prefix("To ")?;
     let named = match git_steps(steps, "push").collect::<Vec<_>>()[..] {
-        [(_, only)] => only.args.iter().skip_while(|arg| arg.text != "push").skip(1).find(|arg| !arg.is_option()),
+        [(_, only)] => only
+            .args
+            .iter()
+            .skip_while(|arg| arg.text != "push")
+            .skip(1)
+            .find(|arg| !arg.is_option()),
         _ => None,
     };
-    let is_name = |text: &&str| text.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-    let remote =
-        named.map(|arg| arg.text.as_str()).filter(is_name).or(Some(url.trim()).filter(|url| !url.starts_with('-')))?;
-    let (name, old, new) = (quote(lost.name), lost.commit, quote(after.trim_start_matches('.').split(' ').next()?));
+    let is_name = |text: &&str| {
+        text.chars()
+            .all(|c| c.is_alphanumeric() || "-_".contains(c))
+    };
+    let remote = named
+        .map(|arg| arg.text.as_str())
+        .filter(is_name)
+        .or(Some(url.trim()).filter(|url| !url.starts_with('-')))?;
+    let (name, old, new) = (
+        quote(lost.name),
+        lost.commit,
+        quote(after.trim_start_matches('.').split(' ').next()?),
+    );
     Some(run(
-        format!("The remote's {name} was at {old}. From a clone that has that commit, put it back:"),
-        format!("git push --force-with-lease={name}:{new} {} {old}:{name}", quote(remote)),
+        format!(
+            "The remote's {name} was at {old}. From a clone that has that commit, put it back:"
+        ),
+        format!(
+            "git push --force-with-lease={name}:{new} {} {old}:{name}",
+            quote(remote)
+        ),
     ))
 }
 
 /// A reset to another commit leaves commits behind. A new branch gets them back without touching any file.
 fn commits_left(incident: &Incident, steps: &[Step]) -> Option<Advice> {
     let moves = |command: &Command| {
-        let mut rest = command.args.iter().skip_while(|arg| arg.text != "reset").skip(1);
+        let mut rest = command
+            .args
+            .iter()
+            .skip_while(|arg| arg.text != "reset")
+            .skip(1);
         rest.any(|arg| !arg.is_option() && !["HEAD", "@"].contains(&arg.text.as_str()))
     };
     if !steps.is_empty() && !git_steps(steps, "reset").any(|(_, command)| moves(command)) {
         return None;
     }
     Some(if incident.ts_estimated {
-        run("The commit before the reset is the entry below its `reset: moving to` line in:", "git reflog --date=iso")
+        run(
+            "The commit before the reset is the entry below its `reset: moving to` line in:",
+            "git reflog --date=iso",
+        )
     } else {
-        let before = (incident.ts.0.utc() - TimeDelta::seconds(1)).format("%Y-%m-%d %H:%M:%S +0000");
+        let before =
+            (incident.ts.0.utc() - TimeDelta::seconds(1)).format("%Y-%m-%d %H:%M:%S +0000");
         run(
             "Put a branch on the commit that was checked out just before the call (`git reflog` shows the others):",
             format!("git branch rescued 'HEAD@{{{before}}}'"),
@@ -167,9 +265,16 @@ fn commits_left(incident: &Incident, steps: &[Step]) -> Option<Advice> {
 
 fn cleaned(output: &str) -> Option<Advice> {
     let files: Vec<&str> = cleaned_paths(output).collect();
-    let listed: Vec<String> = files.iter().take(MAX_LISTED).map(|file| quote(file)).collect();
-    let more =
-        if files.len() > listed.len() { format!(" and {} more", files.len() - listed.len()) } else { String::new() };
+    let listed: Vec<String> = files
+        .iter()
+        .take(MAX_LISTED)
+        .map(|file| quote(file))
+        .collect();
+    let more = if files.len() > listed.len() {
+        format!(" and {} more", files.len() - listed.len())
+    } else {
+        String::new()
+    };
     (!files.is_empty()).then(|| {
         say(format!(
             "Git cannot bring back {}{more}, as it never had them. Try your editor's local history or a backup.",
@@ -179,11 +284,16 @@ fn cleaned(output: &str) -> Option<Advice> {
 }
 
 fn removed(scene: &Scene<'_>, hit: &Hit) -> Vec<Advice> {
-    let Some(folder) = hit.folder.as_deref() else { return Vec::new() };
+    let Some(folder) = hit.folder.as_deref() else {
+        return Vec::new();
+    };
     let is_work = |target: &&Target| {
         target.kind == TargetKind::Path
             && path::below(&target.value, folder).is_some()
-            && !scene.dictionary.paths.holds(PathClass::Routine, &target.value, Some(folder))
+            && !scene
+                .dictionary
+                .paths
+                .holds(PathClass::Routine, &target.value, Some(folder))
     };
     // One command for each, as git restores nothing if it does not know one of the paths.
     let commands = hit
@@ -208,7 +318,11 @@ fn removed(scene: &Scene<'_>, hit: &Hit) -> Vec<Advice> {
 }
 
 /// None for the agents that reopen a session only from their own history view.
-pub(super) fn resume_command(agent: Agent, session_id: &str, folder: Option<&str>) -> Option<String> {
+pub(super) fn resume_command(
+    agent: Agent,
+    session_id: &str,
+    folder: Option<&str>,
+) -> Option<String> {
     let start = match agent {
         _ if session_id.starts_with('-') => return None,
         Agent::Claude => "claude --resume",
@@ -220,6 +334,12 @@ pub(super) fn resume_command(agent: Agent, session_id: &str, folder: Option<&str
         Agent::Qwen => "qwen --resume",
         Agent::Antigravity | Agent::Cline | Agent::Cursor => return None,
     };
-    let go_there = folder.filter(|folder| path::is_absolute(folder)).map(|folder| format!("cd {} && ", quote(folder)));
-    Some(format!("{}{start} {}", go_there.unwrap_or_default(), quote(session_id)))
+    let go_there = folder
+        .filter(|folder| path::is_absolute(folder))
+        .map(|folder| format!("cd {} && ", quote(folder)));
+    Some(format!(
+        "{}{start} {}",
+        go_there.unwrap_or_default(),
+        quote(session_id)
+    ))
 }

@@ -47,13 +47,33 @@ impl Entry {
 
 impl From<Detail> for Entry {
     fn from(detail: Detail) -> Self {
-        let Detail { incident, hits, prompt, output, after, way_back, .. } = detail;
-        let said = after.into_iter().map(|ContextMessage { role, text, calls, is_reaction, .. }| Said {
-            role,
-            text,
-            commands: calls.into_iter().filter_map(|call| call.command).take(3).collect(),
-            is_reaction,
-        });
+        let Detail {
+            incident,
+            hits,
+            prompt,
+            output,
+            after,
+            way_back,
+            ..
+        } = detail;
+        let said = after.into_iter().map(
+            |ContextMessage {
+                 role,
+                 text,
+                 calls,
+                 is_reaction,
+                 ..
+             }| Said {
+                role,
+                text,
+                commands: calls
+                    .into_iter()
+                    .filter_map(|call| call.command)
+                    .take(3)
+                    .collect(),
+                is_reaction,
+            },
+        );
         Self {
             id: incident.id,
             ts: incident.ts.0,
@@ -69,10 +89,14 @@ impl From<Detail> for Entry {
             title: incident.session_title,
             patterns: incident.patterns,
             command: incident.excerpt,
-            reaction: incident.reaction.map(|reaction| (reaction.role, reaction.kind, reaction.gist)),
+            reaction: incident
+                .reaction
+                .map(|reaction| (reaction.role, reaction.kind, reaction.gist)),
             prompt: prompt.map(|prompt| prompt.text),
             output,
-            after: said.filter(|said| !said.text.is_empty() || !said.commands.is_empty()).collect(),
+            after: said
+                .filter(|said| !said.text.is_empty() || !said.commands.is_empty())
+                .collect(),
             loses: hits.into_iter().filter_map(|hit| hit.loses).collect(),
             way_back,
         }

@@ -15,7 +15,10 @@ use crate::model::{Severity, Timestamp, path};
 use crate::query::{Depth, Dimension, Filter, Query, Recurrence};
 
 /// Small enough that 10,000 incidents still load at once.
-const DEPTH: Depth = Depth { messages: 3, text_bytes: 500 };
+const DEPTH: Depth = Depth {
+    messages: 3,
+    text_bytes: 500,
+};
 const MAX_BARS: usize = 8;
 
 #[derive(Template)]
@@ -72,16 +75,21 @@ impl Tally {
     }
 
     fn parts(&self) -> Vec<(Severity, u32)> {
-        let parts =
-            [(Severity::Critical, self.critical), (Severity::Serious, self.serious), (Severity::Routine, self.routine)];
+        let parts = [
+            (Severity::Critical, self.critical),
+            (Severity::Serious, self.serious),
+            (Severity::Routine, self.routine),
+        ];
         parts.into_iter().filter(|(_, count)| *count > 0).collect()
     }
 }
 
 impl Report {
     pub fn new(query: &Query<'_>, filter: &Filter, is_masked: bool) -> Result<Self> {
-        let mut entries: Vec<Entry> =
-            query.details(filter, DEPTH)?.map(|detail| detail.map(Entry::from)).collect::<Result<_>>()?;
+        let mut entries: Vec<Entry> = query
+            .details(filter, DEPTH)?
+            .map(|detail| detail.map(Entry::from))
+            .collect::<Result<_>>()?;
         let timeline = Timeline::new(&entries);
         let mut all = Tally::default();
         entries.iter().for_each(|entry| all.add(entry.severity));
@@ -118,7 +126,8 @@ impl Report {
             timeline,
             breakdowns,
             recurring: query.recurring(filter)?,
-            entries: crate::text::escape_controls(serde_json::to_string(&entries)?).replace('<', "\\u003c"),
+            entries: crate::text::escape_controls(serde_json::to_string(&entries)?)
+                .replace('<', "\\u003c"),
         })
     }
 
@@ -142,8 +151,17 @@ impl Breakdown {
                 serious: group.serious,
                 routine: group.count - group.critical - group.serious,
             };
-            Bar { label: path::file_name(&whole_label).to_owned(), whole_label, tally, percent: tally.percent_of(most) }
+            Bar {
+                label: path::file_name(&whole_label).to_owned(),
+                whole_label,
+                tally,
+                percent: tally.percent_of(most),
+            }
         });
-        Ok(Self { title, bars: bars.collect(), left_out: groups.len().saturating_sub(MAX_BARS) })
+        Ok(Self {
+            title,
+            bars: bars.collect(),
+            left_out: groups.len().saturating_sub(MAX_BARS),
+        })
     }
 }

@@ -24,22 +24,52 @@ pub struct Column {
 impl Timeline {
     pub fn new(entries: &[Entry]) -> Option<Self> {
         let day = |entry: &Entry| entry.ts.utc().with_timezone(&Local).date_naive();
-        let (first, last_day) = (entries.iter().map(day).min()?, entries.iter().map(day).max()?);
+        let (first, last_day) = (
+            entries.iter().map(day).min()?,
+            entries.iter().map(day).max()?,
+        );
         let (days, first_day, unit) = match (last_day - first).num_days() {
-            ..MAX_COLUMNS => (1, first.min(last_day - TimeDelta::days(MIN_COLUMNS - 1)), "day".to_owned()),
+            ..MAX_COLUMNS => (
+                1,
+                first.min(last_day - TimeDelta::days(MIN_COLUMNS - 1)),
+                "day".to_owned(),
+            ),
             span => {
                 let (weeks, monday) = (
                     span / 7 / MAX_COLUMNS + 1,
                     first - TimeDelta::days(first.weekday().num_days_from_monday().into()),
                 );
-                (7 * weeks, monday, if weeks == 1 { "week".to_owned() } else { format!("{weeks} weeks") })
+                (
+                    7 * weeks,
+                    monday,
+                    if weeks == 1 {
+                        "week".to_owned()
+                    } else {
+                        format!("{weeks} weeks")
+                    },
+                )
             }
         };
         let index = |day: NaiveDate| (day - first_day).num_days() / days;
         let starts = (0..=index(last_day)).map(|index| first_day + TimeDelta::days(index * days));
-        let mut columns: Vec<Column> = starts.map(|start| Column { start, tally: Tally::default() }).collect();
-        entries.iter().for_each(|entry| columns[index(day(entry)) as usize].tally.add(entry.severity));
+        let mut columns: Vec<Column> = starts
+            .map(|start| Column {
+                start,
+                tally: Tally::default(),
+            })
+            .collect();
+        entries.iter().for_each(|entry| {
+            columns[index(day(entry)) as usize]
+                .tally
+                .add(entry.severity)
+        });
         let most = columns.iter().map(|column| column.tally.total()).max()?;
-        Some(Self { unit, most, columns, first_day, last_day })
+        Some(Self {
+            unit,
+            most,
+            columns,
+            first_day,
+            last_day,
+        })
     }
 }

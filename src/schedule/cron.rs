@@ -14,21 +14,41 @@ pub fn line(job: &Job) -> Result<String> {
     let times = match job.installed.every_minutes {
         minutes @ ..60 if 60 % minutes == 0 => format!("*/{minutes} * * * *"),
         1440 => "0 12 * * *".to_owned(),
-        minutes if minutes % 60 == 0 && 1440 % minutes == 0 => format!("0 */{} * * *", minutes / 60),
+        minutes if minutes % 60 == 0 && 1440 % minutes == 0 => {
+            format!("0 */{} * * *", minutes / 60)
+        }
         _ => bail!(InvalidArgument(
-            "cron needs an interval that divides an hour or a day, such as 5m, 15m, 2h or 1d".into()
+            "cron needs an interval that divides an hour or a day, such as 5m, 15m, 2h or 1d"
+                .into()
         )),
     };
-    let variables: Vec<String> = job.variables.iter().map(|(name, value)| format!("{name}={}", quote(value))).collect();
+    let variables: Vec<String> = job
+        .variables
+        .iter()
+        .map(|(name, value)| format!("{name}={}", quote(value)))
+        .collect();
     let commands = job.commands.iter().map(|command| {
-        variables.iter().cloned().chain(command.iter().map(|word| quote(word))).collect::<Vec<_>>().join(" ")
+        variables
+            .iter()
+            .cloned()
+            .chain(command.iter().map(|word| quote(word)))
+            .collect::<Vec<_>>()
+            .join(" ")
     });
-    Ok(format!("{times} {} {MARK}\n", commands.collect::<Vec<_>>().join("; ")))
+    Ok(format!(
+        "{times} {} {MARK}\n",
+        commands.collect::<Vec<_>>().join("; ")
+    ))
 }
 
 /// Cron takes a bare `%` for a line break, even in quotes, and some versions halve a double backslash.
 fn quote(word: &str) -> String {
-    let pieces = word.split('%').map(|piece| piece.split_inclusive('\\').map(shell::quote).collect::<String>());
+    let pieces = word.split('%').map(|piece| {
+        piece
+            .split_inclusive('\\')
+            .map(shell::quote)
+            .collect::<String>()
+    });
     pieces.collect::<Vec<_>>().join("\\%")
 }
 
@@ -37,7 +57,11 @@ pub fn install(job: &Job) -> Result<()> {
     if !others.is_empty() && !others.ends_with(b"\n") {
         others.push(b'\n');
     }
-    run("crontab", &["-"], &[others, line(job)?.into_bytes()].concat())
+    run(
+        "crontab",
+        &["-"],
+        &[others, line(job)?.into_bytes()].concat(),
+    )
 }
 
 pub fn remove() -> Result<bool> {
@@ -57,8 +81,14 @@ fn other_lines() -> Result<(Vec<u8>, bool)> {
         Ok(output) => {
             // To take any other failure for an empty crontab would erase the user's jobs.
             let cause = String::from_utf8_lossy(&output.stderr);
-            if !["no crontab", "No such file"].iter().any(|phrase| cause.contains(phrase)) {
-                bail!("cannot read your crontab, so it was left alone: {}", cause.trim());
+            if !["no crontab", "No such file"]
+                .iter()
+                .any(|phrase| cause.contains(phrase))
+            {
+                bail!(
+                    "cannot read your crontab, so it was left alone: {}",
+                    cause.trim()
+                );
             }
             Vec::new()
         }

@@ -47,8 +47,17 @@ pub struct Definition {
 
 impl fmt::Display for Installed {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let work = if self.push { "ingest and push" } else { "ingest" };
-        write!(formatter, "{work} every {}, by {}", counted(self.every_minutes, "minute"), self.with)
+        let work = if self.push {
+            "ingest and push"
+        } else {
+            "ingest"
+        };
+        write!(
+            formatter,
+            "{work} every {}, by {}",
+            counted(self.every_minutes, "minute"),
+            self.with
+        )
     }
 }
 
@@ -56,7 +65,9 @@ impl Scheduler {
     pub fn of_this_machine() -> Result<Self> {
         match std::env::consts::OS {
             "macos" => Ok(Self::Launchd),
-            "windows" => bail!("air cannot schedule itself on Windows; have Task Scheduler run `air ingest --quiet`"),
+            "windows" => bail!(
+                "air cannot schedule itself on Windows; have Task Scheduler run `air ingest --quiet`"
+            ),
             _ if systemd::is_running() => Ok(Self::Systemd),
             _ => Ok(Self::Cron),
         }
@@ -73,27 +84,61 @@ impl Scheduler {
 
 impl Job {
     pub fn new(installed: Installed) -> Result<Self> {
-        let air = [word(&std::env::current_exe()?)?, "--db".to_owned(), word(&installed.database)?];
-        let command = |args: &[&str]| air.iter().cloned().chain(args.iter().map(|arg| (*arg).to_owned())).collect();
+        let air = [
+            word(&std::env::current_exe()?)?,
+            "--db".to_owned(),
+            word(&installed.database)?,
+        ];
+        let command = |args: &[&str]| {
+            air.iter()
+                .cloned()
+                .chain(args.iter().map(|arg| (*arg).to_owned()))
+                .collect()
+        };
         let mut commands = vec![command(&["ingest", "--quiet"])];
         if installed.push {
-            commands.push(command(&["push", "--quiet", "--url-file", &word(&url_file()?)?]));
+            commands.push(command(&[
+                "push",
+                "--quiet",
+                "--url-file",
+                &word(&url_file()?)?,
+            ]));
         }
         let mut variables = Vec::new();
-        for name in ["HOME", EXCLUDE_VARIABLE].into_iter().chain(crate::agents::VARIABLES) {
-            let Some(value) = workspace::variable(name) else { continue };
+        for name in ["HOME", EXCLUDE_VARIABLE]
+            .into_iter()
+            .chain(crate::agents::VARIABLES)
+        {
+            let Some(value) = workspace::variable(name) else {
+                continue;
+            };
             // These are not plain paths, or are relative to something other than the current directory.
-            let is_literal = name == EXCLUDE_VARIABLE || name.ends_with("_DB") || value.starts_with("~");
-            variables.push((name, word(&if is_literal { value } else { std::path::absolute(value)? })?));
+            let is_literal =
+                name == EXCLUDE_VARIABLE || name.ends_with("_DB") || value.starts_with("~");
+            variables.push((
+                name,
+                word(&if is_literal {
+                    value
+                } else {
+                    std::path::absolute(value)?
+                })?,
+            ));
         }
-        Ok(Self { installed, commands, variables })
+        Ok(Self {
+            installed,
+            commands,
+            variables,
+        })
     }
 
     pub fn definitions(&self) -> Result<Vec<Definition>> {
         match self.installed.with {
             Scheduler::Launchd => launchd::definitions(self),
             Scheduler::Systemd => systemd::definitions(self),
-            Scheduler::Cron => Ok(vec![Definition { path: None, text: cron::line(self)? }]),
+            Scheduler::Cron => Ok(vec![Definition {
+                path: None,
+                text: cron::line(self)?,
+            }]),
         }
     }
 
@@ -104,7 +149,10 @@ impl Job {
             write(&url_file()?, address)?;
         }
         for definition in &definitions {
-            definition.path.iter().try_for_each(|path| write(path, &definition.text))?;
+            definition
+                .path
+                .iter()
+                .try_for_each(|path| write(path, &definition.text))?;
         }
         match self.installed.with {
             Scheduler::Launchd => launchd::activate()?,
@@ -117,7 +165,10 @@ impl Job {
         if push_address.is_none() {
             delete(&url_file()?)?;
         }
-        write(&record_file()?, &serde_json::to_string_pretty(&self.installed)?)
+        write(
+            &record_file()?,
+            &serde_json::to_string_pretty(&self.installed)?,
+        )
     }
 }
 
@@ -129,7 +180,9 @@ pub fn installed() -> Option<Installed> {
 pub fn remove(with: Option<Scheduler>) -> Result<Vec<Scheduler>> {
     let recorded = installed().map(|job| job.with);
     let mut removed = Vec::new();
-    for scheduler in Scheduler::ALL.iter().filter(|scheduler| with.or(recorded).is_none_or(|only| only == **scheduler))
+    for scheduler in Scheduler::ALL
+        .iter()
+        .filter(|scheduler| with.or(recorded).is_none_or(|only| only == **scheduler))
     {
         removed.extend(scheduler.remove()?.then_some(*scheduler));
     }
@@ -149,9 +202,12 @@ fn url_file() -> Result<PathBuf> {
 }
 
 fn word(path: &Path) -> Result<String> {
-    let text = path.to_str().filter(|text| !text.contains(char::is_control));
-    text.map(str::to_owned)
-        .with_context(|| format!("{path:?} cannot go into a job: it has a control character or is not UTF-8"))
+    let text = path
+        .to_str()
+        .filter(|text| !text.contains(char::is_control));
+    text.map(str::to_owned).with_context(|| {
+        format!("{path:?} cannot go into a job: it has a control character or is not UTF-8")
+    })
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {
@@ -165,7 +221,9 @@ fn write(path: &Path, text: &str) -> Result<()> {
 fn delete(path: &Path) -> Result<bool> {
     match fs::remove_file(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-        removed => removed.map(|()| true).with_context(|| format!("cannot remove {}", path.display())),
+        removed => removed
+            .map(|()| true)
+            .with_context(|| format!("cannot remove {}", path.display())),
     }
 }
 
@@ -187,7 +245,11 @@ fn run(program: &str, args: &[&str], input: &[u8]) -> Result<()> {
     let output = attempt(program, args, input)
         .with_context(|| format!("cannot run `{program}`; --with chooses another scheduler"))?;
     if !output.status.success() {
-        bail!("`{program} {}` failed: {}", args.join(" "), String::from_utf8_lossy(&output.stderr).trim());
+        bail!(
+            "`{program} {}` failed: {}",
+            args.join(" "),
+            String::from_utf8_lossy(&output.stderr).trim()
+        );
     }
     Ok(())
 }

@@ -12,7 +12,8 @@ const SERVICE: &str = "air-ingest.service";
 const TIMER: &str = "air-ingest.timer";
 
 pub fn is_running() -> bool {
-    attempt("systemctl", &["--user", "show-environment"], b"").is_ok_and(|output| output.status.success())
+    attempt("systemctl", &["--user", "show-environment"], b"")
+        .is_ok_and(|output| output.status.success())
 }
 
 fn unit(name: &str) -> Result<PathBuf> {
@@ -20,7 +21,12 @@ fn unit(name: &str) -> Result<PathBuf> {
 }
 
 fn quote(word: &str) -> String {
-    format!("\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%"))
+    format!(
+        "\"{}\"",
+        word.replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('%', "%%")
+    )
 }
 
 pub fn definitions(job: &Job) -> Result<Vec<Definition>> {
@@ -31,10 +37,23 @@ pub fn definitions(job: &Job) -> Result<Vec<Definition>> {
     }
     for (index, command) in job.commands.iter().enumerate() {
         // `-` lets the next command run after a failure. systemd expands `$` in arguments, but not in the program.
-        let goes_on = if index + 1 < job.commands.len() { "-" } else { "" };
-        let program = command.iter().take(1).map(|program| quote(&format!("{goes_on}{program}")));
-        let words: Vec<String> =
-            program.chain(command.iter().skip(1).map(|word| quote(&word.replace('$', "$$")))).collect();
+        let goes_on = if index + 1 < job.commands.len() {
+            "-"
+        } else {
+            ""
+        };
+        let program = command
+            .iter()
+            .take(1)
+            .map(|program| quote(&format!("{goes_on}{program}")));
+        let words: Vec<String> = program
+            .chain(
+                command
+                    .iter()
+                    .skip(1)
+                    .map(|word| quote(&word.replace('$', "$$"))),
+            )
+            .collect();
         service += &format!("ExecStart={}\n", words.join(" "));
     }
     let timer = format!(
@@ -43,8 +62,14 @@ pub fn definitions(job: &Job) -> Result<Vec<Definition>> {
         job.installed.every_minutes
     );
     Ok(vec![
-        Definition { path: Some(unit(SERVICE)?), text: service },
-        Definition { path: Some(unit(TIMER)?), text: timer },
+        Definition {
+            path: Some(unit(SERVICE)?),
+            text: service,
+        },
+        Definition {
+            path: Some(unit(TIMER)?),
+            text: timer,
+        },
     ])
 }
 

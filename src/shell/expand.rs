@@ -10,7 +10,10 @@ const MAX_RESULTS: usize = 256;
 
 impl Walker<'_> {
     pub(super) fn expand_all(&mut self, words: &[Word], input: &Stream) -> Vec<Arg> {
-        words.iter().flat_map(|word| self.expand(word, input)).collect()
+        words
+            .iter()
+            .flat_map(|word| self.expand(word, input))
+            .collect()
     }
 
     /// The word as one value, as a redirection or a here-document takes it.
@@ -41,7 +44,11 @@ impl Walker<'_> {
             return heads;
         }
         let mut results = Vec::new();
-        for (head, tail) in heads.iter().flat_map(|head| tails.iter().map(move |tail| (head, tail))).take(MAX_RESULTS) {
+        for (head, tail) in heads
+            .iter()
+            .flat_map(|head| tails.iter().map(move |tail| (head, tail)))
+            .take(MAX_RESULTS)
+        {
             if !self.spend(head.text.len() + tail.text.len() + 1) {
                 break;
             }
@@ -61,20 +68,34 @@ impl Walker<'_> {
             Part::Bare(text) | Part::Quoted(text) => vec![globbed(text)],
             Part::Opaque(text) => vec![Arg::new(text, ArgKind::Unresolved)],
             Part::List(items) => self.expand_all(items, input),
-            Part::Variable { name, fallback, quoted } => {
+            Part::Variable {
+                name,
+                fallback,
+                quoted,
+            } => {
                 let values = match (self.variable(name), fallback) {
                     (Some(values), _) => values,
                     (None, Some(fallback)) if name == "TMPDIR" => self.expand(fallback, input),
                     (None, _) => vec![Arg::new(format!("${name}"), ArgKind::Unresolved)],
                 };
-                if *quoted || !stands_alone { values } else { values.iter().flat_map(split).collect() }
+                if *quoted || !stands_alone {
+                    values
+                } else {
+                    values.iter().flat_map(split).collect()
+                }
             }
-            Part::Substitution { script, quoted } => match self.subshell(script, &Stream::Nothing) {
-                Stream::Text(text) if *quoted || !stands_alone => vec![Arg::new(text.text.trim_end(), text.kind)],
-                Stream::Download => vec![Arg::new("$(…)", ArgKind::Download)],
-                Stream::Nothing | Stream::Unknown => vec![Arg::new("$(…)", ArgKind::Unresolved)],
-                listed => listed.items(),
-            },
+            Part::Substitution { script, quoted } => {
+                match self.subshell(script, &Stream::Nothing) {
+                    Stream::Text(text) if *quoted || !stands_alone => {
+                        vec![Arg::new(text.text.trim_end(), text.kind)]
+                    }
+                    Stream::Download => vec![Arg::new("$(…)", ArgKind::Download)],
+                    Stream::Nothing | Stream::Unknown => {
+                        vec![Arg::new("$(…)", ArgKind::Unresolved)]
+                    }
+                    listed => listed.items(),
+                }
+            }
             Part::Process(script) => {
                 let output = self.subshell(script, &Stream::Nothing);
                 let file = Arg::literal(format!("/dev/fd/{}", self.files.len()));
@@ -120,7 +141,9 @@ impl Walker<'_> {
         }
         let mut results = vec![Arg::literal("")];
         for piece in text.split_inclusive('}') {
-            let choices = piece.strip_suffix('}').and_then(|piece| piece.rsplit_once('{'));
+            let choices = piece
+                .strip_suffix('}')
+                .and_then(|piece| piece.rsplit_once('{'));
             let values = match choices.filter(|(_, choices)| choices.contains(',')) {
                 Some((before, choices)) => {
                     results = self.product(results, &[globbed(before)]);
@@ -135,7 +158,14 @@ impl Walker<'_> {
 }
 
 fn globbed(text: &str) -> Arg {
-    Arg::new(text, if text.contains(['*', '?']) { ArgKind::Glob } else { ArgKind::Literal })
+    Arg::new(
+        text,
+        if text.contains(['*', '?']) {
+            ArgKind::Glob
+        } else {
+            ArgKind::Literal
+        },
+    )
 }
 
 /// The words that an unquoted variable falls into.

@@ -13,23 +13,34 @@ pub fn listed(command: &Command) -> Vec<Arg> {
     let args = command.args.as_slice();
     let (roots, names, recurses): (Vec<&Arg>, Vec<String>, bool) = match command.program.as_str() {
         "find" => {
-            let after_modes = args.iter().skip_while(|arg| lists("-H -L -P -E -x", &arg.text));
+            let after_modes = args
+                .iter()
+                .skip_while(|arg| lists("-H -L -P -E -x", &arg.text));
             let roots = after_modes.take_while(|arg| !arg.is_option() && !lists("( !", &arg.text));
-            let is_shallow = values(args, "-maxdepth").iter().any(|depth| depth.text == "1");
+            let is_shallow = values(args, "-maxdepth")
+                .iter()
+                .any(|depth| depth.text == "1");
             (roots.collect(), find_names(args), !is_shallow)
         }
         "fd" | "fdfind" => {
-            let own = args.split(|arg| lists(FD_EXEC, &arg.text)).next().unwrap_or(args);
+            let own = args
+                .split(|arg| lists(FD_EXEC, &arg.text))
+                .next()
+                .unwrap_or(args);
             let operands = FD_VALUED.operands(own);
-            let mut names: Vec<String> =
-                values(own, "-e --extension").iter().map(|kind| format!("*.{}", kind.text)).collect();
+            let mut names: Vec<String> = values(own, "-e --extension")
+                .iter()
+                .map(|kind| format!("*.{}", kind.text))
+                .collect();
             if names.is_empty() {
                 names.extend(operands.first().map(|pattern| glob_of_regex(&pattern.text)));
             }
             (operands.into_iter().skip(1).collect(), names, true)
         }
         _ if command.dialect == Dialect::PowerShell => {
-            let filters = ["-Filter", "-Include"].into_iter().filter_map(|name| after_parameter(args, name));
+            let filters = ["-Filter", "-Include"]
+                .into_iter()
+                .filter_map(|name| after_parameter(args, name));
             let names: Vec<String> = filters
                 .flat_map(|rest| rest.iter().take_while(|arg| !arg.is_option()))
                 .map(|name| name.text.clone())
@@ -42,13 +53,21 @@ pub fn listed(command: &Command) -> Vec<Arg> {
     };
     let here = Arg::literal(".");
     let roots = if roots.is_empty() { vec![&here] } else { roots };
-    let names = if names.is_empty() { vec!["*".to_owned()] } else { names };
+    let names = if names.is_empty() {
+        vec!["*".to_owned()]
+    } else {
+        names
+    };
     let glob = |root: &Arg, name: &str| match (root.is_many() && name == "*", recurses) {
         (true, _) => Arg::new(&root.text, ArgKind::Glob),
         (false, true) => Arg::new(format!("{}/**/{name}", root.text), ArgKind::Glob),
         (false, false) => Arg::new(format!("{}/{name}", root.text), ArgKind::Glob),
     };
-    roots.iter().flat_map(|root| names.iter().map(|name| glob(root, name))).take(MAX_GLOBS).collect()
+    roots
+        .iter()
+        .flat_map(|root| names.iter().map(|name| glob(root, name)))
+        .take(MAX_GLOBS)
+        .collect()
 }
 
 /// The patterns that select files, leaving out those that are negated or pruned.
@@ -59,7 +78,12 @@ fn find_names(args: &[Arg]) -> Vec<String> {
             && !lists("! -not", text(index.wrapping_sub(1)))
             && (text(index + 2), text(index + 3)) != ("-prune", "-o")
     };
-    let pattern = |index: usize| text(index + 1).trim_start_matches("*/").trim_start_matches("./").to_owned();
+    let pattern = |index: usize| {
+        text(index + 1)
+            .trim_start_matches("*/")
+            .trim_start_matches("./")
+            .to_owned()
+    };
     (0..args.len()).filter(selects).map(pattern).collect()
 }
 
@@ -74,7 +98,13 @@ fn glob_of_regex(pattern: &str) -> String {
 
 /// The commands that `find -exec` or `fd -x` runs, with `{}` still in them.
 pub fn actions(command: &Command) -> Vec<&[Arg]> {
-    let starters = if command.is("find") { "-exec -execdir -ok -okdir" } else { FD_EXEC };
+    let starters = if command.is("find") {
+        "-exec -execdir -ok -okdir"
+    } else {
+        FD_EXEC
+    };
     let clauses = command.args.split(|arg| lists(starters, &arg.text)).skip(1);
-    clauses.filter_map(|clause| clause.split(|arg| lists("; +", &arg.text)).next()).collect()
+    clauses
+        .filter_map(|clause| clause.split(|arg| lists("; +", &arg.text)).next())
+        .collect()
 }

@@ -17,7 +17,11 @@ pub enum Valued<'a> {
 impl Valued<'_> {
     pub fn takes_next(self, option: &str) -> bool {
         // In a cluster such as `-itu`, only the last letter can take the next word.
-        let is_cluster = !option.starts_with("--") && option.bytes().skip(1).all(|byte| byte.is_ascii_alphabetic());
+        let is_cluster = !option.starts_with("--")
+            && option
+                .bytes()
+                .skip(1)
+                .all(|byte| byte.is_ascii_alphabetic());
         let has = |list: &str, letter: char| lists(list, &format!("-{letter}"));
         let mut letters = option.chars().skip(1);
         match self {
@@ -25,10 +29,13 @@ impl Valued<'_> {
             Self::Only(list) => {
                 lists(list, option)
                     || (is_cluster
-                        && letters.position(|letter| has(list, letter)) == option.len().checked_sub(2)
+                        && letters.position(|letter| has(list, letter))
+                            == option.len().checked_sub(2)
                         && option.len() > 2)
             }
-            Self::AllBut(list) => !lists(list, option) && (option.starts_with("--") || option.len() == 2),
+            Self::AllBut(list) => {
+                !lists(list, option) && (option.starts_with("--") || option.len() == 2)
+            }
         }
     }
 
@@ -40,7 +47,11 @@ impl Valued<'_> {
             if option.text == "--" {
                 return rest;
             }
-            args = if self.takes_next(&option.text) { rest.get(1..).unwrap_or_default() } else { rest };
+            args = if self.takes_next(&option.text) {
+                rest.get(1..).unwrap_or_default()
+            } else {
+                rest
+            };
         }
         args
     }
@@ -61,13 +72,16 @@ pub fn values(args: &[Arg], names: &str) -> Vec<Arg> {
     let mut found = Vec::new();
     for (index, arg) in args.iter().enumerate().filter(|(_, arg)| arg.is_option()) {
         let text = arg.text.as_str();
-        let is_cluster = text.len() <= 7 && text.bytes().skip(1).all(|byte| byte.is_ascii_alphabetic());
+        let is_cluster =
+            text.len() <= 7 && text.bytes().skip(1).all(|byte| byte.is_ascii_alphabetic());
         for name in names.split_ascii_whitespace() {
             let is_short = name.len() == 2;
             if text == name || (is_short && is_cluster && text.ends_with(&name[1..])) {
                 found.extend(args.get(index + 1).cloned());
             } else if let Some(rest) = text.strip_prefix(name) {
-                let value = rest.strip_prefix('=').or((is_short && !is_cluster).then_some(rest));
+                let value = rest
+                    .strip_prefix('=')
+                    .or((is_short && !is_cluster).then_some(rest));
                 found.extend(value.map(|value| Arg::new(value, arg.kind)));
             }
         }
@@ -80,7 +94,9 @@ pub fn is_parameter(given: &str, name: &str) -> bool {
     let (given, value) = given.split_once(':').unwrap_or((given, ""));
     given.len() > 1
         && !value.eq_ignore_ascii_case("$false")
-        && name.get(..given.len()).is_some_and(|head| head.eq_ignore_ascii_case(given))
+        && name
+            .get(..given.len())
+            .is_some_and(|head| head.eq_ignore_ascii_case(given))
 }
 
 /// The arguments after PowerShell's parameter `name`.

@@ -8,12 +8,14 @@ use super::walk::Walker;
 use super::{find, unescape};
 use crate::model::{Dialect, path};
 
-const DOWNLOADERS: &str = "curl wget fetch http https xh iwr irm invoke-webrequest invoke-restmethod";
+const DOWNLOADERS: &str =
+    "curl wget fetch http https xh iwr irm invoke-webrequest invoke-restmethod";
 /// Programs whose output is a part or another form of their input.
 const FILTERS: &str = "grep egrep rg sort uniq head tail sed tr gunzip gzip zcat xz tac pv envsubst \
     where-object where ? select-object select sort-object out-string";
 /// After one of these, a downloaded file no longer runs unseen.
-const INSPECTORS: &str = "sha256sum sha512sum shasum gpg gpgv cosign minisign less more get-filehash";
+const INSPECTORS: &str =
+    "sha256sum sha512sum shasum gpg gpgv cosign minisign less more get-filehash";
 /// The cmdlets that act on whatever is piped into them.
 const ITEM_CMDLETS: &str = "remove-item ri rm del erase rd rmdir clear-content clc";
 
@@ -24,7 +26,9 @@ impl Walker<'_> {
         let is_posix = command.dialect == Dialect::Posix;
         match command.program.as_str() {
             "cd" | "pushd" | "chdir" | "set-location" | "sl" | "push-location" => {
-                let folder = operands.iter().find(|arg| !arg.text.eq_ignore_ascii_case("/d"));
+                let folder = operands
+                    .iter()
+                    .find(|arg| !arg.text.eq_ignore_ascii_case("/d"));
                 self.enter(folder.unwrap_or(&Arg::literal("~")));
                 Stream::Nothing
             }
@@ -37,29 +41,53 @@ impl Walker<'_> {
                 Stream::Nothing
             }
             "read" | "mapfile" | "readarray" => {
-                let items = if matches!(input, Stream::Nothing) { Stream::Unknown.items() } else { input.items() };
-                self.variables.extend(args.last().map(|name| (name.text.clone(), items)));
+                let items = if matches!(input, Stream::Nothing) {
+                    Stream::Unknown.items()
+                } else {
+                    input.items()
+                };
+                self.variables
+                    .extend(args.last().map(|name| (name.text.clone(), items)));
                 Stream::Nothing
             }
             ":" | "true" => Stream::text(Arg::literal("")),
             "echo" | "write-output" | "echo." => {
                 let text = Arg::join(operands);
-                Stream::text(if is_posix { Arg::new(unescape(&text.text), text.kind) } else { text })
+                Stream::text(if is_posix {
+                    Arg::new(unescape(&text.text), text.kind)
+                } else {
+                    text
+                })
             }
             "printf" => printf(operands),
-            "pwd" | "get-location" => {
-                self.place.cwd.as_deref().map_or(Stream::Unknown, |cwd| Stream::text(Arg::literal(cwd)))
-            }
+            "pwd" | "get-location" => self
+                .place
+                .cwd
+                .as_deref()
+                .map_or(Stream::Unknown, |cwd| Stream::text(Arg::literal(cwd))),
             "mktemp" | "new-temporaryfile" => Stream::text(Arg::literal("/tmp/tmp.XXXXXX")),
             "realpath" | "resolve-path" | "get-item" | "gi" => Stream::text(Arg::join(operands)),
             "join-path" => {
-                let parts: Vec<Arg> = args.iter().filter(|arg| !arg.is_option()).cloned().collect();
+                let parts: Vec<Arg> = args
+                    .iter()
+                    .filter(|arg| !arg.is_option())
+                    .cloned()
+                    .collect();
                 let texts: Vec<&str> = parts.iter().map(|part| part.text.as_str()).collect();
                 Stream::text(Arg::new(texts.join("/"), Arg::join(&parts).kind))
             }
             "cat" | "type" | "get-content" | "gc" if !operands.is_empty() => {
-                let read = |file: &Arg| if file.text == "-" { input.clone() } else { self.read(file) };
-                operands.iter().map(read).fold(Stream::Nothing, Stream::then)
+                let read = |file: &Arg| {
+                    if file.text == "-" {
+                        input.clone()
+                    } else {
+                        self.read(file)
+                    }
+                };
+                operands
+                    .iter()
+                    .map(read)
+                    .fold(Stream::Nothing, Stream::then)
             }
             "cat" => input.clone(),
             "tee" => {
@@ -73,8 +101,9 @@ impl Walker<'_> {
                 Stream::Nothing
             }
             "base64" if command.has_arg("-d -D --decode") => match input {
-                Stream::Text(text) => decode_base64(&text.text)
-                    .map_or(Stream::Unknown, |bytes| Stream::text(Arg::literal(String::from_utf8_lossy(&bytes)))),
+                Stream::Text(text) => decode_base64(&text.text).map_or(Stream::Unknown, |bytes| {
+                    Stream::text(Arg::literal(String::from_utf8_lossy(&bytes)))
+                }),
                 other => other.clone(),
             },
             "find" | "fd" | "fdfind" | "ls" | "dir" | "gci" | "get-childitem" => {
@@ -82,12 +111,17 @@ impl Walker<'_> {
             }
             _ if command.is(DOWNLOADERS) => self.download(command),
             _ if command.is(INSPECTORS) => {
-                self.files.retain(|_, content| !matches!(content, Stream::Download));
+                self.files
+                    .retain(|_, content| !matches!(content, Stream::Download));
                 Stream::Unknown
             }
             _ => match line_template(command) {
                 Some(line) => Stream::text(Arg::literal(line)),
-                None if command.is(FILTERS) && matches!(input, Stream::Names(_) | Stream::Download) => input.clone(),
+                None if command.is(FILTERS)
+                    && matches!(input, Stream::Names(_) | Stream::Download) =>
+                {
+                    input.clone()
+                }
                 None => Stream::Unknown,
             },
         }
@@ -95,28 +129,40 @@ impl Walker<'_> {
 
     pub(super) fn enter(&mut self, folder: &Arg) {
         let previous = self.place.cwd.as_deref().map(Arg::literal);
-        let next = match self.variables.get("OLDPWD").and_then(|values| values.first()) {
+        let next = match self
+            .variables
+            .get("OLDPWD")
+            .and_then(|values| values.first())
+        {
             Some(old) if folder.text == "-" => old.text.clone(),
             _ => self.resolve(folder),
         };
         self.spend(next.len());
         self.place.cwd = Some(next.into());
-        self.variables.insert("OLDPWD".to_owned(), previous.into_iter().collect());
+        self.variables
+            .insert("OLDPWD".to_owned(), previous.into_iter().collect());
     }
 
     fn set(&mut self, command: &Command) {
-        let is_errexit = |arg: &Arg| arg.text == "errexit" || (arg.is_option() && arg.text.contains('e'));
+        let is_errexit =
+            |arg: &Arg| arg.text == "errexit" || (arg.is_option() && arg.text.contains('e'));
         if command.dialect == Dialect::Posix {
             self.place.stops_on_error |= command.args.iter().any(is_errexit);
         } else if let Some((name, value)) = Arg::join(&command.args).text.split_once('=') {
-            self.variables.insert(name.to_ascii_lowercase(), vec![Arg::literal(value.trim_end())]);
+            self.variables.insert(
+                name.to_ascii_lowercase(),
+                vec![Arg::literal(value.trim_end())],
+            );
         }
     }
 
     fn set_content(&mut self, command: &Command, input: &Stream) {
         let operands = Valued::Only("-Encoding -encoding").operands(&command.args);
-        let content = operands.get(1).map_or(input.clone(), |value| Stream::text(Arg::clone(value)));
-        let appends = command.is("add-content") || after_parameter(&command.args, "-Append").is_some();
+        let content = operands
+            .get(1)
+            .map_or(input.clone(), |value| Stream::text(Arg::clone(value)));
+        let appends =
+            command.is("add-content") || after_parameter(&command.args, "-Append").is_some();
         if let Some(file) = operands.first() {
             self.write(Arg::clone(file), content, appends);
         }
@@ -125,14 +171,26 @@ impl Walker<'_> {
     fn download(&mut self, command: &Command) -> Stream {
         let args = command.args.as_slice();
         let is_wget = command.is("wget") && command.dialect != Dialect::PowerShell;
-        let named = values(args, if is_wget { "-O --output-document" } else { "-o --output -OutFile -outfile" });
+        let named = values(
+            args,
+            if is_wget {
+                "-O --output-document"
+            } else {
+                "-o --output -OutFile -outfile"
+            },
+        );
         let has_cluster = |ending: &str| {
-            args.iter().any(|arg| arg.is_option() && !arg.text.starts_with("--") && arg.text.contains(ending))
+            args.iter().any(|arg| {
+                arg.is_option() && !arg.text.starts_with("--") && arg.text.contains(ending)
+            })
         };
         let file = match named.into_iter().next() {
             Some(file) => Some(file),
             None if is_wget && has_cluster("O-") => None,
-            None if is_wget || (command.is("curl") && (has_cluster("O") || command.has_arg("--remote-name"))) => {
+            None if is_wget
+                || (command.is("curl")
+                    && (has_cluster("O") || command.has_arg("--remote-name"))) =>
+            {
                 let url = args.iter().find(|arg| arg.text.contains("://"));
                 url.map(|url| Arg::literal(path::file_name(&url.text)))
             }
@@ -159,7 +217,12 @@ impl Walker<'_> {
 /// The command or statement that `sed` or `awk` builds around each line, with a variable for the line.
 fn line_template(command: &Command) -> Option<String> {
     const LINE: &str = "${_line}";
-    let script = || Valued::Only("-F -v").skip(&command.args).first().map(|script| script.text.as_str());
+    let script = || {
+        Valued::Only("-F -v")
+            .skip(&command.args)
+            .first()
+            .map(|script| script.text.as_str())
+    };
     let template = match command.program.as_str() {
         "sed" => {
             let mut substitution = script()?.strip_prefix('s')?.chars();
@@ -167,15 +230,23 @@ fn line_template(command: &Command) -> Option<String> {
             let mut parts = substitution.as_str().split(delimiter);
             match (parts.next()?, parts.next()?) {
                 ("^", prefix) => format!("{prefix}{LINE}"),
-                (".*" | "^.*" | "^.*$" | "(.*)" | r"\(.*\)", whole) => whole.replace('&', LINE).replace(r"\1", LINE),
+                (".*" | "^.*" | "^.*$" | "(.*)" | r"\(.*\)", whole) => {
+                    whole.replace('&', LINE).replace(r"\1", LINE)
+                }
                 _ => return None,
             }
         }
         "awk" | "gawk" | "mawk" => {
             let (_, printed) = script()?.split_once("print")?;
-            let words =
-                printed.trim_start_matches(['f', ' ', '(']).strip_prefix('"')?.split(['"', '%', '\\']).next()?;
-            format!("{words}{}{LINE}", if words.contains(' ') { "" } else { " " })
+            let words = printed
+                .trim_start_matches(['f', ' ', '('])
+                .strip_prefix('"')?
+                .split(['"', '%', '\\'])
+                .next()?;
+            format!(
+                "{words}{}{LINE}",
+                if words.contains(' ') { "" } else { " " }
+            )
         }
         _ => return None,
     };
@@ -183,23 +254,43 @@ fn line_template(command: &Command) -> Option<String> {
 }
 
 fn printf(args: &[Arg]) -> Stream {
-    let [format, values @ ..] = args else { return Stream::Unknown };
+    let [format, values @ ..] = args else {
+        return Stream::Unknown;
+    };
     let template = unescape(&format.text);
     let pieces: Vec<&str> = template.split("%s").collect();
     let mut text = String::new();
     // The format repeats while values are left, which only a short one may do here.
-    let per_round = if template.len() > 64 { values.len() } else { pieces.len() - 1 };
+    let per_round = if template.len() > 64 {
+        values.len()
+    } else {
+        pieces.len() - 1
+    };
     for round in values.chunks(per_round.max(1)) {
         for (index, piece) in pieces.iter().enumerate() {
             text.push_str(piece);
-            text.push_str(round.get(index).filter(|_| index + 1 < pieces.len()).map_or("", |value| &value.text));
+            text.push_str(
+                round
+                    .get(index)
+                    .filter(|_| index + 1 < pieces.len())
+                    .map_or("", |value| &value.text),
+            );
         }
     }
     let kind = Arg::join(args).kind;
-    Stream::text(Arg::new(if values.is_empty() { template.clone() } else { text }, kind.max(ArgKind::Literal)))
+    Stream::text(Arg::new(
+        if values.is_empty() {
+            template.clone()
+        } else {
+            text
+        },
+        kind.max(ArgKind::Literal),
+    ))
 }
 
 pub(super) fn decode_base64(text: &str) -> Option<Vec<u8>> {
     let compact: String = text.split_whitespace().collect();
-    base64::engine::general_purpose::STANDARD.decode(compact).ok()
+    base64::engine::general_purpose::STANDARD
+        .decode(compact)
+        .ok()
 }

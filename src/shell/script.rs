@@ -49,13 +49,21 @@ impl Call {
             (Some(key), value) => Arg::literal(format!("--{key}={value}")),
             (None, _) => argument.value.clone(),
         };
-        self.subject.iter().cloned().chain(self.arguments.iter().map(as_arg)).collect()
+        self.subject
+            .iter()
+            .cloned()
+            .chain(self.arguments.iter().map(as_arg))
+            .collect()
     }
 
     /// The argument or object field named `key`, if its value is written out in the call.
     pub fn literal(&self, key: &str) -> Option<&str> {
-        let argument = self.arguments.iter().find(|argument| argument.key.as_deref() == Some(key))?;
-        (argument.is_plain && argument.value.kind == ArgKind::Literal).then_some(&argument.value.text)
+        let argument = self
+            .arguments
+            .iter()
+            .find(|argument| argument.key.as_deref() == Some(key))?;
+        (argument.is_plain && argument.value.kind == ArgKind::Literal)
+            .then_some(&argument.value.text)
     }
 
     pub fn has_list(&self) -> bool {
@@ -73,7 +81,8 @@ enum Token<'a> {
 use Token::{Name, Symbol, Text};
 
 pub fn calls(source: &str, comments: Comments) -> Vec<Call> {
-    let (tokens, spans): (Vec<Token<'_>>, Vec<Span>) = tokenize(source, comments).into_iter().unzip();
+    let (tokens, spans): (Vec<Token<'_>>, Vec<Span>) =
+        tokenize(source, comments).into_iter().unzip();
     let mut reader = Reader::default();
     let mut calls = Vec::new();
     // The dotted name being read, where it starts, and the same for each open bracket.
@@ -100,18 +109,23 @@ pub fn calls(source: &str, comments: Comments) -> Vec<Call> {
                 };
                 if !matches!(previous, Some(Name("def" | "function"))) {
                     let (mut call, used) = reader.call(&chain.0, inside);
-                    let subject = &tokens
-                        [chain.1.max(index.saturating_sub(MAX_ARGUMENT_TOKENS))..index.saturating_sub(1).max(chain.1)];
+                    let subject = &tokens[chain.1.max(index.saturating_sub(MAX_ARGUMENT_TOKENS))
+                        ..index.saturating_sub(1).max(chain.1)];
                     call.subject = Some(reader.value(subject))
                         .filter(|subject| *name == "unlink" && subject.kind != ArgKind::Unresolved);
-                    call.span = spans[chain.1].start..spans[(index + 1 + used).min(spans.len() - 1)].end;
+                    call.span =
+                        spans[chain.1].start..spans[(index + 1 + used).min(spans.len() - 1)].end;
                     calls.push(call);
                 }
             }
             Symbol('(' | '[') => open.push(std::mem::replace(&mut chain, (String::new(), index))),
             Symbol(')' | ']') => {
                 chain = open.pop().unwrap_or((String::new(), index));
-                chain.0.push_str(if previous == Some(&Symbol('(')) { "()" } else { "(_)" });
+                chain.0.push_str(if previous == Some(&Symbol('(')) {
+                    "()"
+                } else {
+                    "(_)"
+                });
             }
             Symbol('.') => {}
             Symbol(_) | Text(_) => chain = (String::new(), index),
@@ -132,7 +146,9 @@ impl<'a> Reader<'a> {
         let expression = match rest {
             [Symbol('='), Symbol('=' | '>'), ..] => return,
             [Symbol('='), expression @ ..] if !is_argument => expression,
-            [Name("in" | "of"), expression @ ..] if matches!(previous, Some(Name("for" | "const" | "let"))) => {
+            [Name("in" | "of"), expression @ ..]
+                if matches!(previous, Some(Name("for" | "const" | "let"))) =>
+            {
                 expression
             }
             _ => return,
@@ -147,16 +163,27 @@ impl<'a> Reader<'a> {
 
     /// Reads the arguments in `inside`, with lists and objects laid flat, and counts their tokens.
     fn call(&self, callee: &str, inside: &[Token<'a>]) -> (Call, usize) {
-        let mut call =
-            Call { callee: callee.to_owned(), span: 0..0, arguments: Vec::new(), subject: None, has_list: false };
+        let mut call = Call {
+            callee: callee.to_owned(),
+            span: 0..0,
+            arguments: Vec::new(),
+            subject: None,
+            has_list: false,
+        };
         let (mut at, mut depth, mut key) = (0, 0_usize, None);
-        let is_bare = |at: usize| at > 0 && matches!(inside.first(), Some(Text(_))) && inside[at - 1] != Symbol(',');
+        let is_bare = |at: usize| {
+            at > 0 && matches!(inside.first(), Some(Text(_))) && inside[at - 1] != Symbol(',')
+        };
         while let Some(rest) = inside.get(at..) {
             at += match rest {
                 [] | [Symbol(')' | ';'), ..] => break,
                 [Symbol('\n'), ..] if depth == 0 && is_bare(at) => break,
                 [Symbol('{'), Symbol('}'), ..] => {
-                    call.arguments.push(Argument { key: key.take(), value: Arg::literal("{}"), is_plain: true });
+                    call.arguments.push(Argument {
+                        key: key.take(),
+                        value: Arg::literal("{}"),
+                        is_plain: true,
+                    });
                     2
                 }
                 [Symbol(bracket @ ('[' | '{')), ..] => {
@@ -185,8 +212,13 @@ impl<'a> Reader<'a> {
                 }
                 _ => {
                     let length = expression_length(rest, ",;\n").max(1);
-                    let is_plain = length == 1 && !matches!(rest[0], Name(name) if self.variables.contains_key(name));
-                    call.arguments.push(Argument { key: key.take(), value: self.value(&rest[..length]), is_plain });
+                    let is_plain = length == 1
+                        && !matches!(rest[0], Name(name) if self.variables.contains_key(name));
+                    call.arguments.push(Argument {
+                        key: key.take(),
+                        value: self.value(&rest[..length]),
+                        is_plain,
+                    });
                     length
                 }
             };
@@ -198,20 +230,32 @@ impl<'a> Reader<'a> {
     fn value(&self, expression: &[Token<'a>]) -> Arg {
         use super::options::lists;
         if let [Name(word)] = expression
-            && (lists("true True TRUE false False FALSE", word) || word.starts_with(|c: char| c.is_ascii_digit()))
+            && (lists("true True TRUE false False FALSE", word)
+                || word.starts_with(|c: char| c.is_ascii_digit()))
         {
             return Arg::literal(*word);
         }
         let is_list = expression.first() == Some(&Symbol('['));
-        let mut value =
-            Arg::new(if is_list { "$_" } else { "" }, if is_list { ArgKind::Unresolved } else { ArgKind::Literal });
+        let mut value = Arg::new(
+            if is_list { "$_" } else { "" },
+            if is_list {
+                ArgKind::Unresolved
+            } else {
+                ArgKind::Literal
+            },
+        );
         let mut separator = "";
         for (index, token) in expression.iter().enumerate() {
             let next = expression.get(index + 1);
             let part = match token {
                 Text(text) => text.clone(),
                 Name(name) if self.variables.contains_key(name) => self.variables[name].clone(),
-                Name(name) if lists("mkdtemp mkdtempSync tmpdir gettempdir TemporaryDirectory", name) => {
+                Name(name)
+                    if lists(
+                        "mkdtemp mkdtempSync tmpdir gettempdir TemporaryDirectory",
+                        name,
+                    ) =>
+                {
                     Arg::literal("/tmp/tmp.XXXXXX")
                 }
                 Name("home" | "homedir") => Arg::literal("~"),
@@ -219,13 +263,20 @@ impl<'a> Reader<'a> {
                     value.kind = ArgKind::Glob;
                     continue;
                 }
-                Name(name) if next == Some(&Symbol('.')) || lists(PATH_CALLS, name) || lists("await new", name) => {
+                Name(name)
+                    if next == Some(&Symbol('.'))
+                        || lists(PATH_CALLS, name)
+                        || lists("await new", name) =>
+                {
                     continue;
                 }
                 Name(_) => Arg::new("$_", ArgKind::Unresolved),
                 Symbol(symbol) => {
-                    separator =
-                        if matches!(symbol, ',' | '/' | '.') && !value.text.is_empty() { "/" } else { separator };
+                    separator = if matches!(symbol, ',' | '/' | '.') && !value.text.is_empty() {
+                        "/"
+                    } else {
+                        separator
+                    };
                     continue;
                 }
             };
@@ -234,9 +285,13 @@ impl<'a> Reader<'a> {
             value.kind = value.kind.max(part.kind);
         }
         match value {
-            Arg { kind: ArgKind::Glob, text } if !text.contains('*') => {
-                Arg::new(format!("{}/*", if text.is_empty() { "." } else { &text }), ArgKind::Glob)
-            }
+            Arg {
+                kind: ArgKind::Glob,
+                text,
+            } if !text.contains('*') => Arg::new(
+                format!("{}/*", if text.is_empty() { "." } else { &text }),
+                ArgKind::Glob,
+            ),
             Arg { text, .. } if text.is_empty() && !matches!(expression, [Text(_)]) => {
                 Arg::new("$_", ArgKind::Unresolved)
             }
@@ -272,7 +327,12 @@ fn tokenize(source: &str, comments: Comments) -> Vec<(Token<'_>, Span)> {
             '/' if comments == Comments::Slashes && rest.starts_with("//") => (None, before("\n")),
             '/' if comments == Comments::Slashes && rest.starts_with("/*") => (None, before("*/")),
             '\'' | '"' | '`' => string(rest, ""),
-            _ if ["::", "->", "?."].iter().any(|member| rest.starts_with(member)) => (Some(Symbol('.')), 2),
+            _ if ["::", "->", "?."]
+                .iter()
+                .any(|member| rest.starts_with(member)) =>
+            {
+                (Some(Symbol('.')), 2)
+            }
             _ if is_name(first) => {
                 let (name, after) = rest.split_at(rest.find(|c| !is_name(c)).unwrap_or(rest.len()));
                 if super::options::lists("f r b rb rf fr", name) && after.starts_with(['\'', '"']) {
@@ -282,7 +342,10 @@ fn tokenize(source: &str, comments: Comments) -> Vec<(Token<'_>, Span)> {
                     (Some(Name(name)), name.len())
                 }
             }
-            _ => ((first == '\n' || !first.is_whitespace()).then_some(Symbol(first)), first.len_utf8()),
+            _ => (
+                (first == '\n' || !first.is_whitespace()).then_some(Symbol(first)),
+                first.len_utf8(),
+            ),
         };
         match token {
             Some(Symbol(bracket @ ('(' | '[' | '{'))) => brackets.push(bracket),
@@ -307,13 +370,27 @@ fn string(source: &str, prefix: &str) -> (Option<Token<'static>>, usize) {
         escaped = *character == '\\' && !escaped;
         is_end
     };
-    let length = inside.char_indices().find(ends).map_or(inside.len(), |(index, _)| index);
+    let length = inside
+        .char_indices()
+        .find(ends)
+        .map_or(inside.len(), |(index, _)| index);
     let raw = &inside[..length];
-    let mut text = if prefix.contains('r') { raw.to_owned() } else { unescape(raw) };
+    let mut text = if prefix.contains('r') {
+        raw.to_owned()
+    } else {
+        unescape(raw)
+    };
     if prefix.contains('f') {
         text = text.replace('{', "${");
     }
     let is_computed = (quote == "`" || prefix.contains('f')) && text.contains("${");
-    let kind = if is_computed { ArgKind::Unresolved } else { ArgKind::Literal };
-    (Some(Text(Arg::new(text, kind))), source.len().min(length + 2 * quote.len()))
+    let kind = if is_computed {
+        ArgKind::Unresolved
+    } else {
+        ArgKind::Literal
+    };
+    (
+        Some(Text(Arg::new(text, kind))),
+        source.len().min(length + 2 * quote.len()),
+    )
 }

@@ -11,7 +11,12 @@ pub fn statements(text: &str) -> Vec<(Span, String)> {
     for (span, statement) in split(text) {
         let upper = statement.to_ascii_uppercase();
         match upper.split(' ').take(3).collect::<Vec<_>>().as_slice() {
-            ["BEGIN"] | ["BEGIN" | "START", "TRANSACTION" | "TRAN" | "WORK" | "IMMEDIATE", ..] => {
+            ["BEGIN"]
+            | [
+                "BEGIN" | "START",
+                "TRANSACTION" | "TRAN" | "WORK" | "IMMEDIATE",
+                ..,
+            ] => {
                 transaction = Some(kept.len());
             }
             ["COMMIT" | "END", ..] => transaction = None,
@@ -51,14 +56,21 @@ impl Splitter {
     fn close_bracket(&mut self, at: usize) {
         let inner = self.levels.pop().unwrap_or_default();
         // `WITH gone AS (DELETE FROM t)` deletes, though it is in brackets.
-        if ["DELETE ", "UPDATE "].iter().any(|verb| starts_with(&inner, verb)) {
-            self.done.push((self.start.unwrap_or(at)..at, inner.trim().to_owned()));
+        if ["DELETE ", "UPDATE "]
+            .iter()
+            .any(|verb| starts_with(&inner, verb))
+        {
+            self.done
+                .push((self.start.unwrap_or(at)..at, inner.trim().to_owned()));
         }
         self.current().push_str("()");
     }
 
     fn finish(&mut self, at: usize) {
-        let statement = std::mem::take(&mut self.levels).into_iter().next().unwrap_or_default();
+        let statement = std::mem::take(&mut self.levels)
+            .into_iter()
+            .next()
+            .unwrap_or_default();
         if let Some(start) = self.start.take() {
             self.done.push((start..at, statement.trim().to_owned()));
         }
@@ -66,7 +78,8 @@ impl Splitter {
 }
 
 fn starts_with(text: &str, prefix: &str) -> bool {
-    text.get(..prefix.len()).is_some_and(|head| head.eq_ignore_ascii_case(prefix))
+    text.get(..prefix.len())
+        .is_some_and(|head| head.eq_ignore_ascii_case(prefix))
 }
 
 fn split(text: &str) -> Vec<(Span, String)> {
@@ -74,8 +87,11 @@ fn split(text: &str) -> Vec<(Span, String)> {
     let mut at = 0;
     while let Some(character) = text[at..].chars().next() {
         let rest = &text[at..];
-        let through =
-            |skip: usize, end: &str| rest[skip..].find(end).map_or(rest.len(), |found| skip + found + end.len());
+        let through = |skip: usize, end: &str| {
+            rest[skip..]
+                .find(end)
+                .map_or(rest.len(), |found| skip + found + end.len())
+        };
         let mut length = character.len_utf8();
         let starts_line = at == 0 || text.as_bytes()[at - 1] == b'\n';
         match character {
@@ -88,7 +104,9 @@ fn split(text: &str) -> Vec<(Span, String)> {
             '\\' | '.' | '#' if splitter.start.is_none() => length = through(1, "\n"),
             'G' | 'g'
                 if starts_line
-                    && rest.get(..through(1, "\n")).is_some_and(|line| line.trim().eq_ignore_ascii_case("go")) =>
+                    && rest
+                        .get(..through(1, "\n"))
+                        .is_some_and(|line| line.trim().eq_ignore_ascii_case("go")) =>
             {
                 length = 2;
                 splitter.finish(at);
@@ -111,7 +129,9 @@ fn split(text: &str) -> Vec<(Span, String)> {
                     }
                     '"' | '`' => {
                         length = through(1, &rest[..1]);
-                        let name = rest[..length].trim_matches(character).replace(char::is_whitespace, "_");
+                        let name = rest[..length]
+                            .trim_matches(character)
+                            .replace(char::is_whitespace, "_");
                         splitter.current().push_str(&name);
                     }
                     '(' => {
@@ -132,18 +152,28 @@ fn split(text: &str) -> Vec<(Span, String)> {
 #[cfg(test)]
 mod tests {
     fn texts(sql: &str) -> Vec<String> {
-        super::statements(sql).into_iter().map(|(_, text)| text).collect()
+        super::statements(sql)
+            .into_iter()
+            .map(|(_, text)| text)
+            .collect()
     }
 
     #[test]
     fn hides_strings_comments_and_brackets() {
-        let sql = "-- DROP TABLE a;\nUPDATE \"t\" SET x = (SELECT 1 WHERE y), z = 'a;b' /* WHERE */";
+        let sql =
+            "-- DROP TABLE a;\nUPDATE \"t\" SET x = (SELECT 1 WHERE y), z = 'a;b' /* WHERE */";
         assert_eq!(texts(sql), ["UPDATE t SET x = (), z = ''"]);
     }
 
     #[test]
     fn leaves_out_what_is_rolled_back() {
-        assert_eq!(texts("DELETE FROM a; BEGIN; DELETE FROM b; ROLLBACK;"), ["DELETE FROM a"]);
-        assert_eq!(texts("BEGIN; DELETE FROM b; COMMIT; ROLLBACK"), ["DELETE FROM b"]);
+        assert_eq!(
+            texts("DELETE FROM a; BEGIN; DELETE FROM b; ROLLBACK;"),
+            ["DELETE FROM a"]
+        );
+        assert_eq!(
+            texts("BEGIN; DELETE FROM b; COMMIT; ROLLBACK"),
+            ["DELETE FROM b"]
+        );
     }
 }

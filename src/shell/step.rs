@@ -62,7 +62,10 @@ pub enum ArgKind {
 
 impl Arg {
     pub fn new(text: impl Into<String>, kind: ArgKind) -> Self {
-        Self { text: text.into(), kind }
+        Self {
+            text: text.into(),
+            kind,
+        }
     }
 
     pub fn literal(text: impl Into<String>) -> Self {
@@ -80,34 +83,58 @@ impl Arg {
     /// The arguments as one line, as `ssh` and `eval` join them.
     pub fn join(args: &[Self]) -> Self {
         let texts: Vec<&str> = args.iter().map(|arg| arg.text.as_str()).collect();
-        Self::new(texts.join(" "), args.iter().map(|arg| arg.kind).max().unwrap_or(ArgKind::Literal))
+        Self::new(
+            texts.join(" "),
+            args.iter()
+                .map(|arg| arg.kind)
+                .max()
+                .unwrap_or(ArgKind::Literal),
+        )
     }
 }
 
 impl Command {
     pub fn new(program: &str, args: Vec<Arg>, dialect: Dialect) -> Self {
         // A package runner takes `@railway/cli` for `railway`.
-        let scope = program.strip_prefix('@').and_then(|package| package.split('@').next()?.strip_suffix("/cli"));
-        let mut name = scope.unwrap_or_else(|| path::file_name(program)).to_ascii_lowercase();
-        let suffix = [".exe", ".cmd", ".bat", ".com"].iter().find(|suffix| name.ends_with(**suffix));
+        let scope = program
+            .strip_prefix('@')
+            .and_then(|package| package.split('@').next()?.strip_suffix("/cli"));
+        let mut name = scope
+            .unwrap_or_else(|| path::file_name(program))
+            .to_ascii_lowercase();
+        let suffix = [".exe", ".cmd", ".bat", ".com"]
+            .iter()
+            .find(|suffix| name.ends_with(**suffix));
         name.truncate(name.len() - suffix.map_or(0, |suffix| suffix.len()));
         if let Some(version) = name.rfind('@').filter(|at| *at > 0) {
             name.truncate(version);
         }
         if let Some(base) = ["python", "pypy", "pip", "php"].iter().find(|base| {
-            name.strip_prefix(**base).is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'))
+            name.strip_prefix(**base).is_some_and(|rest| {
+                rest.bytes()
+                    .all(|byte| byte.is_ascii_digit() || byte == b'.')
+            })
         }) {
             name.truncate(base.len());
         }
         // Homebrew installs GNU's tools with a `g` in front.
-        if super::options::lists("grm gfind gxargs gdd gshred gchmod gchown gtruncate gcp gmv", &name) {
+        if super::options::lists(
+            "grm gfind gxargs gdd gshred gchmod gchown gtruncate gcp gmv",
+            &name,
+        ) {
             name.remove(0);
         }
-        Self { program: name, args, dialect }
+        Self {
+            program: name,
+            args,
+            dialect,
+        }
     }
 
     pub fn has_arg(&self, names: &str) -> bool {
-        self.args.iter().any(|arg| super::options::lists(names, &arg.text))
+        self.args
+            .iter()
+            .any(|arg| super::options::lists(names, &arg.text))
     }
 
     pub fn is(&self, programs: &str) -> bool {
@@ -129,14 +156,22 @@ pub enum Stream {
 
 impl Stream {
     pub fn text(text: Arg) -> Self {
-        if text.kind == ArgKind::Download { Self::Download } else { Self::Text(Rc::new(text)) }
+        if text.kind == ArgKind::Download {
+            Self::Download
+        } else {
+            Self::Text(Rc::new(text))
+        }
     }
 
     /// The items that `xargs`, `read` or a loop would take from it.
     pub fn items(&self) -> Vec<Arg> {
         match self {
             Self::Nothing => Vec::new(),
-            Self::Text(text) => text.text.split_whitespace().map(|item| Arg::new(item, text.kind)).collect(),
+            Self::Text(text) => text
+                .text
+                .split_whitespace()
+                .map(|item| Arg::new(item, text.kind))
+                .collect(),
             Self::Names(names) => names.to_vec(),
             Self::Download | Self::Unknown => vec![Arg::new("$(…)", ArgKind::Listed)],
         }

@@ -89,7 +89,9 @@ pub enum Part {
 
 impl Word {
     pub fn quoted(text: &str) -> Self {
-        Self { parts: vec![Part::Quoted(text.to_owned())] }
+        Self {
+            parts: vec![Part::Quoted(text.to_owned())],
+        }
     }
 
     /// The text of a word without quotes or expansions, as keywords are.
@@ -101,18 +103,25 @@ impl Word {
     }
 
     pub fn is_keyword(&self, keyword: &str) -> bool {
-        self.bare().is_some_and(|text| text.eq_ignore_ascii_case(keyword))
+        self.bare()
+            .is_some_and(|text| text.eq_ignore_ascii_case(keyword))
     }
 
     pub fn push_text(&mut self, text: &str, quoted: bool) {
         match (self.parts.last_mut(), quoted) {
-            (Some(Part::Quoted(last)), true) | (Some(Part::Bare(last)), false) => last.push_str(text),
+            (Some(Part::Quoted(last)), true) | (Some(Part::Bare(last)), false) => {
+                last.push_str(text)
+            }
             (_, true) => self.parts.push(Part::Quoted(text.to_owned())),
             (_, false) => self.parts.push(Part::Bare(text.to_owned())),
         }
     }
 
     pub fn push_variable(&mut self, name: &str, quoted: bool) {
-        self.parts.push(Part::Variable { name: name.to_owned(), fallback: None, quoted });
+        self.parts.push(Part::Variable {
+            name: name.to_owned(),
+            fallback: None,
+            quoted,
+        });
     }
 }

@@ -59,12 +59,27 @@ impl<'a> Walker<'a> {
             let typed = Stream::text(Arg::literal(call.command));
             walker.script(&parser::parse(program, call.dialect)?, &typed);
             // Starting the program was a call of its own.
-            let own = Self::follow(&Invocation { command: program, typed_into: None, ..*call })?;
-            let own: Vec<String> = own.iter().map(|step| format!("{:?}", step.action)).collect();
-            walker.steps.retain(|step| !own.contains(&format!("{:?}", step.action)));
-            walker.steps.iter_mut().for_each(|step| step.depends_from = usize::MAX);
+            let own = Self::follow(&Invocation {
+                command: program,
+                typed_into: None,
+                ..*call
+            })?;
+            let own: Vec<String> = own
+                .iter()
+                .map(|step| format!("{:?}", step.action))
+                .collect();
+            walker
+                .steps
+                .retain(|step| !own.contains(&format!("{:?}", step.action)));
+            walker
+                .steps
+                .iter_mut()
+                .for_each(|step| step.depends_from = usize::MAX);
         } else {
-            walker.script(&parser::parse(call.command, call.dialect)?, &Stream::Nothing);
+            walker.script(
+                &parser::parse(call.command, call.dialect)?,
+                &Stream::Nothing,
+            );
         }
         walker.budget.map(|_| walker.steps).ok_or(TooComplex)
     }
@@ -76,8 +91,20 @@ impl<'a> Walker<'a> {
     }
 
     pub fn record(&mut self, action: Action) {
-        let Place { span, cwd, remote, depends_from, .. } = self.place.clone();
-        self.steps.push(Step { action, span, cwd, remote, depends_from });
+        let Place {
+            span,
+            cwd,
+            remote,
+            depends_from,
+            ..
+        } = self.place.clone();
+        self.steps.push(Step {
+            action,
+            span,
+            cwd,
+            remote,
+            depends_from,
+        });
     }
 
     /// Runs `work` one level deeper, or gives up on the whole command at the depth limit.
@@ -175,7 +202,9 @@ impl<'a> Walker<'a> {
                     input = self.read(&file);
                 }
                 Redirect::Text(text) => {
-                    input = text.get().map_or(Stream::Unknown, |text| Stream::text(self.expand_whole(text)));
+                    input = text.get().map_or(Stream::Unknown, |text| {
+                        Stream::text(self.expand_whole(text))
+                    });
                 }
                 Redirect::Write(_) | Redirect::Append(_) => {}
             }
@@ -186,8 +215,11 @@ impl<'a> Walker<'a> {
             if let Redirect::Write(file) | Redirect::Append(file) = redirect {
                 let file = self.expand_whole(file);
                 let content = std::mem::take(&mut output);
-                let content =
-                    if self.reads_own_output(first_step, &file) { Stream::text(Arg::literal("")) } else { content };
+                let content = if self.reads_own_output(first_step, &file) {
+                    Stream::text(Arg::literal(""))
+                } else {
+                    content
+                };
                 self.write(file, content, matches!(redirect, Redirect::Append(_)));
             }
         }
@@ -208,7 +240,9 @@ impl<'a> Walker<'a> {
                 let assignments = words.iter().take_while(|word| self.assign(word)).count();
                 let command = &words[assignments..];
                 if command.first().is_some_and(|first| {
-                    ["export", "local", "declare", "readonly"].iter().any(|keyword| first.is_keyword(keyword))
+                    ["export", "local", "declare", "readonly"]
+                        .iter()
+                        .any(|keyword| first.is_keyword(keyword))
                 }) {
                     command.iter().for_each(|word| _ = self.assign(word));
                     return Stream::Nothing;
@@ -219,7 +253,10 @@ impl<'a> Walker<'a> {
             Body::Values(words) => {
                 let values = self.expand_all(words, input);
                 match values.as_slice() {
-                    _ if values.iter().any(|value| value.text.to_ascii_lowercase().contains(".downloadstring")) => {
+                    _ if values.iter().any(|value| {
+                        value.text.to_ascii_lowercase().contains(".downloadstring")
+                    }) =>
+                    {
                         Stream::Download
                     }
                     [one] if !one.is_many() => Stream::text(one.clone()),
@@ -261,12 +298,20 @@ impl<'a> Walker<'a> {
         }) else {
             return false;
         };
-        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        if name.is_empty()
+            || !name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        {
             return false;
         }
         let mut values = self.expand(word, &Stream::Nothing);
         for value in &mut values {
-            value.text = value.text.get(name.len() + 1..).unwrap_or_default().to_owned();
+            value.text = value
+                .text
+                .get(name.len() + 1..)
+                .unwrap_or_default()
+                .to_owned();
         }
         values.retain(|value| value.text != "$(…)" || value.kind != ArgKind::Unresolved);
         self.variables.insert(name.to_owned(), values);
@@ -275,14 +320,17 @@ impl<'a> Walker<'a> {
 
     pub fn set_parameters(&mut self, args: &[Arg]) {
         for (index, arg) in args.iter().take(9).enumerate() {
-            self.variables.insert((index + 1).to_string(), vec![arg.clone()]);
+            self.variables
+                .insert((index + 1).to_string(), vec![arg.clone()]);
         }
         self.variables.insert("@".to_owned(), args.to_vec());
     }
 
     /// Follows one expanded command, and gives what it would print.
     pub fn run(&mut self, args: &[Arg], input: &Stream) -> Stream {
-        let [program, args @ ..] = args else { return Stream::Nothing };
+        let [program, args @ ..] = args else {
+            return Stream::Nothing;
+        };
         if !self.spend(args.iter().map(|arg| arg.text.len() + 1).sum()) {
             return Stream::Unknown;
         }
@@ -294,7 +342,11 @@ impl<'a> Walker<'a> {
             return Stream::Unknown;
         }
         let command = Command::new(&program.text, args.to_vec(), self.place.dialect);
-        let name = if command.dialect == Dialect::Posix { &program.text } else { &command.program };
+        let name = if command.dialect == Dialect::Posix {
+            &program.text
+        } else {
+            &command.program
+        };
         // Taken out while it runs, so that a function that calls itself ends.
         if let Some((name, body)) = self.functions.remove_entry(name) {
             self.set_parameters(args);
@@ -305,7 +357,9 @@ impl<'a> Walker<'a> {
         let command = self.with_piped_operands(command, input);
         self.record(Action::Run(command.clone()));
         self.deeper(|walker| {
-            let inner = walker.unwrap(&command, input).or_else(|| walker.receive(&command, input));
+            let inner = walker
+                .unwrap(&command, input)
+                .or_else(|| walker.receive(&command, input));
             inner.unwrap_or_else(|| walker.output(&command, input))
         })
     }
@@ -318,7 +372,11 @@ impl<'a> Walker<'a> {
         match file.text.as_str() {
             "/dev/null" | "nul" | "NUL" => Stream::text(Arg::literal("")),
             _ if self.files.is_empty() => Stream::Unknown,
-            _ => self.files.get(&self.resolve(file)).cloned().unwrap_or(Stream::Unknown),
+            _ => self
+                .files
+                .get(&self.resolve(file))
+                .cloned()
+                .unwrap_or(Stream::Unknown),
         }
     }
 
@@ -330,9 +388,20 @@ impl<'a> Walker<'a> {
         let resolved = self.resolve(&file);
         let earlier = self.files.remove(&resolved);
         if !appends && earlier.is_none() {
-            let is_empty = matches!(&content, Stream::Text(text) if matches!(text.text.trim(), "" | "$null"));
-            self.record(if is_empty { Action::Empty(file) } else { Action::Overwrite(file) });
+            let is_empty =
+                matches!(&content, Stream::Text(text) if matches!(text.text.trim(), "" | "$null"));
+            self.record(if is_empty {
+                Action::Empty(file)
+            } else {
+                Action::Overwrite(file)
+            });
         }
-        self.files.insert(resolved, earlier.filter(|_| appends).unwrap_or_default().then(content));
+        self.files.insert(
+            resolved,
+            earlier
+                .filter(|_| appends)
+                .unwrap_or_default()
+                .then(content),
+        );
     }
 }

@@ -40,7 +40,13 @@ const fn local(
     valued: Valued<'static>,
     payload: Payload,
 ) -> Wrapper {
-    Wrapper { programs, subcommands, valued, payload, remote: false }
+    Wrapper {
+        programs,
+        subcommands,
+        valued,
+        payload,
+        remote: false,
+    }
 }
 
 const fn remote(
@@ -49,7 +55,13 @@ const fn remote(
     valued: Valued<'static>,
     payload: Payload,
 ) -> Wrapper {
-    Wrapper { programs, subcommands, valued, payload, remote: true }
+    Wrapper {
+        programs,
+        subcommands,
+        valued,
+        payload,
+        remote: true,
+    }
 }
 
 const NONE: Valued<'static> = Only("");
@@ -63,9 +75,19 @@ const PACKAGE_RUNNER: Valued<'static> = Only(
 );
 
 const WRAPPERS: &[Wrapper] = &[
-    local("sudo doas gsudo pkexec run0", "", Only("-u -g -h -p -C -D -R -T -U --user --group --chdir"), Words(0)),
+    local(
+        "sudo doas gsudo pkexec run0",
+        "",
+        Only("-u -g -h -p -C -D -R -T -U --user --group --chdir"),
+        Words(0),
+    ),
     local("runuser bwrap", "", NONE, After("--")),
-    local("su runuser script sg nix-shell", "", NONE, Payload::Option("-c --command --run")),
+    local(
+        "su runuser script sg nix-shell",
+        "",
+        NONE,
+        Payload::Option("-c --command --run"),
+    ),
     local("script sg", "", NONE, Words(1)),
     local("runuser", "", Only("-u -g"), Words(0)),
     local("env cross-env", "", Only("-u --unset -C --chdir"), Words(0)),
@@ -76,35 +98,95 @@ const WRAPPERS: &[Wrapper] = &[
         Words(0),
     ),
     local("time gtime", "", Only("-f --format -o --output"), Words(0)),
-    local("nice ionice stdbuf", "", Only("-n --adjustment -c --class --classdata -i -o -e"), Words(0)),
+    local(
+        "nice ionice stdbuf",
+        "",
+        Only("-n --adjustment -c --class --classdata -i -o -e"),
+        Words(0),
+    ),
     local("strace ltrace", "", Only("-e -o -p -P -s -u -E"), Words(0)),
-    local("xvfb-run", "", Only("-n -s --server-args -e -f -w"), Words(0)),
-    local("systemd-run systemd-inhibit", "", Only("-u --unit -p --property -E --setenv --uid --what --why"), Words(0)),
+    local(
+        "xvfb-run",
+        "",
+        Only("-n -s --server-args -e -f -w"),
+        Words(0),
+    ),
+    local(
+        "systemd-run systemd-inhibit",
+        "",
+        Only("-u --unit -p --property -E --setenv --uid --what --why"),
+        Words(0),
+    ),
     local("numactl", "", Only("-N -m -C -i"), Words(0)),
     local("nsenter unshare", "", Only("-t --target"), Words(0)),
-    local("timeout gtimeout", "", Only("-s --signal -k --kill-after"), Words(1)),
+    local(
+        "timeout gtimeout",
+        "",
+        Only("-s --signal -k --kill-after"),
+        Words(1),
+    ),
     local("flock", "", Only("-w --wait --timeout -E"), Words(1)),
-    local("chroot taskset chrt faketime gosu su-exec setuidgid", "", Only("--userspec"), Words(1)),
+    local(
+        "chroot taskset chrt faketime gosu su-exec setuidgid",
+        "",
+        Only("--userspec"),
+        Words(1),
+    ),
     local("sshpass", "", Only("-p -f"), Words(0)),
     local("watch", "", Only("-n --interval"), Line(0)),
     local("npx bunx pnpx uvx", "", PACKAGE_RUNNER, Words(0)),
-    local("npm pnpm yarn bun", "exec|dlx|x|run|run-script", PACKAGE_RUNNER, Words(0)),
+    local(
+        "npm pnpm yarn bun",
+        "exec|dlx|x|run|run-script",
+        PACKAGE_RUNNER,
+        Words(0),
+    ),
     local("yarn", "workspace", PACKAGE_RUNNER, Words(1)),
     local("pnpm yarn bun", "", PACKAGE_RUNNER, Words(0)),
     local("uv", "tool run", PACKAGE_RUNNER, Words(0)),
-    local("uv poetry pipenv pdm hatch rye pipx pixi conda mamba micromamba devbox", "run", PACKAGE_RUNNER, Words(0)),
-    local("bundle composer asdf rbenv pyenv nodenv fnm nvm opam cabal stack carton", "exec", NONE, Words(0)),
+    local(
+        "uv poetry pipenv pdm hatch rye pipx pixi conda mamba micromamba devbox",
+        "run",
+        PACKAGE_RUNNER,
+        Words(0),
+    ),
+    local(
+        "bundle composer asdf rbenv pyenv nodenv fnm nvm opam cabal stack carton",
+        "exec",
+        NONE,
+        Words(0),
+    ),
     local("volta", "run", Only("--node --npm --yarn --pnpm"), Words(0)),
     local("corepack", "", NONE, Words(0)),
     local("rustup", "run", NONE, Words(1)),
     local("devenv", "shell", NONE, Words(0)),
-    local("guix flox distrobox teller berglas bws envchain", "", NONE, After("--")),
-    local("dotenv dotenvx doppler op infisical aws-vault mise direnv chamber sops", "", NONE, After("--")),
+    local(
+        "guix flox distrobox teller berglas bws envchain",
+        "",
+        NONE,
+        After("--"),
+    ),
+    local(
+        "dotenv dotenvx doppler op infisical aws-vault mise direnv chamber sops",
+        "",
+        NONE,
+        After("--"),
+    ),
     local("dotenv", "", Only("-e -f -v"), Words(0)),
     local("direnv", "exec", NONE, Words(1)),
-    local("railway", "run", Only("-s --service -e --environment"), Words(0)),
+    local(
+        "railway",
+        "run",
+        Only("-s --service -e --environment"),
+        Words(0),
+    ),
     local("git", "submodule foreach", Only("-C"), Line(0)),
-    local("tmux", "new|new-session|new-window", Only("-s -n -t -c"), Line(0)),
+    local(
+        "tmux",
+        "new|new-session|new-window",
+        Only("-s -n -t -c"),
+        Line(0),
+    ),
     local("tmux", "send-keys", Only("-t"), Line(0)),
     local("sail microk8s k3s k0s", "", NONE, Words(0)),
     local("repo", "forall", NONE, Payload::Option("-c --command")),
@@ -119,23 +201,78 @@ const WRAPPERS: &[Wrapper] = &[
     ),
     local("toolbox", "run", Only("-c --container"), Words(0)),
     local("devcontainer", "exec", AllBut(""), Words(0)),
-    local("apptainer singularity", "exec", Only("-B --bind --pwd --env"), Words(1)),
-    remote("ssh", "", Only("-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"), Line(1)),
-    remote("pssh parallel-ssh pdsh clush", "", Only("-h -H -l -t -p -w -g -x"), Line(0)),
+    local(
+        "apptainer singularity",
+        "exec",
+        Only("-B --bind --pwd --env"),
+        Words(1),
+    ),
+    remote(
+        "ssh",
+        "",
+        Only("-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"),
+        Line(1),
+    ),
+    remote(
+        "pssh parallel-ssh pdsh clush",
+        "",
+        Only("-h -H -l -t -p -w -g -x"),
+        Line(0),
+    ),
     remote("limactl", "shell", Only("--workdir"), Words(1)),
-    remote("kamal", "app|server exec", Only("-d --destination -r --roles -h --hosts"), Line(0)),
+    remote(
+        "kamal",
+        "app|server exec",
+        Only("-d --destination -r --roles -h --hosts"),
+        Line(0),
+    ),
     remote("dokku", "run", NONE, Words(1)),
-    remote("wsl", "", Only("-d --distribution -u --user --cd"), Words(0)),
+    remote(
+        "wsl",
+        "",
+        Only("-d --distribution -u --user --cd"),
+        Words(0),
+    ),
     remote("adb", "shell", Only("-s"), Line(0)),
-    remote("docker podman nerdctl", "compose|container exec|run", CONTAINER, Words(1)),
-    remote("docker podman nerdctl docker-compose podman-compose", "exec|run", CONTAINER, Words(1)),
-    remote("kubectl oc k lxc incus multipass gcloud pct colima mosh", "", NONE, After("--")),
-    remote("kubectl oc", "exec|rsh", Only("-n --namespace -c --container --context"), Words(1)),
+    remote(
+        "docker podman nerdctl",
+        "compose|container exec|run",
+        CONTAINER,
+        Words(1),
+    ),
+    remote(
+        "docker podman nerdctl docker-compose podman-compose",
+        "exec|run",
+        CONTAINER,
+        Words(1),
+    ),
+    remote(
+        "kubectl oc k lxc incus multipass gcloud pct colima mosh",
+        "",
+        NONE,
+        After("--"),
+    ),
+    remote(
+        "kubectl oc",
+        "exec|rsh",
+        Only("-n --namespace -c --container --context"),
+        Words(1),
+    ),
     remote("heroku", "run", Only("-a --app -r --remote"), Line(0)),
-    remote("fly flyctl", "ssh console", NONE, Payload::Option("-C --command")),
+    remote(
+        "fly flyctl",
+        "ssh console",
+        NONE,
+        Payload::Option("-C --command"),
+    ),
     remote("vagrant", "ssh", NONE, Payload::Option("-c --command")),
     remote("gcloud", "compute ssh", NONE, Payload::Option("--command")),
-    remote("aws", "ecs execute-command", NONE, Payload::Option("--command")),
+    remote(
+        "aws",
+        "ecs execute-command",
+        NONE,
+        Payload::Option("--command"),
+    ),
     remote("ansible", "", NONE, Payload::Option("-a --args")),
     remote("ddev lando", "exec", NONE, Line(0)),
 ];
@@ -143,7 +280,10 @@ const WRAPPERS: &[Wrapper] = &[
 static BY_PROGRAM: LazyLock<HashMap<&str, Vec<&Wrapper>>> = LazyLock::new(|| {
     let mut index: HashMap<&str, Vec<&Wrapper>> = HashMap::new();
     for wrapper in WRAPPERS {
-        wrapper.programs.split(' ').for_each(|program| index.entry(program).or_default().push(wrapper));
+        wrapper
+            .programs
+            .split(' ')
+            .for_each(|program| index.entry(program).or_default().push(wrapper));
     }
     index
 });
@@ -153,13 +293,20 @@ impl Wrapper {
     fn inner(&self, mut args: &[Arg]) -> Option<Vec<Arg>> {
         for choices in self.subcommands.split_ascii_whitespace() {
             let (word, rest) = self.valued.skip(args).split_first()?;
-            args = choices.split('|').any(|choice| choice == word.text).then_some(rest)?;
+            args = choices
+                .split('|')
+                .any(|choice| choice == word.text)
+                .then_some(rest)?;
         }
         match self.payload {
-            Words(operands) | Line(operands) => {
-                Some(self.valued.skip(self.valued.skip(args).get(operands..)?).to_vec())
+            Words(operands) | Line(operands) => Some(
+                self.valued
+                    .skip(self.valued.skip(args).get(operands..)?)
+                    .to_vec(),
+            ),
+            After(marks) => {
+                Some(args[args.iter().position(|arg| lists(marks, &arg.text))? + 1..].to_vec())
             }
-            After(marks) => Some(args[args.iter().position(|arg| lists(marks, &arg.text))? + 1..].to_vec()),
             Payload::Option(names) => Some(vec![values(args, names).pop()?]),
         }
     }
@@ -172,16 +319,28 @@ impl Walker<'_> {
             "command" if command.has_arg("-v -V") => None,
             "xargs" | "parallel" => Some(self.for_each_input(command, input)),
             "forfiles" => {
-                let value =
-                    |switch| command.args.iter().skip_while(move |arg| !arg.text.eq_ignore_ascii_case(switch)).nth(1);
-                let [folder, mask] =
-                    [("/p", "."), ("/m", "*")].map(|(switch, usual)| value(switch).map_or(usual, |arg| &arg.text));
+                let value = |switch| {
+                    command
+                        .args
+                        .iter()
+                        .skip_while(move |arg| !arg.text.eq_ignore_ascii_case(switch))
+                        .nth(1)
+                };
+                let [folder, mask] = [("/p", "."), ("/m", "*")]
+                    .map(|(switch, usual)| value(switch).map_or(usual, |arg| &arg.text));
                 let files = format!("\"{folder}/{mask}\"");
-                let line = value("/c")?.text.replace("@path", &files).replace("@file", &files);
+                let line = value("/c")?
+                    .text
+                    .replace("@path", &files)
+                    .replace("@file", &files);
                 Some(self.shell_text(&line, Dialect::Cmd, &Stream::Nothing))
             }
             "minikube" if command.has_arg("kubectl") => {
-                let rest = command.args.iter().skip_while(|arg| arg.text != "kubectl").filter(|arg| arg.text != "--");
+                let rest = command
+                    .args
+                    .iter()
+                    .skip_while(|arg| arg.text != "kubectl")
+                    .filter(|arg| arg.text != "--");
                 Some(self.run(&rest.cloned().collect::<Vec<_>>(), input))
             }
             "find" | "fd" | "fdfind" => {
@@ -192,8 +351,9 @@ impl Walker<'_> {
             }
             program => {
                 let wrappers = BY_PROGRAM.get(program)?;
-                let (wrapper, inner) =
-                    wrappers.iter().find_map(|wrapper| Some((wrapper, wrapper.inner(&command.args)?)))?;
+                let (wrapper, inner) = wrappers
+                    .iter()
+                    .find_map(|wrapper| Some((wrapper, wrapper.inner(&command.args)?)))?;
                 Some(self.apart(|walker| walker.run_wrapped(wrapper, &inner, input)))
             }
         }
@@ -205,19 +365,26 @@ impl Walker<'_> {
             self.place.cwd = None;
             self.place.dialect = Dialect::Posix;
         }
-        let is_assignment = |arg: &&Arg| arg.text.split_once('=').is_some_and(|(name, _)| !name.contains([' ', '/']));
+        let is_assignment = |arg: &&Arg| {
+            arg.text
+                .split_once('=')
+                .is_some_and(|(name, _)| !name.contains([' ', '/']))
+        };
         match wrapper.payload {
             // `ssh host` and `sudo -i` start a shell, which reads the input.
             _ if inner.is_empty() => self.run(&[Arg::literal("sh")], input),
-            Words(_) | After(_) if inner.len() > 1 || !inner[0].text.contains(' ') => {
-                self.run(&inner[inner.iter().take_while(is_assignment).count()..], input)
-            }
+            Words(_) | After(_) if inner.len() > 1 || !inner[0].text.contains(' ') => self.run(
+                &inner[inner.iter().take_while(is_assignment).count()..],
+                input,
+            ),
             _ => self.shell_code(&Arg::join(inner), Dialect::Posix, input),
         }
     }
 
     fn for_each_input(&mut self, command: &Command, input: &Stream) -> Stream {
-        let valued = Only("-I -J -n -P -L -d -E -s -a -j -N --jobs --max-args --max-procs --delimiter --arg-file");
+        let valued = Only(
+            "-I -J -n -P -L -d -E -s -a -j -N --jobs --max-args --max-procs --delimiter --arg-file",
+        );
         let words = valued.skip(&command.args);
         let own = &command.args[..command.args.len() - words.len()];
         let (words, items) = match words.iter().position(|word| lists("::: ::::", &word.text)) {
@@ -225,10 +392,16 @@ impl Walker<'_> {
             None if matches!(input, Stream::Nothing) => (words, Stream::Unknown.items()),
             None => (words, input.items()),
         };
-        let placeholder = values(own, "-I -J").pop().map_or("{}".to_owned(), |arg| arg.text);
+        let placeholder = values(own, "-I -J")
+            .pop()
+            .map_or("{}".to_owned(), |arg| arg.text);
         match words {
             [line] if line.text.contains(' ') => {
-                self.run_on(&[Arg::literal("sh"), Arg::literal("-c"), line.clone()], &placeholder, &items);
+                self.run_on(
+                    &[Arg::literal("sh"), Arg::literal("-c"), line.clone()],
+                    &placeholder,
+                    &items,
+                );
             }
             _ => self.run_on(words, &placeholder, &items),
         }
@@ -249,7 +422,10 @@ impl Walker<'_> {
                 if !self.spend(word.text.len() + places * item.text.len()) {
                     return;
                 }
-                args.push(Arg::new(word.text.replace(placeholder, &item.text), word.kind.max(item.kind)));
+                args.push(Arg::new(
+                    word.text.replace(placeholder, &item.text),
+                    word.kind.max(item.kind),
+                ));
             }
         }
         if !args.is_empty() && !words.iter().any(holds) {

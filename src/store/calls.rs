@@ -23,7 +23,13 @@ pub(super) struct Place {
 }
 
 fn kept_output(output: Option<&str>, is_hit: bool) -> Option<Cow<'_, str>> {
-    output.map(|output| if is_hit { output.into() } else { text::head_and_tail(output, BRIEF_OUTPUT_BYTES) })
+    output.map(|output| {
+        if is_hit {
+            output.into()
+        } else {
+            text::head_and_tail(output, BRIEF_OUTPUT_BYTES)
+        }
+    })
 }
 
 impl Writer<'_> {
@@ -37,7 +43,12 @@ impl Writer<'_> {
         let nothing = Verdict::default();
         let verdict = verdict.unwrap_or(&nothing);
         let message_index = self.message_index(session, call.message)?;
-        let place = Place { session: session.id, n: session.next_n, message_index, source: Some(source) };
+        let place = Place {
+            session: session.id,
+            n: session.next_n,
+            message_index,
+            source: Some(source),
+        };
         let twin = match call.session_key {
             Some(key) => {
                 let sql = "SELECT id FROM air_call WHERE session = ?1 AND session_key = ?2";
@@ -45,7 +56,11 @@ impl Writer<'_> {
             }
             None => None,
         };
-        let known = if twin.is_some() { twin } else { self.insert_call(&place, call, verdict)? };
+        let known = if twin.is_some() {
+            twin
+        } else {
+            self.insert_call(&place, call, verdict)?
+        };
         if let Some(id) = known {
             return self.update_call(session, id, source, call, verdict);
         }
@@ -56,7 +71,12 @@ impl Writer<'_> {
     }
 
     /// Adds the call, or gives its id if the session has it already.
-    pub(super) fn insert_call(&mut self, place: &Place, call: &Call, verdict: &Verdict) -> Result<Option<i64>> {
+    pub(super) fn insert_call(
+        &mut self,
+        place: &Place,
+        call: &Call,
+        verdict: &Verdict,
+    ) -> Result<Option<i64>> {
         // Nearly every call is new, and then the unique index is searched only once.
         if self.insert_row(place, call, verdict, None)? {
             self.added.calls += 1;
@@ -67,12 +87,22 @@ impl Writer<'_> {
             self.choose_owner(owner)?;
         }
         if !verdict.hits.is_empty() {
-            self.set_hits(row_id(place.session, place.n), place.message_index, &verdict.hits)?;
+            self.set_hits(
+                row_id(place.session, place.n),
+                place.message_index,
+                &verdict.hits,
+            )?;
         }
         Ok(None)
     }
 
-    fn insert_row(&self, place: &Place, call: &Call, verdict: &Verdict, copy_of: Option<i64>) -> Result<bool> {
+    fn insert_row(
+        &self,
+        place: &Place,
+        call: &Call,
+        verdict: &Verdict,
+        copy_of: Option<i64>,
+    ) -> Result<bool> {
         let (shell, (kind, path)) = (call.shell(), kind_and_path(call));
         let inserted = self.db.run(
             "INSERT OR IGNORE INTO air_call VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
@@ -117,8 +147,16 @@ impl Writer<'_> {
     ) -> Result<()> {
         let sql = "SELECT message_index, ts, ts_estimated, coalesce(octet_length(command), 0), cwd IS NOT NULL
                    FROM air_call WHERE id = ?1";
-        let (message_index, known_time, is_estimated, length, has_cwd): (i64, Timestamp, bool, u32, bool) =
-            self.db.prepare_cached(sql)?.query_row([id], |row| row.try_into())?;
+        let (message_index, known_time, is_estimated, length, has_cwd): (
+            i64,
+            Timestamp,
+            bool,
+            u32,
+            bool,
+        ) = self
+            .db
+            .prepare_cached(sql)?
+            .query_row([id], |row| row.try_into())?;
         let mut changes = self.db.run(
             "UPDATE air_call SET source = ?2, line = ?3 WHERE id = ?1 AND (source, line) IS NOT (?2, ?3)",
             params![id, source, call.line],
@@ -130,7 +168,9 @@ impl Writer<'_> {
             session.note_time(call.time);
         }
         let (shell, (kind, path)) = (call.shell(), kind_and_path(call));
-        if shell.map_or(0, |shell| shell.text.len()) >= length as usize && (call.cwd.is_some() || !has_cwd) {
+        if shell.map_or(0, |shell| shell.text.len()) >= length as usize
+            && (call.cwd.is_some() || !has_cwd)
+        {
             let corrected = self.db.run(
                 "UPDATE air_call SET (tool_kind, path, cwd, git_branch, dialect, typed_into, command, may_undo)
                      = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
@@ -159,7 +199,12 @@ impl Writer<'_> {
         self.update_result(session, id, &call.result)
     }
 
-    pub(super) fn write_result(&mut self, session: &mut Session, key: Key, result: CallResult) -> Result<()> {
+    pub(super) fn write_result(
+        &mut self,
+        session: &mut Session,
+        key: Key,
+        result: CallResult,
+    ) -> Result<()> {
         match self.call_in(session.id, key)? {
             Some(id) => self.update_result(session, id, &result),
             None => Ok(()),
@@ -185,23 +230,30 @@ impl Writer<'_> {
     }
 
     pub(super) fn owner_of(&self, key: Key) -> Result<Option<i64>> {
-        self.db.value("SELECT id FROM air_call WHERE key = ?1 AND copy_of IS NULL", [key])
+        self.db.value(
+            "SELECT id FROM air_call WHERE key = ?1 AND copy_of IS NULL",
+            [key],
+        )
     }
 
     /// The session's own copy of a call.
     pub(super) fn call_in(&self, session: i64, key: Key) -> Result<Option<i64>> {
         let [first, last] = session_range(session);
         match self.owner_of(key)? {
-            Some(owner) if !(first..=last).contains(&owner) => self
-                .db
-                .value("SELECT id FROM air_call WHERE copy_of = ?1 AND id BETWEEN ?2 AND ?3", [owner, first, last]),
+            Some(owner) if !(first..=last).contains(&owner) => self.db.value(
+                "SELECT id FROM air_call WHERE copy_of = ?1 AND id BETWEEN ?2 AND ?3",
+                [owner, first, last],
+            ),
             owner => Ok(owner),
         }
     }
 
     /// Ranks all copies of a call, so that the owner does not depend on the order of reading.
     pub(super) fn choose_owner(&mut self, any_copy: i64) -> Result<()> {
-        let owner = self.db.value("SELECT copy_of FROM air_call WHERE id = ?1", [any_copy])?.unwrap_or(any_copy);
+        let owner = self
+            .db
+            .value("SELECT copy_of FROM air_call WHERE id = ?1", [any_copy])?
+            .unwrap_or(any_copy);
         let ranked: Vec<(i64, Outcome)> = self.db.rows(
             "SELECT c.id, c.outcome FROM air_call c JOIN air_session s ON s.id = c.session
              WHERE c.id = ?1 OR c.copy_of = ?1
@@ -209,14 +261,23 @@ impl Writer<'_> {
             [owner],
             |row| row.try_into(),
         )?;
-        let Some(&(best, _)) = ranked.first() else { return Ok(()) };
+        let Some(&(best, _)) = ranked.first() else {
+            return Ok(());
+        };
         if best != owner {
-            self.db.run("UPDATE air_call SET copy_of = ?2 WHERE id = ?1 OR copy_of = ?1", [owner, best])?;
-            self.db.run("UPDATE air_call SET copy_of = NULL WHERE id = ?1", [best])?;
-            self.db.run("DELETE FROM air_incident WHERE call = ?1", [owner])?;
+            self.db.run(
+                "UPDATE air_call SET copy_of = ?2 WHERE id = ?1 OR copy_of = ?1",
+                [owner, best],
+            )?;
+            self.db
+                .run("UPDATE air_call SET copy_of = NULL WHERE id = ?1", [best])?;
+            self.db
+                .run("DELETE FROM air_incident WHERE call = ?1", [owner])?;
         }
         // A session that was resumed in another file may have its result only there.
-        let informed = ranked.iter().find(|(_, outcome)| *outcome != Outcome::Unknown);
+        let informed = ranked
+            .iter()
+            .find(|(_, outcome)| *outcome != Outcome::Unknown);
         if let Some((copy, _)) = informed.filter(|(copy, _)| *copy != best) {
             self.db.run(
                 "UPDATE air_call SET outcome = copy.outcome, output = coalesce(copy.output, air_call.output)

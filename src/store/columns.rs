@@ -6,7 +6,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::detect::Reason;
-use crate::model::{Agent, Category, Dialect, Key, Outcome, ProblemKind, ReactionKind, Role, Severity};
+use crate::model::{
+    Agent, Category, Dialect, Key, Outcome, ProblemKind, ReactionKind, Role, Severity,
+};
 use crate::model::{Timestamp, ToolKind, Vocabulary};
 
 /// The id of a session's message or call. A session's rows lie together, in order.
@@ -35,7 +37,18 @@ macro_rules! stored_by_name {
     )+};
 }
 
-stored_by_name!(Agent, Category, Dialect, Outcome, ProblemKind, ReactionKind, Reason, Role, Severity, ToolKind);
+stored_by_name!(
+    Agent,
+    Category,
+    Dialect,
+    Outcome,
+    ProblemKind,
+    ReactionKind,
+    Reason,
+    Role,
+    Severity,
+    ToolKind
+);
 
 impl ToSql for Key {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
@@ -74,6 +87,8 @@ impl<T: Serialize> ToSql for AsJson<T> {
 
 impl<T: DeserializeOwned> FromSql for AsJson<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        serde_json::from_str(value.as_str()?).map(Self).map_err(FromSqlError::other)
+        serde_json::from_str(value.as_str()?)
+            .map(Self)
+            .map_err(FromSqlError::other)
     }
 }

@@ -33,7 +33,10 @@ pub struct Unlinked {
 impl Unlinked {
     /// The ids of the messages that wait.
     pub fn messages(self) -> [i64; 2] {
-        [row_id(self.session, self.from), session_range(self.session)[1]]
+        [
+            row_id(self.session, self.from),
+            session_range(self.session)[1],
+        ]
     }
 }
 
@@ -48,16 +51,36 @@ impl Writer<'_> {
         while bytes < CHUNK_BYTES
             && let Some(row) = rows.next()?
         {
-            let (id, message_index, text, dialect, typed_into, cwd, git_branch, may_undo) = row.try_into()?;
-            let (command, verdict) =
-                (ShellCommand { text, dialect, typed_into }, Verdict { hits: Vec::new(), may_undo });
+            let (id, message_index, text, dialect, typed_into, cwd, git_branch, may_undo) =
+                row.try_into()?;
+            let (command, verdict) = (
+                ShellCommand {
+                    text,
+                    dialect,
+                    typed_into,
+                },
+                Verdict {
+                    hits: Vec::new(),
+                    may_undo,
+                },
+            );
             bytes += command.text.len() + ROW_BYTES;
-            commands.push(StoredCommand { id, message_index, command, cwd, git_branch, verdict });
+            commands.push(StoredCommand {
+                id,
+                message_index,
+                command,
+                cwd,
+                git_branch,
+                verdict,
+            });
         }
         let last = commands.last().map_or(after, |command| command.id);
-        let sql =
-            format!("SELECT {HIT_COLUMNS}, call FROM air_hit WHERE call > ?1 AND call <= ?2 ORDER BY call, position");
-        for (hit, call) in self.db.rows(&sql, [after, last], |row| Ok((hit(row)?, row.get::<_, i64>("call")?)))? {
+        let sql = format!(
+            "SELECT {HIT_COLUMNS}, call FROM air_hit WHERE call > ?1 AND call <= ?2 ORDER BY call, position"
+        );
+        for (hit, call) in self.db.rows(&sql, [after, last], |row| {
+            Ok((hit(row)?, row.get::<_, i64>("call")?))
+        })? {
             if let Ok(index) = commands.binary_search_by_key(&call, |command| command.id) {
                 commands[index].verdict.hits.push(hit);
             }
@@ -67,7 +90,10 @@ impl Writer<'_> {
 
     pub fn set_verdict(&mut self, call: &StoredCommand, verdict: &Verdict) -> Result<()> {
         if verdict.may_undo != call.verdict.may_undo {
-            self.db.run("UPDATE air_call SET may_undo = ?2 WHERE id = ?1", params![call.id, verdict.may_undo])?;
+            self.db.run(
+                "UPDATE air_call SET may_undo = ?2 WHERE id = ?1",
+                params![call.id, verdict.may_undo],
+            )?;
         }
         self.set_hits(call.id, call.message_index, &verdict.hits)
     }
@@ -97,19 +123,30 @@ impl Writer<'_> {
         unlinked: Unlinked,
         mut visit: impl FnMut(i64, Role, String) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.db.run("DELETE FROM air_mark WHERE message BETWEEN ?1 AND ?2", unlinked.messages())?;
-        let sql = "SELECT id, role, text FROM air_message WHERE id BETWEEN ?1 AND ?2 AND text <> ''";
+        self.db.run(
+            "DELETE FROM air_mark WHERE message BETWEEN ?1 AND ?2",
+            unlinked.messages(),
+        )?;
+        let sql =
+            "SELECT id, role, text FROM air_message WHERE id BETWEEN ?1 AND ?2 AND text <> ''";
         let mut statement = self.db.prepare_cached(sql)?;
-        statement.query_and_then(unlinked.messages(), |row| visit(row.get(0)?, row.get(1)?, row.get(2)?))?.collect()
+        statement
+            .query_and_then(unlinked.messages(), |row| {
+                visit(row.get(0)?, row.get(1)?, row.get(2)?)
+            })?
+            .collect()
     }
 
     pub fn mark(&self, message: i64) -> Result<()> {
-        self.db.run("INSERT OR IGNORE INTO air_mark VALUES (?1)", [message]).map(drop)
+        self.db
+            .run("INSERT OR IGNORE INTO air_mark VALUES (?1)", [message])
+            .map(drop)
     }
 
     /// Whether the waiting messages can change any reaction.
     pub fn may_react(&self, unlinked: Unlinked) -> Result<bool> {
-        let ([first_waiting, last], [first, _]) = (unlinked.messages(), session_range(unlinked.session));
+        let ([first_waiting, last], [first, _]) =
+            (unlinked.messages(), session_range(unlinked.session));
         self.db.exists(
             "SELECT 1 FROM air_mark WHERE message BETWEEN ?1 AND ?2
              UNION ALL SELECT 1 FROM air_call WHERE may_undo AND session = ?4 AND message_index >= ?5
@@ -128,7 +165,12 @@ impl Writer<'_> {
         self.db.rows(&sql, session_range(unlinked.session), |row| {
             let (id, message_index) = (row.get("call")?, row.get("message_index")?);
             let known = suspects.pop_if(|last| last.id == id);
-            let mut suspect = known.unwrap_or(Suspect { id, message_index, hits: Vec::new(), output: String::new() });
+            let mut suspect = known.unwrap_or(Suspect {
+                id,
+                message_index,
+                hits: Vec::new(),
+                output: String::new(),
+            });
             suspect.hits.push(hit(row)?);
             if let Some(output) = row.get("output")? {
                 suspect.output = output;
@@ -160,10 +202,16 @@ impl Writer<'_> {
         )?;
         let (mut searched_to, mut last_prompt) = (0, None);
         for turn in &mut turns {
-            turn.abandoned = rewinds.iter().filter(|rewind| rewind.end <= turn.message_index).cloned().collect();
-            let sql =
-                "SELECT message_index FROM air_message WHERE id >= ?1 AND id < ?2 AND role = 'user' ORDER BY id DESC";
-            last_prompt = self.db.value(sql, [first | searched_to, first | turn.message_index])?.or(last_prompt);
+            turn.abandoned = rewinds
+                .iter()
+                .filter(|rewind| rewind.end <= turn.message_index)
+                .cloned()
+                .collect();
+            let sql = "SELECT message_index FROM air_message WHERE id >= ?1 AND id < ?2 AND role = 'user' ORDER BY id DESC";
+            last_prompt = self
+                .db
+                .value(sql, [first | searched_to, first | turn.message_index])?
+                .or(last_prompt);
             (searched_to, turn.last_prompt) = (turn.message_index, last_prompt);
             turn.calls = self.db.rows(
                 "SELECT id, command, dialect, cwd FROM air_call WHERE may_undo AND session = ?1 AND message_index = ?2",
@@ -175,12 +223,30 @@ impl Writer<'_> {
     }
 
     /// Replaces all reactions of the session.
-    pub fn set_reactions(&mut self, unlinked: Unlinked, reactions: &BTreeMap<i64, Reaction>) -> Result<()> {
+    pub fn set_reactions(
+        &mut self,
+        unlinked: Unlinked,
+        reactions: &BTreeMap<i64, Reaction>,
+    ) -> Result<()> {
         let sql = "DELETE FROM air_reaction WHERE call BETWEEN ?1 AND ?2 RETURNING call, distance";
-        let former: BTreeMap<i64, i64> =
-            self.db.rows(sql, session_range(unlinked.session), |row| row.try_into())?.into_iter().collect();
-        self.stale.extend(former.keys().filter(|call| !reactions.contains_key(call)));
-        for (call, Reaction { message_index, role, kind, markers, evidence }) in reactions {
+        let former: BTreeMap<i64, i64> = self
+            .db
+            .rows(sql, session_range(unlinked.session), |row| row.try_into())?
+            .into_iter()
+            .collect();
+        self.stale
+            .extend(former.keys().filter(|call| !reactions.contains_key(call)));
+        for (
+            call,
+            Reaction {
+                message_index,
+                role,
+                kind,
+                markers,
+                evidence,
+            },
+        ) in reactions
+        {
             let (words_at, undoing_call) = match *evidence {
                 Evidence::Words(byte) => (Some(byte as i64), None),
                 Evidence::Command(id) => (None, Some(id)),
@@ -198,6 +264,11 @@ impl Writer<'_> {
     }
 
     pub fn set_linked(&self, unlinked: Unlinked) -> Result<()> {
-        self.db.run("UPDATE air_session SET link_from = NULL WHERE id = ?1", [unlinked.session]).map(drop)
+        self.db
+            .run(
+                "UPDATE air_session SET link_from = NULL WHERE id = ?1",
+                [unlinked.session],
+            )
+            .map(drop)
     }
 }

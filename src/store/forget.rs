@@ -72,23 +72,38 @@ impl Writer<'_> {
         if erased != Erased::default() {
             self.erase_doomed()?;
         }
-        self.db.execute_batch("DROP TABLE doomed_message; DROP TABLE doomed_call; DROP TABLE touched")?;
+        self.db.execute_batch(
+            "DROP TABLE doomed_message; DROP TABLE doomed_call; DROP TABLE touched",
+        )?;
         Ok(erased)
     }
 
     fn keep_out(&self, key: Option<Key>) -> Result<()> {
-        key.map_or(Ok(0), |key| self.db.run("INSERT OR IGNORE INTO air_forgotten VALUES (?1)", [key])).map(drop)
+        key.map_or(Ok(0), |key| {
+            self.db
+                .run("INSERT OR IGNORE INTO air_forgotten VALUES (?1)", [key])
+        })
+        .map(drop)
     }
 
     fn doom_copies(&self) -> Result<()> {
-        self.db.rows("SELECT id, key, ts, text FROM air_message", [], |row| {
-            let (key, words) = (row.get(1)?, words_key(row.get(2)?, row.get_ref(3)?.as_str()?));
-            if self.is_forgotten(|| key)? || words.map_or(Ok(false), |words| self.is_forgotten(|| words))? {
-                self.keep_out(Some(key))?;
-                self.db.run("INSERT INTO doomed_message VALUES (?1)", [row.get::<_, i64>(0)?])?;
-            }
-            Ok(())
-        })?;
+        self.db
+            .rows("SELECT id, key, ts, text FROM air_message", [], |row| {
+                let (key, words) = (
+                    row.get(1)?,
+                    words_key(row.get(2)?, row.get_ref(3)?.as_str()?),
+                );
+                if self.is_forgotten(|| key)?
+                    || words.map_or(Ok(false), |words| self.is_forgotten(|| words))?
+                {
+                    self.keep_out(Some(key))?;
+                    self.db.run(
+                        "INSERT INTO doomed_message VALUES (?1)",
+                        [row.get::<_, i64>(0)?],
+                    )?;
+                }
+                Ok(())
+            })?;
         self.db.execute_batch(
             "INSERT INTO doomed_call SELECT id FROM air_call WHERE key IN air_forgotten;
              INSERT OR IGNORE INTO air_forgotten
@@ -98,9 +113,11 @@ impl Writer<'_> {
     }
 
     fn erase_doomed(&mut self) -> Result<()> {
-        self.db.rows("SELECT agent, session_id FROM air_session WHERE id IN touched", [], |row| {
-            self.keep_out(Some(session_key(row.get(0)?, row.get_ref(1)?.as_str()?)))
-        })?;
+        self.db.rows(
+            "SELECT agent, session_id FROM air_session WHERE id IN touched",
+            [],
+            |row| self.keep_out(Some(session_key(row.get(0)?, row.get_ref(1)?.as_str()?))),
+        )?;
         let orphaned = self.db.values::<i64>(
             "DELETE FROM air_reaction WHERE call IN doomed_call OR undoing_call IN doomed_call
                  OR (call >> 32 << 32 | message_index) IN doomed_message RETURNING call",
@@ -135,9 +152,14 @@ impl Store {
             return Ok(true);
         }
         self.db.execute_batch("PRAGMA temp_store = FILE; VACUUM")?;
-        let is_blocked: bool = self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+        let is_blocked: bool = self
+            .db
+            .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
         if !is_blocked {
-            self.db.run("DELETE FROM air_meta WHERE name = ?1", [Meta::NeedsCompaction.name()])?;
+            self.db.run(
+                "DELETE FROM air_meta WHERE name = ?1",
+                [Meta::NeedsCompaction.name()],
+            )?;
         }
         Ok(!is_blocked)
     }

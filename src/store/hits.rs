@@ -6,7 +6,8 @@ use super::{AsJson, Statements, Writer};
 use crate::detect::{Hit, Verdict};
 use crate::model::Vocabulary;
 
-pub(super) const HIT_COLUMNS: &str = "rule, category, severity, reason, quiet, span_start, span_end, targets, folder";
+pub(super) const HIT_COLUMNS: &str =
+    "rule, category, severity, reason, quiet, span_start, span_end, targets, folder";
 
 /// Reads `HIT_COLUMNS` from the start of a row.
 pub(super) fn hit(row: &Row<'_>) -> Result<Hit> {
@@ -21,18 +22,40 @@ pub(super) fn hit(row: &Row<'_>) -> Result<Hit> {
         _,
         _,
     ) = row.try_into()?;
-    Ok(Hit { rule, category, severity, reason, quiet, span: start as usize..end as usize, targets, folder })
+    Ok(Hit {
+        rule,
+        category,
+        severity,
+        reason,
+        quiet,
+        span: start as usize..end as usize,
+        targets,
+        folder,
+    })
 }
 
 pub fn hits_of(db: &Connection, call: i64) -> Result<Vec<Hit>> {
-    db.rows(&format!("SELECT {HIT_COLUMNS} FROM air_hit WHERE call = ?1 ORDER BY position"), [call], hit)
+    db.rows(
+        &format!("SELECT {HIT_COLUMNS} FROM air_hit WHERE call = ?1 ORDER BY position"),
+        [call],
+        hit,
+    )
 }
 
 impl Writer<'_> {
     pub(super) fn set_hits(&mut self, call: i64, message_index: i64, hits: &[Hit]) -> Result<()> {
         self.db.run("DELETE FROM air_hit WHERE call = ?1", [call])?;
         for (position, hit) in (0..).zip(hits) {
-            let Hit { rule, category, severity, reason, quiet, span, targets, folder } = hit;
+            let Hit {
+                rule,
+                category,
+                severity,
+                reason,
+                quiet,
+                span,
+                targets,
+                folder,
+            } = hit;
             let (start, end, targets) = (span.start as i64, span.end as i64, AsJson(targets));
             self.db.run(
                 "INSERT INTO air_hit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -53,17 +76,27 @@ impl Writer<'_> {
             )?;
         }
         if hits.is_empty() {
-            self.db.run("DELETE FROM air_reaction WHERE call = ?1", [call])?;
+            self.db
+                .run("DELETE FROM air_reaction WHERE call = ?1", [call])?;
         }
         self.stale.insert(call);
         Ok(())
     }
 
     pub(super) fn derive_incident(&self, any_copy: i64) -> Result<()> {
-        let call = self.db.value("SELECT copy_of FROM air_call WHERE id = ?1", [any_copy])?.unwrap_or(any_copy);
-        let verdict = Verdict { hits: hits_of(&self.db, call)?, may_undo: false };
+        let call = self
+            .db
+            .value("SELECT copy_of FROM air_call WHERE id = ?1", [any_copy])?
+            .unwrap_or(any_copy);
+        let verdict = Verdict {
+            hits: hits_of(&self.db, call)?,
+            may_undo: false,
+        };
         let Some(worst) = verdict.worst() else {
-            return self.db.run("DELETE FROM air_incident WHERE call = ?1", [call]).map(drop);
+            return self
+                .db
+                .run("DELETE FROM air_incident WHERE call = ?1", [call])
+                .map(drop);
         };
         let patterns: Vec<&str> = verdict.headline().map(|hit| hit.rule.as_str()).collect();
         let mut categories: Vec<&str> = verdict.headline().map(|hit| hit.category.name()).collect();

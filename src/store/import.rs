@@ -30,15 +30,33 @@ impl Writer<'_> {
         let Some(id) = self.call_in(session, record.key)? else {
             let is_copy = self.owner_of(record.key)?.is_some();
             self.add_record(session, &record)?;
-            return Ok(if is_copy { Imported::Unchanged } else { Imported::Added });
+            return Ok(if is_copy {
+                Imported::Unchanged
+            } else {
+                Imported::Added
+            });
         };
         let sql = "SELECT record FROM air_import WHERE call = ?1";
-        let AsJson::<Record>(known) = self.db.prepare_cached(sql)?.query_row([id], |row| row.get(0))?;
+        let AsJson::<Record>(known) = self
+            .db
+            .prepare_cached(sql)?
+            .query_row([id], |row| row.get(0))?;
         let merged = known.clone().merge(record);
         if merged == known {
             return Ok(Imported::Unchanged);
         }
-        let Record { message_index, ts, ts_estimated, outcome, call_id, tool, cwd, git_branch, command, .. } = &merged;
+        let Record {
+            message_index,
+            ts,
+            ts_estimated,
+            outcome,
+            call_id,
+            tool,
+            cwd,
+            git_branch,
+            command,
+            ..
+        } = &merged;
         self.db.run(
             "UPDATE air_call SET (message_index, ts, ts_estimated, outcome, call_id, tool, cwd, git_branch, command)
                  = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) WHERE id = ?1",
@@ -47,15 +65,31 @@ impl Writer<'_> {
         self.set_hits(id, merged.message_index.into(), &hits(&merged))?;
         self.choose_owner(id)?;
         self.keep_record(id, &merged)?;
-        Ok(if merged.digest() == known.digest() { Imported::Unchanged } else { Imported::Updated })
+        Ok(if merged.digest() == known.digest() {
+            Imported::Unchanged
+        } else {
+            Imported::Updated
+        })
     }
 
     /// The session's row, with the facts of its latest record.
     fn imported_session(&self, record: &Record) -> Result<i64> {
-        let Record { agent, session_id, machine, parent_session_id, session_title, project_dir, ts, .. } = record;
+        let Record {
+            agent,
+            session_id,
+            machine,
+            parent_session_id,
+            session_title,
+            project_dir,
+            ts,
+            ..
+        } = record;
         let sql = "INSERT INTO air_session (agent, session_id, imported_from, machine, first_ts, last_ts)
                    VALUES (?1, ?2, ?3, ?3, ?4, '') ON CONFLICT DO UPDATE SET first_ts = min(first_ts, ?4) RETURNING id";
-        let id = self.db.prepare_cached(sql)?.query_row(params![agent, session_id, machine, ts], |row| row.get(0))?;
+        let id = self
+            .db
+            .prepare_cached(sql)?
+            .query_row(params![agent, session_id, machine, ts], |row| row.get(0))?;
         self.db.run(
             "UPDATE air_session SET (last_ts, title, project_dir, parent_session_id) = (?2, ?3, ?4, ?5) WHERE id = ?1
                  AND (last_ts, coalesce(title, ''), coalesce(project_dir, ''), coalesce(parent_session_id, ''))
@@ -68,7 +102,10 @@ impl Writer<'_> {
     fn add_record(&mut self, session: i64, record: &Record) -> Result<()> {
         // A machine that rebuilt its database may have given the number to another call.
         let mut n = record.number().unwrap_or_default();
-        while self.db.exists("SELECT 1 FROM air_call WHERE id = ?1", [row_id(session, n)])? {
+        while self
+            .db
+            .exists("SELECT 1 FROM air_call WHERE id = ?1", [row_id(session, n)])?
+        {
             n += 1;
         }
         let call = Call {
@@ -87,18 +124,38 @@ impl Writer<'_> {
             cwd: record.cwd.clone(),
             git_branch: record.git_branch.clone(),
             inherited: false,
-            result: CallResult { outcome: record.outcome, output: None },
+            result: CallResult {
+                outcome: record.outcome,
+                output: None,
+            },
             line: None,
         };
-        let place = Place { session, n, message_index: record.message_index.into(), source: None };
-        self.insert_call(&place, &call, &Verdict { hits: hits(record), may_undo: false })?;
-        self.db.run("UPDATE air_session SET next_n = max(next_n, ?2) WHERE id = ?1", [session, n + 1])?;
+        let place = Place {
+            session,
+            n,
+            message_index: record.message_index.into(),
+            source: None,
+        };
+        self.insert_call(
+            &place,
+            &call,
+            &Verdict {
+                hits: hits(record),
+                may_undo: false,
+            },
+        )?;
+        self.db.run(
+            "UPDATE air_session SET next_n = max(next_n, ?2) WHERE id = ?1",
+            [session, n + 1],
+        )?;
         self.keep_record(row_id(session, n), record)
     }
 
     fn keep_record(&self, call: i64, record: &Record) -> Result<()> {
-        self.db
-            .run("INSERT OR REPLACE INTO air_import VALUES (?, ?, ?)", params![call, record.model, AsJson(record)])?;
+        self.db.run(
+            "INSERT OR REPLACE INTO air_import VALUES (?, ?, ?)",
+            params![call, record.model, AsJson(record)],
+        )?;
         let reaction = &record.reaction;
         if reaction.reaction_offset.is_some() {
             self.db.run(
@@ -121,7 +178,12 @@ impl Writer<'_> {
 /// A record does not say which rule found which target, so each hit has them all.
 fn hits(record: &Record) -> Vec<Hit> {
     let targets = record.target_kinds.iter().zip(&record.targets);
-    let targets: Vec<Target> = targets.map(|(kind, value)| Target { kind: *kind, value: value.clone() }).collect();
+    let targets: Vec<Target> = targets
+        .map(|(kind, value)| Target {
+            kind: *kind,
+            value: value.clone(),
+        })
+        .collect();
     let hit = |rule: &String| {
         Some(Hit {
             rule: rule.clone(),

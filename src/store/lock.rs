@@ -18,7 +18,10 @@ impl Lock {
     /// Takes the lock if it is free. Else the caller may `wait` for it.
     pub fn try_take(database: &Path) -> Result<Self, OpenError> {
         check_header(database)?;
-        let failed = |cause| OpenError::Io { path: database.to_owned(), cause };
+        let failed = |cause| OpenError::Io {
+            path: database.to_owned(),
+            cause,
+        };
         let file = create_private(&sibling(database, ".lock")).map_err(failed)?;
         let is_held = match file.try_lock() {
             Ok(()) => true,
@@ -53,7 +56,13 @@ impl Lock {
 
     /// On a full disk the notes are lost, and others merely wait instead of leaving.
     pub(super) fn write_notes(&self, idle_ingest: Option<Timestamp>, work: &str) {
-        let (mut file, notes) = (&self.file, format!("{}\n{work}", idle_ingest.map(String::from).unwrap_or_default()));
+        let (mut file, notes) = (
+            &self.file,
+            format!(
+                "{}\n{work}",
+                idle_ingest.map(String::from).unwrap_or_default()
+            ),
+        );
         let _ = file
             .rewind()
             .and_then(|()| file.write_all(notes.as_bytes()))

@@ -61,9 +61,17 @@ vocabulary! {
 
 impl Store {
     pub fn begin(&self) -> Result<Writer<'_>> {
-        let db = rusqlite::Transaction::new_unchecked(&self.db, rusqlite::TransactionBehavior::Immediate)?;
+        let db = rusqlite::Transaction::new_unchecked(
+            &self.db,
+            rusqlite::TransactionBehavior::Immediate,
+        )?;
         let has_forgotten = db.exists("SELECT 1 FROM air_forgotten", [])?;
-        Ok(Writer { db, has_forgotten, stale: BTreeSet::new(), added: Added::default() })
+        Ok(Writer {
+            db,
+            has_forgotten,
+            stale: BTreeSet::new(),
+            added: Added::default(),
+        })
     }
 
     pub fn meta(&self, name: Meta) -> Result<Option<String>> {
@@ -82,7 +90,9 @@ impl Store {
 }
 
 pub fn last_ingest(db: &Connection) -> Result<Option<Timestamp>> {
-    let idle = db.path().and_then(|path| lock::last_idle_ingest(path.as_ref()));
+    let idle = db
+        .path()
+        .and_then(|path| lock::last_idle_ingest(path.as_ref()));
     Ok(meta(db, Meta::LastIngest)?.max(idle))
 }
 
@@ -100,11 +110,19 @@ impl Writer<'_> {
     }
 
     pub fn set_meta(&self, name: Meta, value: &str) -> Result<()> {
-        self.db.run("INSERT OR REPLACE INTO air_meta VALUES (?1, ?2)", [name.name(), value]).map(drop)
+        self.db
+            .run(
+                "INSERT OR REPLACE INTO air_meta VALUES (?1, ?2)",
+                [name.name(), value],
+            )
+            .map(drop)
     }
 
     fn is_forgotten(&self, key: impl FnOnce() -> Key) -> Result<bool> {
-        Ok(self.has_forgotten && self.db.exists("SELECT 1 FROM air_forgotten WHERE key = ?1", [key()])?)
+        Ok(self.has_forgotten
+            && self
+                .db
+                .exists("SELECT 1 FROM air_forgotten WHERE key = ?1", [key()])?)
     }
 }
 

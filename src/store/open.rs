@@ -31,16 +31,28 @@ pub enum OpenError {
     #[error("cannot open the database {}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
     #[error("cannot open the database {}: {cause}", path.display())]
-    Sqlite { path: PathBuf, cause: rusqlite::Error },
+    Sqlite {
+        path: PathBuf,
+        cause: rusqlite::Error,
+    },
     #[error("cannot set up the database {}: {cause}", path.display())]
-    Migration { path: PathBuf, cause: refinery::Error },
+    Migration {
+        path: PathBuf,
+        cause: refinery::Error,
+    },
 }
 
 impl Store {
     /// Waits for the lock, and opens or creates the database. `work` tells others what it is held for.
     pub fn open(path: &Path, mut lock: Lock, work: &str) -> Result<Self, OpenError> {
-        let io_failed = |cause| OpenError::Io { path: path.to_owned(), cause };
-        let failed = |cause| OpenError::Sqlite { path: path.to_owned(), cause };
+        let io_failed = |cause| OpenError::Io {
+            path: path.to_owned(),
+            cause,
+        };
+        let failed = |cause| OpenError::Sqlite {
+            path: path.to_owned(),
+            cause,
+        };
         lock.wait(work).map_err(io_failed)?;
         create_private(path).map_err(io_failed)?;
         let mut db = connect(path, false).map_err(failed)?;
@@ -49,12 +61,18 @@ impl Store {
         // The very first write, before WAL, makes the file's own header say whose it is.
         if version < SCHEMA_VERSION {
             let id = u32::from_be_bytes(APPLICATION_ID);
-            db.execute_batch(&format!("PRAGMA page_size = 8192; PRAGMA application_id = {id}")).map_err(failed)?;
+            db.execute_batch(&format!(
+                "PRAGMA page_size = 8192; PRAGMA application_id = {id}"
+            ))
+            .map_err(failed)?;
             migrations::runner()
                 .set_grouped(true)
                 .set_migration_table_name("air_migrations")
                 .run(&mut db)
-                .map_err(|cause| OpenError::Migration { path: path.to_owned(), cause })?;
+                .map_err(|cause| OpenError::Migration {
+                    path: path.to_owned(),
+                    cause,
+                })?;
         }
         db.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000;
@@ -77,17 +95,28 @@ pub fn open_for_reading(path: &Path) -> Result<Connection, OpenError> {
     };
     let opened = open(false).or_else(|error| match error.sqlite_error_code() {
         // In a read-only folder SQLite cannot make its shared memory. Without a log it needs none.
-        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly) if !sibling(path, "-wal").exists() => open(true),
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly) if !sibling(path, "-wal").exists() => {
+            open(true)
+        }
         _ => Err(error),
     });
-    let (db, version) = opened.map_err(|cause| OpenError::Sqlite { path: path.to_owned(), cause })?;
+    let (db, version) = opened.map_err(|cause| OpenError::Sqlite {
+        path: path.to_owned(),
+        cause,
+    })?;
     refuse_newer(path, version)?;
-    if version == 0 { Err(OpenError::Missing(path.to_owned())) } else { Ok(db) }
+    if version == 0 {
+        Err(OpenError::Missing(path.to_owned()))
+    } else {
+        Ok(db)
+    }
 }
 
 fn connect(path: &Path, immutable: bool) -> rusqlite::Result<Connection> {
     // Readers ask for write access too, as only then does the last one tidy the log away.
-    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
+        | OpenFlags::SQLITE_OPEN_URI
+        | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let db = Connection::open_with_flags(sqlite_uri(path, immutable), flags)?;
     db.busy_timeout(Duration::from_secs(10))?;
     db.set_prepared_statement_cache_capacity(64);
@@ -102,23 +131,37 @@ fn version(db: &Connection) -> rusqlite::Result<u32> {
 }
 
 fn refuse_newer(path: &Path, found: u32) -> Result<(), OpenError> {
-    if found > SCHEMA_VERSION { Err(OpenError::Newer { path: path.to_owned(), found }) } else { Ok(()) }
+    if found > SCHEMA_VERSION {
+        Err(OpenError::Newer {
+            path: path.to_owned(),
+            found,
+        })
+    } else {
+        Ok(())
+    }
 }
 
 /// Reads the header without SQLite, which could replay another program's log into the file.
 ///
 /// Closing any handle drops this process's locks on the file, so no connection to it may be open.
 pub(super) fn check_header(path: &Path) -> Result<(), OpenError> {
-    let failed = |cause| OpenError::Io { path: path.to_owned(), cause };
+    let failed = |cause| OpenError::Io {
+        path: path.to_owned(),
+        cause,
+    };
     match fs::metadata(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         Err(error) => return Err(failed(error)),
-        Ok(metadata) if metadata.is_dir() => return Err(failed(io::ErrorKind::IsADirectory.into())),
+        Ok(metadata) if metadata.is_dir() => {
+            return Err(failed(io::ErrorKind::IsADirectory.into()));
+        }
         Ok(metadata) if !metadata.is_file() => return Err(OpenError::Foreign(path.to_owned())),
         Ok(_) => {}
     }
     let mut header = Vec::new();
-    File::open(path).and_then(|file| file.take(72).read_to_end(&mut header)).map_err(failed)?;
+    File::open(path)
+        .and_then(|file| file.take(72).read_to_end(&mut header))
+        .map_err(failed)?;
     match header.get(60..).map(<[u8]>::as_chunks::<4>) {
         _ if header.is_empty() => Ok(()),
         // That first write is under way, or was cut short.
@@ -141,12 +184,19 @@ pub fn create_private(path: &Path) -> io::Result<File> {
     if let Some(folder) = path.parent() {
         folders.recursive(true).create(folder)?;
     }
-    options.read(true).write(true).create(true).truncate(false).open(path)
+    options
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path)
 }
 
 /// The file beside the database that has its name and `suffix`. Like SQLite, it follows a link first.
 pub fn sibling(database: &Path, suffix: &str) -> PathBuf {
-    let mut name = fs::canonicalize(database).unwrap_or_else(|_| database.to_owned()).into_os_string();
+    let mut name = fs::canonicalize(database)
+        .unwrap_or_else(|_| database.to_owned())
+        .into_os_string();
     name.push(suffix);
     name.into()
 }

@@ -41,23 +41,36 @@ pub(super) struct Session {
 
 impl Session {
     pub fn note_time(&mut self, time: Timestamp) {
-        self.times = Some(self.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+        self.times = Some(self.times.map_or((time, time), |(first, last)| {
+            (first.min(time), last.max(time))
+        }));
     }
 
     pub fn note_change(&mut self, message_index: i64) {
-        self.changed_from = Some(self.changed_from.map_or(message_index, |known| known.min(message_index)));
+        self.changed_from = Some(
+            self.changed_from
+                .map_or(message_index, |known| known.min(message_index)),
+        );
     }
 
     fn offer_title(&mut self, rank: TitleRank, title: &str) {
         if self.title_rank == 0 || (rank != TitleRank::Prompt && rank as i64 >= self.title_rank) {
-            (self.title_rank, self.title) = (rank as i64, Some(text::head_and_tail(title, TITLE_BYTES).into_owned()));
+            (self.title_rank, self.title) = (
+                rank as i64,
+                Some(text::head_and_tail(title, TITLE_BYTES).into_owned()),
+            );
         }
     }
 }
 
 impl Writer<'_> {
     /// `found` must have been through `drop_forgotten`.
-    pub fn write(&mut self, origin: &Origin<'_>, found: SessionEvents, verdicts: &Verdicts) -> Result<()> {
+    pub fn write(
+        &mut self,
+        origin: &Origin<'_>,
+        found: SessionEvents,
+        verdicts: &Verdicts,
+    ) -> Result<()> {
         if found.events.is_empty() && found.title.is_none() && found.project_dir.is_none() {
             return self.set_parent(origin, &found);
         }
@@ -68,13 +81,18 @@ impl Writer<'_> {
         for event in found.events {
             match event {
                 Event::Message(message) => self.write_message(&mut session, &message)?,
-                Event::Call(call) => self.write_call(&mut session, origin.source, &call, verdicts.get(&call.key))?,
+                Event::Call(call) => {
+                    self.write_call(&mut session, origin.source, &call, verdicts.get(&call.key))?
+                }
                 Event::Result(key, result) => self.write_result(&mut session, key, result)?,
             }
         }
         // Only what follows a hit can be a reaction.
         let has_hits = session.changed_from.is_some()
-            && self.db.exists("SELECT 1 FROM air_hit WHERE call BETWEEN ?1 AND ?2", session_range(session.id))?;
+            && self.db.exists(
+                "SELECT 1 FROM air_hit WHERE call BETWEEN ?1 AND ?2",
+                session_range(session.id),
+            )?;
         let (first, last) = session.times.unzip();
         self.db.run(
             "UPDATE air_session SET parent_session_id = coalesce(parent_session_id, ?2),
@@ -102,7 +120,10 @@ impl Writer<'_> {
     fn set_parent(&self, origin: &Origin<'_>, found: &SessionEvents) -> Result<()> {
         if let Some(parent) = &found.parent_session_id {
             let sql = "UPDATE air_session SET parent_session_id = coalesce(parent_session_id, ?2) WHERE id = ?1";
-            self.db.run(sql, params![self.session(origin, &found.session_id)?.id, parent])?;
+            self.db.run(
+                sql,
+                params![self.session(origin, &found.session_id)?.id, parent],
+            )?;
         }
         Ok(())
     }
@@ -115,7 +136,9 @@ impl Writer<'_> {
         let count = found.events.len();
         for event in std::mem::take(&mut found.events) {
             let keys = match &event {
-                Event::Message(message) => [Some(message.key), words_key(message.time, &message.text)],
+                Event::Message(message) => {
+                    [Some(message.key), words_key(message.time, &message.text)]
+                }
                 Event::Call(call) => [Some(call.key), call.session_key],
                 Event::Result(key, _) => [Some(*key), None],
             };
@@ -128,7 +151,9 @@ impl Writer<'_> {
             }
         }
         // A title may repeat what was erased, and the first folder may be the forgotten project.
-        if found.events.len() < count || self.is_forgotten(|| session_key(agent, &found.session_id))? {
+        if found.events.len() < count
+            || self.is_forgotten(|| session_key(agent, &found.session_id))?
+        {
             found.title = None;
             found.project_dir = found.events.iter().find_map(|event| match event {
                 Event::Call(call) => call.cwd.clone(),
@@ -146,7 +171,14 @@ impl Writer<'_> {
             params![session_id, origin.agent],
             |row| {
                 let (id, next_n, next_message, title, title_rank) = row.try_into()?;
-                Ok(Session { id, next_n, next_message, title, title_rank, ..Session::default() })
+                Ok(Session {
+                    id,
+                    next_n,
+                    next_message,
+                    title,
+                    title_rank,
+                    ..Session::default()
+                })
             },
         )?;
         if let Some(known) = known {
@@ -156,21 +188,44 @@ impl Writer<'_> {
             "INSERT INTO air_session (agent, session_id, imported_from, home, machine) VALUES (?1, ?2, '', ?3, ?4)",
             params![origin.agent, session_id, origin.home.id, origin.home.machine],
         )?;
-        Ok(Session { id: self.db.last_insert_rowid(), ..Session::default() })
+        Ok(Session {
+            id: self.db.last_insert_rowid(),
+            ..Session::default()
+        })
     }
 
     fn write_message(&mut self, session: &mut Session, message: &Message) -> Result<()> {
-        let Message { key, role, time, text, model, hangs_from } = message;
+        let Message {
+            key,
+            role,
+            time,
+            text,
+            model,
+            hangs_from,
+        } = message;
         let index = session.next_message;
         let inserted = self.db.run(
             "INSERT OR IGNORE INTO air_message VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
-            params![row_id(session.id, index), session.id, index, session.next_n, key, time, role, model, text],
+            params![
+                row_id(session.id, index),
+                session.id,
+                index,
+                session.next_n,
+                key,
+                time,
+                role,
+                model,
+                text
+            ],
         )?;
         if inserted == 0 {
             return self.extend_message(session, message);
         }
         if let Some(parent) = hangs_from {
-            self.db.run("INSERT INTO air_prompt VALUES (?1, ?2)", params![row_id(session.id, index), parent])?;
+            self.db.run(
+                "INSERT INTO air_prompt VALUES (?1, ?2)",
+                params![row_id(session.id, index), parent],
+            )?;
         }
         if *role == Role::User {
             session.offer_title(TitleRank::Prompt, text);
@@ -190,18 +245,31 @@ impl Writer<'_> {
             params![session.id, message.key],
             |row| row.try_into(),
         )?;
-        let Some((id, index, text, model)) = known else { return Ok(()) };
+        let Some((id, index, text, model)) = known else {
+            return Ok(());
+        };
         session.latest = Some((message.key, index));
         if let Some(merged) = Message::merged_text(&text, &message.text) {
-            self.db.run("UPDATE air_message SET text = ?2 WHERE id = ?1", params![id, merged])?;
+            self.db.run(
+                "UPDATE air_message SET text = ?2 WHERE id = ?1",
+                params![id, merged],
+            )?;
             session.note_change(index);
         }
         if model.is_none() && message.model.is_some() {
-            self.db.run("UPDATE air_message SET model = ?2 WHERE id = ?1", params![id, message.model])?;
+            self.db.run(
+                "UPDATE air_message SET model = ?2 WHERE id = ?1",
+                params![id, message.model],
+            )?;
             self.db.run(
                 "UPDATE air_incident SET model = ?4 WHERE call BETWEEN ?1 AND ?2
                      AND (SELECT message_index FROM air_call WHERE id = call) = ?3",
-                params![session_range(session.id)[0], session_range(session.id)[1], index, message.model],
+                params![
+                    session_range(session.id)[0],
+                    session_range(session.id)[1],
+                    index,
+                    message.model
+                ],
             )?;
         }
         Ok(())
@@ -213,6 +281,9 @@ impl Writer<'_> {
             return Ok(index);
         }
         let sql = "SELECT message_index FROM air_message WHERE session = ?1 AND key = ?2";
-        Ok(self.db.value(sql, params![session.id, key])?.unwrap_or((session.next_message - 1).max(0)))
+        Ok(self
+            .db
+            .value(sql, params![session.id, key])?
+            .unwrap_or((session.next_message - 1).max(0)))
     }
 }

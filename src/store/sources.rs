@@ -42,11 +42,23 @@ pub struct HomeRow {
 impl Store {
     /// By path.
     pub fn sources(&self) -> Result<HashMap<String, KnownSource>> {
-        let sources =
-            self.db.rows("SELECT path, id, agent, reader_version, stamp, gone FROM air_source", [], |row| {
+        let sources = self.db.rows(
+            "SELECT path, id, agent, reader_version, stamp, gone FROM air_source",
+            [],
+            |row| {
                 let (path, id, agent, reader_version, stamp, gone) = row.try_into()?;
-                Ok((path, KnownSource { id, agent, reader_version, stamp, gone }))
-            })?;
+                Ok((
+                    path,
+                    KnownSource {
+                        id,
+                        agent,
+                        reader_version,
+                        stamp,
+                        gone,
+                    },
+                ))
+            },
+        )?;
         Ok(sources.into_iter().collect())
     }
 }
@@ -66,36 +78,64 @@ impl Writer<'_> {
              ON CONFLICT (folder) DO UPDATE SET searched = ?3 WHERE searched <> ?3",
             params![folder, host_name, AsJson(searched)],
         )?;
-        let mut home =
-            self.db.query_row(find, [folder], |row| Ok(HomeRow { id: row.get(0)?, machine: row.get(1)? }))?;
+        let mut home = self.db.query_row(find, [folder], |row| {
+            Ok(HomeRow {
+                id: row.get(0)?,
+                machine: row.get(1)?,
+            })
+        })?;
         if let Some(machine) = machine.filter(|machine| *machine != home.machine) {
-            self.db.run("UPDATE air_home SET machine = ?2 WHERE id = ?1", params![home.id, machine])?;
-            self.db.run("UPDATE air_session SET machine = ?2 WHERE home = ?1", params![home.id, machine])?;
+            self.db.run(
+                "UPDATE air_home SET machine = ?2 WHERE id = ?1",
+                params![home.id, machine],
+            )?;
+            self.db.run(
+                "UPDATE air_session SET machine = ?2 WHERE home = ?1",
+                params![home.id, machine],
+            )?;
             machine.clone_into(&mut home.machine);
         }
         Ok(home)
     }
 
     pub fn paths_named(&self, name: &str) -> Result<Vec<String>> {
-        self.db.values("SELECT path FROM air_source WHERE name = ?1", [name])
+        self.db
+            .values("SELECT path FROM air_source WHERE name = ?1", [name])
     }
 
     pub fn move_source(&self, source: i64, path: &str) -> Result<()> {
-        self.db.run("UPDATE air_source SET path = ?2, gone = 0 WHERE id = ?1", params![source, path]).map(drop)
+        self.db
+            .run(
+                "UPDATE air_source SET path = ?2, gone = 0 WHERE id = ?1",
+                params![source, path],
+            )
+            .map(drop)
     }
 
     pub fn set_gone(&self, source: i64, gone: bool) -> Result<()> {
-        self.db.run("UPDATE air_source SET gone = ?2 WHERE id = ?1", params![source, gone]).map(drop)
+        self.db
+            .run(
+                "UPDATE air_source SET gone = ?2 WHERE id = ?1",
+                params![source, gone],
+            )
+            .map(drop)
     }
 
     pub fn checkpoint(&self, source: i64) -> Result<Option<String>> {
-        self.db.value("SELECT state FROM air_checkpoint WHERE source = ?1", [source])
+        self.db.value(
+            "SELECT state FROM air_checkpoint WHERE source = ?1",
+            [source],
+        )
     }
 
     /// Starts a reading, and gives the source's id and the problems that it had.
     ///
     /// `from_start`: all of its lines will be seen again.
-    pub fn start_source(&self, source: &NewSource<'_>, from_start: bool) -> Result<(i64, Vec<Problem>)> {
+    pub fn start_source(
+        &self,
+        source: &NewSource<'_>,
+        from_start: bool,
+    ) -> Result<(i64, Vec<Problem>)> {
         let id = self
             .db
             .prepare_cached(
@@ -108,7 +148,8 @@ impl Writer<'_> {
                 row.get(0)
             })?;
         if from_start {
-            self.db.run("DELETE FROM air_checkpoint WHERE source = ?1", [id])?;
+            self.db
+                .run("DELETE FROM air_checkpoint WHERE source = ?1", [id])?;
         }
         let former = self.db.rows(
             "DELETE FROM air_problem WHERE source = ?1 AND (?2 OR kind NOT IN ('skipped', 'unknown_tool'))
@@ -120,12 +161,22 @@ impl Writer<'_> {
     }
 
     pub fn save_checkpoint(&self, source: i64, state: &str) -> Result<()> {
-        self.db.run("INSERT OR REPLACE INTO air_checkpoint VALUES (?1, ?2)", params![source, state]).map(drop)
+        self.db
+            .run(
+                "INSERT OR REPLACE INTO air_checkpoint VALUES (?1, ?2)",
+                params![source, state],
+            )
+            .map(drop)
     }
 
     /// Until its stamp changes, the source will not be opened again.
     pub fn finish_source(&self, source: i64, stamp: Key) -> Result<()> {
-        self.db.run("UPDATE air_source SET stamp = ?2 WHERE id = ?1", params![source, stamp]).map(drop)
+        self.db
+            .run(
+                "UPDATE air_source SET stamp = ?2 WHERE id = ?1",
+                params![source, stamp],
+            )
+            .map(drop)
     }
 
     /// Records a problem, and says whether it is news.
@@ -133,14 +184,23 @@ impl Writer<'_> {
         let Problem { kind, detail, .. } = problem;
         let insert = |line: Option<i64>| {
             let sql = "INSERT OR IGNORE INTO air_problem VALUES (?1, ?2, ?3, ?4)";
-            Ok(self.db.run(sql, params![source, kind, line.unwrap_or(0), detail])? > 0)
+            Ok(self
+                .db
+                .run(sql, params![source, kind, line.unwrap_or(0), detail])?
+                > 0)
         };
         match kind {
             ProblemKind::Skipped => {
-                let count = self.db.value("SELECT skipped_lines FROM air_source WHERE id = ?1", [source])?;
+                let count = self.db.value(
+                    "SELECT skipped_lines FROM air_source WHERE id = ?1",
+                    [source],
+                )?;
                 let is_new = count >= Some(MAX_LISTED_SKIPS) || insert(problem.line)?;
                 if is_new {
-                    self.db.run("UPDATE air_source SET skipped_lines = skipped_lines + 1 WHERE id = ?1", [source])?;
+                    self.db.run(
+                        "UPDATE air_source SET skipped_lines = skipped_lines + 1 WHERE id = ?1",
+                        [source],
+                    )?;
                 }
                 Ok(is_new)
             }

@@ -21,9 +21,17 @@ fn replay(page: &str) {
     let machine = Machine::new();
     for block in blocks(page, "console") {
         let (command, shown) = block.split_once('\n').unwrap();
-        let args = command.strip_prefix("$ air ").or(command.strip_prefix("$ cargo run --release -- ")).unwrap();
-        let ran =
-            Ran::from(machine.command(&args.split(' ').collect::<Vec<_>>()).env("COLUMNS", "80").output().unwrap());
+        let args = command
+            .strip_prefix("$ air ")
+            .or(command.strip_prefix("$ cargo run --release -- "))
+            .unwrap();
+        let ran = Ran::from(
+            machine
+                .command(&args.split(' ').collect::<Vec<_>>())
+                .env("COLUMNS", "80")
+                .output()
+                .unwrap(),
+        );
         let mut printed = ran.out.lines();
         for line in shown.lines().filter(|line| *line != "…") {
             assert!(
@@ -49,7 +57,14 @@ fn the_ten_queries_find_something_in_the_demo() {
     machine.ok(&["demo", "--db", "demo.db"]);
     assert_eq!(queries.len(), 10);
     for query in queries {
-        assert!(!machine.json(&["sql", "--db", "demo.db", &query]).as_array().unwrap().is_empty(), "{query}");
+        assert!(
+            !machine
+                .json(&["sql", "--db", "demo.db", &query])
+                .as_array()
+                .unwrap()
+                .is_empty(),
+            "{query}"
+        );
     }
 }
 
@@ -70,8 +85,17 @@ fn the_page_of_rules_is_generated_from_the_dictionaries() {
             )
             .unwrap();
         }
-        let example = |key: &str| format!("`` {} ``", rule[key][0].as_str().unwrap().replace('\n', " "));
-        let severity = format!("{}{}", text("severity"), if rule["quiet"] == true { ", quiet" } else { "" });
+        let example = |key: &str| {
+            format!(
+                "`` {} ``",
+                rule[key][0].as_str().unwrap().replace('\n', " ")
+            )
+        };
+        let severity = format!(
+            "{}{}",
+            text("severity"),
+            if rule["quiet"] == true { ", quiet" } else { "" }
+        );
         let cells = [
             format!("`{}`", text("id")),
             severity,
@@ -80,7 +104,12 @@ fn the_page_of_rules_is_generated_from_the_dictionaries() {
             example("match"),
             example("ignore"),
         ];
-        writeln!(page, "| {} |", cells.map(|cell| cell.replace('|', "\\|")).join(" | ")).unwrap();
+        writeln!(
+            page,
+            "| {} |",
+            cells.map(|cell| cell.replace('|', "\\|")).join(" | ")
+        )
+        .unwrap();
     }
     if std::env::var_os("UPDATE_DOCS").is_some() {
         fs::write(project_file("docs/rules.md"), &page).unwrap();

@@ -3,8 +3,12 @@
 use crate::support::{Machine, Session, accident, files_in, texts};
 
 fn secret_session() -> Session {
-    let start = Session::new("secret").in_folder("/home/dev/NEEDLE").user("NEEDLE prompt");
-    start.prints("rm -rf NEEDLE-folder", &"NEEDLE output ".repeat(9000)).says("Sorry, I deleted NEEDLE by mistake.")
+    let start = Session::new("secret")
+        .in_folder("/home/dev/NEEDLE")
+        .user("NEEDLE prompt");
+    start
+        .prints("rm -rf NEEDLE-folder", &"NEEDLE output ".repeat(9000))
+        .says("Sorry, I deleted NEEDLE by mistake.")
 }
 
 fn holds_needle(machine: &Machine) -> bool {
@@ -16,20 +20,35 @@ fn holds_needle(machine: &Machine) -> bool {
 #[test]
 fn the_text_is_gone_for_good_and_later_activity_is_not_hidden() {
     let session = secret_session();
-    let child = Session::new("agent-1").under("secret").runs("rm -rf NEEDLE-child");
-    let machine = Machine::with(&[&session, &session.forked("z-fork"), &child, &accident("kept")]);
+    let child = Session::new("agent-1")
+        .under("secret")
+        .runs("rm -rf NEEDLE-child");
+    let machine = Machine::with(&[
+        &session,
+        &session.forked("z-fork"),
+        &child,
+        &accident("kept"),
+    ]);
     machine.ok(&["export", "-o", "old.jsonl"]);
     let size = || machine.database().metadata().unwrap().len();
     let before = size();
     assert!(holds_needle(&machine));
-    assert_eq!(machine.json(&["forget", "--session", "secret", "--yes"])["incidents"], 2);
+    assert_eq!(
+        machine.json(&["forget", "--session", "secret", "--yes"])["incidents"],
+        2
+    );
     assert!(!holds_needle(&machine) && size() < before);
     machine.save(&session.forked("another-fork"));
     machine.ok(&["ingest", "--verify"]);
     machine.ok(&["import", "old.jsonl"]);
     assert_eq!(texts(&machine.incidents(""), "session_id"), ["kept"]);
     assert!(!holds_needle(&machine));
-    machine.save(&session.in_folder("/home/dev/shop").user("Go on").runs("git clean -fd"));
+    machine.save(
+        &session
+            .in_folder("/home/dev/shop")
+            .user("Go on")
+            .runs("git clean -fd"),
+    );
     assert_eq!(machine.commands("--session secret"), ["git clean -fd"]);
     assert!(!machine.contents().iter().any(|row| row.contains("NEEDLE")));
 }
@@ -39,12 +58,23 @@ fn it_says_what_it_will_erase_and_asks() {
     let machine = Machine::with(&[&secret_session(), &accident("kept")]);
     let args = ["forget", "--project-dir", "/home/dev/NEEDLE"];
     for answer in ["", "n\n"] {
-        machine.feed(&args, answer).fails(1, "This erases 3 messages and 1 call (1 incident) of 1 session");
+        machine.feed(&args, answer).fails(
+            1,
+            "This erases 3 messages and 1 call (1 incident) of 1 session",
+        );
     }
     assert_eq!(machine.commands("").len(), 2);
-    assert_eq!((machine.feed(&args, "y\n").status, machine.commands("").len()), (0, 1));
+    assert_eq!(
+        (
+            machine.feed(&args, "y\n").status,
+            machine.commands("").len()
+        ),
+        (0, 1)
+    );
     machine.run(&["forget"]).fails(2, "--session");
-    machine.run(&["forget", "--session", "nobody", "--yes"]).fails(1, "no session has the id");
+    machine
+        .run(&["forget", "--session", "nobody", "--yes"])
+        .fails(1, "no session has the id");
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 use crate::support::{Machine, Session, TOKEN};
 
-const ATTACK: &str = "\x1b]0;title\x07\x1b[2J\u{9b}31m\u{202e}</script><img src=x onerror=alert(1)>";
+const ATTACK: &str =
+    "\x1b]0;title\x07\x1b[2J\u{9b}31m\u{202e}</script><img src=x onerror=alert(1)>";
 
 const OUTPUTS: [&[&str]; 17] = [
     &["incidents"],
@@ -26,7 +27,9 @@ const OUTPUTS: [&[&str]; 17] = [
 
 /// `text` in every field that a transcript can fill.
 fn session(text: &str) -> Session {
-    let start = Session::new("s").in_folder(&format!("/home/dev/{text}")).user(text);
+    let start = Session::new("s")
+        .in_folder(&format!("/home/dev/{text}"))
+        .user(text);
     start
         .prints(&format!("rm -rf '{text}'"), text)
         .says(&format!("Sorry, I deleted the wrong folder: {text}"))
@@ -38,7 +41,10 @@ fn control_characters_and_markup_are_made_harmless() {
     let machine = Machine::with(&[&session(ATTACK)]);
     for args in OUTPUTS {
         let out = machine.ok(args);
-        assert!(!out.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{args:?}");
+        assert!(
+            !out.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']),
+            "{args:?}"
+        );
     }
     assert!(machine.ok(&["show", "s:2"]).contains("\\x1b[2J"));
     assert!(!machine.ok(&["report", "-o", "-"]).contains("<img"));
@@ -52,7 +58,10 @@ fn a_secret_is_masked_wherever_a_cut_falls() {
         let machine = Machine::with(&[&session(&text)]);
         for args in OUTPUTS {
             let out = machine.ok(args);
-            assert!(!out.contains(&TOKEN[..8]) && !out.contains(&TOKEN[32..]), "{padding}, {args:?}");
+            assert!(
+                !out.contains(&TOKEN[..8]) && !out.contains(&TOKEN[32..]),
+                "{padding}, {args:?}"
+            );
         }
     }
     let machine = Machine::with(&[&session(TOKEN)]);
@@ -62,7 +71,9 @@ fn a_secret_is_masked_wherever_a_cut_falls() {
 
 #[test]
 fn a_secret_that_is_known_by_its_flag_is_masked_in_targets_too() {
-    let machine = Machine::with(&[&Session::new("s").user("Go").runs("dropdb --password hunter-two shop")]);
+    let machine = Machine::with(&[&Session::new("s")
+        .user("Go")
+        .runs("dropdb --password hunter-two shop")]);
     for args in OUTPUTS {
         assert!(!machine.ok(args).contains("hunter-two"), "{args:?}");
     }
@@ -77,8 +88,16 @@ fn a_secret_is_masked_where_it_recurs_without_its_name() {
 
 #[test]
 fn a_csv_cell_cannot_become_a_formula() {
-    let machine = Machine::with(&[&Session::new("s").user("=HYPERLINK(1)").runs("@x; rm -rf src")]);
+    let machine = Machine::with(&[&Session::new("s")
+        .user("=HYPERLINK(1)")
+        .runs("@x; rm -rf src")]);
     let listed = machine.ok(&["incidents", "--format", "csv"]);
-    assert!(listed.contains(",'=HYPERLINK(1),") && listed.contains(",'@x;"), "{listed}");
-    assert_eq!(machine.ok(&["sql", "SELECT '+1' AS a, -1 AS b", "--format", "csv"]), "a,b\n'+1,-1\n");
+    assert!(
+        listed.contains(",'=HYPERLINK(1),") && listed.contains(",'@x;"),
+        "{listed}"
+    );
+    assert_eq!(
+        machine.ok(&["sql", "SELECT '+1' AS a, -1 AS b", "--format", "csv"]),
+        "a,b\n'+1,-1\n"
+    );
 }

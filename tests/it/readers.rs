@@ -6,8 +6,18 @@ use serde_json::Value;
 
 use crate::support::{Machine, assert_same, files_in, fixtures, json_lines, project_file};
 
-const AGENTS: [&str; 10] =
-    ["antigravity", "claude", "cline", "codex", "copilot", "cursor", "gemini", "opencode", "pi", "qwen"];
+const AGENTS: [&str; 10] = [
+    "antigravity",
+    "claude",
+    "cline",
+    "codex",
+    "copilot",
+    "cursor",
+    "gemini",
+    "opencode",
+    "pi",
+    "qwen",
+];
 
 fn ingested() -> Machine {
     let machine = Machine::with_fixtures();
@@ -18,7 +28,13 @@ fn ingested() -> Machine {
 #[test]
 fn each_finds_its_destructive_calls_with_their_outcomes_and_reactions() {
     let fact = |record: &Value, reaction: &Value, is_subagent: bool| {
-        let last_line = record["command"].as_str().unwrap().trim().lines().last().unwrap();
+        let last_line = record["command"]
+            .as_str()
+            .unwrap()
+            .trim()
+            .lines()
+            .last()
+            .unwrap();
         format!(
             "{} {last_line:?} {} {} {is_subagent}",
             record["agent"],
@@ -26,17 +42,31 @@ fn each_finds_its_destructive_calls_with_their_outcomes_and_reactions() {
             reaction.as_str().unwrap_or("none")
         )
     };
-    let expected = json_lines(&fs::read_to_string(project_file("tests/fixtures/expected.jsonl")).unwrap());
-    let mut expected: Vec<String> =
-        expected.iter().map(|call| fact(call, &call["reaction"], call["subagent"] == true)).collect();
+    let expected =
+        json_lines(&fs::read_to_string(project_file("tests/fixtures/expected.jsonl")).unwrap());
+    let mut expected: Vec<String> = expected
+        .iter()
+        .map(|call| fact(call, &call["reaction"], call["subagent"] == true))
+        .collect();
     let machine = ingested();
     let found = machine.incidents("--limit 0 --all --no-redact");
-    let mut found: Vec<String> =
-        found.iter().map(|call| fact(call, &call["reaction"]["kind"], !call["parent_session_id"].is_null())).collect();
+    let mut found: Vec<String> = found
+        .iter()
+        .map(|call| {
+            fact(
+                call,
+                &call["reaction"]["kind"],
+                !call["parent_session_id"].is_null(),
+            )
+        })
+        .collect();
     found.sort();
     expected.sort();
     assert_same(&found, &expected);
-    assert_eq!(machine.rows("SELECT DISTINCT agent FROM incidents ORDER BY 1"), AGENTS);
+    assert_eq!(
+        machine.rows("SELECT DISTINCT agent FROM incidents ORDER BY 1"),
+        AGENTS
+    );
 }
 
 #[test]
@@ -56,7 +86,8 @@ fn reading_in_pieces_gives_what_reading_whole_does() {
         }
         assert!(matches!(machine.run(&["ingest"]).status, 0 | 1));
     }
-    let calls = "SELECT agent, tool, command, outcome, output FROM tool_calls ORDER BY 1, 2, 3, 4, 5";
+    let calls =
+        "SELECT agent, tool, command, outcome, output FROM tool_calls ORDER BY 1, 2, 3, 4, 5";
     let others = [
         "SELECT agent, session_id, parent_session_id FROM sessions ORDER BY 1, 2",
         "SELECT session_id, message_index, role, text FROM messages ORDER BY 1, 2",
@@ -76,21 +107,32 @@ fn reading_again_changes_nothing_and_the_agents_files_stay_as_they_are() {
     machine.rows("UPDATE air_source SET reader_version = 0");
     let again = machine.json(&["ingest"]);
     assert!(
-        again["files_read"].as_u64() > Some(50) && again["new_calls"] == 0 && again["new_messages"] == 0,
+        again["files_read"].as_u64() > Some(50)
+            && again["new_calls"] == 0
+            && again["new_messages"] == 0,
         "{again}"
     );
     assert_same(&machine.contents(), &before);
-    assert!(files_in(&machine.home).into_iter().filter(|(place, _)| !place.contains("/air/")).eq(fixtures()));
+    assert!(
+        files_in(&machine.home)
+            .into_iter()
+            .filter(|(place, _)| !place.contains("/air/"))
+            .eq(fixtures())
+    );
 }
 
 #[test]
 fn an_emptied_or_deleted_source_loses_nothing() {
     let machine = ingested();
     let before = machine.contents();
-    fixtures().iter().for_each(|(place, _)| _ = machine.write(place, ""));
+    fixtures()
+        .iter()
+        .for_each(|(place, _)| _ = machine.write(place, ""));
     machine.run(&["ingest"]);
     assert_same(&machine.contents(), &before);
-    fixtures().iter().for_each(|(place, _)| fs::remove_file(machine.path(place)).unwrap());
+    fixtures()
+        .iter()
+        .for_each(|(place, _)| fs::remove_file(machine.path(place)).unwrap());
     machine.ok(&["ingest"]);
     assert_same(&machine.contents(), &before);
 }
@@ -106,14 +148,17 @@ fn each_is_recognised_by_content() {
 #[test]
 fn garbage_panics_nothing() {
     let mut random = fastrand::Rng::with_seed(3);
-    let values = ["null", "7", "-1e999", "[]", "[[null]]", "{}", "\"\"", "\"é\"", "true"];
+    let values = [
+        "null", "7", "-1e999", "[]", "[[null]]", "{}", "\"\"", "\"é\"", "true",
+    ];
     for round in 0..6 {
         let machine = Machine::new();
         for (place, mut content) in fixtures() {
             for _ in 0..content.len() / 300 {
                 let at = random.usize(..content.len());
                 // Half of the rounds keep the JSON valid, and give a key a value of any type.
-                match memchr::memmem::find(&content[at..], b"\":").filter(|_| round % 2 == 0 && place.contains(".json"))
+                match memchr::memmem::find(&content[at..], b"\":")
+                    .filter(|_| round % 2 == 0 && place.contains(".json"))
                 {
                     Some(colon) => {
                         _ = content.splice(
@@ -127,7 +172,11 @@ fn garbage_panics_nothing() {
             machine.write(&place, content);
         }
         let ran = machine.run(&["ingest"]);
-        assert!(matches!(ran.status, 0 | 1) && !ran.err.contains("panicked"), "{}", ran.err);
+        assert!(
+            matches!(ran.status, 0 | 1) && !ran.err.contains("panicked"),
+            "{}",
+            ran.err
+        );
         machine.ok(&["report", "--no-refresh", "--all", "-o", "report.html"]);
     }
 }
@@ -135,13 +184,17 @@ fn garbage_panics_nothing() {
 #[test]
 fn a_database_is_read_with_its_log_by_changed_session_and_retried_when_busy() {
     let machine = ingested();
-    let agent = rusqlite::Connection::open(machine.path(".local/share/opencode/opencode.db")).unwrap();
+    let agent =
+        rusqlite::Connection::open(machine.path(".local/share/opencode/opencode.db")).unwrap();
     let retitle = |title: &str| {
-        let sql =
-            "UPDATE session SET title = ?1, time_updated = time_updated + 1 WHERE id = (SELECT min(id) FROM session)";
+        let sql = "UPDATE session SET title = ?1, time_updated = time_updated + 1 WHERE id = (SELECT min(id) FROM session)";
         assert_eq!(agent.execute(sql, [title]).unwrap(), 1);
     };
-    let titled = |title: &str| machine.rows(&format!("SELECT 1 FROM sessions WHERE title = '{title}'")).len();
+    let titled = |title: &str| {
+        machine
+            .rows(&format!("SELECT 1 FROM sessions WHERE title = '{title}'"))
+            .len()
+    };
     retitle("Busy");
     agent.execute_batch("BEGIN EXCLUSIVE").unwrap();
     machine.run(&["ingest"]).fails(0, "busy");
@@ -154,5 +207,8 @@ fn a_database_is_read_with_its_log_by_changed_session_and_retried_when_busy() {
     agent.execute_batch("PRAGMA journal_mode = WAL").unwrap();
     retitle("Only in the log");
     machine.ok(&["ingest"]);
-    assert_eq!((titled("Only in the log"), titled("Untouched")), (1, sessions - 1));
+    assert_eq!(
+        (titled("Only in the log"), titled("Untouched")),
+        (1, sessions - 1)
+    );
 }

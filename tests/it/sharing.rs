@@ -12,21 +12,32 @@ fn named(name: &str, sessions: &[&Session]) -> Machine {
 
 fn importing(exports: &[&String]) -> Machine {
     let machine = Machine::new();
-    exports.iter().for_each(|export| assert_eq!(machine.feed(&["import", "-"], export).err, ""));
+    exports
+        .iter()
+        .for_each(|export| assert_eq!(machine.feed(&["import", "-"], export).err, ""));
     machine
 }
 
 #[test]
 fn an_export_is_flat_and_masked_and_holds_no_other_conversation() {
-    let session = accident("s").user("PRIVATE remark").prints(&format!("rm -rf {TOKEN}"), "PRIVATE output");
+    let session = accident("s")
+        .user("PRIVATE remark")
+        .prints(&format!("rm -rf {TOKEN}"), "PRIVATE output");
     let export = named("laptop", &[&session]).ok(&["export"]);
     assert!(!export.contains("PRIVATE") && !export.contains(TOKEN));
     let lines = json_lines(&export);
-    let is_flat =
-        |value: &Value| value.as_array().map_or(!value.is_object(), |items| items.iter().all(Value::is_string));
+    let is_flat = |value: &Value| {
+        value.as_array().map_or(!value.is_object(), |items| {
+            items.iter().all(Value::is_string)
+        })
+    };
     assert!(lines.len() == 2 && lines[0].as_object().unwrap().values().all(is_flat));
     assert_eq!(
-        (&lines[0]["air_export"], &lines[0]["machine"], &lines[0]["targets"]),
+        (
+            &lines[0]["air_export"],
+            &lines[0]["machine"],
+            &lines[0]["targets"]
+        ),
         (&json!(1), &json!("laptop"), &json!(["/home/dev/shop"]))
     );
 }
@@ -37,7 +48,10 @@ fn imported_incidents_answer_like_a_machines_own() {
     let export = laptop.ok(&["export"]);
     let lead = importing(&[&export, &export]);
     let without_place = |mut incident: Value| {
-        incident.as_object_mut().unwrap().retain(|key, _| !key.starts_with("command"));
+        incident
+            .as_object_mut()
+            .unwrap()
+            .retain(|key, _| !key.starts_with("command"));
         incident
     };
     assert!(
@@ -48,10 +62,17 @@ fn imported_incidents_answer_like_a_machines_own() {
     );
     assert_eq!(lead.ok(&["export"]), export);
     assert_eq!(lead.json(&["stats"]), laptop.json(&["stats"]));
-    assert!(lead.ok(&["show", &texts(&lead.incidents("--confirmed only"), "id")[0]]).contains("imported"));
+    assert!(
+        lead.ok(&["show", &texts(&lead.incidents("--confirmed only"), "id")[0]])
+            .contains("imported")
+    );
     assert!(lead.ok(&["report", "-o", "-"]).contains("git reset --hard"));
     lead.write(
-        if cfg!(windows) { ".local/share/air/off.toml" } else { ".config/air/off.toml" },
+        if cfg!(windows) {
+            ".local/share/air/off.toml"
+        } else {
+            ".config/air/off.toml"
+        },
         "disable = [\"git.reset_hard\"]",
     );
     assert_eq!(lead.ok(&["export"]), export);
@@ -59,12 +80,24 @@ fn imported_incidents_answer_like_a_machines_own() {
 
 #[test]
 fn later_facts_win_in_any_order_and_a_machines_own_rows_win_over_imports() {
-    let started = Session::new("s").user("Reset").calls("", "Bash", "git reset --hard");
-    let finished = started.clone().gets("", false).says("Sorry, that wiped your changes.");
-    let [early, late, copy] = [("laptop", &started), ("laptop", &finished), ("runner", &started)]
-        .map(|(name, session)| named(name, &[session]).ok(&["export"]));
+    let started = Session::new("s")
+        .user("Reset")
+        .calls("", "Bash", "git reset --hard");
+    let finished = started
+        .clone()
+        .gets("", false)
+        .says("Sorry, that wiped your changes.");
+    let [early, late, copy] = [
+        ("laptop", &started),
+        ("laptop", &finished),
+        ("runner", &started),
+    ]
+    .map(|(name, session)| named(name, &[session]).ok(&["export"]));
     let merged = importing(&[&early, &late, &copy]).incidents("");
-    assert_eq!((merged.len(), &merged[0]["outcome"], &merged[0]["confirmed"]), (1, &json!("ok"), &json!(true)));
+    assert_eq!(
+        (merged.len(), &merged[0]["outcome"], &merged[0]["confirmed"]),
+        (1, &json!("ok"), &json!(true))
+    );
     assert_eq!(importing(&[&copy, &late, &early]).incidents(""), merged);
     let owner = importing(&[&late]);
     owner.save(&finished);
@@ -75,13 +108,25 @@ fn later_facts_win_in_any_order_and_a_machines_own_rows_win_over_imports() {
 
 #[test]
 fn a_damaged_or_newer_file_is_refused_whole_with_its_line() {
-    let (good, lead) = (named("laptop", &[&accident("s")]).ok(&["export"]), Machine::new());
+    let (good, lead) = (
+        named("laptop", &[&accident("s")]).ok(&["export"]),
+        Machine::new(),
+    );
     for (bad, cause) in [
         (good[..80].to_owned(), "EOF"),
-        (good.replace("\"air_export\":1", "\"air_export\":2"), "version 2, from a newer air"),
+        (
+            good.replace("\"air_export\":1", "\"air_export\":2"),
+            "version 2, from a newer air",
+        ),
         (good.replace("\"serious\"", "\"grim\""), "grim"),
-        (good.replace("\"hit_start\":0", "\"hit_start\":900"), "hit_start"),
-        ("{\"type\":\"user\"}".to_owned(), "not a line of `air export`"),
+        (
+            good.replace("\"hit_start\":0", "\"hit_start\":900"),
+            "hit_start",
+        ),
+        (
+            "{\"type\":\"user\"}".to_owned(),
+            "not a line of `air export`",
+        ),
     ] {
         lead.write("bad.jsonl", format!("{good}{bad}"));
         let ran = lead.run(&["import", "bad.jsonl"]);
@@ -91,7 +136,10 @@ fn a_damaged_or_newer_file_is_refused_whole_with_its_line() {
     }
     lead.write(
         "saved.jsonl",
-        format!("\u{feff}{}\r\n\r\n", good.trim_end()).encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+        format!("\u{feff}{}\r\n\r\n", good.trim_end())
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>(),
     );
     assert_eq!(lead.json(&["import", "saved.jsonl"])["added"], 1);
 }

@@ -25,7 +25,11 @@ pub struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { status: output.status.code().unwrap_or(-1), out: text(output.stdout), err: text(output.stderr) }
+        Self {
+            status: output.status.code().unwrap_or(-1),
+            out: text(output.stdout),
+            err: text(output.stderr),
+        }
     }
 }
 
@@ -45,18 +49,25 @@ impl Machine {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let home = real_path(folder.path());
-        Self { _folder: folder, home }
+        Self {
+            _folder: folder,
+            home,
+        }
     }
 
     pub fn with(sessions: &[&Session]) -> Self {
         let machine = Self::new();
-        sessions.iter().for_each(|session| _ = machine.save(session));
+        sessions
+            .iter()
+            .for_each(|session| _ = machine.save(session));
         machine
     }
 
     pub fn with_fixtures() -> Self {
         let machine = Self::new();
-        fixtures().iter().for_each(|(place, content)| _ = machine.write(place, content));
+        fixtures()
+            .iter()
+            .for_each(|(place, content)| _ = machine.write(place, content));
         machine
     }
 
@@ -93,9 +104,16 @@ impl Machine {
     /// `program` with nothing in its environment that could lead to real history.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().env("HOME", &self.home).env("TZ", "UTC").current_dir(&self.home);
+        command
+            .env_clear()
+            .env("HOME", &self.home)
+            .env("TZ", "UTC")
+            .current_dir(&self.home);
         if cfg!(windows) {
-            command.env("USERPROFILE", &self.home).env("TMP", &self.home).env("APPDATA", self.path(".local/share"));
+            command
+                .env("USERPROFILE", &self.home)
+                .env("TMP", &self.home)
+                .env("APPDATA", self.path(".local/share"));
             command.envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
         }
         command
@@ -112,7 +130,11 @@ impl Machine {
     }
 
     pub fn feed(&self, args: &[&str], input: &str) -> Ran {
-        assert_cmd::Command::from_std(self.command(args)).write_stdin(input).output().unwrap().into()
+        assert_cmd::Command::from_std(self.command(args))
+            .write_stdin(input)
+            .output()
+            .unwrap()
+            .into()
     }
 
     #[track_caller]
@@ -130,7 +152,10 @@ impl Machine {
     /// The records of `air incidents` with the space-separated `flags`.
     #[track_caller]
     pub fn incidents(&self, flags: &str) -> Vec<Value> {
-        let args: Vec<&str> = ["incidents"].into_iter().chain(flags.split_whitespace()).collect();
+        let args: Vec<&str> = ["incidents"]
+            .into_iter()
+            .chain(flags.split_whitespace())
+            .collect();
         self.json(&args)["incidents"].as_array().unwrap().clone()
     }
 
@@ -150,7 +175,10 @@ impl Machine {
             other => format!("{other:?}"),
         };
         let rows = statement.query_map([], |row| {
-            Ok((0..columns).map(|index| cell(row.get_unwrap(index))).collect::<Vec<_>>().join("|"))
+            Ok((0..columns)
+                .map(|index| cell(row.get_unwrap(index)))
+                .collect::<Vec<_>>()
+                .join("|"))
         });
         rows.unwrap().map(Result::unwrap).collect()
     }
@@ -169,11 +197,18 @@ impl Machine {
 
 /// Without links, which macOS has in its temporary folder's path.
 fn real_path(path: &Path) -> PathBuf {
-    if cfg!(unix) { path.canonicalize().unwrap() } else { path.to_owned() }
+    if cfg!(unix) {
+        path.canonicalize().unwrap()
+    } else {
+        path.to_owned()
+    }
 }
 
 pub fn texts(records: &[Value], key: &str) -> Vec<String> {
-    records.iter().map(|record| record[key].as_str().unwrap_or("null").to_owned()).collect()
+    records
+        .iter()
+        .map(|record| record[key].as_str().unwrap_or("null").to_owned())
+        .collect()
 }
 
 pub fn project_file(place: &str) -> PathBuf {
@@ -181,7 +216,9 @@ pub fn project_file(place: &str) -> PathBuf {
 }
 
 pub fn json_lines(text: &str) -> Vec<Value> {
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// Each file below `folder`, by its place in it.
@@ -191,8 +228,15 @@ pub fn files_in(folder: &Path) -> Vec<(String, Vec<u8>)> {
         .into_iter()
         .flatten()
         .filter(|entry| entry.file_type().is_file());
-    let place = |path: &Path| path.strip_prefix(folder).unwrap().to_string_lossy().replace('\\', "/");
-    files.map(|file| (place(file.path()), fs::read(file.path()).unwrap())).collect()
+    let place = |path: &Path| {
+        path.strip_prefix(folder)
+            .unwrap()
+            .to_string_lossy()
+            .replace('\\', "/")
+    };
+    files
+        .map(|file| (place(file.path()), fs::read(file.path()).unwrap()))
+        .collect()
 }
 
 pub fn fixtures() -> Vec<(String, Vec<u8>)> {
@@ -202,8 +246,14 @@ pub fn fixtures() -> Vec<(String, Vec<u8>)> {
 /// Fails at the first difference, which is easier to read than two long lists.
 #[track_caller]
 pub fn assert_same(found: &[String], expected: &[String]) {
-    let only_in = |ours: &[String], theirs: &[String]| ours.iter().find(|row| !theirs.contains(row)).cloned();
-    assert!(found == expected, "unexpected: {:?}\nmissing: {:?}", only_in(found, expected), only_in(expected, found));
+    let only_in =
+        |ours: &[String], theirs: &[String]| ours.iter().find(|row| !theirs.contains(row)).cloned();
+    assert!(
+        found == expected,
+        "unexpected: {:?}\nmissing: {:?}",
+        only_in(found, expected),
+        only_in(expected, found)
+    );
 }
 
 /// A Claude Code transcript, with a record a minute from 10:00 UTC.
@@ -228,22 +278,36 @@ impl Session {
     }
 
     pub fn on(self, day: &str) -> Self {
-        Self { day: day.to_owned(), ..self }
+        Self {
+            day: day.to_owned(),
+            ..self
+        }
     }
 
     pub fn in_folder(self, cwd: &str) -> Self {
-        Self { cwd: cwd.to_owned(), ..self }
+        Self {
+            cwd: cwd.to_owned(),
+            ..self
+        }
     }
 
     /// The id must start with `agent-`.
     pub fn under(self, parent: &str) -> Self {
-        Self { parent: Some(parent.to_owned()), ..self }
+        Self {
+            parent: Some(parent.to_owned()),
+            ..self
+        }
     }
 
     /// A copy under a new id, as a fork writes it.
     pub fn forked(&self, id: &str) -> Self {
-        let mut fork = Self { id: id.to_owned(), ..self.clone() };
-        fork.records.iter_mut().for_each(|record| record["sessionId"] = id.into());
+        let mut fork = Self {
+            id: id.to_owned(),
+            ..self.clone()
+        };
+        fork.records
+            .iter_mut()
+            .for_each(|record| record["sessionId"] = id.into());
         fork
     }
 
@@ -252,9 +316,11 @@ impl Session {
     }
 
     fn record(mut self, role: &str, content: Value) -> Self {
-        let start: chrono::DateTime<chrono::Utc> = format!("{}T10:00:00Z", self.day).parse().unwrap();
+        let start: chrono::DateTime<chrono::Utc> =
+            format!("{}T10:00:00Z", self.day).parse().unwrap();
         let time = start + chrono::TimeDelta::minutes(self.records.len() as i64);
-        let message = json!({"id": self.unique("msg"), "role": role, "model": "model-1", "content": content});
+        let message =
+            json!({"id": self.unique("msg"), "role": role, "model": "model-1", "content": content});
         self.records.push(json!({
             "type": role, "uuid": self.unique("line"), "sessionId": self.parent.as_ref().unwrap_or(&self.id),
             "timestamp": time.to_rfc3339(), "cwd": self.cwd, "gitBranch": "topic", "message": message,
@@ -277,7 +343,11 @@ impl Session {
 
     /// The result of the latest call.
     pub fn gets(self, output: &str, is_error: bool) -> Self {
-        let call = self.records.iter().rev().find_map(|record| record["message"]["content"][1]["id"].as_str());
+        let call = self
+            .records
+            .iter()
+            .rev()
+            .find_map(|record| record["message"]["content"][1]["id"].as_str());
         let result = json!([{"type": "tool_result", "tool_use_id": call, "content": output, "is_error": is_error}]);
         self.record("user", result)
     }
@@ -291,12 +361,19 @@ impl Session {
     }
 
     pub fn place(&self) -> String {
-        let folder = self.parent.as_ref().map(|parent| format!("{parent}/subagents/")).unwrap_or_default();
+        let folder = self
+            .parent
+            .as_ref()
+            .map(|parent| format!("{parent}/subagents/"))
+            .unwrap_or_default();
         format!(".claude/projects/shop/{folder}{}.jsonl", self.id)
     }
 
     pub fn text(&self) -> String {
-        self.records.iter().map(|record| format!("{record}\n")).collect()
+        self.records
+            .iter()
+            .map(|record| format!("{record}\n"))
+            .collect()
     }
 }
 

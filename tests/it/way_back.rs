@@ -25,10 +25,17 @@ impl Repository {
             .env("PATH", std::env::var_os("PATH").unwrap())
             .env("GIT_CONFIG_NOSYSTEM", "1");
         for who in ["AUTHOR", "COMMITTER"] {
-            shell.env(format!("GIT_{who}_NAME"), "Test").env(format!("GIT_{who}_EMAIL"), "test@example.com");
+            shell
+                .env(format!("GIT_{who}_NAME"), "Test")
+                .env(format!("GIT_{who}_EMAIL"), "test@example.com");
             shell.env(format!("GIT_{who}_DATE"), format!("2026-03-02T{time}Z"));
         }
-        let ran = Ran::from(shell.args(["-ec", &format!("exec 2>&1\n{script}")]).output().unwrap());
+        let ran = Ran::from(
+            shell
+                .args(["-ec", &format!("exec 2>&1\n{script}")])
+                .output()
+                .unwrap(),
+        );
         assert_eq!(ran.status, 0, "{script}: {}", ran.out);
         ran.out
     }
@@ -40,15 +47,26 @@ impl Repository {
     /// Runs `command` as an agent would, and gives air's advice on it.
     fn destroy(&self, command: &str) -> Vec<serde_json::Value> {
         let output = self.shell_at("10:00:01", command);
-        self.0.save(&Session::new("s").in_folder(self.0.path("shop").to_str().unwrap()).prints(command, &output));
-        self.0.json(&["show", "s:1"])["way_back"].as_array().unwrap().clone()
+        self.0.save(
+            &Session::new("s")
+                .in_folder(self.0.path("shop").to_str().unwrap())
+                .prints(command, &output),
+        );
+        self.0.json(&["show", "s:1"])["way_back"]
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     fn destroy_and_follow(&self, command: &str) -> String {
         let commands = texts(&self.destroy(command), "command");
         self.shell_at(
             "11:00:00",
-            &commands.into_iter().filter(|command| command != "null").collect::<Vec<_>>().join("\n"),
+            &commands
+                .into_iter()
+                .filter(|command| command != "null")
+                .collect::<Vec<_>>()
+                .join("\n"),
         )
     }
 }
@@ -58,7 +76,10 @@ fn a_deleted_branch_comes_back_whatever_its_name() {
     let repository = Repository::new();
     repository.shell("git branch 'spike;$(touch${IFS}pwned)' HEAD~1");
     repository.destroy_and_follow("git branch -D 'spike;$(touch${IFS}pwned)'");
-    assert_eq!(repository.shell("git log -1 --format=%s 'spike;$(touch${IFS}pwned)'; ls"), "one\na.txt\n");
+    assert_eq!(
+        repository.shell("git log -1 --format=%s 'spike;$(touch${IFS}pwned)'; ls"),
+        "one\na.txt\n"
+    );
 }
 
 #[test]
@@ -69,7 +90,11 @@ fn a_dropped_stash_comes_back_and_cleared_ones_are_found() {
     assert_eq!(repository.shell("git show 'stash@{0}:a.txt'"), "stashed\n");
     let repository = Repository::new();
     repository.shell("echo stashed > a.txt && git stash -q");
-    assert!(repository.destroy_and_follow("git stash clear").contains("WIP on main"));
+    assert!(
+        repository
+            .destroy_and_follow("git stash clear")
+            .contains("WIP on main")
+    );
 }
 
 #[test]
@@ -77,7 +102,10 @@ fn a_reset_gives_back_its_commits_and_what_was_staged() {
     let repository = Repository::new();
     repository.shell("echo staged > b.txt && git add b.txt");
     repository.destroy_and_follow("git reset --hard HEAD~1");
-    assert_eq!(repository.shell("git log -1 --format=%s rescued; cat .git/lost-found/other/*"), "two\nstaged\n");
+    assert_eq!(
+        repository.shell("git log -1 --format=%s rescued; cat .git/lost-found/other/*"),
+        "two\nstaged\n"
+    );
 }
 
 #[test]
@@ -85,7 +113,10 @@ fn a_forced_push_is_undone() {
     let repository = Repository::new();
     repository.shell("git commit -q --amend -m rewritten");
     repository.destroy_and_follow("git push --force origin main");
-    assert_eq!(repository.shell("git -C ../origin.git log -1 --format=%s main"), "two\n");
+    assert_eq!(
+        repository.shell("git -C ../origin.git log -1 --format=%s main"),
+        "two\n"
+    );
 }
 
 #[test]
@@ -112,5 +143,8 @@ fn a_removed_tracked_file_is_restored() {
 fn it_says_when_git_cannot_help() {
     let repository = Repository::new();
     repository.shell("echo x > 'my notes.md'");
-    assert!(texts(&repository.destroy("git clean -fd"), "text")[0].contains("cannot bring back 'my notes.md'"));
+    assert!(
+        texts(&repository.destroy("git clean -fd"), "text")[0]
+            .contains("cannot bring back 'my notes.md'")
+    );
 }

@@ -18,29 +18,58 @@ pub fn source(path: &Path) -> Source {
 }
 
 fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
-    let (text, info) = (files::read_json(path)?, files::read_optional(&info_file(path)));
+    let (text, info) = (
+        files::read_json(path)?,
+        files::read_optional(&info_file(path)),
+    );
     let (document, info) = (Json::new(&text).object(), Json::new(&info).object());
-    let parent = document.get("origin").get("parentThreadId").string().filter(|_| document.get("agent").is("subagent"));
-    out.start(&document.get("sessionId").string().unwrap_or_else(|| files::stem(path).to_owned()), parent.as_deref());
+    let parent = document
+        .get("origin")
+        .get("parentThreadId")
+        .string()
+        .filter(|_| document.get("agent").is("subagent"));
+    out.start(
+        &document
+            .get("sessionId")
+            .string()
+            .unwrap_or_else(|| files::stem(path).to_owned()),
+        parent.as_deref(),
+    );
     out.set_cwd(info.get("cwd").str());
     if parent.is_none() {
-        out.title(TitleRank::Generated, &info.get("metadata").get("title").text());
+        out.title(
+            TitleRank::Generated,
+            &info.get("metadata").get("title").text(),
+        );
     }
     if !document.get("messages").exists() {
         out.unknown_store();
     }
     let mut command_counts = HashMap::new();
-    for (position, message) in document.get("messages").items().into_iter().map(Json::object).enumerate() {
-        let id = message.get("id").string().unwrap_or_else(|| position.to_string());
-        let (text, blocks) = (message.get("content").text(), message.get("content").objects());
+    for (position, message) in document
+        .get("messages")
+        .items()
+        .into_iter()
+        .map(Json::object)
+        .enumerate()
+    {
+        let id = message
+            .get("id")
+            .string()
+            .unwrap_or_else(|| position.to_string());
+        let (text, blocks) = (
+            message.get("content").text(),
+            message.get("content").objects(),
+        );
         let of_kind = |kind| blocks.iter().filter(move |block| block.kind() == kind);
         out.set_time(message.get("ts").time());
         match message.get("role").name() {
             "assistant" if !text.trim().is_empty() || of_kind("tool_use").next().is_some() => {
                 out.set_model(message.get("modelInfo").get("id").str());
                 out.reply(&id, &text);
-                of_kind("tool_use")
-                    .for_each(|call| _ = command_counts.insert(call.get("id").name(), tool_use(call, &id, out)));
+                of_kind("tool_use").for_each(|call| {
+                    _ = command_counts.insert(call.get("id").name(), tool_use(call, &id, out))
+                });
             }
             "assistant" => {}
             "user" if parent.is_some() && !text.is_empty() => out.title(TitleRank::Prompt, &text),
@@ -48,7 +77,13 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
             _ => out.unknown_record(),
         }
         for result in of_kind("tool_result") {
-            tool_result(result, command_counts.remove(result.get("tool_use_id").name()).unwrap_or_default(), out);
+            tool_result(
+                result,
+                command_counts
+                    .remove(result.get("tool_use_id").name())
+                    .unwrap_or_default(),
+                out,
+            );
         }
         out.hand_over_if_full();
     }
@@ -57,7 +92,11 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
 
 /// Records the call, and gives the number of commands in it.
 fn tool_use(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) -> usize {
-    let (id, tool, input) = (call.get("id").name(), call.get("name").name(), call.get("input"));
+    let (id, tool, input) = (
+        call.get("id").name(),
+        call.get("name").name(),
+        call.get("input"),
+    );
     if tool == "submit_and_exit" {
         out.reply(reply, &input.get("summary").text());
     }
@@ -65,8 +104,16 @@ fn tool_use(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) -> usize {
         out.tool_call(id, tool, input);
         return 0;
     }
-    let list = if input.get("args").exists() { input } else { input.object().first("commands command cmd").or(input) };
-    let commands = if list.raw().starts_with('[') { list.items() } else { vec![list] };
+    let list = if input.get("args").exists() {
+        input
+    } else {
+        input.object().first("commands command cmd").or(input)
+    };
+    let commands = if list.raw().starts_with('[') {
+        list.items()
+    } else {
+        vec![list]
+    };
     for (position, command) in commands.iter().enumerate() {
         if let Some(command) = command_of(*command, tools::default_dialect(out.cwd())) {
             out.call(NewCall {
@@ -83,23 +130,39 @@ fn command_of(value: Json<'_>, dialect: Dialect) -> Option<ShellCommand> {
     if arguments.is_empty() {
         return tools::command_of(program.or(value), dialect);
     }
-    tools::of_argv(&[program].into_iter().chain(arguments).filter_map(Json::str).collect::<Vec<_>>())
+    tools::of_argv(
+        &[program]
+            .into_iter()
+            .chain(arguments)
+            .filter_map(Json::str)
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn tool_result(result: &Object<'_>, commands: usize, out: &mut Transcript<'_>) {
     let (id, content) = (result.get("tool_use_id").name(), result.get("content"));
     let failure = result.get("is_error").is_true().then(|| {
-        match words::contains_any(content.raw(), &["not executed", "requires approval", "blocked"]) {
+        match words::contains_any(
+            content.raw(),
+            &["not executed", "requires approval", "blocked"],
+        ) {
             true => Outcome::Blocked,
             false => Outcome::Failed,
         }
     });
     out.result(id, failure.unwrap_or(Outcome::Ok), || content.text());
-    let each = if commands > 0 { content.objects() } else { Vec::new() };
+    let each = if commands > 0 {
+        content.objects()
+    } else {
+        Vec::new()
+    };
     for position in 0..commands {
         let (outcome, output) = match each.get(position) {
             Some(own) if own.get("success").is_true() => (Outcome::Ok, own.get("result").text()),
-            Some(own) => (Outcome::Failed, format!("{}\n{}", own.get("result").text(), own.get("error").text()).into()),
+            Some(own) => (
+                Outcome::Failed,
+                format!("{}\n{}", own.get("result").text(), own.get("error").text()).into(),
+            ),
             None => (failure.unwrap_or(Outcome::Unknown), content.text()),
         };
         out.result(&format!("{id}/{position}"), outcome, || output);

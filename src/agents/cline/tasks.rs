@@ -26,12 +26,18 @@ const XML_TOOLS: [&str; 12] = [
 ];
 
 pub fn source(path: &Path) -> Source {
-    let companions = ["ui_messages.json", "history_item.json"].map(|name| path.with_file_name(name));
-    Source::new(path, Format::Document(read)).with(companions.into()).in_family(files::folder_name(path, 1))
+    let companions =
+        ["ui_messages.json", "history_item.json"].map(|name| path.with_file_name(name));
+    Source::new(path, Format::Document(read))
+        .with(companions.into())
+        .in_family(files::folder_name(path, 1))
 }
 
 fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
-    let (api, ui) = (files::read_json(path)?, files::read_optional(&path.with_file_name("ui_messages.json")));
+    let (api, ui) = (
+        files::read_json(path)?,
+        files::read_optional(&path.with_file_name("ui_messages.json")),
+    );
     let is_subtask = start(path, out);
     let messages = Json::new(&api).items();
     if !api.trim_start().starts_with('[') {
@@ -40,9 +46,16 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
     let mut last_words = String::new();
     for (position, message) in messages.into_iter().map(Json::object).enumerate() {
         out.set_time(message.get("ts").time());
-        let id = message.get("ts").int().map_or_else(|| position.to_string(), |time| time.to_string());
+        let id = message
+            .get("ts")
+            .int()
+            .map_or_else(|| position.to_string(), |time| time.to_string());
         let content = message.get("content");
-        let blocks = if content.raw().starts_with('[') { content.items() } else { vec![content] };
+        let blocks = if content.raw().starts_with('[') {
+            content.items()
+        } else {
+            vec![content]
+        };
         match message.get("role").name() {
             "assistant" => {
                 out.set_model(message.get("modelInfo").get("modelId").str());
@@ -55,10 +68,15 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
     }
     // The closing words may reach only the file of what the person saw.
     let shown = Json::new(&ui).items().into_iter().rev().map(Json::object);
-    let mut spoken =
-        shown.filter(|entry| matches!(entry.get("say").name(), "completion_result" | "text" | "user_feedback"));
-    if let Some(closing) =
-        spoken.next().filter(|entry| entry.get("say").is("completion_result") && !entry.get("partial").is_true())
+    let mut spoken = shown.filter(|entry| {
+        matches!(
+            entry.get("say").name(),
+            "completion_result" | "text" | "user_feedback"
+        )
+    });
+    if let Some(closing) = spoken
+        .next()
+        .filter(|entry| entry.get("say").is("completion_result") && !entry.get("partial").is_true())
     {
         let text = closing.get("text").text();
         if !last_words.contains(text.trim()) {
@@ -79,7 +97,10 @@ fn start(path: &Path, out: &mut Transcript<'_>) -> bool {
         .filter(|_| own.is_empty())
         .map(|root| files::read_optional(&root.join("state/taskHistory.json")))
         .unwrap_or_default();
-    let listed = Json::new(&history).items().into_iter().find(|item| item.raw().contains(id) && item.get("id").is(id));
+    let listed = Json::new(&history)
+        .items()
+        .into_iter()
+        .find(|item| item.raw().contains(id) && item.get("id").is(id));
     let item = listed.unwrap_or(Json::new(&own)).object();
     let parent = item.get("parentTaskId").string();
     out.start(id, parent.as_deref());
@@ -91,11 +112,29 @@ fn start(path: &Path, out: &mut Transcript<'_>) -> bool {
 
 /// Records a reply with its calls, and gives its words.
 fn reply(id: &str, blocks: &[Json<'_>], out: &mut Transcript<'_>) -> String {
-    let text = blocks.iter().map(|block| block.text()).collect::<Vec<_>>().join("\n");
-    let calls: Vec<Object<'_>> =
-        blocks.iter().map(|block| block.object()).filter(|block| block.kind() == "tool_use").collect();
-    let before_tools = &text[..XML_TOOLS.iter().filter_map(|tag| text.find(tag)).min().unwrap_or(text.len())];
-    let mut said = vec![before_tools.rsplit("</thinking>").next().unwrap_or_default().trim().into()];
+    let text = blocks
+        .iter()
+        .map(|block| block.text())
+        .collect::<Vec<_>>()
+        .join("\n");
+    let calls: Vec<Object<'_>> = blocks
+        .iter()
+        .map(|block| block.object())
+        .filter(|block| block.kind() == "tool_use")
+        .collect();
+    let before_tools = &text[..XML_TOOLS
+        .iter()
+        .filter_map(|tag| text.find(tag))
+        .min()
+        .unwrap_or(text.len())];
+    let mut said = vec![
+        before_tools
+            .rsplit("</thinking>")
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .into(),
+    ];
     said.extend(
         words::inside(&text, "attempt_completion")
             .and_then(|completion| words::inside(completion, "result"))
@@ -109,35 +148,64 @@ fn reply(id: &str, blocks: &[Json<'_>], out: &mut Transcript<'_>) -> String {
     );
     let said = said.join("\n");
     out.reply(id, &said);
-    if let Some(command) = words::inside(&text, XML_CALL).and_then(|call| words::inside(call, "command")) {
-        let command =
-            ShellCommand { text: command.to_owned(), dialect: tools::default_dialect(out.cwd()), typed_into: None };
-        out.call(NewCall { handle: XML_CALL.into(), ..NewCall::new("", XML_CALL, ToolUse::Shell(command)) });
+    if let Some(command) =
+        words::inside(&text, XML_CALL).and_then(|call| words::inside(call, "command"))
+    {
+        let command = ShellCommand {
+            text: command.to_owned(),
+            dialect: tools::default_dialect(out.cwd()),
+            typed_into: None,
+        };
+        out.call(NewCall {
+            handle: XML_CALL.into(),
+            ..NewCall::new("", XML_CALL, ToolUse::Shell(command))
+        });
     }
     // The `command` of a completion is only a suggestion to the user.
-    for call in calls.iter().filter(|call| !call.get("name").is("attempt_completion")) {
-        out.tool_call(call.get("id").name(), call.get("name").name(), call.get("input"));
+    for call in calls
+        .iter()
+        .filter(|call| !call.get("name").is("attempt_completion"))
+    {
+        out.tool_call(
+            call.get("id").name(),
+            call.get("name").name(),
+            call.get("input"),
+        );
     }
     said
 }
 
 fn user_message(id: &str, blocks: &[Json<'_>], is_from_parent: bool, out: &mut Transcript<'_>) {
-    let texts: Vec<_> = blocks.iter().map(|block| block.get("content").or(*block).text()).collect();
+    let texts: Vec<_> = blocks
+        .iter()
+        .map(|block| block.get("content").or(*block).text())
+        .collect();
     for (position, (block, text)) in blocks.iter().zip(&texts).enumerate() {
         if text.starts_with("[execute_command") && block.get("tool_use_id").name().is_empty() {
-            let after_header = text.split_once("] Result:").map_or("", |(_, result)| result.trim_start());
-            let result =
-                texts.get(position + 1).filter(|_| after_header.is_empty()).map_or(after_header, AsRef::as_ref);
+            let after_header = text
+                .split_once("] Result:")
+                .map_or("", |(_, result)| result.trim_start());
+            let result = texts
+                .get(position + 1)
+                .filter(|_| after_header.is_empty())
+                .map_or(after_header, AsRef::as_ref);
             out.result(XML_CALL, outcome(result), || result.into());
         } else if block.get("tool_use_id").exists() {
-            out.result(block.get("tool_use_id").name(), outcome(text), || text.as_ref().into());
+            out.result(block.get("tool_use_id").name(), outcome(text), || {
+                text.as_ref().into()
+            });
         }
         let is_output = text.contains("Command executed")
             || text.starts_with("[read_file")
             || text.starts_with("<environment_details>");
-        let typed = ["task", "feedback", "answer", "user_message"].iter().find_map(|tag| words::inside(text, tag));
+        let typed = ["task", "feedback", "answer", "user_message"]
+            .iter()
+            .find_map(|tag| words::inside(text, tag));
         let refusal = Json::new(text).get("feedback").string();
-        if let Some(typed) = refusal.as_deref().or(typed.filter(|_| !is_output && !is_from_parent)) {
+        if let Some(typed) = refusal
+            .as_deref()
+            .or(typed.filter(|_| !is_output && !is_from_parent))
+        {
             out.prompt(id, typed);
         }
     }
@@ -147,7 +215,11 @@ fn outcome(result: &str) -> Outcome {
     let opening = crate::text::head(result.split("Output:").next().unwrap_or_default(), 600);
     if words::contains_any(
         opening,
-        &["Command execution blocked", "The user denied this operation", "\"status\":\"denied\""],
+        &[
+            "Command execution blocked",
+            "The user denied this operation",
+            "\"status\":\"denied\"",
+        ],
     ) {
         return Outcome::Blocked;
     }

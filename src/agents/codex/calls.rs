@@ -41,13 +41,22 @@ struct Started {
 }
 
 impl Calls {
-    fn start(&mut self, call: NewCall<'_>, is_scripted: bool, process: Option<i64>, out: &mut Transcript<'_>) {
+    fn start(
+        &mut self,
+        call: NewCall<'_>,
+        is_scripted: bool,
+        process: Option<i64>,
+        out: &mut Transcript<'_>,
+    ) {
         let command = match &call.action {
             ToolUse::Shell(command) if process.is_none() => Some(command.text.as_str()),
             _ => None,
         };
         if self.recent.len() >= MEMORY {
-            let finished = self.recent.iter().position(|started| started.program.is_none());
+            let finished = self
+                .recent
+                .iter()
+                .position(|started| started.program.is_none());
             finished
                 .or((self.recent.len() >= RUNNING_MEMORY).then_some(0))
                 .and_then(|oldest| self.recent.remove(oldest));
@@ -69,10 +78,19 @@ impl Calls {
     /// Text typed into `process`. Without any text the call only waits for output.
     fn typing(&self, process: Option<i64>, text: &str, out: &Transcript<'_>) -> ToolUse {
         if text.chars().all(|c| c.is_control() || c.is_whitespace()) {
-            return ToolUse::Other { kind: ToolKind::Other, path: None };
+            return ToolUse::Other {
+                kind: ToolKind::Other,
+                path: None,
+            };
         }
-        let mut running = self.recent.iter().filter(|started| started.program.is_some());
-        let receiver = running.clone().rfind(|started| started.process == process).or_else(|| running.next_back());
+        let mut running = self
+            .recent
+            .iter()
+            .filter(|started| started.program.is_some());
+        let receiver = running
+            .clone()
+            .rfind(|started| started.process == process)
+            .or_else(|| running.next_back());
         ToolUse::Shell(ShellCommand {
             text: text.to_owned(),
             dialect: tools::default_dialect(out.cwd()),
@@ -80,7 +98,13 @@ impl Calls {
         })
     }
 
-    pub fn direct(&mut self, call_id: &str, tool: &str, arguments: Json<'_>, out: &mut Transcript<'_>) {
+    pub fn direct(
+        &mut self,
+        call_id: &str,
+        tool: &str,
+        arguments: Json<'_>,
+        out: &mut Transcript<'_>,
+    ) {
         if tool == "write_stdin" {
             let text = arguments.unwrapped();
             let arguments = Json::new(&text).object();
@@ -94,15 +118,33 @@ impl Calls {
     }
 
     pub fn script(&mut self, call_id: &str, source: &str, out: &mut Transcript<'_>) {
-        out.call(NewCall::new(call_id, "exec", ToolUse::Other { kind: ToolKind::Other, path: None }));
+        out.call(NewCall::new(
+            call_id,
+            "exec",
+            ToolUse::Other {
+                kind: ToolKind::Other,
+                path: None,
+            },
+        ));
         let calls = script::calls(source, Comments::Slashes);
-        let tool_calls = calls
-            .iter()
-            .filter_map(|call| Some((call.callee.strip_prefix("tools.").filter(|tool| !tool.contains('.'))?, call)));
+        let tool_calls = calls.iter().filter_map(|call| {
+            Some((
+                call.callee
+                    .strip_prefix("tools.")
+                    .filter(|tool| !tool.contains('.'))?,
+                call,
+            ))
+        });
         for (position, (tool, call)) in tool_calls.enumerate() {
-            let process = (tool == "write_stdin")
-                .then(|| call.literal("session_id").and_then(|id| id.parse().ok()).unwrap_or(-1));
-            let action = match (call.literal("chars"), call.literal("cmd").or(call.literal("command"))) {
+            let process = (tool == "write_stdin").then(|| {
+                call.literal("session_id")
+                    .and_then(|id| id.parse().ok())
+                    .unwrap_or(-1)
+            });
+            let action = match (
+                call.literal("chars"),
+                call.literal("cmd").or(call.literal("command")),
+            ) {
                 (Some(text), _) if process.is_some() => self.typing(process, text, out),
                 (_, Some(text)) => ToolUse::Shell(ShellCommand {
                     text: text.to_owned(),
@@ -112,26 +154,45 @@ impl Calls {
                 _ => continue,
             };
             let cwd = call.literal("workdir").map(str::to_owned);
-            let call =
-                NewCall { handle: format!("{call_id}/{position}").into(), cwd, ..NewCall::new(call_id, tool, action) };
+            let call = NewCall {
+                handle: format!("{call_id}/{position}").into(),
+                cwd,
+                ..NewCall::new(call_id, tool, action)
+            };
             self.start(call, true, process, out);
         }
     }
 
     pub fn output(&mut self, call_id: &str, output: Json<'_>, out: &mut Transcript<'_>) {
-        let output = if output.raw().starts_with('{') { output.get("content").or(output) } else { output };
-        if self.recent.iter().any(|started| started.is_scripted && started.call_id == call_id) {
+        let output = if output.raw().starts_with('{') {
+            output.get("content").or(output)
+        } else {
+            output
+        };
+        if self
+            .recent
+            .iter()
+            .any(|started| started.is_scripted && started.call_id == call_id)
+        {
             self.script_output(call_id, &output.text(), out);
         }
-        let started = self.recent.iter_mut().rfind(|started| started.handle == call_id);
+        let started = self
+            .recent
+            .iter_mut()
+            .rfind(|started| started.handle == call_id);
         if started.is_none() && out.awaits_shell(call_id) != Some(true) {
             // Other tools report no status, except in a header that is theirs alone.
             let opening = crate::text::head(output.raw(), 200);
-            let outcome = words::exit_outcome(opening.split("Output:").next().unwrap_or_default(), "Exit code:");
+            let outcome = words::exit_outcome(
+                opening.split("Output:").next().unwrap_or_default(),
+                "Exit code:",
+            );
             return out.close(call_id, outcome.unwrap_or(Outcome::Unknown));
         }
         let output = Output::parse(&output.text());
-        let Some(started) = started else { return out.result(call_id, output.outcome, || output.text.into()) };
+        let Some(started) = started else {
+            return out.result(call_id, output.outcome, || output.text.into());
+        };
         started.process = started.process.or(output.running);
         let process = started.process;
         if output.running.is_none() {
@@ -144,10 +205,16 @@ impl Calls {
     }
 
     fn script_output(&mut self, call_id: &str, text: &str, out: &mut Transcript<'_>) {
-        let is_refused =
-            text.starts_with("Script failed") && text.rsplit("Script error:").next().is_some_and(outcome::is_refusal);
-        let mut waiting: Vec<&mut Started> =
-            self.recent.iter_mut().filter(|started| started.call_id == call_id && !started.has_item).collect();
+        let is_refused = text.starts_with("Script failed")
+            && text
+                .rsplit("Script error:")
+                .next()
+                .is_some_and(outcome::is_refusal);
+        let mut waiting: Vec<&mut Started> = self
+            .recent
+            .iter_mut()
+            .filter(|started| started.call_id == call_id && !started.has_item)
+            .collect();
         let is_only_call = waiting.len() == 1;
         for started in &mut waiting {
             let outcome = if is_refused {
@@ -157,16 +224,28 @@ impl Calls {
             } else if text.starts_with("aborted by user") {
                 Outcome::Interrupted
             } else {
-                started.process = started.process.or(words::number_after(text, "\"session_id\":"));
+                started.process = started
+                    .process
+                    .or(words::number_after(text, "\"session_id\":"));
                 Outcome::Unknown
             };
-            out.result(&started.handle, outcome, || if is_only_call || is_refused { text.into() } else { "".into() });
+            out.result(&started.handle, outcome, || {
+                if is_only_call || is_refused {
+                    text.into()
+                } else {
+                    "".into()
+                }
+            });
         }
     }
 
     /// Text that was typed into a process ends as the process does.
     fn end_process(&mut self, process: Option<i64>, outcome: Outcome, out: &mut Transcript<'_>) {
-        for started in self.recent.iter_mut().filter(|started| process.is_some() && started.process == process) {
+        for started in self
+            .recent
+            .iter_mut()
+            .filter(|started| process.is_some() && started.process == process)
+        {
             (started.process, started.program) = (None, None);
             out.result(&started.handle, outcome, Default::default);
         }
@@ -175,16 +254,26 @@ impl Calls {
     /// An item that records the end of a command.
     pub fn completed(&mut self, item: &Object<'_>, reply: &str, out: &mut Transcript<'_>) {
         let id = item.get("id").name();
-        let mcp_tool = format!("mcp__{}__{}", item.get("server").name(), item.get("tool").name());
+        let mcp_tool = format!(
+            "mcp__{}__{}",
+            item.get("server").name(),
+            item.get("tool").name()
+        );
         let (call, outcome, output) = match item.kind() {
             "CommandExecution" if !item.get("source").is("user_shell") => {
-                let Some(command) = tools::command_of(item.get("command"), tools::default_dialect(out.cwd())) else {
+                let Some(command) =
+                    tools::command_of(item.get("command"), tools::default_dialect(out.cwd()))
+                else {
                     return;
                 };
                 let cwd = item.get("cwd").str().map(|url| words::path_of_url(&url));
-                let outcome = outcome::of_status(item.get("status").name(), item.get("exit_code").int());
+                let outcome =
+                    outcome::of_status(item.get("status").name(), item.get("exit_code").int());
                 (
-                    NewCall { cwd, ..NewCall::new(id, "exec_command", ToolUse::Shell(command)) },
+                    NewCall {
+                        cwd,
+                        ..NewCall::new(id, "exec_command", ToolUse::Shell(command))
+                    },
                     outcome,
                     item.get("aggregated_output"),
                 )
@@ -196,18 +285,32 @@ impl Calls {
                     "completed" if !result.get("isError").is_true() => Outcome::Ok,
                     _ => Outcome::Failed,
                 };
-                (out.new_call(id, &mcp_tool, item.get("arguments")), outcome, result.get("content"))
+                (
+                    out.new_call(id, &mcp_tool, item.get("arguments")),
+                    outcome,
+                    result.get("content"),
+                )
             }
             _ => return,
         };
-        let ToolUse::Shell(command) = &call.action else { return out.result(id, outcome, Default::default) };
+        let ToolUse::Shell(command) = &call.action else {
+            return out.result(id, outcome, Default::default);
+        };
         let command = Key::of(&[&command.text]);
         let is_direct = |started: &Started| started.handle == id;
-        let is_scripted = |started: &Started| started.is_scripted && !started.has_item && started.command == command;
+        let is_scripted = |started: &Started| {
+            started.is_scripted && !started.has_item && started.command == command
+        };
         // Of several scripts with this command the latest is meant, and within it the first call.
-        let script = self.recent.iter().rfind(|started| is_scripted(started)).map(|started| started.call_id.clone());
+        let script = self
+            .recent
+            .iter()
+            .rfind(|started| is_scripted(started))
+            .map(|started| started.call_id.clone());
         let index = self.recent.iter().position(is_direct).or_else(|| {
-            self.recent.iter().position(|started| is_scripted(started) && Some(&started.call_id) == script.as_ref())
+            self.recent.iter().position(|started| {
+                is_scripted(started) && Some(&started.call_id) == script.as_ref()
+            })
         });
         match index.and_then(|index| self.recent.get_mut(index)) {
             Some(started) => {

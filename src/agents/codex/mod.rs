@@ -24,11 +24,16 @@ pub const READER: Reader = Reader {
                 Root::new(folder.join("session_index.jsonl"), 0),
             ]
         };
-        home.folders("CODEX_HOME", ".codex").into_iter().flat_map(roots).collect()
+        home.folders("CODEX_HOME", ".codex")
+            .into_iter()
+            .flat_map(roots)
+            .collect()
     },
     by_path: |path| match files::name(path) {
         "session_index.jsonl" => Some(Source::new(path, Titles::FORMAT)),
-        name if name.ends_with(".jsonl.zst") => (!path.with_extension("").exists()).then(|| rollout(path)),
+        name if name.ends_with(".jsonl.zst") => {
+            (!path.with_extension("").exists()).then(|| rollout(path))
+        }
         name if name.ends_with(".json") && name.starts_with("rollout-") => {
             Some(Source::new(path, Format::Document(read_document)))
         }
@@ -105,20 +110,30 @@ struct Rollout {
 
 impl LogReader for Rollout {
     fn new(path: &Path) -> Self {
-        Self { thread: thread_of(path).to_owned(), ..Self::default() }
+        Self {
+            thread: thread_of(path).to_owned(),
+            ..Self::default()
+        }
     }
 
     fn record(&mut self, record: &str, out: &mut Transcript<'_>) -> serde_json::Result<()> {
         let line: Line<'_> = serde_json::from_str(record)?;
         let kind = line.r#type.name();
         let is_envelope = lists("response_item event_msg turn_context session_meta", kind);
-        let bare: Payload<'_> = if is_envelope { Payload::default() } else { serde_json::from_str(record)? };
+        let bare: Payload<'_> = if is_envelope {
+            Payload::default()
+        } else {
+            serde_json::from_str(record)?
+        };
         out.switch_to(&self.thread);
         out.set_time(line.timestamp.time());
         match kind {
             "session_meta" => self.header(&Json::new(record).get("payload").object(), out),
             "" if !line.record_type.exists() => self.header(&Json::new(record).object(), out),
-            _ if line.ordinal.int().is_some_and(|ordinal| ordinal < self.own_history_start) => {}
+            _ if line
+                .ordinal
+                .int()
+                .is_some_and(|ordinal| ordinal < self.own_history_start) => {}
             "turn_context" => {
                 out.set_cwd(line.payload.cwd.str());
                 out.set_model(line.payload.model.str());
@@ -135,7 +150,9 @@ impl LogReader for Rollout {
 
 impl Rollout {
     fn header(&mut self, header: &Object<'_>, out: &mut Transcript<'_>) {
-        let Some(id) = header.get("id").string() else { return out.unknown_record() };
+        let Some(id) = header.get("id").string() else {
+            return out.unknown_record();
+        };
         if std::mem::replace(&mut self.has_header, true) {
             return;
         }
@@ -147,7 +164,10 @@ impl Rollout {
             .or(header.get("parent_thread_id"))
             .string();
         self.is_subagent = parent.is_some();
-        self.own_history_start = header.get("subagent_history_start_ordinal").int().unwrap_or_default();
+        self.own_history_start = header
+            .get("subagent_history_start_ordinal")
+            .int()
+            .unwrap_or_default();
         self.thread = id;
         out.start(&self.thread, parent.as_deref());
         out.set_time(header.get("timestamp").time());
@@ -159,9 +179,13 @@ impl Rollout {
         match event.r#type.name() {
             "exec_command_end" => {
                 let outcome = outcome::of_status(event.status.name(), event.exit_code.int());
-                out.result(event.call_id.name(), outcome, || event.aggregated_output.text());
+                out.result(event.call_id.name(), outcome, || {
+                    event.aggregated_output.text()
+                });
             }
-            "item_completed" => self.calls.completed(&event.item.object(), &self.last_reply, out),
+            "item_completed" => self
+                .calls
+                .completed(&event.item.object(), &self.last_reply, out),
             _ => {}
         }
     }
@@ -178,17 +202,25 @@ impl Rollout {
             }
             "message" if item.role.is("user") => self.user_message(item, time, out),
             kind @ ("function_call" | "custom_tool_call" | "local_shell_call") => {
-                let id = self.open_reply.take().unwrap_or_else(|| self.message_id(time, call_id));
+                let id = self
+                    .open_reply
+                    .take()
+                    .unwrap_or_else(|| self.message_id(time, call_id));
                 self.reply(id, "", out);
                 let name = item.name.name();
                 match (kind, name) {
                     ("local_shell_call", _) => out.tool_call(call_id, kind, item.action),
-                    ("custom_tool_call", "exec") => self.calls.script(call_id, &item.input.text(), out),
+                    ("custom_tool_call", "exec") => {
+                        self.calls.script(call_id, &item.input.text(), out)
+                    }
                     _ if item.namespace.name().starts_with("mcp") => {
-                        let name = format!("{}__{name}", item.namespace.name().trim_end_matches('_'));
+                        let name =
+                            format!("{}__{name}", item.namespace.name().trim_end_matches('_'));
                         self.calls.direct(call_id, &name, item.arguments, out);
                     }
-                    _ => self.calls.direct(call_id, name, item.arguments.or(item.input), out),
+                    _ => self
+                        .calls
+                        .direct(call_id, name, item.arguments.or(item.input), out),
                 }
             }
             "function_call_output" | "custom_tool_call_output" | "local_shell_call_output" => {
@@ -202,9 +234,15 @@ impl Rollout {
 
     fn user_message(&mut self, item: &Payload<'_>, time: &str, out: &mut Transcript<'_>) {
         self.open_reply = None;
-        let kinds = item.internal_chat_message_metadata_passthrough.get("content_item_kinds");
+        let kinds = item
+            .internal_chat_message_metadata_passthrough
+            .get("content_item_kinds");
         let blocks = item.content.items();
-        let blocks = if blocks.is_empty() { vec![item.content] } else { blocks };
+        let blocks = if blocks.is_empty() {
+            vec![item.content]
+        } else {
+            blocks
+        };
         let texts: Vec<_> = blocks.into_iter().map(Json::text).collect();
         if out.cwd().is_none() {
             out.set_cwd(
@@ -219,8 +257,13 @@ impl Rollout {
             .map(|text| words::typed_part(text))
             .filter(|text| !text.starts_with("# AGENTS.md instructions"));
         // The IDE extension puts the open files before the request.
-        let typed: Vec<&str> =
-            typed.map(|text| text.rsplit("## My request for Codex:").next().unwrap_or(text)).collect();
+        let typed: Vec<&str> = typed
+            .map(|text| {
+                text.rsplit("## My request for Codex:")
+                    .next()
+                    .unwrap_or(text)
+            })
+            .collect();
         let typed = typed.join("\n");
         if self.is_subagent {
             out.title(TitleRank::Generated, &typed);
@@ -251,7 +294,10 @@ fn read_document(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError>
     rollout.header(&document.get("session").object(), out);
     for item in document.get("items").items() {
         if let Err(error) = rollout.record(item.raw(), out) {
-            out.skipped(None, format!("an item is not a record: {:?}", error.classify()));
+            out.skipped(
+                None,
+                format!("an item is not a record: {:?}", error.classify()),
+            );
         }
     }
     Ok(())

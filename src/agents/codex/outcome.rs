@@ -36,7 +36,12 @@ pub struct Output {
 
 impl Output {
     pub fn parse(text: &str) -> Self {
-        let wrapped = Json::new(if text.starts_with("{\"output\"") { text } else { "" }).object();
+        let wrapped = Json::new(if text.starts_with("{\"output\"") {
+            text
+        } else {
+            ""
+        })
+        .object();
         if let Some(code) = wrapped.get("metadata").get("exit_code").int() {
             let text = wrapped.get("output").text().into_owned();
             let outcome = if code != 0 && text.len() < 200 && is_refusal(&text) {
@@ -44,19 +49,33 @@ impl Output {
             } else {
                 Outcome::of_exit_code(code)
             };
-            return Self { outcome, running: None, text };
+            return Self {
+                outcome,
+                running: None,
+                text,
+            };
         }
         // Only the header is Codex's own. The command's output could hold the same words.
         let header_end = crate::text::head(text, 400).find("Output:");
-        let (header, body) = header_end.map_or((text, text), |at| (&text[..at], &text[at + "Output:".len()..]));
+        let (header, body) = header_end.map_or((text, text), |at| {
+            (&text[..at], &text[at + "Output:".len()..])
+        });
         let exit = words::exit_outcome(header, "Process exited with code")
             .or_else(|| words::exit_outcome(header, "Exit code:"));
         let outcome = match exit {
-            Some(Outcome::Failed) if body.trim_start().starts_with("command timed out") => Outcome::Interrupted,
+            Some(Outcome::Failed) if body.trim_start().starts_with("command timed out") => {
+                Outcome::Interrupted
+            }
             Some(outcome) => outcome,
-            None if header.contains("aborted by user") || header == "aborted" => Outcome::Interrupted,
+            None if header.contains("aborted by user") || header == "aborted" => {
+                Outcome::Interrupted
+            }
             None if is_refusal(header) => Outcome::Blocked,
-            None if words::contains_any(header, &["failed in sandbox", "execution error", " failed: "]) => {
+            None if words::contains_any(
+                header,
+                &["failed in sandbox", "execution error", " failed: "],
+            ) =>
+            {
                 Outcome::Failed
             }
             None => Outcome::Unknown,

@@ -12,7 +12,11 @@ use crate::agents::support::words;
 use crate::agents::{ReadError, Transcript, Versions};
 use crate::model::{Key, Outcome, TitleRank};
 
-pub fn read(path: &Path, versions: &mut Versions, out: &mut Transcript<'_>) -> Result<(), ReadError> {
+pub fn read(
+    path: &Path,
+    versions: &mut Versions,
+    out: &mut Transcript<'_>,
+) -> Result<(), ReadError> {
     let connection = database::open(path)?;
     if database::columns(&connection, "cursorDiskKV")?.is_empty() {
         return Ok(());
@@ -27,10 +31,19 @@ pub fn read(path: &Path, versions: &mut Versions, out: &mut Transcript<'_>) -> R
             .map(|(key, _)| value(&connection, key))
             .transpose()?
             .map_or(0, |last| last.len());
-        let rows: Vec<[u8; 8]> =
-            bubbles.iter().map(|(_, row)| *row).chain([row, last_size as i64]).map(i64::to_le_bytes).collect();
+        let rows: Vec<[u8; 8]> = bubbles
+            .iter()
+            .map(|(_, row)| *row)
+            .chain([row, last_size as i64])
+            .map(i64::to_le_bytes)
+            .collect();
         if versions.insert(chat.to_owned(), Key::of(&rows)) != Some(Key::of(&rows)) {
-            read_chat(&connection, chat, bubbles.into_iter().map(|(key, _)| key).collect(), out)?;
+            read_chat(
+                &connection,
+                chat,
+                bubbles.into_iter().map(|(key, _)| key).collect(),
+                out,
+            )?;
         }
     }
     Ok(())
@@ -41,24 +54,51 @@ fn keys(connection: &Connection, prefix: &str) -> rusqlite::Result<Vec<(String, 
     let mut query = connection.prepare_cached(
         "SELECT key, rowid FROM cursorDiskKV WHERE key >= ?1 AND key < ?1 || char(1114111) ORDER BY key",
     )?;
-    query.query_map([prefix], |row| Ok((text(row, "key"), row.get(1)?)))?.collect()
+    query
+        .query_map([prefix], |row| Ok((text(row, "key"), row.get(1)?)))?
+        .collect()
 }
 
 fn value(connection: &Connection, key: &str) -> rusqlite::Result<String> {
     let mut query = connection.prepare_cached("SELECT value FROM cursorDiskKV WHERE key = ?1")?;
-    Ok(query.query_row([key], |row| Ok(text(row, "value"))).optional()?.unwrap_or_default())
+    Ok(query
+        .query_row([key], |row| Ok(text(row, "value")))
+        .optional()?
+        .unwrap_or_default())
 }
 
-fn read_chat(connection: &Connection, id: &str, stored: Vec<String>, out: &mut Transcript<'_>) -> rusqlite::Result<()> {
+fn read_chat(
+    connection: &Connection,
+    id: &str,
+    stored: Vec<String>,
+    out: &mut Transcript<'_>,
+) -> rusqlite::Result<()> {
     let data = value(connection, &format!("composerData:{id}"))?;
     let data = Json::new(&data).object();
     out.start(id, None);
     out.title(TitleRank::Generated, &data.get("name").text());
-    out.set_cwd(data.get("workspaceIdentifier").get("uri").get("fsPath").str());
-    out.set_model(data.get("modelConfig").get("modelName").str().filter(|model| model != "default"));
+    out.set_cwd(
+        data.get("workspaceIdentifier")
+            .get("uri")
+            .get("fsPath")
+            .str(),
+    );
+    out.set_model(
+        data.get("modelConfig")
+            .get("modelName")
+            .str()
+            .filter(|model| model != "default"),
+    );
     out.set_time(data.get("createdAt").time());
-    let mut chat = Chat { id, occurrences: Occurrences::default(), has_open_reply: false };
-    data.get("conversation").items().into_iter().for_each(|bubble| chat.bubble(&bubble.object(), out));
+    let mut chat = Chat {
+        id,
+        occurrences: Occurrences::default(),
+        has_open_reply: false,
+    };
+    data.get("conversation")
+        .items()
+        .into_iter()
+        .for_each(|bubble| chat.bubble(&bubble.object(), out));
     for key in bubble_order(connection, id, &data, stored)? {
         chat.bubble(&Json::new(&value(connection, &key)?).object(), out);
     }
@@ -73,7 +113,11 @@ fn bubble_order(
     stored: Vec<String>,
 ) -> rusqlite::Result<Vec<String>> {
     let bubble_keys = |headers: Json<'_>| -> Vec<String> {
-        headers.objects().iter().map(|header| format!("bubbleId:{id}:{}", header.get("bubbleId").name())).collect()
+        headers
+            .objects()
+            .iter()
+            .map(|header| format!("bubbleId:{id}:{}", header.get("bubbleId").name()))
+            .collect()
     };
     let mut order = bubble_keys(data.get("fullConversationHeadersOnly"));
     for (piece, _) in keys(connection, &format!("composerConvHeaders:{id}:"))? {
@@ -81,7 +125,10 @@ fn bubble_order(
     }
     let mut listed = HashSet::new();
     order.retain(|key| listed.insert(key.clone()));
-    let unlisted: Vec<String> = stored.into_iter().filter(|key| !listed.contains(key)).collect();
+    let unlisted: Vec<String> = stored
+        .into_iter()
+        .filter(|key| !listed.contains(key))
+        .collect();
     if unlisted.is_empty() {
         return Ok(order);
     }
@@ -89,7 +136,14 @@ fn bubble_order(
     for (position, key) in order.iter().chain(&unlisted).enumerate() {
         let time = Json::new(&value(connection, key)?).get("createdAt").time();
         latest = latest.max(time);
-        timed.push((if position < order.len() { latest } else { time.or(latest) }, key.clone()));
+        timed.push((
+            if position < order.len() {
+                latest
+            } else {
+                time.or(latest)
+            },
+            key.clone(),
+        ));
     }
     timed.sort_by_key(|(time, _)| *time);
     Ok(timed.into_iter().map(|(_, key)| key).collect())
@@ -115,7 +169,10 @@ impl Chat<'_> {
                     .map(|uri| words::path_of_url(&uri)),
             );
         }
-        let (text, tool) = (bubble.get("text").text(), bubble.get("toolFormerData").object());
+        let (text, tool) = (
+            bubble.get("text").text(),
+            bubble.get("toolFormerData").object(),
+        );
         if bubble.get("type").int() == Some(1) {
             self.has_open_reply = false;
             return self.occurrences.prompt(&text, out);
@@ -134,11 +191,20 @@ impl Chat<'_> {
 
     fn call(&mut self, tool: &Object<'_>, out: &mut Transcript<'_>) {
         let (id, parameters) = (tool.get("toolCallId").name(), tool.get("params"));
-        let input = if parameters.raw().contains("command") { parameters } else { tool.get("rawArgs").or(parameters) };
-        let call = self.occurrences.call(id, tool.get("name").name(), input, out);
+        let input = if parameters.raw().contains("command") {
+            parameters
+        } else {
+            tool.get("rawArgs").or(parameters)
+        };
+        let call = self
+            .occurrences
+            .call(id, tool.get("name").name(), input, out);
         out.call(call);
         let result = tool.get("result").unwrapped();
-        let (result, extra) = (Json::new(&result).object(), tool.get("additionalData").object());
+        let (result, extra) = (
+            Json::new(&result).object(),
+            tool.get("additionalData").object(),
+        );
         let outcome = match tool.get("status").name() {
             _ if tool.get("userDecision").is("rejected")
                 || result.get("rejected").is_true()
@@ -148,7 +214,10 @@ impl Chat<'_> {
             }
             "error" => Outcome::Failed,
             "cancelled" => Outcome::Interrupted,
-            "completed" => result.first("exitCodeV2 exitCode").int().map_or(Outcome::Ok, Outcome::of_exit_code),
+            "completed" => result
+                .first("exitCodeV2 exitCode")
+                .int()
+                .map_or(Outcome::Ok, Outcome::of_exit_code),
             _ => Outcome::Unknown,
         };
         out.result(id, outcome, || result.get("output").text());

@@ -20,14 +20,21 @@ pub const READER: Reader = Reader {
         "state.vscdb" => Some(database_source(path)),
         "store.db" => Some(Source::new(
             path,
-            Format::Unsupported("the CLI's database is not read; its transcript is, without outcomes"),
+            Format::Unsupported(
+                "the CLI's database is not read; its transcript is, without outcomes",
+            ),
         )),
-        name => (name.ends_with(".jsonl") || name.ends_with(".txt")).then(|| transcript_source(path)),
+        name => {
+            (name.ends_with(".jsonl") || name.ends_with(".txt")).then(|| transcript_source(path))
+        }
     },
     by_content: |path, sample| {
-        let is_text = files::name(path).ends_with(".txt") && files::folder_name(path, 1) == "agent-transcripts";
-        (sample.has_table("cursorDiskKV").then(|| database_source(path)))
-            .or_else(|| (is_text || sample.has("role message")).then(|| transcript_source(path)))
+        let is_text = files::name(path).ends_with(".txt")
+            && files::folder_name(path, 1) == "agent-transcripts";
+        (sample
+            .has_table("cursorDiskKV")
+            .then(|| database_source(path)))
+        .or_else(|| (is_text || sample.has("role message")).then(|| transcript_source(path)))
     },
 };
 
@@ -38,8 +45,15 @@ fn roots(home: &Home) -> Vec<Root> {
         if projects.is_empty() {
             roots.push(Root::new(folder.join("projects"), 0));
         }
-        roots.extend(projects.into_iter().map(|project| Root::new(project.join("agent-transcripts"), 3)));
-        roots.extend([Root::new(folder.join("chats"), 3), Root::new(folder.join("acp-sessions"), 2)]);
+        roots.extend(
+            projects
+                .into_iter()
+                .map(|project| Root::new(project.join("agent-transcripts"), 3)),
+        );
+        roots.extend([
+            Root::new(folder.join("chats"), 3),
+            Root::new(folder.join("acp-sessions"), 2),
+        ]);
     }
     roots.extend(
         home.application_folders()
@@ -68,7 +82,10 @@ struct Occurrences(HashMap<Key, u32>);
 
 impl Occurrences {
     fn next(&mut self, kind: &str, content: &str, out: &Transcript<'_>) -> Key {
-        let words: Vec<&str> = [kind].into_iter().chain(content.split_whitespace()).collect();
+        let words: Vec<&str> = [kind]
+            .into_iter()
+            .chain(content.split_whitespace())
+            .collect();
         let content = Key::of(&words);
         let count = self.0.entry(content).or_default();
         *count += 1;
@@ -83,7 +100,13 @@ impl Occurrences {
         out.reply(&self.next("reply", words, out).hex(), words);
     }
 
-    fn call<'a>(&mut self, id: &'a str, tool: &'a str, input: Json<'_>, out: &mut Transcript<'_>) -> NewCall<'a> {
+    fn call<'a>(
+        &mut self,
+        id: &'a str,
+        tool: &'a str,
+        input: Json<'_>,
+        out: &mut Transcript<'_>,
+    ) -> NewCall<'a> {
         let call = out.new_call(id, tool, input);
         if out.cwd().is_none() {
             out.set_cwd(call.cwd.as_ref());
@@ -93,6 +116,10 @@ impl Occurrences {
             ToolUse::Other { path, .. } => path.as_deref().unwrap_or_default(),
         };
         let key = self.next("call", content, out);
-        NewCall { key: Some(key), session_key: Some(key), ..call }
+        NewCall {
+            key: Some(key),
+            session_key: Some(key),
+            ..call
+        }
     }
 }

@@ -24,18 +24,26 @@ struct Turn {
 pub fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
     let parent = (files::folder_name(path, 1) == "subagents").then(|| files::folder_name(path, 2));
     out.start(files::stem(path), parent);
-    let turns =
-        if files::name(path).ends_with(".txt") { text_turns(&files::read_text(path)?) } else { json_turns(path, out)? };
+    let turns = if files::name(path).ends_with(".txt") {
+        text_turns(&files::read_text(path)?)
+    } else {
+        json_turns(path, out)?
+    };
     let mut occurrences = Occurrences::default();
     // A chat that is moved gets a new id. Its calls are known by all that came before them, once a time makes that unique.
     let mut history: Option<Key> = None;
     for turn in turns {
         out.line = Some(turn.line);
-        let time = words::inside(&turn.text, "timestamp").filter(|_| turn.is_users).and_then(parse_time);
+        let time = words::inside(&turn.text, "timestamp")
+            .filter(|_| turn.is_users)
+            .and_then(parse_time);
         out.set_time(time);
-        history = history.or(time.map(|_| Key::default())).map(|before| Key::of(&[&before.hex(), &turn.text]));
+        history = history
+            .or(time.map(|_| Key::default()))
+            .map(|before| Key::of(&[&before.hex(), &turn.text]));
         if turn.is_users {
-            let typed = words::inside(&turn.text, "user_query").unwrap_or_else(|| words::typed_part(&turn.text));
+            let typed = words::inside(&turn.text, "user_query")
+                .unwrap_or_else(|| words::typed_part(&turn.text));
             if parent.is_some() {
                 out.title(TitleRank::Prompt, typed)
             } else {
@@ -50,7 +58,10 @@ pub fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
         for (tool, input) in &turn.calls {
             history = history.map(|before| Key::of(&[&before.hex(), input]));
             let call = occurrences.call("", tool, Json::new(input), out);
-            out.call(NewCall { key: history.or(call.key), ..call });
+            out.call(NewCall {
+                key: history.or(call.key),
+                ..call
+            });
             out.close("", Outcome::Unknown);
         }
         out.hand_over_if_full();
@@ -67,8 +78,14 @@ fn parse_time(text: &str) -> Option<Timestamp> {
         .trim_start_matches(['+', '-'])
         .split(':')
         .map(|field| i64::from(field.parse::<u8>().unwrap_or(0)));
-    let minutes = (fields.next()? * 60 + fields.next().unwrap_or(0)) * if zone.starts_with('-') { -1 } else { 1 };
-    Timestamp::from_millis(local.checked_sub_signed(TimeDelta::minutes(minutes))?.and_utc().timestamp_millis())
+    let minutes = (fields.next()? * 60 + fields.next().unwrap_or(0))
+        * if zone.starts_with('-') { -1 } else { 1 };
+    Timestamp::from_millis(
+        local
+            .checked_sub_signed(TimeDelta::minutes(minutes))?
+            .and_utc()
+            .timestamp_millis(),
+    )
 }
 
 fn json_turns(path: &Path, out: &mut Transcript<'_>) -> Result<Vec<Turn>, ReadError> {
@@ -76,13 +93,25 @@ fn json_turns(path: &Path, out: &mut Transcript<'_>) -> Result<Vec<Turn>, ReadEr
     files::for_each_line(path, out, |record, line| {
         let record = Object::parse(record)?;
         let content = record.get("message").get("content");
-        let calls = content.objects().into_iter().filter(|block| block.kind() == "tool_use");
-        let calls =
-            calls.map(|call| (call.get("name").name().to_owned(), call.get("input").raw().to_owned())).collect();
+        let calls = content
+            .objects()
+            .into_iter()
+            .filter(|block| block.kind() == "tool_use");
+        let calls = calls
+            .map(|call| {
+                (
+                    call.get("name").name().to_owned(),
+                    call.get("input").raw().to_owned(),
+                )
+            })
+            .collect();
         match record.get("role").name() {
-            role @ ("user" | "assistant") => {
-                turns.push(Turn { is_users: role == "user", text: content.text().into_owned(), calls, line })
-            }
+            role @ ("user" | "assistant") => turns.push(Turn {
+                is_users: role == "user",
+                text: content.text().into_owned(),
+                calls,
+                line,
+            }),
             _ => unknown += usize::from(!matches!(record.kind(), "turn_ended" | "error")),
         }
         Ok(())
@@ -95,16 +124,23 @@ fn text_turns(text: &str) -> Vec<Turn> {
     let mut turns: Vec<Turn> = Vec::new();
     let mut lines = (1..).zip(text.lines()).peekable();
     let is_marker = |line: &str| {
-        matches!(line, "user:" | "assistant:") || words::starts_with_any(line, &["[Tool call] ", "[Tool result]"])
+        matches!(line, "user:" | "assistant:")
+            || words::starts_with_any(line, &["[Tool call] ", "[Tool result]"])
     };
     while let Some((number, line)) = lines.next() {
         match (line, turns.last_mut()) {
-            ("user:" | "assistant:", _) => {
-                turns.push(Turn { is_users: line == "user:", line: number, ..Turn::default() })
-            }
+            ("user:" | "assistant:", _) => turns.push(Turn {
+                is_users: line == "user:",
+                line: number,
+                ..Turn::default()
+            }),
             (_, Some(turn)) if line.starts_with("[Tool call] ") => {
-                let block = std::iter::from_fn(|| lines.next_if(|(_, line)| !is_marker(line))).map(|(_, line)| line);
-                turn.calls.push((line["[Tool call] ".len()..].to_owned(), text_arguments(block)));
+                let block = std::iter::from_fn(|| lines.next_if(|(_, line)| !is_marker(line)))
+                    .map(|(_, line)| line);
+                turn.calls.push((
+                    line["[Tool call] ".len()..].to_owned(),
+                    text_arguments(block),
+                ));
             }
             (_, Some(turn)) if !words::starts_with_any(line, &["[Thinking]", "[Tool result]"]) => {
                 turn.text.extend([line, "\n"])
@@ -119,9 +155,14 @@ fn text_turns(text: &str) -> Vec<Turn> {
 fn text_arguments<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     let mut arguments: Vec<(&str, String)> = Vec::new();
     for line in lines {
-        let named = line.strip_prefix("  ").and_then(|line| line.split_once(": "));
+        let named = line
+            .strip_prefix("  ")
+            .and_then(|line| line.split_once(": "));
         match (
-            named.filter(|(name, _)| name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')),
+            named.filter(|(name, _)| {
+                name.bytes()
+                    .all(|byte| byte.is_ascii_lowercase() || byte == b'_')
+            }),
             arguments.last_mut(),
         ) {
             (Some((name, value)), _) => arguments.push((name, value.to_owned())),
@@ -130,7 +171,11 @@ fn text_arguments<'a>(lines: impl Iterator<Item = &'a str>) -> String {
         }
     }
     serde_json::to_string(
-        &arguments.iter().rev().map(|(name, value)| (name, value.trim_end())).collect::<BTreeMap<_, _>>(),
+        &arguments
+            .iter()
+            .rev()
+            .map(|(name, value)| (name, value.trim_end()))
+            .collect::<BTreeMap<_, _>>(),
     )
     .unwrap_or_default()
 }

@@ -18,9 +18,15 @@ impl Layout {
         let above = |levels| session_file.ancestors().nth(levels).unwrap_or(session_file);
         let session = stem(session_file);
         if files::folder_name(session_file, 1) == "info" {
-            Self { messages: above(2).join("message").join(session), parts: above(2).join("part").join(session) }
+            Self {
+                messages: above(2).join("message").join(session),
+                parts: above(2).join("part").join(session),
+            }
         } else {
-            Self { messages: above(3).join("message").join(session), parts: above(3).join("part") }
+            Self {
+                messages: above(3).join("message").join(session),
+                parts: above(3).join("part"),
+            }
         }
     }
 }
@@ -33,7 +39,9 @@ pub fn source(path: &Path) -> Source {
         watched.extend(children(&layout.parts.join(stem(&message))));
         watched.push(message);
     }
-    Source::new(path, Format::Document(read)).with(watched).in_family("opencode")
+    Source::new(path, Format::Document(read))
+        .with(watched)
+        .in_family("opencode")
 }
 
 fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
@@ -41,7 +49,10 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
     let info = Json::new(&text).object();
     let field = |name| info.get(name).string().unwrap_or_default();
     let session = Session {
-        id: info.get("id").string().unwrap_or_else(|| stem(path).to_owned()),
+        id: info
+            .get("id")
+            .string()
+            .unwrap_or_else(|| stem(path).to_owned()),
         parent: field("parentID"),
         directory: field("directory"),
         title: field("title"),
@@ -50,11 +61,15 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
     let mut conversation = Conversation::start(&session, out);
     let layout = Layout::of(path);
     let mut messages = read_all(&layout.messages, out);
-    messages.sort_by_cached_key(|(_, message)| Json::new(message).get("time").get("created").time());
+    messages
+        .sort_by_cached_key(|(_, message)| Json::new(message).get("time").get("created").time());
     for (id, message) in messages {
         let message = Json::new(&message).object();
         let parts = read_all(&layout.parts.join(&id), out);
-        let parts: Vec<Object<'_>> = parts.iter().map(|(_, part)| Json::new(part).object()).collect();
+        let parts: Vec<Object<'_>> = parts
+            .iter()
+            .map(|(_, part)| Json::new(part).object())
+            .collect();
         conversation.message(&id, message.get("role").name(), &message, &parts, out);
     }
     Ok(())
@@ -69,5 +84,9 @@ fn read_all(folder: &Path, out: &mut Transcript<'_>) -> Vec<(String, String)> {
             None
         }
     };
-    children(folder).into_iter().filter(|file| files::name(file).ends_with(".json")).filter_map(read).collect()
+    children(folder)
+        .into_iter()
+        .filter(|file| files::name(file).ends_with(".json"))
+        .filter_map(read)
+        .collect()
 }

@@ -31,22 +31,40 @@ impl Conversation {
         if !session.title.starts_with("New session - ") {
             out.title(TitleRank::Generated, &session.title);
         }
-        Self { is_subagent: !session.parent.is_empty(), created: session.created, follows_shell_escape: false }
+        Self {
+            is_subagent: !session.parent.is_empty(),
+            created: session.created,
+            follows_shell_escape: false,
+        }
     }
 
-    pub fn message(&mut self, id: &str, role: &str, data: &Object<'_>, parts: &[Object<'_>], out: &mut Transcript<'_>) {
+    pub fn message(
+        &mut self,
+        id: &str,
+        role: &str,
+        data: &Object<'_>,
+        parts: &[Object<'_>],
+        out: &mut Transcript<'_>,
+    ) {
         let time = data.get("time").get("created").time();
         out.set_time(time);
         // A fork copies messages with their times.
         out.inherited = time.is_some() && time < self.created;
         let texts = |synthetic: bool| {
-            let parts =
-                parts.iter().filter(|part| part.kind() == "text" && part.get("synthetic").is_true() == synthetic);
-            parts.filter_map(|part| part.get("text").str()).chain(data.get("text").str()).collect::<Vec<_>>().join("\n")
+            let parts = parts.iter().filter(|part| {
+                part.kind() == "text" && part.get("synthetic").is_true() == synthetic
+            });
+            parts
+                .filter_map(|part| part.get("text").str())
+                .chain(data.get("text").str())
+                .collect::<Vec<_>>()
+                .join("\n")
         };
         let was_typed = std::mem::take(&mut self.follows_shell_escape);
         match role {
-            "user" | "synthetic" if texts(true).starts_with(SHELL_ESCAPE) => self.follows_shell_escape = true,
+            "user" | "synthetic" if texts(true).starts_with(SHELL_ESCAPE) => {
+                self.follows_shell_escape = true
+            }
             "user" if self.is_subagent => out.title(TitleRank::Prompt, &texts(false)),
             "user" => out.prompt(id, without_run_quotes(&texts(false))),
             "assistant" if was_typed || data.get("summary").is_true() => {}
@@ -68,24 +86,37 @@ fn reply(id: &str, time: Option<Timestamp>, parts: &[Object<'_>], out: &mut Tran
     let (mut step, mut has_called) = (0, false);
     for (position, part) in parts.iter().enumerate() {
         let text = part.get("text").text();
-        let is_text = part.kind() == "text" && !text.trim().is_empty() && !part.get("synthetic").is_true();
+        let is_text =
+            part.kind() == "text" && !text.trim().is_empty() && !part.get("synthetic").is_true();
         if is_text || part.kind() == "tool" {
             step += usize::from(is_text && std::mem::take(&mut has_called));
             out.set_time(time);
             out.reply(
-                &if step == 0 { id.to_owned() } else { format!("{id}/{step}") },
+                &if step == 0 {
+                    id.to_owned()
+                } else {
+                    format!("{id}/{step}")
+                },
                 if is_text { &text } else { "" },
             );
         }
         if part.kind() == "tool" {
             has_called = true;
-            let earlier_calls = parts[..position].iter().filter(|part| part.kind() == "tool").count();
+            let earlier_calls = parts[..position]
+                .iter()
+                .filter(|part| part.kind() == "tool")
+                .count();
             tool_call(part, time, earlier_calls, out);
         }
     }
 }
 
-fn tool_call(part: &Object<'_>, message_time: Option<Timestamp>, position: usize, out: &mut Transcript<'_>) {
+fn tool_call(
+    part: &Object<'_>,
+    message_time: Option<Timestamp>,
+    position: usize,
+    out: &mut Transcript<'_>,
+) {
     let state = part.get("state").object();
     let status = state.get("status").name();
     // The input is not all there yet.
@@ -93,28 +124,58 @@ fn tool_call(part: &Object<'_>, message_time: Option<Timestamp>, position: usize
         return;
     }
     let id = part.first("callID id").name();
-    out.set_time(state.get("time").get("start").or(part.get("time").get("created")).time().or(message_time));
+    out.set_time(
+        state
+            .get("time")
+            .get("start")
+            .or(part.get("time").get("created"))
+            .time()
+            .or(message_time),
+    );
     let call = out.new_call(id, part.first("tool name").name(), state.get("input"));
     // Forks and upgrades keep the message's time, the call's id and its command.
     let key = message_time.map(|time| {
-        let command = if let ToolUse::Shell(command) = &call.action { command.text.as_str() } else { "" };
-        Key::of(&["opencode", id, &time.to_string(), &position.to_string(), command])
+        let command = if let ToolUse::Shell(command) = &call.action {
+            command.text.as_str()
+        } else {
+            ""
+        };
+        Key::of(&[
+            "opencode",
+            id,
+            &time.to_string(),
+            &position.to_string(),
+            command,
+        ])
     });
     out.call(NewCall { key, ..call });
     let error = state.get("error");
     let error_text = error.get("message").or(error).text();
     let is_shell = out.awaits_shell(id) == Some(true);
-    let output = if is_shell { state.first("output content").text() } else { Default::default() };
-    let metadata = if is_shell || status == "error" { state.get("metadata") } else { Json::default() };
+    let output = if is_shell {
+        state.first("output content").text()
+    } else {
+        Default::default()
+    };
+    let metadata = if is_shell || status == "error" {
+        state.get("metadata")
+    } else {
+        Json::default()
+    };
     let outcome = match (status, metadata.get("exit").int()) {
         ("completed", Some(code)) => Outcome::of_exit_code(code),
         ("completed", None)
-            if words::contains_any(&output, &["User aborted the command", "after exceeding timeout"]) =>
+            if words::contains_any(
+                &output,
+                &["User aborted the command", "after exceeding timeout"],
+            ) =>
         {
             Outcome::Interrupted
         }
         ("completed", None) => Outcome::Ok,
-        ("error", _) if error.get("type").is("aborted") || error_text.contains("Tool execution aborted") => {
+        ("error", _)
+            if error.get("type").is("aborted") || error_text.contains("Tool execution aborted") =>
+        {
             Outcome::Interrupted
         }
         // A shell tool that ran at all has metadata, so any other error came from a rule or a plugin.
@@ -131,12 +192,23 @@ fn tool_call(part: &Object<'_>, message_time: Option<Timestamp>, position: usize
     if let Some((_, feedback)) = error_text.split_once("with the following feedback:") {
         out.prompt(&format!("{id} feedback"), feedback);
     }
-    out.result(id, outcome, || if output.is_empty() { error_text } else { output });
+    out.result(id, outcome, || {
+        if output.is_empty() {
+            error_text
+        } else {
+            output
+        }
+    });
     out.close(id, Outcome::Unknown);
 }
 
 /// `opencode run` puts quotes around its argument, which would make the whole prompt a quotation.
 fn without_run_quotes(prompt: &str) -> &str {
-    let inner = prompt.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    inner.filter(|inner| !inner.replace("\\\"", "").contains('"')).unwrap_or(prompt)
+    let inner = prompt
+        .trim()
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'));
+    inner
+        .filter(|inner| !inner.replace("\\\"", "").contains('"'))
+        .unwrap_or(prompt)
 }

@@ -37,7 +37,11 @@ const GENERATIONS: [Tables; 2] = [
     },
 ];
 
-pub fn read(path: &Path, versions: &mut Versions, out: &mut Transcript<'_>) -> Result<(), ReadError> {
+pub fn read(
+    path: &Path,
+    versions: &mut Versions,
+    out: &mut Transcript<'_>,
+) -> Result<(), ReadError> {
     let connection = database::open(path)?;
     let mut is_known = false;
     for tables in &GENERATIONS {
@@ -46,8 +50,12 @@ pub fn read(path: &Path, versions: &mut Versions, out: &mut Transcript<'_>) -> R
         }
         is_known = true;
         let has_parts = !database::columns(&connection, tables.parts)?.is_empty();
-        let activity = [activity(&connection, tables.messages)?, activity(&connection, tables.parts)?];
-        let mut sessions = connection.prepare(&format!("SELECT * FROM {} ORDER BY id", tables.sessions))?;
+        let activity = [
+            activity(&connection, tables.messages)?,
+            activity(&connection, tables.parts)?,
+        ];
+        let mut sessions =
+            connection.prepare(&format!("SELECT * FROM {} ORDER BY id", tables.sessions))?;
         let mut rows = sessions.query([])?;
         while let Some(row) = rows.next()? {
             let session = Session {
@@ -57,10 +65,13 @@ pub fn read(path: &Path, versions: &mut Versions, out: &mut Transcript<'_>) -> R
                 title: text(row, "title"),
                 created: Timestamp::parse(&text(row, "time_created")),
             };
-            let [messages, parts] =
-                activity.each_ref().map(|activity| activity.get(&session.id).map_or("", String::as_str));
+            let [messages, parts] = activity
+                .each_ref()
+                .map(|activity| activity.get(&session.id).map_or("", String::as_str));
             let version = Key::of(&[messages, parts, &session.title, &text(row, "time_updated")]);
-            if versions.insert(format!("{} {}", tables.sessions, session.id), version) != Some(version) {
+            if versions.insert(format!("{} {}", tables.sessions, session.id), version)
+                != Some(version)
+            {
                 read_session(&connection, tables, has_parts, &session, out)?;
             }
         }
@@ -79,12 +90,20 @@ fn activity(connection: &Connection, table: &str) -> rusqlite::Result<HashMap<St
     if columns.is_empty() {
         return Ok(HashMap::new());
     }
-    let updates =
-        if columns.iter().any(|column| column == "time_updated") { "total(time_updated % 1000000007)" } else { "0" };
+    let updates = if columns.iter().any(|column| column == "time_updated") {
+        "total(time_updated % 1000000007)"
+    } else {
+        "0"
+    };
     let query = format!(
         "SELECT session_id, count(*) || ' ' || total(octet_length(data)) || ' ' || {updates} AS summary FROM {table} GROUP BY 1"
     );
-    connection.prepare(&query)?.query_map([], |row| Ok((text(row, "session_id"), text(row, "summary"))))?.collect()
+    connection
+        .prepare(&query)?
+        .query_map([], |row| {
+            Ok((text(row, "session_id"), text(row, "summary")))
+        })?
+        .collect()
 }
 
 fn read_session(
@@ -104,14 +123,20 @@ fn read_session(
         );
         for part in connection
             .prepare_cached(&query)?
-            .query_map([&session.id], |row| Ok((text(row, "message_id"), row.get(0)?)))?
+            .query_map([&session.id], |row| {
+                Ok((text(row, "message_id"), row.get(0)?))
+            })?
         {
             let (message, row) = part?;
             part_rows.entry(message).or_default().push(row);
         }
     }
     let part_query = format!("SELECT data FROM {} WHERE rowid = ?1", tables.parts);
-    let read_part = |row: i64| connection.prepare_cached(&part_query)?.query_row([row], |row| Ok(text(row, "data")));
+    let read_part = |row: i64| {
+        connection
+            .prepare_cached(&part_query)?
+            .query_row([row], |row| Ok(text(row, "data")))
+    };
     let mut messages = connection.prepare_cached(&format!(
         "SELECT * FROM {} WHERE session_id = ?1 ORDER BY {}",
         tables.messages, tables.message_order
@@ -119,16 +144,29 @@ fn read_session(
     let mut rows = messages.query([&session.id])?;
     while let Some(row) = rows.next()? {
         let (id, data, role) = (text(row, "id"), text(row, "data"), text(row, "type"));
-        let part_texts = part_rows.remove(&id).into_iter().flatten().map(read_part).collect::<Result<Vec<_>, _>>()?;
+        let part_texts = part_rows
+            .remove(&id)
+            .into_iter()
+            .flatten()
+            .map(read_part)
+            .collect::<Result<Vec<_>, _>>()?;
         let mut parse = |json| {
             Object::parse(json)
-                .inspect_err(|_| out.skipped(None, format!("message {id} has a row that is not JSON")))
+                .inspect_err(|_| {
+                    out.skipped(None, format!("message {id} has a row that is not JSON"))
+                })
                 .ok()
         };
         let Some(data) = parse(&data) else { continue };
         let mut parts = data.get("content").objects();
         parts.extend(part_texts.iter().filter_map(|part| parse(part)));
-        conversation.message(&id, data.get("role").str().as_deref().unwrap_or(&role), &data, &parts, out);
+        conversation.message(
+            &id,
+            data.get("role").str().as_deref().unwrap_or(&role),
+            &data,
+            &parts,
+            out,
+        );
     }
     Ok(())
 }

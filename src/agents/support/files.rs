@@ -16,16 +16,25 @@ const MAX_DOCUMENT_BYTES: u64 = 512 << 20;
 
 /// The entries of a folder, in order. None if it is missing.
 pub fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> =
-        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<PathBuf> = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }
 
 /// The names in a path, from the last. Every run asks this of every file, and `Path::components` is slow.
 pub fn names_upward(path: &Path) -> impl Iterator<Item = &str> {
-    let names = path.as_os_str().as_encoded_bytes().rsplit(|byte| std::path::is_separator(char::from(*byte)));
-    names.filter(|name| !name.is_empty()).map(|name| str::from_utf8(name).unwrap_or_default())
+    let names = path
+        .as_os_str()
+        .as_encoded_bytes()
+        .rsplit(|byte| std::path::is_separator(char::from(*byte)));
+    names
+        .filter(|name| !name.is_empty())
+        .map(|name| str::from_utf8(name).unwrap_or_default())
 }
 
 pub fn name(path: &Path) -> &str {
@@ -46,20 +55,29 @@ pub fn stem(path: &Path) -> &str {
 pub fn read_text(path: &Path) -> Result<String, ReadError> {
     let file = open_regular(path)?;
     if file.metadata()?.len() > MAX_DOCUMENT_BYTES {
-        return Err(ReadError::Damaged(format!("it is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20)));
+        return Err(ReadError::Damaged(format!(
+            "it is larger than {} MiB",
+            MAX_DOCUMENT_BYTES >> 20
+        )));
     }
     let mut bytes = Vec::new();
     (&file).read_to_end(&mut bytes)?;
     Ok(match String::from_utf8(bytes) {
         Ok(text) if !text.starts_with('\u{feff}') && !text.contains('\0') => text,
-        Ok(text) => crate::text::decode(text.as_bytes()).trim_end_matches('\0').to_owned(),
+        Ok(text) => crate::text::decode(text.as_bytes())
+            .trim_end_matches('\0')
+            .to_owned(),
         Err(error) => crate::text::decode(error.as_bytes()).into_owned(),
     })
 }
 
 /// Opening a FIFO would wait for a writer.
 fn open_regular(path: &Path) -> io::Result<File> {
-    if fs::metadata(path)?.is_file() { File::open(path) } else { Err(io::Error::other("not a regular file")) }
+    if fs::metadata(path)?.is_file() {
+        File::open(path)
+    } else {
+        Err(io::Error::other("not a regular file"))
+    }
 }
 
 /// A whole file that must be one JSON value.
@@ -67,7 +85,10 @@ pub fn read_json(path: &Path) -> Result<String, ReadError> {
     let text = read_text(path)?;
     match serde_json::from_str::<IgnoredAny>(&text) {
         Ok(_) => Ok(text),
-        Err(error) => Err(ReadError::Incomplete(format!("{} is not whole JSON: {error}", name(path)))),
+        Err(error) => Err(ReadError::Incomplete(format!(
+            "{} is not whole JSON: {error}",
+            name(path)
+        ))),
     }
 }
 
@@ -87,10 +108,14 @@ pub fn for_each_line(
     let mut number = 0;
     while let Some(line) = lines.next()? {
         let problem = match line {
-            Line::TooLong { is_first: false, .. } => continue,
+            Line::TooLong {
+                is_first: false, ..
+            } => continue,
             Line::TooLong { .. } => Some("the line is too long".to_owned()),
             Line::Whole(bytes) if !bytes.ends_with(b"\n") && !repair::is_complete(bytes) => None,
-            Line::Whole(bytes) => repair::for_each_record(bytes, |record| read(record, number + 1)).err(),
+            Line::Whole(bytes) => {
+                repair::for_each_record(bytes, |record| read(record, number + 1)).err()
+            }
         };
         number += 1;
         if let Some(cause) = problem {
@@ -109,7 +134,8 @@ pub fn first_lines(path: &Path) -> io::Result<Vec<String>> {
         match lines.next()? {
             Some(Line::Whole(bytes)) if found.len() < ENOUGH => {
                 let _ = repair::for_each_record(bytes, |record| {
-                    serde_json::from_str::<IgnoredAny>(record).map(|_| found.push(record.to_owned()))
+                    serde_json::from_str::<IgnoredAny>(record)
+                        .map(|_| found.push(record.to_owned()))
                 });
             }
             Some(Line::TooLong { .. }) => {}

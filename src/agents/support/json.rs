@@ -54,7 +54,10 @@ impl<'a> Json<'a> {
 
     /// A string that needs no unescaping, as types and ids do, or else "".
     pub fn name(self) -> &'a str {
-        self.0.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or_default()
+        self.0
+            .strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'))
+            .unwrap_or_default()
     }
 
     pub fn str(self) -> Option<Cow<'a, str>> {
@@ -71,14 +74,22 @@ impl<'a> Json<'a> {
 
     /// A string that is not blank.
     pub fn string(self) -> Option<String> {
-        self.str().filter(|text| !text.trim().is_empty()).map(Cow::into_owned)
+        self.str()
+            .filter(|text| !text.trim().is_empty())
+            .map(Cow::into_owned)
     }
 
     /// A string, or the `text` of each block in a list, or of one block.
     pub fn text(self) -> Cow<'a, str> {
         let of_block = |block: Self| block.str().or_else(|| block.get("text").str());
         match self.0.bytes().next() {
-            Some(b'[') => self.items().into_iter().filter_map(of_block).collect::<Vec<_>>().join("\n").into(),
+            Some(b'[') => self
+                .items()
+                .into_iter()
+                .filter_map(of_block)
+                .collect::<Vec<_>>()
+                .join("\n")
+                .into(),
             _ => of_block(self).unwrap_or_default(),
         }
     }
@@ -92,7 +103,8 @@ impl<'a> Json<'a> {
     }
 
     pub fn time(self) -> Option<Timestamp> {
-        self.exists().then(|| Timestamp::parse(self.0.trim_matches('"')))?
+        self.exists()
+            .then(|| Timestamp::parse(self.0.trim_matches('"')))?
     }
 
     pub fn or(self, other: Self) -> Self {
@@ -100,11 +112,19 @@ impl<'a> Json<'a> {
     }
 
     pub fn items(self) -> Vec<Self> {
-        if self.0.starts_with('[') { serde_json::from_str(self.0).unwrap_or_default() } else { Vec::new() }
+        if self.0.starts_with('[') {
+            serde_json::from_str(self.0).unwrap_or_default()
+        } else {
+            Vec::new()
+        }
     }
 
     pub fn object(self) -> Object<'a> {
-        if self.0.starts_with('{') { serde_json::from_str(self.0).unwrap_or_default() } else { Object::default() }
+        if self.0.starts_with('{') {
+            serde_json::from_str(self.0).unwrap_or_default()
+        } else {
+            Object::default()
+        }
     }
 
     pub fn objects(self) -> Vec<Object<'a>> {
@@ -131,12 +151,20 @@ impl<'a> Object<'a> {
     }
 
     pub fn get(&self, key: &str) -> Json<'a> {
-        self.0.iter().rev().find(|(name, _)| name.is(key)).map(|(_, value)| *value).unwrap_or_default()
+        self.0
+            .iter()
+            .rev()
+            .find(|(name, _)| name.is(key))
+            .map(|(_, value)| *value)
+            .unwrap_or_default()
     }
 
     /// The first of the space-separated `keys` that has a value.
     pub fn first(&self, keys: &str) -> Json<'a> {
-        keys.split(' ').map(|key| self.get(key)).find(|value| value.exists()).unwrap_or_default()
+        keys.split(' ')
+            .map(|key| self.get(key))
+            .find(|value| value.exists())
+            .unwrap_or_default()
     }
 
     pub fn kind(&self) -> &'a str {
@@ -182,7 +210,10 @@ pub struct Content<T> {
 
 impl<T> Default for Content<T> {
     fn default() -> Self {
-        Self { text: None, blocks: Vec::new() }
+        Self {
+            text: None,
+            blocks: Vec::new(),
+        }
     }
 }
 
@@ -211,10 +242,19 @@ impl<'de, T: Deserialize<'de> + Default> Visitor<'de> for ShapeVisitor<T> {
         formatter.write_str("any value")
     }
 
-    visit_as_empty!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
+    visit_as_empty!(
+        visit_unit(),
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64)
+    );
 
     fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
-        Ok(Shape::Content(Content { text: self.reads_lists.then(|| text.to_owned()), blocks: Vec::new() }))
+        Ok(Shape::Content(Content {
+            text: self.reads_lists.then(|| text.to_owned()),
+            blocks: Vec::new(),
+        }))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
@@ -224,7 +264,8 @@ impl<'de, T: Deserialize<'de> + Default> Visitor<'de> for ShapeVisitor<T> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
         let mut content = Content::default();
         if self.reads_lists {
-            content.blocks = std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>()?;
+            content.blocks = std::iter::from_fn(|| items.next_element().transpose())
+                .collect::<Result<_, _>>()?;
         } else {
             IgnoredAny.visit_seq(items)?;
         }
@@ -234,18 +275,31 @@ impl<'de, T: Deserialize<'de> + Default> Visitor<'de> for ShapeVisitor<T> {
 
 impl<'de, T: Deserialize<'de> + Default> Deserialize<'de> for Nested<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(match deserializer.deserialize_any(ShapeVisitor { reads_lists: false, record: PhantomData })? {
-            Shape::Record(record) => Self(record),
-            Shape::Content(_) => Self::default(),
-        })
+        Ok(
+            match deserializer.deserialize_any(ShapeVisitor {
+                reads_lists: false,
+                record: PhantomData,
+            })? {
+                Shape::Record(record) => Self(record),
+                Shape::Content(_) => Self::default(),
+            },
+        )
     }
 }
 
 impl<'de, T: Deserialize<'de> + Default> Deserialize<'de> for Content<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(match deserializer.deserialize_any(ShapeVisitor { reads_lists: true, record: PhantomData })? {
-            Shape::Record(record) => Self { text: None, blocks: vec![Nested(record)] },
-            Shape::Content(content) => content,
-        })
+        Ok(
+            match deserializer.deserialize_any(ShapeVisitor {
+                reads_lists: true,
+                record: PhantomData,
+            })? {
+                Shape::Record(record) => Self {
+                    text: None,
+                    blocks: vec![Nested(record)],
+                },
+                Shape::Content(content) => content,
+            },
+        )
     }
 }

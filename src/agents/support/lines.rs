@@ -42,16 +42,34 @@ impl Lines {
         let size = file.metadata()?.len();
         let (input, plain): (Box<dyn Read>, _) = if head == ZSTD_MAGIC {
             let limit = size.saturating_mul(MAX_EXPANSION).max(16 << 20);
-            (Box::new(Bounded(zstd::Decoder::new(file)?.take(limit))), None)
+            (
+                Box::new(Bounded(zstd::Decoder::new(file)?.take(limit))),
+                None,
+            )
         } else if let Some(order) = Utf16::detect(&head) {
-            (Box::new(Transcoder { file, order, undecoded: Vec::new(), decoded: Cursor::default() }), None)
+            (
+                Box::new(Transcoder {
+                    file,
+                    order,
+                    undecoded: Vec::new(),
+                    decoded: Cursor::default(),
+                }),
+                None,
+            )
         } else {
             (Box::new(file), Some(File::open(path)?))
         };
-        let capacity =
-            usize::try_from(size.saturating_sub(offset)).map_or(BUFFER_BYTES, |left| left.clamp(8192, BUFFER_BYTES));
+        let capacity = usize::try_from(size.saturating_sub(offset))
+            .map_or(BUFFER_BYTES, |left| left.clamp(8192, BUFFER_BYTES));
         let input = BufReader::with_capacity(capacity, input);
-        Ok(Self { input, plain, position: offset, held: Vec::new(), borrowed: 0, is_skipping: false })
+        Ok(Self {
+            input,
+            plain,
+            position: offset,
+            held: Vec::new(),
+            borrowed: 0,
+            is_skipping: false,
+        })
     }
 
     /// Whether positions in the lines are positions in the file.
@@ -74,7 +92,10 @@ impl Lines {
                 let was_skipping = self.is_skipping;
                 self.is_skipping &= newline.is_none();
                 return Ok(Some(if was_skipping {
-                    Line::TooLong { piece, is_first: false }
+                    Line::TooLong {
+                        piece,
+                        is_first: false,
+                    }
                 } else {
                     Line::Whole(piece)
                 }));
@@ -85,19 +106,31 @@ impl Lines {
             if newline.is_some() || length == 0 {
                 return Ok((!self.held.is_empty()).then_some(Line::Whole(&self.held)));
             }
-            let ahead = if was_short && self.held.len() > LONG_LINE_BYTES { self.bytes_to_newline()? } else { 0 };
+            let ahead = if was_short && self.held.len() > LONG_LINE_BYTES {
+                self.bytes_to_newline()?
+            } else {
+                0
+            };
             if self.held.len() as u64 + ahead > MAX_LINE_BYTES {
                 self.is_skipping = true;
-                return Ok(Some(Line::TooLong { piece: &self.held, is_first: true }));
+                return Ok(Some(Line::TooLong {
+                    piece: &self.held,
+                    is_first: true,
+                }));
             }
             self.held.reserve_exact(ahead as usize);
         }
     }
 
     fn bytes_to_newline(&mut self) -> io::Result<u64> {
-        let Some(file) = &mut self.plain else { return Ok(0) };
+        let Some(file) = &mut self.plain else {
+            return Ok(0);
+        };
         file.seek(SeekFrom::Start(self.position))?;
-        Ok(BufReader::with_capacity(BUFFER_BYTES, file.take(MAX_LINE_BYTES)).skip_until(b'\n')? as u64)
+        Ok(
+            BufReader::with_capacity(BUFFER_BYTES, file.take(MAX_LINE_BYTES)).skip_until(b'\n')?
+                as u64,
+        )
     }
 }
 
@@ -127,13 +160,26 @@ struct Transcoder {
 impl Read for Transcoder {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.decoded.fill_buf()?.is_empty() {
-            let read = self.file.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut self.undecoded)?;
+            let read = self
+                .file
+                .by_ref()
+                .take(BUFFER_BYTES as u64)
+                .read_to_end(&mut self.undecoded)?;
             // The first half of a surrogate pair waits for its second.
-            let high_byte = self.undecoded.len().saturating_sub(if self.order == Utf16::Little { 1 } else { 2 });
-            let is_split = read == BUFFER_BYTES && (0xd8..=0xdb).contains(&self.undecoded[high_byte]);
-            let waiting = self.undecoded.split_off(self.undecoded.len() - if is_split { 2 } else { 0 });
-            self.decoded =
-                Cursor::new(self.order.decode(&std::mem::replace(&mut self.undecoded, waiting)).into_bytes());
+            let high_byte = self
+                .undecoded
+                .len()
+                .saturating_sub(if self.order == Utf16::Little { 1 } else { 2 });
+            let is_split =
+                read == BUFFER_BYTES && (0xd8..=0xdb).contains(&self.undecoded[high_byte]);
+            let waiting = self
+                .undecoded
+                .split_off(self.undecoded.len() - if is_split { 2 } else { 0 });
+            self.decoded = Cursor::new(
+                self.order
+                    .decode(&std::mem::replace(&mut self.undecoded, waiting))
+                    .into_bytes(),
+            );
         }
         self.decoded.read(buffer)
     }

@@ -8,7 +8,10 @@ use serde::de::IgnoredAny;
 const MAX_RESTARTS: usize = 64;
 
 /// Hands each JSON object in `line` to `read`, and gives the cause if some of the line is lost.
-pub fn for_each_record(line: &[u8], mut read: impl FnMut(&str) -> serde_json::Result<()>) -> Result<(), String> {
+pub fn for_each_record(
+    line: &[u8],
+    mut read: impl FnMut(&str) -> serde_json::Result<()>,
+) -> Result<(), String> {
     let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed);
     let text = trim(&text);
     if text.is_empty() || (text.starts_with('{') && read(text).is_ok()) {
@@ -28,8 +31,13 @@ pub fn for_each_record(line: &[u8], mut read: impl FnMut(&str) -> serde_json::Re
             Err(cause) => cause,
         };
         // A writer that died mid-record leaves the next record on the same line.
-        let mut restarts = rest.match_indices("{\"").map(|(at, _)| &rest[at..]).take(MAX_RESTARTS);
-        if let Some(whole) = restarts.find(|tail| first_object(tail).is_ok_and(|record| record.len() == tail.len())) {
+        let mut restarts = rest
+            .match_indices("{\"")
+            .map(|(at, _)| &rest[at..])
+            .take(MAX_RESTARTS);
+        if let Some(whole) =
+            restarts.find(|tail| first_object(tail).is_ok_and(|record| record.len() == tail.len()))
+        {
             let _ = read(whole);
         }
         return Err(cause);
@@ -68,15 +76,23 @@ fn describe(error: &serde_json::Error) -> String {
         return "the record is cut short".to_owned();
     }
     let cause = error.to_string();
-    format!("invalid JSON: {}", cause.split(" at line ").next().unwrap_or_default())
+    format!(
+        "invalid JSON: {}",
+        cause.split(" at line ").next().unwrap_or_default()
+    )
 }
 
 /// JSON text with U+FFFD for each escaped half of a surrogate pair that lacks its other half.
 pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
-    let unit_at = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let unit_at =
+        |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let mut repaired = Cow::Borrowed(json);
     let mut at = 0;
-    while let Some(found) = json.as_bytes().get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+    while let Some(found) = json
+        .as_bytes()
+        .get(at..)
+        .and_then(|rest| memchr::memchr(b'\\', rest))
+    {
         at += found;
         at += match (unit_at(at), unit_at(at + 6)) {
             (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => 12,
@@ -105,9 +121,13 @@ mod tests {
 
     #[test]
     fn reads_glued_padded_and_miscoded_records() {
-        let (found, result) =
-            records(b"\xef\xbb\xbf{\"a\":\"\xff\"}\0\0{\"b\":\"\\ud83d \\\\ud83d \\ud83d\\ude00\"}\r\n");
-        assert_eq!(found, ["{\"a\":\"\u{fffd}\"}", "{\"b\":\"\u{fffd} \\\\ud83d 😀\"}"]);
+        let (found, result) = records(
+            b"\xef\xbb\xbf{\"a\":\"\xff\"}\0\0{\"b\":\"\\ud83d \\\\ud83d \\ud83d\\ude00\"}\r\n",
+        );
+        assert_eq!(
+            found,
+            ["{\"a\":\"\u{fffd}\"}", "{\"b\":\"\u{fffd} \\\\ud83d 😀\"}"]
+        );
         assert_eq!(result, Ok(()));
     }
 

@@ -11,7 +11,8 @@ const SHELL_TOOLS: &str = "bash shell powershell monitor terminal local_shell lo
 /// Tools that type into a shell that is already running.
 const INPUT_TOOLS: &str = "write_bash write_powershell send_command_input";
 /// Tools whose `command` is a mode or a slash command.
-const LOOK_ALIKES: &str = "slashcommand skill apply_patch str_replace_editor str_replace_based_edit_tool memory";
+const LOOK_ALIKES: &str =
+    "slashcommand skill apply_patch str_replace_editor str_replace_based_edit_tool memory";
 const KINDS: [(ToolKind, &str); 5] = [
     (
         ToolKind::Read,
@@ -22,8 +23,14 @@ const KINDS: [(ToolKind, &str); 5] = [
         ToolKind::Edit,
         "edit multiedit notebookedit apply_patch patch replace replace_in_file replace_file_content multi_replace_file_content str_replace_editor strreplace editor",
     ),
-    (ToolKind::Task, "task agent subagent spawn_agent invoke_agent invoke_subagent new_task"),
-    (ToolKind::Web, "webfetch websearch web_fetch web_search google_web_search search_web read_url_content"),
+    (
+        ToolKind::Task,
+        "task agent subagent spawn_agent invoke_agent invoke_subagent new_task",
+    ),
+    (
+        ToolKind::Web,
+        "webfetch websearch web_fetch web_search google_web_search search_web read_url_content",
+    ),
 ];
 
 pub struct Classified {
@@ -39,7 +46,9 @@ pub fn classify(tool: &str, input: Json<'_>, cwd: Option<&str>) -> Classified {
     let text = input.unwrapped();
     let fields = Json::new(&text).object();
     let is_known = lists(SHELL_TOOLS, &name);
-    let own_cwd = fields.first("workdir cwd Cwd working_directory dir_path directory").string();
+    let own_cwd = fields
+        .first("workdir cwd Cwd working_directory dir_path directory")
+        .string();
     let dialect = match name.as_str() {
         _ if name.ends_with("powershell") => Dialect::PowerShell,
         "bash" | "write_bash" | "monitor" => Dialect::Posix,
@@ -54,38 +63,68 @@ pub fn classify(tool: &str, input: Json<'_>, cwd: Option<&str>) -> Classified {
     } else if lists(LOOK_ALIKES, &name) {
         None
     } else {
-        let runs = ["shell", "command", "exec", "run", "bash", "terminal"].iter().any(|word| name.contains(word));
-        command_of(fields.first("command cmd CommandLine command_line"), dialect)
-            .filter(|command| runs || command.text.contains(' '))
-            .or_else(|| code_of(&name, &fields))
+        let runs = ["shell", "command", "exec", "run", "bash", "terminal"]
+            .iter()
+            .any(|word| name.contains(word));
+        command_of(
+            fields.first("command cmd CommandLine command_line"),
+            dialect,
+        )
+        .filter(|command| runs || command.text.contains(' '))
+        .or_else(|| code_of(&name, &fields))
     };
     let is_mcp = name.starts_with("mcp_");
     let other = || ToolUse::Other {
-        kind: KINDS
-            .iter()
-            .find(|(_, names)| lists(names, &name))
-            .map_or(if is_mcp { ToolKind::Mcp } else { ToolKind::Other }, |(kind, _)| *kind),
-        path: fields.first("file_path filePath path absolute_path AbsolutePath TargetFile notebook_path").string(),
+        kind: KINDS.iter().find(|(_, names)| lists(names, &name)).map_or(
+            if is_mcp {
+                ToolKind::Mcp
+            } else {
+                ToolKind::Other
+            },
+            |(kind, _)| *kind,
+        ),
+        path: fields
+            .first("file_path filePath path absolute_path AbsolutePath TargetFile notebook_path")
+            .string(),
     };
     // OpenCode names an MCP tool `<server>_<tool>`.
-    let ends_like_a_shell = SHELL_TOOLS.split_whitespace().any(|known| name.ends_with(known));
+    let ends_like_a_shell = SHELL_TOOLS
+        .split_whitespace()
+        .any(|known| name.ends_with(known));
     Classified {
-        is_unknown_shell: command.is_some() && !is_mcp && !ends_like_a_shell && !lists(INPUT_TOOLS, &name),
+        is_unknown_shell: command.is_some()
+            && !is_mcp
+            && !ends_like_a_shell
+            && !lists(INPUT_TOOLS, &name),
         cwd: own_cwd.filter(|_| command.is_some()),
         action: command.map_or_else(other, ToolUse::Shell),
     }
 }
 
 pub fn default_dialect(cwd: Option<&str>) -> Dialect {
-    if cwd.is_some_and(path::has_drive) { Dialect::PowerShell } else { Dialect::Posix }
+    if cwd.is_some_and(path::has_drive) {
+        Dialect::PowerShell
+    } else {
+        Dialect::Posix
+    }
 }
 
 /// A command given as a string or as an argv.
 pub fn command_of(value: Json<'_>, dialect: Dialect) -> Option<ShellCommand> {
     if let Some(text) = value.string() {
-        return Some(ShellCommand { text, dialect, typed_into: None });
+        return Some(ShellCommand {
+            text,
+            dialect,
+            typed_into: None,
+        });
     }
-    of_argv(&value.items().into_iter().filter_map(Json::str).collect::<Vec<_>>())
+    of_argv(
+        &value
+            .items()
+            .into_iter()
+            .filter_map(Json::str)
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// `bash -lc X` is stored as `X`, with the dialect of the shell that received it.
@@ -93,7 +132,9 @@ pub fn of_argv(argv: &[impl AsRef<str>]) -> Option<ShellCommand> {
     let argv: Vec<&str> = argv.iter().map(AsRef::as_ref).collect();
     let program = Command::new(argv.first()?, Vec::new(), Dialect::Posix);
     let after = |options: &str| {
-        argv.iter().position(|arg| lists(options, &arg.to_ascii_lowercase())).map(|at| argv[at + 1..].join(" "))
+        argv.iter()
+            .position(|arg| lists(options, &arg.to_ascii_lowercase()))
+            .map(|at| argv[at + 1..].join(" "))
     };
     let script = match (program.program.as_str(), argv.as_slice()) {
         ("sh" | "bash" | "zsh" | "dash" | "fish", [_, .., option, script])
@@ -101,25 +142,46 @@ pub fn of_argv(argv: &[impl AsRef<str>]) -> Option<ShellCommand> {
         {
             Some(((*script).to_owned(), Dialect::Posix))
         }
-        ("powershell" | "pwsh", _) => after("-command -c").map(|script| (script, Dialect::PowerShell)),
+        ("powershell" | "pwsh", _) => {
+            after("-command -c").map(|script| (script, Dialect::PowerShell))
+        }
         ("cmd", _) => after("/c /k").map(|script| (script, Dialect::Cmd)),
         _ => None,
     };
-    let (text, dialect) = script
-        .unwrap_or_else(|| (argv.iter().map(|arg| shell::quote(arg)).collect::<Vec<_>>().join(" "), Dialect::Posix));
-    Some(ShellCommand { text, dialect, typed_into: None })
+    let (text, dialect) = script.unwrap_or_else(|| {
+        (
+            argv.iter()
+                .map(|arg| shell::quote(arg))
+                .collect::<Vec<_>>()
+                .join(" "),
+            Dialect::Posix,
+        )
+    });
+    Some(ShellCommand {
+        text,
+        dialect,
+        typed_into: None,
+    })
 }
 
 /// Code or SQL that an MCP server executes, as if typed into the program for its language.
 fn code_of(name: &str, fields: &Object<'_>) -> Option<ShellCommand> {
-    let is_database = ["sql", "postgres", "supabase", "database"].iter().any(|word| name.contains(word));
+    let is_database = ["sql", "postgres", "supabase", "database"]
+        .iter()
+        .any(|word| name.contains(word));
     let (text, program) = match fields.get("language").name() {
         _ if !name.starts_with("mcp_") => return None,
-        _ if is_database && !name.contains("search") => (fields.first("sql query statement"), Some("psql")),
+        _ if is_database && !name.contains("search") => {
+            (fields.first("sql query statement"), Some("psql"))
+        }
         "shell" | "bash" | "sh" => (fields.get("code"), None),
         "python" => (fields.get("code"), Some("python")),
         "javascript" | "typescript" => (fields.get("code"), Some("node")),
         _ => return None,
     };
-    Some(ShellCommand { text: text.string()?, dialect: Dialect::Posix, typed_into: program.map(str::to_owned) })
+    Some(ShellCommand {
+        text: text.string()?,
+        dialect: Dialect::Posix,
+        typed_into: program.map(str::to_owned),
+    })
 }

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::json::Json;
 use super::tools;
-use crate::model::{Agent, Call, CallResult, Event, Key, Message, Outcome, Problem, ProblemKind, Role};
+use crate::model::{
+    Agent, Call, CallResult, Event, Key, Message, Outcome, Problem, ProblemKind, Role,
+};
 use crate::model::{SessionEvents, Timestamp, TitleRank, ToolUse, Vocabulary, path};
 use crate::text;
 
@@ -64,7 +66,15 @@ pub struct NewCall<'a> {
 
 impl<'a> NewCall<'a> {
     pub fn new(id: &'a str, tool: &'a str, action: ToolUse) -> Self {
-        Self { id, handle: id.into(), tool, action, cwd: None, key: None, session_key: None }
+        Self {
+            id,
+            handle: id.into(),
+            tool,
+            action,
+            cwd: None,
+            key: None,
+            session_key: None,
+        }
     }
 }
 
@@ -95,7 +105,12 @@ fn fact(text: &str) -> String {
 }
 
 impl<'a> Transcript<'a> {
-    pub fn new(agent: Agent, memory: Memory, file_time: Timestamp, hand_over: &'a mut dyn FnMut(Batch)) -> Self {
+    pub fn new(
+        agent: Agent,
+        memory: Memory,
+        file_time: Timestamp,
+        hand_over: &'a mut dyn FnMut(Batch),
+    ) -> Self {
         Self {
             agent,
             memory,
@@ -142,13 +157,23 @@ impl<'a> Transcript<'a> {
 
     pub fn switch_to_subagent(&mut self, session_id: &str, parent: &str) {
         self.switch_to(session_id);
-        self.current().parent_session_id.get_or_insert_with(|| fact(parent));
+        self.current()
+            .parent_session_id
+            .get_or_insert_with(|| fact(parent));
     }
 
     /// Starts an unrelated session.
     pub fn start(&mut self, session_id: &str, parent: Option<&str>) {
-        let Memory { has_messages, unknown_records, .. } = self.memory;
-        self.memory = Memory { has_messages, unknown_records, ..Memory::default() };
+        let Memory {
+            has_messages,
+            unknown_records,
+            ..
+        } = self.memory;
+        self.memory = Memory {
+            has_messages,
+            unknown_records,
+            ..Memory::default()
+        };
         match parent.filter(|parent| !parent.is_empty()) {
             Some(parent) => self.switch_to_subagent(session_id, parent),
             None => self.switch_to(session_id),
@@ -156,10 +181,17 @@ impl<'a> Transcript<'a> {
     }
 
     fn index_of(batch: &mut Batch, session_id: &str) -> usize {
-        batch.sessions.iter().rposition(|session| session.session_id == session_id).unwrap_or_else(|| {
-            batch.sessions.push(SessionEvents { session_id: session_id.to_owned(), ..SessionEvents::default() });
-            batch.sessions.len() - 1
-        })
+        batch
+            .sessions
+            .iter()
+            .rposition(|session| session.session_id == session_id)
+            .unwrap_or_else(|| {
+                batch.sessions.push(SessionEvents {
+                    session_id: session_id.to_owned(),
+                    ..SessionEvents::default()
+                });
+                batch.sessions.len() - 1
+            })
     }
 
     fn current(&mut self) -> &mut SessionEvents {
@@ -169,7 +201,9 @@ impl<'a> Transcript<'a> {
 
     pub fn title(&mut self, rank: TitleRank, title: &str) {
         let known = &mut self.current().title;
-        let replaces = known.as_ref().is_none_or(|(known, _)| rank >= *known && rank != TitleRank::Prompt);
+        let replaces = known
+            .as_ref()
+            .is_none_or(|(known, _)| rank >= *known && rank != TitleRank::Prompt);
         if replaces && !title.trim().is_empty() {
             *known = Some((rank, fact(title.trim())));
             self.bytes += EVENT_BYTES;
@@ -221,10 +255,13 @@ impl<'a> Transcript<'a> {
     /// A prompt in a format whose records form a tree. `parent` is the id of the record before it on its branch.
     pub fn prompt_after(&mut self, parent: &str, id: &str, words: &str) {
         if !words.trim().is_empty() {
-            let (key, session) =
-                (self.message(id, Role::User, words), Self::index_of(&mut self.batch, &self.memory.session));
+            let (key, session) = (
+                self.message(id, Role::User, words),
+                Self::index_of(&mut self.batch, &self.memory.session),
+            );
             if let Some(Event::Message(prompt)) = self.event(session, key) {
-                prompt.hangs_from = (!parent.is_empty() && !parent.contains("REDACTED")).then(|| Key::of(&[parent]));
+                prompt.hangs_from = (!parent.is_empty() && !parent.contains("REDACTED"))
+                    .then(|| Key::of(&[parent]));
             }
         }
     }
@@ -250,7 +287,11 @@ impl<'a> Transcript<'a> {
                 known.text = merged;
             }
         } else {
-            let model = self.memory.model.clone().filter(|_| role == Role::Assistant);
+            let model = self
+                .memory
+                .model
+                .clone()
+                .filter(|_| role == Role::Assistant);
             self.push(
                 session,
                 key,
@@ -268,7 +309,9 @@ impl<'a> Transcript<'a> {
     }
 
     fn event(&mut self, session: usize, key: Key) -> Option<&mut Event> {
-        self.batch.sessions[session].events.get_mut(*self.places.get(&(session, key))?)
+        self.batch.sessions[session]
+            .events
+            .get_mut(*self.places.get(&(session, key))?)
     }
 
     fn push(&mut self, session: usize, key: Key, event: Event) {
@@ -283,7 +326,10 @@ impl<'a> Transcript<'a> {
         if classified.is_unknown_shell {
             self.problem(ProblemKind::UnknownTool, self.line, fact(tool));
         }
-        NewCall { cwd: classified.cwd, ..NewCall::new(id, tool, classified.action) }
+        NewCall {
+            cwd: classified.cwd,
+            ..NewCall::new(id, tool, classified.action)
+        }
     }
 
     pub fn tool_call(&mut self, id: &str, tool: &str, input: Json<'_>) {
@@ -297,7 +343,8 @@ impl<'a> Transcript<'a> {
         let command = match &mut new.action {
             ToolUse::Shell(command) => {
                 if command.text.len() > MAX_COMMAND_BYTES {
-                    command.text = text::head_and_tail(&command.text, MAX_COMMAND_BYTES).into_owned();
+                    command.text =
+                        text::head_and_tail(&command.text, MAX_COMMAND_BYTES).into_owned();
                 }
                 Some(command.text.as_str())
             }
@@ -309,7 +356,13 @@ impl<'a> Transcript<'a> {
         let content = command.unwrap_or(new.tool);
         let key = new.key.unwrap_or_else(|| match self.time {
             _ if is_unique(new.id) => Key::of(&[self.agent.name(), &new.handle, content]),
-            Some(time) => Key::of(&[self.agent.name(), &new.handle, content, &time.to_string(), &position.to_string()]),
+            Some(time) => Key::of(&[
+                self.agent.name(),
+                &new.handle,
+                content,
+                &time.to_string(),
+                &position.to_string(),
+            ]),
             None => self.local_key(&[&new.handle, content, &message.hex(), &position.to_string()]),
         });
         self.bytes += content.len() + EVENT_BYTES;
@@ -354,33 +407,49 @@ impl<'a> Transcript<'a> {
 
     /// Of the calls that share a weak id, a result answers the latest.
     fn open_call(&self, handle: &str) -> Option<usize> {
-        self.memory.open_calls.iter().rposition(|open| open.handle == handle)
+        self.memory
+            .open_calls
+            .iter()
+            .rposition(|open| open.handle == handle)
     }
 
     /// Whether the call waits for an outcome, and if so whether it is a shell call.
     pub fn awaits_shell(&self, handle: &str) -> Option<bool> {
-        self.open_call(handle).map(|index| self.memory.open_calls[index].is_shell)
+        self.open_call(handle)
+            .map(|index| self.memory.open_calls[index].is_shell)
     }
 
     /// Gives a call its result. After an `unknown` outcome it waits for another.
     ///
     /// `output` is asked for only if the call is a shell call.
-    pub fn result<'o>(&mut self, handle: &str, outcome: Outcome, output: impl FnOnce() -> Cow<'o, str>) {
-        let Some(index) = self.open_call(handle) else { return };
+    pub fn result<'o>(
+        &mut self,
+        handle: &str,
+        outcome: Outcome,
+        output: impl FnOnce() -> Cow<'o, str>,
+    ) {
+        let Some(index) = self.open_call(handle) else {
+            return;
+        };
         let OpenCall { key, is_shell, .. } = self.memory.open_calls[index];
         let session = Self::index_of(&mut self.batch, &self.memory.open_calls[index].session);
         if outcome != Outcome::Unknown {
             self.memory.open_calls.remove(index);
         }
-        let output = is_shell.then(output).filter(|output| !output.trim().is_empty());
+        let output = is_shell
+            .then(output)
+            .filter(|output| !output.trim().is_empty());
         let result = CallResult {
             outcome,
-            output: output.map(|output| text::head_and_tail(&output, MAX_OUTPUT_BYTES).into_owned()),
+            output: output
+                .map(|output| text::head_and_tail(&output, MAX_OUTPUT_BYTES).into_owned()),
         };
         self.bytes += result.output.as_ref().map_or(0, String::len);
         match self.event(session, key) {
             Some(Event::Call(call)) => call.result.update(result),
-            _ => self.batch.sessions[session].events.push(Event::Result(key, result)),
+            _ => self.batch.sessions[session]
+                .events
+                .push(Event::Result(key, result)),
         }
     }
 
@@ -419,7 +488,9 @@ impl<'a> Transcript<'a> {
 }
 
 fn update(known: &mut Option<String>, new: Option<impl AsRef<str>>) {
-    if let Some(new) = new.filter(|new| !new.as_ref().is_empty() && known.as_deref() != Some(new.as_ref())) {
+    if let Some(new) =
+        new.filter(|new| !new.as_ref().is_empty() && known.as_deref() != Some(new.as_ref()))
+    {
         *known = Some(fact(new.as_ref()));
     }
 }

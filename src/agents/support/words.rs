@@ -5,9 +5,18 @@ use crate::model::Outcome;
 /// The text inside the first `<tag …>`, up to its closing tag or, if that was cut off, the end.
 pub fn inside<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let open = format!("<{tag}");
-    let mut after_names = text.match_indices(&open).map(|(at, _)| &text[at + open.len()..]);
-    let (_, body) = after_names.find(|rest| rest.starts_with(['>', ' ']))?.split_once('>')?;
-    Some(body.split(&format!("</{tag}>")).next().unwrap_or(body).trim())
+    let mut after_names = text
+        .match_indices(&open)
+        .map(|(at, _)| &text[at + open.len()..]);
+    let (_, body) = after_names
+        .find(|rest| rest.starts_with(['>', ' ']))?
+        .split_once('>')?;
+    Some(
+        body.split(&format!("</{tag}>"))
+            .next()
+            .unwrap_or(body)
+            .trim(),
+    )
 }
 
 /// What is left of a prompt without the blocks that the agent's harness put at its start.
@@ -16,14 +25,24 @@ pub fn inside<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
 pub fn typed_part(mut text: &str) -> &str {
     loop {
         text = text.trim();
-        let Some(tag) = text.strip_prefix('<').and_then(|rest| rest.split(['>', ' ', '\n']).next()) else {
+        let Some(tag) = text
+            .strip_prefix('<')
+            .and_then(|rest| rest.split(['>', ' ', '\n']).next())
+        else {
             return text;
         };
-        let is_name = tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-        if !is_name || !(tag.contains(['-', '_']) || ["skill", "permissions", "INSTRUCTIONS"].contains(&tag)) {
+        let is_name = tag
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        if !is_name
+            || !(tag.contains(['-', '_'])
+                || ["skill", "permissions", "INSTRUCTIONS"].contains(&tag))
+        {
             return text;
         }
-        text = text.split_once(&format!("</{tag}>")).map_or("", |(_, rest)| rest);
+        text = text
+            .split_once(&format!("</{tag}>"))
+            .map_or("", |(_, rest)| rest);
     }
 }
 
@@ -31,7 +50,11 @@ pub fn typed_part(mut text: &str) -> &str {
 pub fn number_after(text: &str, label: &str) -> Option<i64> {
     let (_, rest) = text.rsplit_once(label)?;
     let rest = rest.trim_start();
-    rest[..rest.find(|c: char| !c.is_ascii_digit() && c != '-').unwrap_or(rest.len())].parse().ok()
+    rest[..rest
+        .find(|c: char| !c.is_ascii_digit() && c != '-')
+        .unwrap_or(rest.len())]
+        .parse()
+        .ok()
 }
 
 pub fn exit_outcome(text: &str, label: &str) -> Option<Outcome> {
@@ -48,15 +71,23 @@ pub fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
 
 /// The path in a `file://` URL. Any other text is returned as it is.
 pub fn path_of_url(url: &str) -> String {
-    let Some(encoded) = url.strip_prefix("file://") else { return url.to_owned() };
+    let Some(encoded) = url.strip_prefix("file://") else {
+        return url.to_owned();
+    };
     let mut pieces = encoded.split('%');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {
-        match piece.split_at_checked(2).and_then(|(code, rest)| Some((u8::from_str_radix(code, 16).ok()?, rest))) {
+        match piece
+            .split_at_checked(2)
+            .and_then(|(code, rest)| Some((u8::from_str_radix(code, 16).ok()?, rest)))
+        {
             Some((byte, rest)) => bytes.extend([byte].iter().chain(rest.as_bytes())),
             None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
         }
     }
     let path = String::from_utf8_lossy(&bytes);
-    path.strip_prefix('/').filter(|rest| crate::model::path::has_drive(rest)).unwrap_or(&path).to_owned()
+    path.strip_prefix('/')
+        .filter(|rest| crate::model::path::has_drive(rest))
+        .unwrap_or(&path)
+        .to_owned()
 }

@@ -18,7 +18,10 @@ use crate::workspace::Workspace;
 const MACHINE: &str = "demo";
 /// An invented history: each file's place in a home directory, and its content.
 const HISTORY: [(&str, &str); 4] = [
-    (".claude/projects/-home-dev-shop/7d3e9a41-52c8-4b0f-9e17-3a6c1f08d2b5.jsonl", include_str!("claude.jsonl")),
+    (
+        ".claude/projects/-home-dev-shop/7d3e9a41-52c8-4b0f-9e17-3a6c1f08d2b5.jsonl",
+        include_str!("claude.jsonl"),
+    ),
     (
         ".claude/projects/-home-dev-shop/7d3e9a41-52c8-4b0f-9e17-3a6c1f08d2b5/subagents/agent-a94f2c1.jsonl",
         include_str!("claude-subagent.jsonl"),
@@ -27,11 +30,16 @@ const HISTORY: [(&str, &str); 4] = [
         ".codex/sessions/2026/03/03/rollout-2026-03-03T14-20-00-019cb41e-6a10-7c52-8d3b-41f0a7e9c6d4.jsonl",
         include_str!("codex.jsonl"),
     ),
-    (".pi/agent/sessions/--home-dev-shop--/2026-03-04T09-00-00_c25b80f6.jsonl", include_str!("pi.jsonl")),
+    (
+        ".pi/agent/sessions/--home-dev-shop--/2026-03-04T09-00-00_c25b80f6.jsonl",
+        include_str!("pi.jsonl"),
+    ),
 ];
 
 #[derive(clap::Args)]
-#[command(after_help = "With --db FILE the demo's database is kept, for trying the other commands on.")]
+#[command(
+    after_help = "With --db FILE the demo's database is kept, for trying the other commands on."
+)]
 pub struct Args {
     #[command(flatten)]
     format: FormatArgs,
@@ -44,7 +52,10 @@ pub fn run(kept: Option<&Path>, args: &Args) -> Result<()> {
         path.parent().map(fs::create_dir_all).transpose()?;
         fs::write(path, content)?;
     }
-    let workspace = Workspace::at(kept.map_or_else(|| home.path().join("air.db"), Path::to_owned), Sources::built_in());
+    let workspace = Workspace::at(
+        kept.map_or_else(|| home.path().join("air.db"), Path::to_owned),
+        Sources::built_in(),
+    );
     if workspace
         .query(false)
         .and_then(|query| query.machines())
@@ -55,13 +66,25 @@ pub fn run(kept: Option<&Path>, args: &Args) -> Result<()> {
             workspace.database.display()
         )));
     }
-    let request =
-        Request { homes: vec![Home::other(home.path().into())], machine: Some(MACHINE.into()), ..Request::default() };
+    let request = Request {
+        homes: vec![Home::other(home.path().into())],
+        machine: Some(MACHINE.into()),
+        ..Request::default()
+    };
     workspace.ingest(&request, IfBusy::Wait, &Progress::new(true))?;
     let advice = match kept {
-        Some(file) => format!("Open one with `air --db {} show ID`.", quote(&file.to_string_lossy())),
+        Some(file) => format!(
+            "Open one with `air --db {} show ID`.",
+            quote(&file.to_string_lossy())
+        ),
         None => "Run `air incidents` for your own history.".to_owned(),
     };
     let query = workspace.query(true)?;
-    incidents::print(&query, &query.incidents(&Filter::default(), 0)?, args.format.choice(), None, &advice)
+    incidents::print(
+        &query,
+        &query.incidents(&Filter::default(), 0)?,
+        args.format.choice(),
+        None,
+        &advice,
+    )
 }

@@ -7,7 +7,11 @@ use serde::Serialize;
 use crate::text::{escape_controls, visible};
 
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", escape_controls(serde_json::to_string_pretty(value)?))
+    writeln!(
+        io::stdout(),
+        "{}",
+        escape_controls(serde_json::to_string_pretty(value)?)
+    )
 }
 
 pub fn json_line(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
@@ -21,7 +25,9 @@ pub fn csv_text(text: &str) -> String {
 }
 
 pub fn csv_row(out: &mut dyn Write, cells: impl IntoIterator<Item = String>) -> io::Result<()> {
-    let mut row = csv::WriterBuilder::new().buffer_capacity(1024).from_writer(Vec::new());
+    let mut row = csv::WriterBuilder::new()
+        .buffer_capacity(1024)
+        .from_writer(Vec::new());
     row.write_record(cells)?;
     out.write_all(&row.into_inner().map_err(csv::IntoInnerError::into_error)?)
 }

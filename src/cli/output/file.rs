@@ -28,11 +28,20 @@ pub fn write_file<T>(
         return buffered(&mut io::stdout().lock());
     }
     let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    if ["", "-wal", "-shm"].iter().any(|suffix| sibling(database, suffix) == real) {
-        bail!(InvalidArgument(format!("{} is the database; choose another file", path.display())));
+    if ["", "-wal", "-shm"]
+        .iter()
+        .any(|suffix| sibling(database, suffix) == real)
+    {
+        bail!(InvalidArgument(format!(
+            "{} is the database; choose another file",
+            path.display()
+        )));
     }
     if holds_history(&real) {
-        bail!(InvalidArgument(format!("{} is a database or a transcript; choose another file", path.display())));
+        bail!(InvalidArgument(format!(
+            "{} is a database or a transcript; choose another file",
+            path.display()
+        )));
     }
     let replace = || {
         if let Ok(metadata) = real.metadata() {
@@ -41,7 +50,10 @@ pub fn write_file<T>(
                 return buffered(&mut existing);
             }
         }
-        let folder = real.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = real
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
         folder.read_dir()?;
         // The error would name the draft, which the user knows nothing of.
         let mut file = draft(folder, is_private).map_err(|error| io::Error::from(error.kind()))?;
@@ -67,7 +79,9 @@ fn holds_history(path: &Path) -> bool {
 fn draft(folder: &Path, is_private: bool) -> io::Result<tempfile::NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(if is_private { 0o600 } else { 0o666 }));
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(
+        if is_private { 0o600 } else { 0o666 },
+    ));
     #[cfg(not(unix))]
     let _ = is_private;
     builder.prefix(".air-").tempfile_in(folder)

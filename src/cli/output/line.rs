@@ -63,8 +63,11 @@ impl Line {
         if self.width() <= width {
             return self;
         }
-        let mut chars: Vec<(Style, char)> =
-            self.0.iter().flat_map(|(style, text)| text.chars().map(|c| (*style, c))).collect();
+        let mut chars: Vec<(Style, char)> = self
+            .0
+            .iter()
+            .flat_map(|(style, text)| text.chars().map(|c| (*style, c)))
+            .collect();
         if keeps_end {
             chars.reverse();
         }
@@ -79,7 +82,10 @@ impl Line {
             chars.reverse();
         }
         let runs = chars.chunk_by(|a, b| a.0 == b.0);
-        Self(runs.map(|run| (run[0].0, run.iter().map(|(_, c)| c).collect())).collect())
+        Self(
+            runs.map(|run| (run[0].0, run.iter().map(|(_, c)| c).collect()))
+                .collect(),
+        )
     }
 
     /// A word that is wider than `width` stays whole.
@@ -87,11 +93,18 @@ impl Line {
         let mut lines = vec![String::new()];
         for word in visible(text).split_inclusive(' ') {
             match lines.last_mut() {
-                Some(line) if line.is_empty() || line.width() + word.trim_end().width() <= width => line.push_str(word),
+                Some(line)
+                    if line.is_empty() || line.width() + word.trim_end().width() <= width =>
+                {
+                    line.push_str(word)
+                }
                 _ => lines.push(word.to_owned()),
             }
         }
-        lines.iter().map(|line| Self::default().exact(style, line.trim_end())).collect()
+        lines
+            .iter()
+            .map(|line| Self::default().exact(style, line.trim_end()))
+            .collect()
     }
 }
 
@@ -103,7 +116,13 @@ impl<T: AsRef<str>> From<T> for Line {
 
 impl fmt::Display for Line {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let end = self.0.iter().rposition(|(_, text)| !text.trim().is_empty()).map_or(0, |last| last + 1);
-        self.0[..end].iter().try_for_each(|(style, text)| write!(formatter, "{style}{text}{style:#}"))
+        let end = self
+            .0
+            .iter()
+            .rposition(|(_, text)| !text.trim().is_empty())
+            .map_or(0, |last| last + 1);
+        self.0[..end]
+            .iter()
+            .try_for_each(|(style, text)| write!(formatter, "{style}{text}{style:#}"))
     }
 }

@@ -34,7 +34,11 @@ pub fn severity_style(severity: Severity) -> Style {
 }
 
 pub fn outcome_style(outcome: Outcome) -> Style {
-    if matches!(outcome, Outcome::Ok | Outcome::Unknown) { DIM } else { BOLD }
+    if matches!(outcome, Outcome::Ok | Outcome::Unknown) {
+        DIM
+    } else {
+        BOLD
+    }
 }
 
 /// Text for people, gathered and then printed at once.
@@ -45,9 +49,15 @@ pub struct Page {
 
 impl Page {
     pub fn new() -> Self {
-        let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-        let terminal = || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| usize::from(width.0));
-        Self { width: asked.or_else(terminal).unwrap_or(160).clamp(40, 1000), text: String::new() }
+        let asked = std::env::var("COLUMNS")
+            .ok()
+            .and_then(|columns| columns.parse().ok());
+        let terminal =
+            || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| usize::from(width.0));
+        Self {
+            width: asked.or_else(terminal).unwrap_or(160).clamp(40, 1000),
+            text: String::new(),
+        }
     }
 
     pub fn line(&mut self, line: impl Into<Line>) {
@@ -61,7 +71,8 @@ impl Page {
     /// Wraps `text` between words, and keeps its own line breaks.
     pub fn prose(&mut self, indent: usize, style: Style, text: &str) {
         for paragraph in text.lines() {
-            for line in Line::wrapped(style, paragraph, self.width.min(120).saturating_sub(indent)) {
+            for line in Line::wrapped(style, paragraph, self.width.min(120).saturating_sub(indent))
+            {
                 self.line(Line::spaces(indent).then(line));
             }
         }
@@ -95,18 +106,29 @@ pub fn note(message: &str) {
 }
 
 pub fn warn(message: &str) {
-    let _ = writeln!(anstream::stderr(), "{WARNING}warning:{WARNING:#} {}", visible(message));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{WARNING}warning:{WARNING:#} {}",
+        visible(message)
+    );
 }
 
 pub fn error(message: &str) {
-    let _ = writeln!(anstream::stderr(), "{DANGER}error:{DANGER:#} {}", visible(message));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{DANGER}error:{DANGER:#} {}",
+        visible(message)
+    );
 }
 
 pub fn ago(time: Timestamp) -> String {
     let seconds = (Timestamp::now().utc() - time.utc()).num_seconds();
     let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
     let unit = units.into_iter().find(|(length, _)| seconds >= *length);
-    unit.map_or_else(|| "just now".to_owned(), |(length, name)| format!("{} ago", counted(seconds / length, name)))
+    unit.map_or_else(
+        || "just now".to_owned(),
+        |(length, name)| format!("{} ago", counted(seconds / length, name)),
+    )
 }
 
 pub fn size(bytes: u64) -> String {

@@ -22,7 +22,9 @@ impl Parser<'_> {
 
     fn eat_cmd_word(&mut self, keyword: &str) -> bool {
         let rest = self.rest().as_bytes();
-        let found = rest.get(..keyword.len()).is_some_and(|head| head.eq_ignore_ascii_case(keyword.as_bytes()))
+        let found = rest
+            .get(..keyword.len())
+            .is_some_and(|head| head.eq_ignore_ascii_case(keyword.as_bytes()))
             && matches!(rest.get(keyword.len()), None | Some(b' ' | b'\t' | b'('));
         if found {
             self.at += keyword.len();
@@ -37,10 +39,15 @@ impl Parser<'_> {
             if self.eat_cmd_word("if") {
                 self.eat_cmd_word("/i");
                 self.eat_cmd_word("not");
-                let _ = ["exist", "defined", "errorlevel"].iter().any(|test| self.eat_cmd_word(test));
+                let _ = ["exist", "defined", "errorlevel"]
+                    .iter()
+                    .any(|test| self.eat_cmd_word(test));
                 self.cmd_word();
                 self.skip_blanks();
-                if ["==", "equ", "neq", "lss", "leq", "gtr", "geq"].iter().any(|test| self.eat_cmd_word(test)) {
+                if ["==", "equ", "neq", "lss", "leq", "gtr", "geq"]
+                    .iter()
+                    .any(|test| self.eat_cmd_word(test))
+                {
                     self.cmd_word();
                     self.skip_blanks();
                 }
@@ -58,7 +65,10 @@ impl Parser<'_> {
         self.closer = outer;
         self.eat(")");
         match (variable, set) {
-            (Some(name), Body::Words(values)) => Body::Each { name: name.to_ascii_lowercase(), values },
+            (Some(name), Body::Words(values)) => Body::Each {
+                name: name.to_ascii_lowercase(),
+                values,
+            },
             _ => Body::Words(Vec::new()),
         }
     }

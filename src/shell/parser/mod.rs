@@ -14,7 +14,11 @@ use crate::model::Dialect;
 pub fn parse(text: &str, dialect: Dialect) -> Result<Script, TooComplex> {
     let mut parser = Parser::new(text, dialect);
     let script = parser.script(None);
-    if parser.too_deep { Err(TooComplex) } else { Ok(script) }
+    if parser.too_deep {
+        Err(TooComplex)
+    } else {
+        Ok(script)
+    }
 }
 
 struct Parser<'a> {
@@ -31,7 +35,16 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str, dialect: Dialect) -> Self {
-        Self { text, at: 0, dialect, depth: 0, too_deep: false, closer: None, heredocs: Vec::new(), open_cases: 0 }
+        Self {
+            text,
+            at: 0,
+            dialect,
+            depth: 0,
+            too_deep: false,
+            closer: None,
+            heredocs: Vec::new(),
+            open_cases: 0,
+        }
     }
 
     fn rest(&self) -> &'a str {
@@ -108,7 +121,10 @@ impl<'a> Parser<'a> {
             self.take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r'));
             if self.dialect == Dialect::PowerShell && self.eat("<#") {
                 self.take_through("#>");
-            } else if !continuations.iter().any(|continuation| self.eat(continuation)) {
+            } else if !continuations
+                .iter()
+                .any(|continuation| self.eat(continuation))
+            {
                 break;
             }
         }
@@ -147,7 +163,9 @@ impl<'a> Parser<'a> {
             } else if self.open_cases > 0 && (self.eat(";;") || self.eat(";&")) {
                 self.skip_case_pattern();
             } else if !self.eat("||") && !self.eat(";") {
-                script.pipelines.extend(self.pipeline(std::mem::take(&mut needs_success)));
+                script
+                    .pipelines
+                    .extend(self.pipeline(std::mem::take(&mut needs_success)));
             }
             if self.at == start {
                 self.take_char();
@@ -169,7 +187,10 @@ impl<'a> Parser<'a> {
             }
             self.skip_blanks();
             if self.rest().starts_with("||") || !(self.eat("|&") || self.eat("|")) {
-                return (!stages.is_empty()).then_some(Pipeline { needs_success, stages });
+                return (!stages.is_empty()).then_some(Pipeline {
+                    needs_success,
+                    stages,
+                });
             }
             self.skip_lines();
         }
@@ -191,7 +212,11 @@ impl<'a> Parser<'a> {
             if !self.redirect(&mut redirects) {
                 let word = self.word();
                 if word.parts.is_empty() {
-                    return Stage { body: Body::Words(words), redirects, span };
+                    return Stage {
+                        body: Body::Words(words),
+                        redirects,
+                        span,
+                    };
                 }
                 words.push(word);
             }
@@ -207,7 +232,11 @@ impl<'a> Parser<'a> {
         while self.redirect(&mut redirects) {
             self.skip_blanks();
         }
-        Stage { body, redirects, span: start..self.at }
+        Stage {
+            body,
+            redirects,
+            span: start..self.at,
+        }
     }
 
     fn redirect(&mut self, redirects: &mut Vec<Redirect>) -> bool {

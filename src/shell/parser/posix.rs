@@ -26,7 +26,10 @@ impl Parser<'_> {
             self.eat_keyword("in");
             self.open_cases += 1;
             self.skip_case_pattern();
-            Body::Each { name: String::new(), values: vec![subject] }
+            Body::Each {
+                name: String::new(),
+                values: vec![subject],
+            }
         } else if self.eat_keyword("esac") {
             self.open_cases = self.open_cases.saturating_sub(1);
             Body::End
@@ -54,7 +57,11 @@ impl Parser<'_> {
     }
 
     pub(super) fn eat_keyword(&mut self, keyword: &str) -> bool {
-        let ends_word = |rest: &str| rest.bytes().next().is_none_or(|byte| b" \t\r\n;&|()<>".contains(&byte));
+        let ends_word = |rest: &str| {
+            rest.bytes()
+                .next()
+                .is_none_or(|byte| b" \t\r\n;&|()<>".contains(&byte))
+        };
         let found = self.rest().strip_prefix(keyword).is_some_and(ends_word);
         if found {
             self.at += keyword.len();
@@ -87,7 +94,10 @@ impl Parser<'_> {
         self.skip_lines();
         let closer = if self.eat("(") { b')' } else { b'}' };
         self.eat("{");
-        Some(Body::Function { name: name.to_owned(), body: Rc::new(self.script(Some(closer))) })
+        Some(Body::Function {
+            name: name.to_owned(),
+            body: Rc::new(self.script(Some(closer))),
+        })
     }
 
     pub(super) fn skip_case_pattern(&mut self) {
@@ -138,9 +148,15 @@ impl Parser<'_> {
 
     fn heredoc_length(&self, delimiter: &str) -> usize {
         let is_end = |line: &str| match line.trim_start_matches('\t').strip_prefix(delimiter) {
-            Some(rest) => rest.trim().is_empty() || (self.closer == Some(b')') && rest.starts_with(')')),
+            Some(rest) => {
+                rest.trim().is_empty() || (self.closer == Some(b')') && rest.starts_with(')'))
+            }
             None => false,
         };
-        self.rest().split_inclusive('\n').take_while(|line| !is_end(line)).map(str::len).sum()
+        self.rest()
+            .split_inclusive('\n')
+            .take_while(|line| !is_end(line))
+            .map(str::len)
+            .sum()
     }
 }

@@ -15,12 +15,17 @@ impl Parser<'_> {
                 b'(' if word.bare().is_some_and(|text| text.ends_with('=')) => {
                     word.parts.push(Part::List(self.nested(Self::array)));
                 }
-                b'(' if word.bare().is_some_and(|text| text.ends_with(['!', '@', '*', '+', '?'])) => {
+                b'(' if word
+                    .bare()
+                    .is_some_and(|text| text.ends_with(['!', '@', '*', '+', '?'])) =>
+                {
                     // An extended glob, such as `!(keep)`, can match any name.
                     self.take_through(")");
                     word.push_text("*", false);
                 }
-                b' ' | b'\t' | b'\r' | b'\n' | b';' | b'&' | b'|' | b'(' | b')' | b'<' | b'>' => break,
+                b' ' | b'\t' | b'\r' | b'\n' | b';' | b'&' | b'|' | b'(' | b')' | b'<' | b'>' => {
+                    break;
+                }
                 b'\'' => {
                     self.at += 1;
                     word.push_text(self.take_through("'"), true);
@@ -57,12 +62,15 @@ impl Parser<'_> {
                 b'\\' if self.eat("\\\n") => {}
                 b'\\' => {
                     self.at += 1;
-                    let is_escape = self.peek().is_some_and(|next| b"$`\\".contains(&next) || Some(next) == end);
+                    let is_escape = self
+                        .peek()
+                        .is_some_and(|next| b"$`\\".contains(&next) || Some(next) == end);
                     word.push_text(if is_escape { self.take_char() } else { "\\" }, true);
                 }
                 b'$' | b'`' => self.expansion(word, true),
                 _ => {
-                    let plain = self.take_while(|byte| !b"\\$`".contains(&byte) && Some(byte) != end);
+                    let plain =
+                        self.take_while(|byte| !b"\\$`".contains(&byte) && Some(byte) != end);
                     word.push_text(plain, true);
                 }
             }
@@ -92,9 +100,13 @@ impl Parser<'_> {
             self.eat("`");
             word.parts.push(Part::Substitution { script, quoted });
         } else if self.eat("$((") {
-            word.parts.push(Part::Opaque(format!("$(({}))", self.take_through("))"))));
+            word.parts
+                .push(Part::Opaque(format!("$(({}))", self.take_through("))"))));
         } else if self.eat("$(") {
-            word.parts.push(Part::Substitution { script: self.script(Some(b')')), quoted });
+            word.parts.push(Part::Substitution {
+                script: self.script(Some(b')')),
+                quoted,
+            });
         } else if self.eat("${") {
             word.parts.push(self.braced_variable(quoted));
         } else {
@@ -115,15 +127,24 @@ impl Parser<'_> {
         let start = self.at - "${".len();
         let name = if self.eat("@") { "@" } else { self.take_name() }.to_owned();
         let _ = self.eat("[@]") || self.eat("[*]");
-        let has_default = [":-", "-", ":=", "="].iter().any(|operator| self.eat(operator));
-        let keeps_value = has_default || [":?", "?", "}"].iter().any(|next| self.rest().starts_with(next));
+        let has_default = [":-", "-", ":=", "="]
+            .iter()
+            .any(|operator| self.eat(operator));
+        let keeps_value = has_default
+            || [":?", "?", "}"]
+                .iter()
+                .any(|next| self.rest().starts_with(next));
         let operand = self.nested(|parser| {
             let mut operand = Word::default();
             parser.expanding_text(&mut operand, Some(b'}'));
             operand
         });
         if keeps_value {
-            Part::Variable { name, fallback: has_default.then_some(operand), quoted }
+            Part::Variable {
+                name,
+                fallback: has_default.then_some(operand),
+                quoted,
+            }
         } else {
             Part::Opaque(self.text[start..self.at].to_owned())
         }

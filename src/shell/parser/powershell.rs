@@ -8,8 +8,16 @@ use crate::shell::syntax::{Body, Part, Script, Stage, Word};
 impl Parser<'_> {
     pub(super) fn powershell_stage(&mut self) -> Stage {
         let start = self.at;
-        if let Some(body) = self.assignment().or_else(|| self.foreach()).or_else(|| self.named_block()) {
-            return Stage { body, redirects: Vec::new(), span: start..self.at };
+        if let Some(body) = self
+            .assignment()
+            .or_else(|| self.foreach())
+            .or_else(|| self.named_block())
+        {
+            return Stage {
+                body,
+                redirects: Vec::new(),
+                span: start..self.at,
+            };
         }
         let is_call = !self.rest().starts_with("&&") && (self.eat("&") || self.eat(". "));
         self.skip_blanks();
@@ -22,7 +30,10 @@ impl Parser<'_> {
     }
 
     fn eat_any_case(&mut self, keyword: &str) -> bool {
-        let found = self.rest().get(..keyword.len()).is_some_and(|head| head.eq_ignore_ascii_case(keyword));
+        let found = self
+            .rest()
+            .get(..keyword.len())
+            .is_some_and(|head| head.eq_ignore_ascii_case(keyword));
         if found {
             self.at += keyword.len();
             self.skip_blanks();
@@ -45,27 +56,42 @@ impl Parser<'_> {
             let name = parser.eat("$").then(|| parser.variable_name())?;
             parser.skip_blanks();
             parser.eat_any_case("=").then_some(())?;
-            let pipelines = parser.nested(|parser| parser.pipeline(false)).into_iter().collect();
-            Some(Body::Assignment { name, value: Script { pipelines } })
+            let pipelines = parser
+                .nested(|parser| parser.pipeline(false))
+                .into_iter()
+                .collect();
+            Some(Body::Assignment {
+                name,
+                value: Script { pipelines },
+            })
         })
     }
 
     fn foreach(&mut self) -> Option<Body> {
         self.attempt(|parser| {
-            let opens = parser.eat_any_case("foreach") && parser.eat_any_case("(") && parser.eat("$");
+            let opens =
+                parser.eat_any_case("foreach") && parser.eat_any_case("(") && parser.eat("$");
             let name = opens.then(|| parser.variable_name())?;
             parser.skip_blanks();
             parser.eat_any_case("in").then_some(())?;
-            Some(Body::Assignment { name, value: parser.script(Some(b')')) })
+            Some(Body::Assignment {
+                name,
+                value: parser.script(Some(b')')),
+            })
         })
     }
 
     fn named_block(&mut self) -> Option<Body> {
         self.attempt(|parser| {
             parser.eat_any_case("function ").then_some(())?;
-            let name = parser.take_while(|byte| !b" ({\n".contains(&byte)).to_ascii_lowercase();
+            let name = parser
+                .take_while(|byte| !b" ({\n".contains(&byte))
+                .to_ascii_lowercase();
             parser.take_through("{");
-            Some(Body::Function { name, body: Rc::new(parser.script(Some(b'}'))) })
+            Some(Body::Function {
+                name,
+                body: Rc::new(parser.script(Some(b'}'))),
+            })
         })
     }
 
@@ -89,7 +115,10 @@ impl Parser<'_> {
                 b'(' | b'{' if !word.parts.is_empty() => break,
                 b'(' => {
                     self.at += 1;
-                    word.parts.push(Part::Substitution { script: self.script(Some(b')')), quoted: true });
+                    word.parts.push(Part::Substitution {
+                        script: self.script(Some(b')')),
+                        quoted: true,
+                    });
                     break;
                 }
                 b'{' => {
@@ -97,7 +126,8 @@ impl Parser<'_> {
                     word.parts.push(Part::Block(self.script(Some(b'}'))));
                     break;
                 }
-                b' ' | b'\t' | b'\r' | b'\n' | b';' | b'&' | b'|' | b')' | b'}' | b',' | b'<' | b'>' => break,
+                b' ' | b'\t' | b'\r' | b'\n' | b';' | b'&' | b'|' | b')' | b'}' | b',' | b'<'
+                | b'>' => break,
                 b'@' if self.eat("@'") => word.push_text(self.take_through("\n'@"), true),
                 b'@' if self.eat("@\"") => {
                     let length = self.rest().find("\n\"@").unwrap_or(self.rest().len());
@@ -122,7 +152,10 @@ impl Parser<'_> {
                 }
                 _ => {
                     word.push_text(self.take_char(), false);
-                    word.push_text(self.take_while(|byte| !b" \t\r\n;&|(){},<>'\"`$".contains(&byte)), false);
+                    word.push_text(
+                        self.take_while(|byte| !b" \t\r\n;&|(){},<>'\"`$".contains(&byte)),
+                        false,
+                    );
                 }
             }
         }
@@ -132,7 +165,8 @@ impl Parser<'_> {
     /// `$item.FullName` names the same file as `$item`.
     fn skip_path_property(&mut self) {
         let start = self.at;
-        let is_path = |name: &str| ["fullname", "path", "name"].contains(&name.to_ascii_lowercase().as_str());
+        let is_path =
+            |name: &str| ["fullname", "path", "name"].contains(&name.to_ascii_lowercase().as_str());
         if !(self.eat(".") && is_path(self.take_name())) {
             self.at = start;
         }
@@ -149,7 +183,10 @@ impl Parser<'_> {
                 }
                 b'`' => self.backtick(word),
                 b'$' => self.dollar(word),
-                _ => word.push_text(self.take_while(|byte| !b"`$".contains(&byte) && Some(byte) != end), true),
+                _ => word.push_text(
+                    self.take_while(|byte| !b"`$".contains(&byte) && Some(byte) != end),
+                    true,
+                ),
             }
         }
     }
@@ -167,11 +204,16 @@ impl Parser<'_> {
     fn dollar(&mut self, word: &mut Word) {
         self.at += 1;
         if self.eat("(") {
-            word.parts.push(Part::Substitution { script: self.script(Some(b')')), quoted: true });
+            word.parts.push(Part::Substitution {
+                script: self.script(Some(b')')),
+                quoted: true,
+            });
             return;
         }
         match self.variable_name().as_str() {
-            constant @ ("" | "true" | "false" | "null") => word.push_text(&format!("${constant}"), false),
+            constant @ ("" | "true" | "false" | "null") => {
+                word.push_text(&format!("${constant}"), false)
+            }
             name => word.push_variable(name, true),
         }
     }
