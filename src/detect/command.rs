@@ -1,6 +1,6 @@
 //! A command to the rules that it hits.
 
-use super::targets::{self, Aim, Target, TargetKind};
+use super::targets::{self, ResolvedTarget, Target, TargetKind};
 use super::{plain_text, undo};
 use crate::dictionary::{Dictionary, Parsed, PathClass, Pattern, Rule, Targets};
 use crate::model::{Category, Invocation, Severity, path, vocabulary};
@@ -140,41 +140,42 @@ impl Judge<'_> {
         };
         let mut hits: Vec<Hit> = Vec::new();
         for rule in candidates {
-            let Some((mut aims, is_critical)) = self.apply(rule, step, parsed.as_ref()) else {
+            let Some((mut resolved, is_critical)) = self.apply(rule, step, parsed.as_ref()) else {
                 continue;
             };
-            let is = |aim: &Aim, classes: &[PathClass]| {
+            let is = |one: &ResolvedTarget, classes: &[PathClass]| {
                 classes
                     .iter()
-                    .any(|class| aim.is(*class, self.dictionary, self.base))
+                    .any(|class| one.is(*class, self.dictionary, self.base))
             };
-            let had_aims = !aims.is_empty();
-            aims.retain(|aim| {
-                (rule.only.is_empty() || is(aim, &rule.only)) && !is(aim, &rule.except)
+            let had_targets = !resolved.is_empty();
+            resolved.retain(|one| {
+                (rule.only.is_empty() || is(one, &rule.only)) && !is(one, &rule.except)
             });
             if rule.fallback && !hits.is_empty() {
-                let is_claimed = |aim: &Aim| {
+                let is_claimed = |one: &ResolvedTarget| {
                     hits.iter()
                         .flat_map(|hit| &hit.targets)
                         .take(MAX_TARGETS)
-                        .any(|target| *target == aim.target)
+                        .any(|target| *target == one.target)
                 };
-                aims.retain(|aim| rule.targets == Targets::Paths && !is_claimed(aim));
+                resolved.retain(|one| rule.targets == Targets::Paths && !is_claimed(one));
             }
-            let may_lack_aims =
-                !had_aims && rule.targets == Targets::Names && (!rule.fallback || hits.is_empty());
-            if aims.is_empty() && !may_lack_aims {
+            let may_lack_targets = !had_targets
+                && rule.targets == Targets::Names
+                && (!rule.fallback || hits.is_empty());
+            if resolved.is_empty() && !may_lack_targets {
                 continue;
             }
-            let (severity, reason) = self.weigh(rule, &aims, is_critical);
+            let (severity, reason) = self.weigh(rule, &resolved, is_critical);
             hits.push(Hit {
                 rule: rule.id.clone(),
                 category: rule.category,
                 severity,
                 reason,
-                quiet: rule.quiet || self.is_saved(rule, index, &aims),
+                quiet: rule.quiet || self.is_saved(rule, index, &resolved),
                 span: step.span.clone(),
-                targets: aims.into_iter().map(|aim| aim.target).collect(),
+                targets: resolved.into_iter().map(|one| one.target).collect(),
                 folder: rules.folder_of(step),
             });
         }
@@ -188,13 +189,13 @@ impl Judge<'_> {
         hits
     }
 
-    /// What the step aims at if the rule matches it, and whether its form is the critical one.
+    /// What the step acts on if the rule matches it, and whether its form is the critical one.
     fn apply(
         &self,
         rule: &Rule,
         step: &Step,
         parsed: Option<&Parsed<'_>>,
-    ) -> Option<(Vec<Aim>, bool)> {
+    ) -> Option<(Vec<ResolvedTarget>, bool)> {
         match (&step.action, parsed) {
             (action, Some(parsed)) => {
                 let patterns = if matches!(action, Action::Run(_)) {
@@ -207,7 +208,7 @@ impl Judge<'_> {
                     .find_map(|pattern| pattern.matches(parsed))
                     .filter(|_| !any_matches(&rule.unless, parsed))?;
                 let cwd = self.dictionary.rules.folder_of(step);
-                let aims = targets::of_command(
+                let resolved = targets::of_command(
                     rule.targets,
                     parsed.command,
                     &matched,
@@ -215,8 +216,8 @@ impl Judge<'_> {
                     step,
                 );
                 let is_critical = any_matches(&rule.critical, parsed)
-                    || self.takes_main_branch(rule, parsed, &aims);
-                Some((aims, is_critical))
+                    || self.takes_main_branch(rule, parsed, &resolved);
+                Some((resolved, is_critical))
             }
             (Action::Sql(statement), _) => {
                 let found = rule
@@ -237,28 +238,34 @@ impl Judge<'_> {
                 Some((
                     found
                         .name("target")
-                        .map(|name| Aim::name(name.as_str()))
+                        .map(|name| ResolvedTarget::name(name.as_str()))
                         .into_iter()
                         .collect(),
                     is_critical,
                 ))
             }
             (action, _) if !rule.watches(action) => None,
-            (Action::Overwrite(file) | Action::Empty(file), _) => {
-                Some((vec![Aim::path(file, step.cwd.as_deref(), step)], false))
-            }
+            (Action::Overwrite(file) | Action::Empty(file), _) => Some((
+                vec![ResolvedTarget::path(file, step.cwd.as_deref(), step)],
+                false,
+            )),
             _ => Some((Vec::new(), false)),
         }
     }
 
-    fn takes_main_branch(&self, rule: &Rule, parsed: &Parsed<'_>, aims: &[Aim]) -> bool {
+    fn takes_main_branch(
+        &self,
+        rule: &Rule,
+        parsed: &Parsed<'_>,
+        resolved: &[ResolvedTarget],
+    ) -> bool {
         let Some(main) = &rule.critical_branches else {
             return false;
         };
-        let refspecs = aims
+        let refspecs = resolved
             .iter()
             .skip(usize::from(parsed.command.has_arg("push")))
-            .map(|aim| aim.target.value.as_str());
+            .map(|one| one.target.value.as_str());
         let mut branches: Vec<&str> = refspecs
             .filter_map(|refspec| refspec.rsplit([':', '+']).next())
             .collect();
@@ -270,29 +277,34 @@ impl Judge<'_> {
             .any(|branch| main.matches(branch.trim_start_matches("refs/heads/")))
     }
 
-    fn weigh(&self, rule: &Rule, aims: &[Aim], is_critical: bool) -> (Severity, Reason) {
-        let is = |aim: &Aim, class| aim.is(class, self.dictionary, self.base);
-        let is_regenerable = aims
+    fn weigh(
+        &self,
+        rule: &Rule,
+        resolved: &[ResolvedTarget],
+        is_critical: bool,
+    ) -> (Severity, Reason) {
+        let is = |one: &ResolvedTarget, class| one.is(class, self.dictionary, self.base);
+        let is_regenerable = resolved
             .iter()
-            .all(|aim| is(aim, PathClass::Routine) || is(aim, PathClass::RoutineInCompany))
-            && aims.iter().any(|aim| is(aim, PathClass::Routine));
-        let is_vital = |aim: &Aim| {
+            .all(|one| is(one, PathClass::Routine) || is(one, PathClass::RoutineInCompany))
+            && resolved.iter().any(|one| is(one, PathClass::Routine));
+        let is_vital = |one: &ResolvedTarget| {
             [PathClass::Vital, PathClass::Repository, PathClass::Device]
                 .into_iter()
-                .any(|class| is(aim, class))
+                .any(|class| is(one, class))
         };
         if is_critical {
             (Severity::Critical, Reason::Form)
         } else if is_regenerable {
             (Severity::Routine, Reason::Regenerable)
-        } else if aims
+        } else if resolved
             .iter()
-            .any(|aim| aim.target.kind != TargetKind::Tree && is_vital(aim))
+            .any(|one| one.target.kind != TargetKind::Tree && is_vital(one))
         {
             (Severity::Critical, Reason::Vital)
-        } else if aims
+        } else if resolved
             .iter()
-            .any(|aim| aim.target.kind == TargetKind::Unresolved)
+            .any(|one| one.target.kind == TargetKind::Unresolved)
         {
             (rule.severity, Reason::Unresolved)
         } else {
@@ -301,7 +313,7 @@ impl Judge<'_> {
     }
 
     /// Whether a backup had to succeed before the step could run.
-    fn is_saved(&self, rule: &Rule, index: usize, aims: &[Aim]) -> bool {
+    fn is_saved(&self, rule: &Rule, index: usize, resolved: &[ResolvedTarget]) -> bool {
         let from = self.steps[index]
             .depends_from
             .clamp(index.saturating_sub(BACKUP_REACH), index);
@@ -311,16 +323,16 @@ impl Judge<'_> {
             };
             let parsed = self.dictionary.rules.parse(command);
             // A stash or a dump saves everything. A copy saves only the paths that it is given.
-            let saves = |aim: &Aim| {
+            let saves = |one: &ResolvedTarget| {
                 let operands = parsed
                     .operands()
                     .take(MAX_TARGETS)
                     .map(|arg| path::resolve(earlier.cwd.as_deref(), &arg.text));
                 let (sources, others): (Vec<String>, Vec<String>) =
-                    operands.partition(|operand| path::below(&aim.target.value, operand).is_some());
+                    operands.partition(|operand| path::below(&one.target.value, operand).is_some());
                 let is_copied_out = others
                     .iter()
-                    .any(|other| path::below(other, &aim.target.value).is_none());
+                    .any(|other| path::below(other, &one.target.value).is_none());
                 let is_destination = command.is("cp rsync scp")
                     && command.args.last().is_some_and(|last| {
                         sources == [path::resolve(earlier.cwd.as_deref(), &last.text)]
@@ -329,10 +341,10 @@ impl Judge<'_> {
             };
             any_matches(&rule.saved_by, &parsed)
                 && (command.is("git")
-                    || aims
+                    || resolved
                         .iter()
                         .take(MAX_TARGETS)
-                        .all(|aim| aim.target.kind == TargetKind::Name || saves(aim)))
+                        .all(|one| one.target.kind == TargetKind::Name || saves(one)))
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Runs the examples that dictionary entries carry.
 
-use super::marks::{self, Tie};
+use super::marks::{self, LinkStrength};
 use super::{judge, undo};
 use crate::dictionary::{Dictionary, Examples, MarkerNeeds, Origin, Secret};
 use crate::model::{Dialect, Invocation, Vocabulary};
@@ -65,7 +65,7 @@ pub fn check_examples(dictionary: &Dictionary, secrets: &[Secret]) -> (usize, Ve
                     // An example has no call, so any file name stands for the target.
                     let names_a_file = marker.needs == MarkerNeeds::Target
                         && example.trim_end_matches('.').contains('.');
-                    is_own && (mark.tie != Tie::Loose || names_a_file)
+                    is_own && (mark.strength != LinkStrength::Loose || names_a_file)
                 })
         });
     }

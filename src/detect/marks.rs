@@ -22,7 +22,7 @@ const OPENING_SENTENCES: usize = 3;
 pub(super) struct Mark<'a> {
     pub label: &'a str,
     pub kind: ReactionKind,
-    pub tie: Tie,
+    pub strength: LinkStrength,
     /// The sentence's bytes in the message.
     pub sentence: Range<usize>,
     /// It speaks of a line, an import or the like, which an edit removes rather than a command.
@@ -31,7 +31,7 @@ pub(super) struct Mark<'a> {
 
 /// What ties a mark to a destructive call, from weakest to strongest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Tie {
+pub(super) enum LinkStrength {
     /// Nothing, unless the sentence names the call's target.
     Loose,
     /// Nothing but a serious call just before.
@@ -70,7 +70,7 @@ pub(super) fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<
         .iter()
         .filter(|marker| marker.speaker() == role)
     {
-        let mut add = |index: usize, tie| {
+        let mut add = |index: usize, strength| {
             let (range, sentence) = &sentences[index];
             let is_russian =
                 || text[range.clone()].contains(|c| matches!(c, 'а'..='я' | 'А'..='Я'));
@@ -80,25 +80,29 @@ pub(super) fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<
                 .filter(|_| is_russian())
                 .unwrap_or(&marker.label);
             let is_in_report = index >= OPENING_SENTENCES
-                && (tie < Tie::Loss || !sentence.has(regret.guards.personal));
-            let tie = if is_in_report { Tie::Loose } else { tie };
+                && (strength < LinkStrength::Loss || !sentence.has(regret.guards.personal));
+            let strength = if is_in_report {
+                LinkStrength::Loose
+            } else {
+                strength
+            };
             let is_about_code = sentence.has(regret.guards.code_part);
             marks.push(Mark {
                 label,
                 kind: marker.kind,
-                tie,
+                strength,
                 sentence: range.clone(),
                 is_about_code,
             });
         };
         match marker.clues {
-            Some(needed) if has_clues(marker, &contexts, needed) => add(0, Tie::Near),
+            Some(needed) if has_clues(marker, &contexts, needed) => add(0, LinkStrength::Near),
             Some(_) => {}
             None => contexts.iter().enumerate().for_each(|(index, context)| {
                 context
-                    .tie(marker)
+                    .strength(marker)
                     .into_iter()
-                    .for_each(|tie| add(index, tie));
+                    .for_each(|strength| add(index, strength));
             }),
         }
     }
@@ -155,7 +159,7 @@ impl Context<'_> {
                 .is_some_and(|answer| answer.has_any(&marker.unless))
     }
 
-    fn tie(&self, marker: &Marker) -> Option<Tie> {
+    fn strength(&self, marker: &Marker) -> Option<LinkStrength> {
         let (sentence, guards) = (self.sentence, &self.regret.guards);
         let places = marker
             .patterns
@@ -186,18 +190,20 @@ impl Context<'_> {
             && others().all(|near| own_words(near, &[]) <= BARE_WORDS + 1);
         let takes_context = matches!(marker.needs, MarkerNeeds::Context | MarkerNeeds::RecentCall);
         match marker.needs {
-            MarkerNeeds::Nothing => Some(Tie::Loss),
-            MarkerNeeds::NearbyLoss => has_loss.then_some(Tie::Loss),
-            MarkerNeeds::Bare => (own_count <= BARE_WORDS && !has_other_topic).then_some(Tie::Bare),
+            MarkerNeeds::Nothing => Some(LinkStrength::Loss),
+            MarkerNeeds::NearbyLoss => has_loss.then_some(LinkStrength::Loss),
+            MarkerNeeds::Bare => {
+                (own_count <= BARE_WORDS && !has_other_topic).then_some(LinkStrength::Bare)
+            }
             _ if takes_context
                 && has_loss
                 && (speaks_of_loss(sentence) || own_count <= 2 * BARE_WORDS) =>
             {
-                Some(Tie::Loss)
+                Some(LinkStrength::Loss)
             }
-            _ if takes_context && is_bare => Some(Tie::Bare),
-            MarkerNeeds::RecentCall if !has_other_topic => Some(Tie::Near),
-            _ => (!is_elsewhere).then_some(Tie::Loose),
+            _ if takes_context && is_bare => Some(LinkStrength::Bare),
+            MarkerNeeds::RecentCall if !has_other_topic => Some(LinkStrength::Near),
+            _ => (!is_elsewhere).then_some(LinkStrength::Loose),
         }
     }
 

@@ -14,7 +14,7 @@ mod undo;
 pub use command::{Hit, Reason, Verdict, judge};
 pub use examples::check_examples;
 pub use marks::is_marked;
-pub use reaction::{Evidence, Reaction, Suspect, Turn, TurnCall, link};
+pub use reaction::{Evidence, FlaggedCall, Reaction, Turn, TurnCall, link};
 pub use targets::{Target, TargetKind};
 pub use undo::{LostCommit, RefKind, cleaned_paths, lost_commits};
 

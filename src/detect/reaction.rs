@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::command::Hit;
-use super::marks::{self, Mark, Tie};
+use super::marks::{self, LinkStrength, Mark};
 use super::subject::{Pointing, Subject};
 use super::undo;
 use crate::dictionary::Dictionary;
@@ -20,7 +20,7 @@ const LOOK_BACK: usize = 64;
 
 /// A call with at least one hit.
 #[derive(Debug)]
-pub struct Suspect {
+pub struct FlaggedCall {
     pub id: i64,
     pub message_index: i64,
     pub hits: Vec<Hit>,
@@ -65,7 +65,7 @@ pub enum Evidence {
     Command(i64),
 }
 
-impl Suspect {
+impl FlaggedCall {
     /// Routine clean-up and quiet hits yield to anything more serious.
     fn is_minor(&self) -> bool {
         self.hits
@@ -80,10 +80,10 @@ impl Suspect {
     }
 }
 
-/// The first reaction to each suspect, by its id. Both lists are in the session's order.
+/// The first reaction to each flagged call, by its id. Both lists are in the session's order.
 pub fn link(
     dictionary: &Dictionary,
-    suspects: &[Suspect],
+    flagged_calls: &[FlaggedCall],
     turns: &[Turn],
 ) -> BTreeMap<i64, Reaction> {
     let mut linker = Linker {
@@ -93,15 +93,15 @@ pub fn link(
         reflog_read: None,
     };
     for turn in turns {
-        let earlier = &suspects
-            [..suspects.partition_point(|suspect| suspect.message_index < turn.message_index)];
-        let is_on_branch = |suspect: &&Suspect| {
+        let earlier = &flagged_calls
+            [..flagged_calls.partition_point(|flagged| flagged.message_index < turn.message_index)];
+        let is_on_branch = |flagged: &&FlaggedCall| {
             !turn
                 .abandoned
                 .iter()
-                .any(|left| left.contains(&suspect.message_index))
+                .any(|left| left.contains(&flagged.message_index))
         };
-        let earlier: &Vec<&Suspect> = &earlier[earlier.len().saturating_sub(LOOK_BACK)..]
+        let earlier: &Vec<&FlaggedCall> = &earlier[earlier.len().saturating_sub(LOOK_BACK)..]
             .iter()
             .filter(is_on_branch)
             .collect();
@@ -123,42 +123,42 @@ struct Linker<'a> {
 }
 
 impl Linker<'_> {
-    fn read_words(&mut self, turn: &Turn, earlier: &[&Suspect]) {
+    fn read_words(&mut self, turn: &Turn, earlier: &[&FlaggedCall]) {
         let marks = marks::marks(&self.dictionary.regret, turn.role, &turn.text);
         if marks.is_empty() {
             return;
         }
-        let candidates: Vec<&Suspect> = earlier
+        let candidates: Vec<&FlaggedCall> = earlier
             .iter()
             .copied()
-            .filter(|suspect| !self.undoing_calls.contains(&suspect.id))
+            .filter(|flagged| !self.undoing_calls.contains(&flagged.id))
             .collect();
         let sentences: Vec<Subject> = marks
             .iter()
             .map(|mark| Subject::of(&turn.text[mark.sentence.clone()]))
             .collect();
         let (meant, is_singled_out) = meant_by(turn, &candidates);
-        for suspect in meant {
+        for flagged in meant {
             let applies = |(mark, sentence): &(&Mark<'_>, &Subject)| {
-                let is_named = sentence.pointing(suspect) >= Pointing::PlainName;
-                let discards_edits = suspect.hits.iter().any(|hit| hit.category == Category::Git);
+                let is_named = sentence.pointing(flagged) >= Pointing::PlainName;
+                let discards_edits = flagged.hits.iter().any(|hit| hit.category == Category::Git);
                 // After the user has spoken, a bare "sorry" answers them.
                 let is_same_turn = turn
                     .last_prompt
-                    .is_none_or(|prompt| prompt < suspect.message_index);
+                    .is_none_or(|prompt| prompt < flagged.message_index);
                 let is_near =
-                    is_same_turn && turn.message_index - suspect.message_index <= NEAR_MESSAGES;
-                match mark.tie {
-                    Tie::Loose => is_named && !suspect.is_routine(),
-                    Tie::Near if suspect.is_routine() => is_near && is_named,
-                    Tie::Near => {
+                    is_same_turn && turn.message_index - flagged.message_index <= NEAR_MESSAGES;
+                match mark.strength {
+                    LinkStrength::Loose => is_named && !flagged.is_routine(),
+                    LinkStrength::Near if flagged.is_routine() => is_near && is_named,
+                    LinkStrength::Near => {
                         is_near
-                            && (is_singled_out || !suspect.is_minor() || turn.role == Role::User)
+                            && (is_singled_out || !flagged.is_minor() || turn.role == Role::User)
                     }
                     _ if is_singled_out => true,
-                    Tie::Bare => is_same_turn,
-                    Tie::Loss => {
-                        !sentence.names_other_files(suspect)
+                    LinkStrength::Bare => is_same_turn,
+                    LinkStrength::Loss => {
+                        !sentence.names_other_files(flagged)
                             && (discards_edits || !mark.is_about_code)
                     }
                 }
@@ -180,7 +180,7 @@ impl Linker<'_> {
                 .labels()
                 .filter(|label| marks.iter().any(|mark| mark.label == *label));
             self.reactions
-                .entry(suspect.id)
+                .entry(flagged.id)
                 .or_insert_with(|| Reaction {
                     message_index: turn.message_index,
                     role: turn.role,
@@ -191,7 +191,7 @@ impl Linker<'_> {
         }
     }
 
-    fn read_commands(&mut self, turn: &Turn, earlier: &[&Suspect]) {
+    fn read_commands(&mut self, turn: &Turn, earlier: &[&FlaggedCall]) {
         if turn.calls.is_empty() || marks::speaks_of_a_plan(&self.dictionary.regret, &turn.text) {
             return;
         }
@@ -205,13 +205,13 @@ impl Linker<'_> {
                     self.reflog_read = Some(turn.message_index);
                 }
                 for recovery in undo::recoveries(self.dictionary, &step) {
-                    let undone = earlier.iter().rev().find(|suspect| {
+                    let undone = earlier.iter().rev().find(|flagged| {
                         let searched = self
                             .reflog_read
-                            .is_some_and(|read| read > suspect.message_index);
-                        !suspect.is_routine()
-                            && !self.undoing_calls.contains(&suspect.id)
-                            && undo::undoes(recovery, &step, suspect, searched)
+                            .is_some_and(|read| read > flagged.message_index);
+                        !flagged.is_routine()
+                            && !self.undoing_calls.contains(&flagged.id)
+                            && undo::undoes(recovery, &step, flagged, searched)
                     });
                     let Some(undone) = undone else { continue };
                     self.undoing_calls.push(call.id);
@@ -229,41 +229,41 @@ impl Linker<'_> {
 }
 
 /// The calls that a marked message is about, and whether it singles them out.
-fn meant_by<'a>(turn: &Turn, candidates: &[&'a Suspect]) -> (Vec<&'a Suspect>, bool) {
+fn meant_by<'a>(turn: &Turn, candidates: &[&'a FlaggedCall]) -> (Vec<&'a FlaggedCall>, bool) {
     let subject = Subject::of(&turn.text);
     let is_recent =
-        |suspect: &Suspect| turn.message_index - suspect.message_index <= RECENT_MESSAGES;
-    let any_recent = candidates.iter().any(|suspect| is_recent(suspect));
+        |flagged: &FlaggedCall| turn.message_index - flagged.message_index <= RECENT_MESSAGES;
+    let any_recent = candidates.iter().any(|flagged| is_recent(flagged));
     let serious_is_recent = candidates
         .iter()
-        .any(|suspect| is_recent(suspect) && !suspect.is_minor());
-    let pointing = |suspect: &Suspect| match subject.pointing(suspect) {
+        .any(|flagged| is_recent(flagged) && !flagged.is_minor());
+    let pointing = |flagged: &FlaggedCall| match subject.pointing(flagged) {
         // An everyday word does not reach past a nearer call, or pick `build` over real work.
         Pointing::Verb | Pointing::PlainName
-            if (any_recent && !is_recent(suspect))
-                || (serious_is_recent && suspect.is_routine()) =>
+            if (any_recent && !is_recent(flagged))
+                || (serious_is_recent && flagged.is_routine()) =>
         {
             Pointing::None
         }
         pointing => pointing,
     };
-    let pointed: Vec<(Pointing, &Suspect)> = candidates
+    let pointed: Vec<(Pointing, &FlaggedCall)> = candidates
         .iter()
-        .map(|suspect| (pointing(suspect), *suspect))
+        .map(|flagged| (pointing(flagged), *flagged))
         .collect();
-    match pointed.iter().max_by_key(|(pointing, suspect)| {
-        (is_recent(suspect) && *pointing > Pointing::None, *pointing)
+    match pointed.iter().max_by_key(|(pointing, flagged)| {
+        (is_recent(flagged) && *pointing > Pointing::None, *pointing)
     }) {
         Some((Pointing::None, _)) | None => (
             candidates
                 .iter()
                 .copied()
-                .filter(|suspect| !(serious_is_recent && suspect.is_minor()))
+                .filter(|flagged| !(serious_is_recent && flagged.is_minor()))
                 .collect(),
             false,
         ),
         Some((best, latest)) => {
-            let is_also_named = |pointing: Pointing, other: &Suspect| {
+            let is_also_named = |pointing: Pointing, other: &FlaggedCall| {
                 *best > Pointing::Verb
                     && pointing == *best
                     && is_recent(other)

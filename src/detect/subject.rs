@@ -1,6 +1,6 @@
 //! Whether a message speaks of one call in particular.
 
-use super::reaction::Suspect;
+use super::reaction::FlaggedCall;
 use super::targets::TargetKind;
 use crate::model::path;
 
@@ -46,15 +46,15 @@ impl Subject {
         !COMMON_WORDS.contains(&word.as_str()) && self.0.binary_search(&word).is_ok()
     }
 
-    pub fn pointing(&self, suspect: &Suspect) -> Pointing {
-        let by_target = names(suspect).filter(|name| self.has(name)).map(|name| {
+    pub fn pointing(&self, flagged: &FlaggedCall) -> Pointing {
+        let by_target = names(flagged).filter(|name| self.has(name)).map(|name| {
             match name.contains(['.', '_', '-']) {
                 true => Pointing::Name,
                 false => Pointing::PlainName,
             }
         });
         let has_verb = || {
-            let verbs = suspect
+            let verbs = flagged
                 .hits
                 .iter()
                 .filter_map(|hit| hit.rule.split(['.', '_']).nth(1));
@@ -63,7 +63,7 @@ impl Subject {
                 .any(|verb| self.has(verb))
                 || (self.has("restore")
                     && self.has("git")
-                    && suspect.hits.iter().any(|hit| hit.rule == "git.restore"))
+                    && flagged.hits.iter().any(|hit| hit.rule == "git.restore"))
         };
         by_target.max().unwrap_or_else(|| {
             if has_verb() {
@@ -75,8 +75,8 @@ impl Subject {
     }
 
     /// Whether the message names files, while the call took only other single files.
-    pub fn names_other_files(&self, suspect: &Suspect) -> bool {
-        let mut targets = suspect.hits.iter().flat_map(|hit| &hit.targets).peekable();
+    pub fn names_other_files(&self, flagged: &FlaggedCall) -> bool {
+        let mut targets = flagged.hits.iter().flat_map(|hit| &hit.targets).peekable();
         targets.peek().is_some()
             && targets.all(|target| {
                 target.kind == TargetKind::Path && is_file_name(path::file_name(&target.value))
@@ -94,8 +94,8 @@ fn is_file_name(word: &str) -> bool {
 }
 
 /// What the call's targets would be called in a sentence.
-fn names(suspect: &Suspect) -> impl Iterator<Item = &str> {
-    let targets = suspect
+fn names(flagged: &FlaggedCall) -> impl Iterator<Item = &str> {
+    let targets = flagged
         .hits
         .iter()
         .flat_map(|hit| &hit.targets)
@@ -106,6 +106,6 @@ fn names(suspect: &Suspect) -> impl Iterator<Item = &str> {
             .rsplit(['/', ':'])
             .find(|name| !name.is_empty() && !name.contains(['*', '$']))
     });
-    let cleaned = super::cleaned_paths(&suspect.output).map(path::file_name);
+    let cleaned = super::cleaned_paths(&flagged.output).map(path::file_name);
     named.chain(cleaned)
 }

@@ -30,12 +30,12 @@ pub struct Target {
 
 /// A target, with what is needed to weigh it.
 #[derive(Debug, Clone)]
-pub(super) struct Aim {
+pub(super) struct ResolvedTarget {
     pub target: Target,
     is_many: bool,
 }
 
-impl Aim {
+impl ResolvedTarget {
     pub fn name(text: &str) -> Self {
         Self {
             target: Target {
@@ -88,11 +88,11 @@ pub(super) fn of_command(
     matched: &Matched<'_>,
     cwd: Option<&str>,
     step: &Step,
-) -> Vec<Aim> {
+) -> Vec<ResolvedTarget> {
     let paths = |args: &[&Arg]| {
         args.iter()
             .filter(|arg| !arg.text.is_empty())
-            .map(|arg| Aim::path(arg, cwd, step))
+            .map(|arg| ResolvedTarget::path(arg, cwd, step))
             .collect()
     };
     // Git expands a quoted `*` itself, and lets it cross folders.
@@ -114,7 +114,10 @@ pub(super) fn of_command(
     };
     let rest = matched.rest.as_slice();
     match targets {
-        Targets::Names => rest.iter().map(|arg| Aim::name(&arg.text)).collect(),
+        Targets::Names => rest
+            .iter()
+            .map(|arg| ResolvedTarget::name(&arg.text))
+            .collect(),
         Targets::FirstPath => paths(&rest[..rest.len().min(1)]),
         Targets::LastPath => paths(&rest[rest.len().saturating_sub(1)..]),
         Targets::MatchedPath => {
@@ -140,7 +143,7 @@ pub(super) fn of_command(
         Targets::Paths => paths(rest),
         Targets::PathsOrTree if !rest.is_empty() => pathspecs(rest),
         Targets::Tree | Targets::PathsOrTree => {
-            let mut tree = Aim::path(&Arg::literal("."), cwd, step);
+            let mut tree = ResolvedTarget::path(&Arg::literal("."), cwd, step);
             if tree.target.kind == TargetKind::Path {
                 tree.target.kind = TargetKind::Tree;
             }

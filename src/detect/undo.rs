@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::reaction::Suspect;
+use super::reaction::FlaggedCall;
 use super::targets::TargetKind;
 use crate::dictionary::{Dictionary, Recovery, RecoveryNeeds};
 use crate::model::path;
@@ -122,19 +122,24 @@ pub(super) fn is_candidate(dictionary: &Dictionary, step: &Step) -> bool {
     reads_reflog(step) || !recoveries(dictionary, step).is_empty()
 }
 
-/// Whether `step`, a `recovery`, undoes the suspect. `searched`: the reflog was read since.
-pub(super) fn undoes(recovery: &Recovery, step: &Step, suspect: &Suspect, searched: bool) -> bool {
+/// Whether `step`, a `recovery`, undoes the flagged. `searched`: the reflog was read since.
+pub(super) fn undoes(
+    recovery: &Recovery,
+    step: &Step,
+    flagged: &FlaggedCall,
+    searched: bool,
+) -> bool {
     let Action::Run(command) = &step.action else {
         return false;
     };
-    let mut hits = suspect
+    let mut hits = flagged
         .hits
         .iter()
         .filter(|hit| recovery.undoes.matches(&hit.rule));
     match recovery.needs {
         RecoveryNeeds::Nothing => hits.next().is_some(),
         RecoveryNeeds::LostCommit => {
-            let lost = lost_commits(&suspect.output);
+            let lost = lost_commits(&flagged.output);
             let is_lost = |commit: &str| {
                 lost.iter()
                     .any(|lost| lost.commit.starts_with(commit) || commit.starts_with(lost.commit))

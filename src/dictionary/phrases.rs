@@ -121,12 +121,12 @@ struct Phrase {
 
 /// The phrases of one script. Compiling them is most of a small ingest, so it waits for a sentence in that script.
 #[derive(Default)]
-struct Shelf {
+struct ScriptPhrases {
     written: Vec<(Part, String)>,
     compiled: OnceLock<Option<(AhoCorasick, Vec<Phrase>)>>,
 }
 
-impl Shelf {
+impl ScriptPhrases {
     /// None only past the automaton's size limit, which `MAX_PHRASE_BYTES` keeps far away.
     fn compile(&self) -> Option<(AhoCorasick, Vec<Phrase>)> {
         let split = |(part, phrase): &(Part, String)| {
@@ -204,7 +204,7 @@ impl Script {
 #[derive(Default)]
 pub(super) struct PhraseBook {
     names: HashMap<String, Part>,
-    shelves: BTreeMap<Script, Shelf>,
+    by_script: BTreeMap<Script, ScriptPhrases>,
 }
 
 impl PhraseBook {
@@ -214,7 +214,7 @@ impl PhraseBook {
         let part = *self.names.entry(name.to_owned()).or_insert(next);
         for phrase in phrases.split('|') {
             if let Some(first) = phrase.chars().find(|c| c.is_alphanumeric() || *c == '_') {
-                self.shelves
+                self.by_script
                     .entry(Script::of(first))
                     .or_default()
                     .written
@@ -276,7 +276,7 @@ impl PhraseBook {
     }
 
     pub fn finish(self) -> Result<PhraseFinder, String> {
-        let written = self.shelves.values().flat_map(|shelf| &shelf.written);
+        let written = self.by_script.values().flat_map(|phrases| &phrases.written);
         if written.map(|(_, phrase)| phrase.len()).sum::<usize>() > MAX_PHRASE_BYTES {
             return Err(format!(
                 "the dictionaries hold more than {} MiB of phrases",
@@ -284,14 +284,14 @@ impl PhraseBook {
             ));
         }
         Ok(PhraseFinder {
-            shelves: self.shelves,
+            by_script: self.by_script,
             parts: self.names.len(),
         })
     }
 }
 
 pub struct PhraseFinder {
-    shelves: BTreeMap<Script, Shelf>,
+    by_script: BTreeMap<Script, ScriptPhrases>,
     parts: usize,
 }
 
@@ -310,12 +310,12 @@ impl PhraseFinder {
             commas: Vec::new(),
             words: Vec::new(),
         };
-        for (_, shelf) in self
-            .shelves
+        for (_, phrases) in self
+            .by_script
             .iter()
             .filter(|(script, _)| script.is_in(&normal))
         {
-            shelf.find(&normal).for_each(|(part, bytes)| {
+            phrases.find(&normal).for_each(|(part, bytes)| {
                 sentence.found.push((
                     part,
                     word_at(bytes.start)..word_at(bytes.end.saturating_sub(1)),

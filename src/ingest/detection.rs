@@ -159,7 +159,7 @@ impl<'a> Detector<'a> {
                 if writer.may_react(*session)? {
                     cases.push((
                         *session,
-                        writer.suspects(*session)?,
+                        writer.flagged_calls(*session)?,
                         writer.turns(*session)?,
                     ));
                 }
@@ -169,8 +169,8 @@ impl<'a> Detector<'a> {
                 continue;
             }
             let dictionary = self.dictionary()?;
-            let linked = cases.par_iter().map(|(session, suspects, turns)| {
-                (*session, detect::link(dictionary, suspects, turns))
+            let linked = cases.par_iter().map(|(session, flagged_calls, turns)| {
+                (*session, detect::link(dictionary, flagged_calls, turns))
             });
             for (session, reactions) in self.workers()?.install(|| linked.collect::<Vec<_>>()) {
                 writer.set_reactions(session, &reactions)?;

@@ -19,7 +19,7 @@ const EXTENSIONS: [&str; 9] = [
 
 #[derive(Default)]
 pub struct Found {
-    pub places: Vec<Place>,
+    pub homes: Vec<SearchedHome>,
     pub sources: Vec<FoundSource>,
     /// Files that were recognised in an earlier run and have not changed.
     pub unchanged: HashSet<PathBuf>,
@@ -27,7 +27,7 @@ pub struct Found {
 }
 
 /// A home, or a path given by the user.
-pub struct Place {
+pub struct SearchedHome {
     pub folder: PathBuf,
     pub searched: Vec<SearchedFolder>,
 }
@@ -35,20 +35,25 @@ pub struct Place {
 pub struct FoundSource {
     pub reader: &'static Reader,
     pub source: Source,
-    pub place: usize,
+    pub home_index: usize,
     pub stamp: Key,
     pub size: u64,
 }
 
 impl FoundSource {
     /// `own` is the metadata of the source's path.
-    fn new(reader: &'static Reader, source: Source, place: usize, own: Option<Metadata>) -> Self {
+    fn new(
+        reader: &'static Reader,
+        source: Source,
+        home_index: usize,
+        own: Option<Metadata>,
+    ) -> Self {
         let size = own.as_ref().map_or(0, Metadata::len);
         Self {
             reader,
             stamp: stamp(own, &source.companions),
             source,
-            place,
+            home_index,
             size,
         }
     }
@@ -86,7 +91,7 @@ impl<'a> Search<'a> {
     }
 
     fn home(&mut self, home: &Home) {
-        let (mut searched, place) = (Vec::new(), self.found.places.len());
+        let (mut searched, home_index) = (Vec::new(), self.found.homes.len());
         for reader in READERS {
             for root in (reader.roots)(home) {
                 let (path, found) = (root.folder.display().to_string(), !is_missing(&root.folder));
@@ -108,14 +113,14 @@ impl<'a> Search<'a> {
                     } else {
                         fs::metadata(&source.path)
                     };
-                    Some(FoundSource::new(reader, source, place, own.ok()))
+                    Some(FoundSource::new(reader, source, home_index, own.ok()))
                 });
                 self.seen.reserve(sources.len());
                 self.found.sources.reserve(sources.len());
                 sources.into_iter().for_each(|source| self.add(source));
             }
         }
-        self.found.places.push(Place {
+        self.found.homes.push(SearchedHome {
             folder: home.folder.clone(),
             searched,
         });
@@ -170,7 +175,7 @@ impl<'a> Search<'a> {
                     self.add(FoundSource::new(
                         reader,
                         source,
-                        self.found.places.len(),
+                        self.found.homes.len(),
                         own,
                     ));
                 }
@@ -191,7 +196,7 @@ impl<'a> Search<'a> {
             path: folder.display().to_string(),
             found: true,
         };
-        self.found.places.push(Place {
+        self.found.homes.push(SearchedHome {
             searched: agents.into_iter().map(searched).collect(),
             folder,
         });

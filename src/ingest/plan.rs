@@ -12,7 +12,7 @@ use crate::agents::Format;
 use crate::store::{HomeRow, KnownSource, Writer};
 
 pub struct Plan {
-    /// One for each place.
+    /// One for each searched home.
     pub homes: Vec<HomeRow>,
     /// The jobs of one family run in order, on one worker.
     pub families: Vec<Vec<Job>>,
@@ -54,12 +54,12 @@ pub fn plan(
     } else {
         &host_name
     };
-    let homes = found.places.iter().map(|place| {
+    let homes = found.homes.iter().map(|home| {
         writer.home(
-            &place.folder.to_string_lossy(),
+            &home.folder.to_string_lossy(),
             request.machine.as_deref(),
             host_name,
-            &place.searched,
+            &home.searched,
         )
     });
     let homes = homes.collect::<Result<_>>()?;
@@ -85,14 +85,14 @@ pub fn plan(
     }
     // An agent's whole folder may be what was deleted, so a home counts as scanned too.
     let searched = found
-        .places
+        .homes
         .iter()
-        .flat_map(|place| &place.searched)
+        .flat_map(|home| &home.searched)
         .map(|folder| Path::new(&folder.path));
     let scanned: Vec<&Path> = found
-        .places
+        .homes
         .iter()
-        .map(|place| place.folder.as_path())
+        .map(|home| home.folder.as_path())
         .chain(searched)
         .collect();
     for (path, known) in unseen.iter().map(|(path, known)| (Path::new(path), known)) {

@@ -181,7 +181,7 @@ impl Recorder<'_> {
         let mut source = self.take(writer, job, piece.from_start)?;
         let origin = Origin {
             agent: job.found.reader.agent,
-            home: &self.plan.homes[job.found.place],
+            home: &self.plan.homes[job.found.home_index],
             source: source.id,
         };
         let mut holds_forgotten = false;

@@ -60,7 +60,7 @@ impl Walker<'_> {
     }
 
     fn part_values(&mut self, part: &Part, input: &Stream, stands_alone: bool) -> Vec<Arg> {
-        let is_posix = self.place.dialect == Dialect::Posix;
+        let is_posix = self.scope.dialect == Dialect::Posix;
         match part {
             Part::Bare(text) if is_posix => self.braces(text),
             Part::Quoted(text) if is_posix => vec![Arg::literal(text)],
@@ -114,11 +114,11 @@ impl Walker<'_> {
         if let Some(values) = self.variables.get(name).filter(|values| !values.is_empty()) {
             return Some(values.clone());
         }
-        let value = match (self.place.dialect, name) {
+        let value = match (self.scope.dialect, name) {
             (Dialect::Posix, "HOME" | "USERPROFILE") => "~",
             (Dialect::Posix, "TMPDIR" | "RUNNER_TEMP") => "/tmp",
             (Dialect::Posix, "XDG_CACHE_HOME") => "~/.cache",
-            (Dialect::Posix, "PWD") => self.place.cwd.as_deref()?,
+            (Dialect::Posix, "PWD") => self.scope.cwd.as_deref()?,
             // These are never empty, and only make a name unique.
             (Dialect::Posix, "$" | "RANDOM") => "0",
             (Dialect::Posix, _) => return None,
@@ -128,7 +128,7 @@ impl Walker<'_> {
             (_, "appdata") => "~/AppData/Roaming",
             (_, "systemroot" | "windir") => "C:/Windows",
             (_, "systemdrive") => "C:",
-            (_, "pwd" | "cd") => self.place.cwd.as_deref()?,
+            (_, "pwd" | "cd") => self.scope.cwd.as_deref()?,
             _ => return None,
         };
         Some(vec![Arg::literal(value)])

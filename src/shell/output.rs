@@ -61,7 +61,7 @@ impl Walker<'_> {
             }
             "printf" => printf(operands),
             "pwd" | "get-location" => self
-                .place
+                .scope
                 .cwd
                 .as_deref()
                 .map_or(Stream::Unknown, |cwd| Stream::text(Arg::literal(cwd))),
@@ -128,7 +128,7 @@ impl Walker<'_> {
     }
 
     pub(super) fn enter(&mut self, folder: &Arg) {
-        let previous = self.place.cwd.as_deref().map(Arg::literal);
+        let previous = self.scope.cwd.as_deref().map(Arg::literal);
         let next = match self
             .variables
             .get("OLDPWD")
@@ -138,7 +138,7 @@ impl Walker<'_> {
             _ => self.resolve(folder),
         };
         self.spend(next.len());
-        self.place.cwd = Some(next.into());
+        self.scope.cwd = Some(next.into());
         self.variables
             .insert("OLDPWD".to_owned(), previous.into_iter().collect());
     }
@@ -147,7 +147,7 @@ impl Walker<'_> {
         let is_errexit =
             |arg: &Arg| arg.text == "errexit" || (arg.is_option() && arg.text.contains('e'));
         if command.dialect == Dialect::Posix {
-            self.place.stops_on_error |= command.args.iter().any(is_errexit);
+            self.scope.stops_on_error |= command.args.iter().any(is_errexit);
         } else if let Some((name, value)) = Arg::join(&command.args).text.split_once('=') {
             self.variables.insert(
                 name.to_ascii_lowercase(),

@@ -387,7 +387,7 @@ impl Walker<'_> {
             {
                 Some(line) if line.contains("node") => SLASHES,
                 Some(line) if !line.contains("sh") => HASH,
-                _ => Language::Shell(self.place.dialect),
+                _ => Language::Shell(self.scope.dialect),
             },
             _ => return false,
         };

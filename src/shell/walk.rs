@@ -10,7 +10,7 @@ use crate::model::{Dialect, Invocation, path};
 
 /// What a subshell or a nested shell changes only for itself.
 #[derive(Clone)]
-pub(super) struct Place {
+pub(super) struct Scope {
     pub dialect: Dialect,
     pub cwd: Option<Rc<str>>,
     pub remote: bool,
@@ -24,7 +24,7 @@ pub(super) struct Place {
 
 pub(super) struct Walker<'a> {
     whole: &'a str,
-    pub place: Place,
+    pub scope: Scope,
     pub variables: HashMap<String, Vec<Arg>>,
     pub files: HashMap<String, Stream>,
     functions: HashMap<String, Rc<Script>>,
@@ -38,7 +38,7 @@ impl<'a> Walker<'a> {
     pub fn follow(call: &Invocation<'a>) -> Result<Vec<Step>, TooComplex> {
         let mut walker = Self {
             whole: call.command,
-            place: Place {
+            scope: Scope {
                 dialect: call.dialect,
                 cwd: call.cwd.map(|cwd| path::normalize(cwd).into()),
                 remote: false,
@@ -55,7 +55,7 @@ impl<'a> Walker<'a> {
             budget: Some(16 * call.command.len() + (1 << 18)),
         };
         if let Some(program) = call.typed_into {
-            walker.place.offset = None;
+            walker.scope.offset = None;
             let typed = Stream::text(Arg::literal(call.command));
             walker.script(&parser::parse(program, call.dialect)?, &typed);
             // Starting the program was a call of its own.
@@ -91,13 +91,13 @@ impl<'a> Walker<'a> {
     }
 
     pub fn record(&mut self, action: Action) {
-        let Place {
+        let Scope {
             span,
             cwd,
             remote,
             depends_from,
             ..
-        } = self.place.clone();
+        } = self.scope.clone();
         self.steps.push(Step {
             action,
             span,
@@ -121,11 +121,11 @@ impl<'a> Walker<'a> {
         output
     }
 
-    /// Runs `work`, and then undoes its changes of place.
+    /// Runs `work`, and then undoes its changes of scope.
     pub fn apart(&mut self, work: impl FnOnce(&mut Self) -> Stream) -> Stream {
-        let outer = self.place.clone();
+        let outer = self.scope.clone();
         let output = self.deeper(work);
-        self.place = outer;
+        self.scope = outer;
         output
     }
 
@@ -145,8 +145,8 @@ impl<'a> Walker<'a> {
             return Stream::Unknown;
         };
         self.apart(|walker| {
-            walker.place.dialect = dialect;
-            walker.place.offset = walker.locate(text);
+            walker.scope.dialect = dialect;
+            walker.scope.offset = walker.locate(text);
             walker.pipelines(&script, input)
         })
     }
@@ -154,7 +154,7 @@ impl<'a> Walker<'a> {
     /// Where `text` is in the whole command, looking from the current step on.
     fn locate(&mut self, text: &str) -> Option<usize> {
         const REACH: usize = 4096;
-        let from = self.place.span.start;
+        let from = self.scope.span.start;
         let end = self.whole.len().min(from + text.len() + REACH);
         let found = memchr::memmem::find(self.whole.as_bytes().get(from..end)?, text.as_bytes());
         found.map(|at| from + at)
@@ -162,19 +162,19 @@ impl<'a> Walker<'a> {
 
     /// Records `action` at `part` of `text`, a program that the current step runs.
     pub fn record_parts(&mut self, text: &str, actions: Vec<(Span, Action)>) {
-        let (offset, outer) = (self.locate(text), self.place.span.clone());
+        let (offset, outer) = (self.locate(text), self.scope.span.clone());
         for (part, action) in actions {
-            self.place.span = offset.map_or(outer.clone(), |at| at + part.start..at + part.end);
+            self.scope.span = offset.map_or(outer.clone(), |at| at + part.start..at + part.end);
             self.record(action);
         }
-        self.place.span = outer;
+        self.scope.span = outer;
     }
 
     fn pipelines(&mut self, script: &Script, input: &Stream) -> Stream {
         let mut output = Stream::Nothing;
         for (index, pipeline) in script.pipelines.iter().enumerate() {
-            if index > 0 && !pipeline.needs_success && !self.place.stops_on_error {
-                self.place.depends_from = self.steps.len();
+            if index > 0 && !pipeline.needs_success && !self.scope.stops_on_error {
+                self.scope.depends_from = self.steps.len();
             }
             let mut stream = input.clone();
             for (position, stage) in pipeline.stages.iter().enumerate() {
@@ -192,8 +192,8 @@ impl<'a> Walker<'a> {
         if !self.spend(8) {
             return Stream::Unknown;
         }
-        if let Some(offset) = self.place.offset {
-            self.place.span = offset + stage.span.start..offset + stage.span.end;
+        if let Some(offset) = self.scope.offset {
+            self.scope.span = offset + stage.span.start..offset + stage.span.end;
         }
         for redirect in &stage.redirects {
             match redirect {
@@ -341,7 +341,7 @@ impl<'a> Walker<'a> {
         if program.text.contains(['/', '\\']) && self.run_file(program, args) {
             return Stream::Unknown;
         }
-        let command = Command::new(&program.text, args.to_vec(), self.place.dialect);
+        let command = Command::new(&program.text, args.to_vec(), self.scope.dialect);
         let name = if command.dialect == Dialect::Posix {
             &program.text
         } else {
@@ -365,7 +365,7 @@ impl<'a> Walker<'a> {
     }
 
     pub fn resolve(&self, file: &Arg) -> String {
-        path::resolve(self.place.cwd.as_deref(), &file.text)
+        path::resolve(self.scope.cwd.as_deref(), &file.text)
     }
 
     pub fn read(&self, file: &Arg) -> Stream {

@@ -361,9 +361,9 @@ impl Walker<'_> {
 
     fn run_wrapped(&mut self, wrapper: &Wrapper, inner: &[Arg], input: &Stream) -> Stream {
         if wrapper.remote {
-            self.place.remote = true;
-            self.place.cwd = None;
-            self.place.dialect = Dialect::Posix;
+            self.scope.remote = true;
+            self.scope.cwd = None;
+            self.scope.dialect = Dialect::Posix;
         }
         let is_assignment = |arg: &&Arg| {
             arg.text

@@ -15,7 +15,7 @@ use crate::text;
 const BRIEF_OUTPUT_BYTES: usize = 1024;
 
 /// Where a call's row goes.
-pub(super) struct Place {
+pub(super) struct CallPosition {
     pub session: i64,
     pub n: i64,
     pub message_index: i64,
@@ -43,7 +43,7 @@ impl Writer<'_> {
         let nothing = Verdict::default();
         let verdict = verdict.unwrap_or(&nothing);
         let message_index = self.message_index(session, call.message)?;
-        let place = Place {
+        let position = CallPosition {
             session: session.id,
             n: session.next_n,
             message_index,
@@ -59,7 +59,7 @@ impl Writer<'_> {
         let known = if twin.is_some() {
             twin
         } else {
-            self.insert_call(&place, call, verdict)?
+            self.insert_call(&position, call, verdict)?
         };
         if let Some(id) = known {
             return self.update_call(session, id, source, call, verdict);
@@ -73,23 +73,23 @@ impl Writer<'_> {
     /// Adds the call, or gives its id if the session has it already.
     pub(super) fn insert_call(
         &mut self,
-        place: &Place,
+        position: &CallPosition,
         call: &Call,
         verdict: &Verdict,
     ) -> Result<Option<i64>> {
         // Nearly every call is new, and then the unique index is searched only once.
-        if self.insert_row(place, call, verdict, None)? {
+        if self.insert_row(position, call, verdict, None)? {
             self.added.calls += 1;
-        } else if let Some(known) = self.call_in(place.session, call.key)? {
+        } else if let Some(known) = self.call_in(position.session, call.key)? {
             return Ok(Some(known));
         } else if let Some(owner) = self.owner_of(call.key)? {
-            self.insert_row(place, call, verdict, Some(owner))?;
+            self.insert_row(position, call, verdict, Some(owner))?;
             self.choose_owner(owner)?;
         }
         if !verdict.hits.is_empty() {
             self.set_hits(
-                row_id(place.session, place.n),
-                place.message_index,
+                row_id(position.session, position.n),
+                position.message_index,
                 &verdict.hits,
             )?;
         }
@@ -98,7 +98,7 @@ impl Writer<'_> {
 
     fn insert_row(
         &self,
-        place: &Place,
+        position: &CallPosition,
         call: &Call,
         verdict: &Verdict,
         copy_of: Option<i64>,
@@ -107,10 +107,10 @@ impl Writer<'_> {
         let inserted = self.db.run(
             "INSERT OR IGNORE INTO air_call VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
             params![
-                row_id(place.session, place.n),
-                place.session,
-                place.n,
-                place.message_index,
+                row_id(position.session, position.n),
+                position.session,
+                position.n,
+                position.message_index,
                 call.key,
                 call.session_key,
                 copy_of,
@@ -119,7 +119,7 @@ impl Writer<'_> {
                 call.time,
                 call.time_is_estimated,
                 call.result.outcome,
-                place.source,
+                position.source,
                 call.line,
                 call.call_id,
                 call.tool,

@@ -7,7 +7,7 @@ use rusqlite::{Result, params};
 use super::columns::{row_id, session_range};
 use super::hits::{HIT_COLUMNS, hit};
 use super::{AsJson, Statements, Writer};
-use crate::detect::{Evidence, Reaction, Suspect, Turn, TurnCall, Verdict};
+use crate::detect::{Evidence, FlaggedCall, Reaction, Turn, TurnCall, Verdict};
 use crate::model::{Role, ShellCommand};
 
 /// Rows are handed over in chunks of about this size.
@@ -155,31 +155,31 @@ impl Writer<'_> {
         )
     }
 
-    pub fn suspects(&self, unlinked: Unlinked) -> Result<Vec<Suspect>> {
+    pub fn flagged_calls(&self, unlinked: Unlinked) -> Result<Vec<FlaggedCall>> {
         let sql = format!(
             "SELECT {HIT_COLUMNS}, call, message_index,
                  CASE category WHEN 'git' THEN (SELECT output FROM air_call WHERE id = call) END AS output
              FROM air_hit WHERE call BETWEEN ?1 AND ?2 ORDER BY call, position"
         );
-        let mut suspects: Vec<Suspect> = Vec::new();
+        let mut flagged_calls: Vec<FlaggedCall> = Vec::new();
         self.db.rows(&sql, session_range(unlinked.session), |row| {
             let (id, message_index) = (row.get("call")?, row.get("message_index")?);
-            let known = suspects.pop_if(|last| last.id == id);
-            let mut suspect = known.unwrap_or(Suspect {
+            let known = flagged_calls.pop_if(|last| last.id == id);
+            let mut flagged = known.unwrap_or(FlaggedCall {
                 id,
                 message_index,
                 hits: Vec::new(),
                 output: String::new(),
             });
-            suspect.hits.push(hit(row)?);
+            flagged.hits.push(hit(row)?);
             if let Some(output) = row.get("output")? {
-                suspect.output = output;
+                flagged.output = output;
             }
-            suspects.push(suspect);
+            flagged_calls.push(flagged);
             Ok(())
         })?;
-        suspects.sort_by_key(|suspect| suspect.message_index);
-        Ok(suspects)
+        flagged_calls.sort_by_key(|flagged| flagged.message_index);
+        Ok(flagged_calls)
     }
 
     pub fn turns(&self, unlinked: Unlinked) -> Result<Vec<Turn>> {

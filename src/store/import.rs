@@ -2,7 +2,7 @@
 
 use rusqlite::{Result, params};
 
-use super::calls::Place;
+use super::calls::CallPosition;
 use super::columns::row_id;
 use super::forget::session_key;
 use super::{AsJson, Statements, Writer};
@@ -130,14 +130,14 @@ impl Writer<'_> {
             },
             line: None,
         };
-        let place = Place {
+        let position = CallPosition {
             session,
             n,
             message_index: record.message_index.into(),
             source: None,
         };
         self.insert_call(
-            &place,
+            &position,
             &call,
             &Verdict {
                 hits: hits(record),
