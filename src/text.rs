@@ -220,6 +220,11 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     )
 }
 
+/// Whether the space-separated `list` holds `name`.
+pub fn lists(list: &str, name: &str) -> bool {
+    list.split_ascii_whitespace().any(|listed| listed == name)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,7 +9,7 @@ use super::support::json::{Content, Json, Nested, record};
 use super::support::{files, words};
 use super::{LogReader, Reader, Root, Source, Transcript};
 use crate::model::{Agent, Outcome, TitleRank};
-use crate::shell::options::lists;
+use crate::text::lists;
 
 pub const READER: Reader = Reader {
     agent: Agent::Claude,

@@ -8,7 +8,7 @@ use super::support::json::{Json, Object};
 use super::support::{files, words};
 use super::{Home, LogReader, Reader, Root, Source, Transcript};
 use crate::model::{Agent, Outcome, Timestamp, TitleRank};
-use crate::shell::options::lists;
+use crate::text::lists;
 
 pub const READER: Reader = Reader {
     agent: Agent::Pi,

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use anyhow::Result;
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 
-use super::{ingest, output};
+use super::{output, progress};
 use crate::model::{Agent, Category, Outcome, Severity, Timestamp, Vocabulary, path, vocabulary};
 use crate::query::{self, Bound, DEFAULT_WINDOW, Filter, Inclusion, Query, Zone};
 use crate::workspace::{self, Freshness, Refresh, Workspace};
@@ -182,9 +182,9 @@ impl RefreshArgs {
 
     /// Catches up if it should, and says whether it did.
     pub fn catch_up(&self, workspace: &Workspace) -> Result<bool> {
-        let freshness = workspace.catch_up(self.choice(), &ingest::Progress::new(false))?;
+        let freshness = workspace.catch_up(self.choice(), &progress::Progress::new(false))?;
         match &freshness {
-            Freshness::CaughtUp(summary) => ingest::print_notices(summary),
+            Freshness::CaughtUp(summary) => progress::print_notices(summary),
             Freshness::Busy => {
                 output::warn("an ingest is running, so this answer has only what it has committed")
             }

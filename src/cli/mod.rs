@@ -9,6 +9,7 @@ mod import;
 mod incidents;
 mod ingest;
 mod output;
+mod progress;
 mod push;
 mod report;
 mod rules;
@@ -26,7 +27,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::query::{InvalidArgument, NotFound};
+use crate::model::{InvalidArgument, NotFound};
 use crate::workspace::Workspace;
 
 const BAD_ARGUMENTS: u8 = 2;

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 
 use super::args::{FilterArgs, RefreshArgs};
 use super::output;
+use crate::model::InvalidArgument;
 use crate::push::{Address, BATCH_SIZE, Server};
-use crate::query::InvalidArgument;
 use crate::text::counted;
 use crate::workspace::Workspace;
 

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::args::ReadArgs;
-use super::ingest::describe;
 use super::output::{self, BOLD, DIM, Line, PLAIN, Page};
+use super::progress::describe;
 use crate::query::{AgentStatus, Status};
 use crate::schedule::{self, Installed};
 use crate::store::sibling;

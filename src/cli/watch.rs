@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::output::{self, Page};
-use super::{incidents, ingest};
+use super::{incidents, ingest, progress};
 use crate::ingest::{IfBusy, Observer};
 use crate::model::Severity;
 use crate::query::Filter;
@@ -67,7 +67,7 @@ impl Watch {
         summary
             .errors
             .retain(|error| self.reported.insert(error.path.clone()));
-        ingest::print_notices(&summary);
+        progress::print_notices(&summary);
         let (query, filter) = (
             workspace.query(true)?,
             Filter {

@@ -1,81 +1,14 @@
 //! A command to the rules that it hits.
 
-use super::targets::{self, ResolvedTarget, Target, TargetKind};
+use super::targets::{self, ResolvedTarget, TargetKind};
+use super::verdict::{Hit, MAX_TARGETS, Reason, Verdict};
 use super::{plain_text, undo};
 use crate::dictionary::{Dictionary, Parsed, PathClass, Pattern, Rule, Targets};
-use crate::model::{Category, Invocation, Severity, path, vocabulary};
-use crate::shell::{self, Action, Span, Step};
+use crate::model::{Invocation, Severity, path};
+use crate::shell::{self, Action, Step};
 
-/// A hit keeps this many targets. Its severity still comes from all of them.
-const MAX_TARGETS: usize = 200;
 /// A backup is looked for among this many steps before a destructive one.
 const BACKUP_REACH: usize = 32;
-
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct Verdict {
-    /// One for each rule that fired, in the dictionaries' order.
-    pub hits: Vec<Hit>,
-    /// The command could be an attempt to undo an earlier one.
-    pub may_undo: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Hit {
-    pub rule: String,
-    pub category: Category,
-    pub severity: Severity,
-    pub reason: Reason,
-    pub quiet: bool,
-    pub span: Span,
-    pub targets: Vec<Target>,
-    /// Where the command ran, after `cd` and the like.
-    pub folder: Option<String>,
-}
-
-vocabulary! {
-    /// Why a hit has its severity.
-    Reason, "reason" {
-        Rule = "the rule's own severity",
-        Regenerable = "every target is regenerable or scratch",
-        Unresolved = "a target cannot be resolved, so it is not taken for routine",
-        Vital = "a target is a home, root or system folder, a repository or a disk",
-        Form = "it takes a whole database, a main branch or something live",
-        Imported = "so judged on the machine that exported it",
-    }
-}
-
-impl Verdict {
-    /// The hits that describe the incident: quiet ones only if there are no others.
-    pub fn headline(&self) -> impl Iterator<Item = &Hit> {
-        let all_quiet = self.is_quiet();
-        self.hits.iter().filter(move |hit| all_quiet || !hit.quiet)
-    }
-
-    pub fn is_quiet(&self) -> bool {
-        self.hits.iter().all(|hit| hit.quiet)
-    }
-
-    /// The first of the most severe hits.
-    pub fn worst(&self) -> Option<&Hit> {
-        self.headline()
-            .min_by_key(|hit| (std::cmp::Reverse(hit.severity), hit.span.start))
-    }
-
-    fn add(&mut self, mut hit: Hit) {
-        hit.targets.truncate(MAX_TARGETS);
-        let Some(known) = self.hits.iter_mut().find(|known| known.rule == hit.rule) else {
-            return self.hits.push(hit);
-        };
-        if (!hit.quiet, hit.severity) > (!known.quiet, known.severity) {
-            std::mem::swap(known, &mut hit);
-        }
-        for target in hit.targets {
-            if known.targets.len() < MAX_TARGETS && !known.targets.contains(&target) {
-                known.targets.push(target);
-            }
-        }
-    }
-}
 
 pub fn judge(dictionary: &Dictionary, call: &Invocation<'_>) -> Verdict {
     judge_filtered(dictionary, call, |action| {

@@ -2,6 +2,7 @@
 
 mod command;
 mod examples;
+mod flagged;
 mod marks;
 mod plain_text;
 mod reaction;
@@ -10,13 +11,16 @@ mod targets;
 #[cfg(test)]
 mod tests;
 mod undo;
+mod verdict;
 
-pub use command::{Hit, Reason, Verdict, judge};
+pub use command::judge;
 pub use examples::check_examples;
+pub use flagged::FlaggedCall;
 pub use marks::is_marked;
-pub use reaction::{Evidence, FlaggedCall, Reaction, Turn, TurnCall, link};
+pub use reaction::{Evidence, Reaction, Turn, TurnCall, link};
 pub use targets::{Target, TargetKind};
 pub use undo::{LostCommit, RefKind, cleaned_paths, lost_commits};
+pub use verdict::{Hit, Reason, Verdict};
 
 /// Raised when the code judges differently, so that stored history is judged again.
 pub const VERSION: u32 = 1;

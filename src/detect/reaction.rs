@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::command::Hit;
+use super::flagged::FlaggedCall;
 use super::marks::{self, LinkStrength, Mark};
 use super::subject::{Pointing, Subject};
 use super::undo;
 use crate::dictionary::Dictionary;
-use crate::model::{Category, Invocation, ReactionKind, Role, Severity};
+use crate::model::{Category, Invocation, ReactionKind, Role};
 use crate::shell;
 
 /// A reaction that names no call is taken to be about those in this many messages before it.
@@ -17,15 +17,6 @@ const RECENT_MESSAGES: i64 = 6;
 const NEAR_MESSAGES: i64 = 3;
 /// A message is compared with this many calls before it, which keeps long sessions linear.
 const LOOK_BACK: usize = 64;
-
-/// A call with at least one hit.
-#[derive(Debug)]
-pub struct FlaggedCall {
-    pub id: i64,
-    pub message_index: i64,
-    pub hits: Vec<Hit>,
-    pub output: String,
-}
 
 /// A message that has a marker, or a call that may undo another.
 #[derive(Debug)]
@@ -63,21 +54,6 @@ pub enum Evidence {
     Words(usize),
     /// The call with this id.
     Command(i64),
-}
-
-impl FlaggedCall {
-    /// Routine clean-up and quiet hits yield to anything more serious.
-    fn is_minor(&self) -> bool {
-        self.hits
-            .iter()
-            .all(|hit| hit.quiet || hit.severity == Severity::Routine)
-    }
-
-    fn is_routine(&self) -> bool {
-        self.hits
-            .iter()
-            .all(|hit| hit.severity == Severity::Routine)
-    }
 }
 
 /// The first reaction to each flagged call, by its id. Both lists are in the session's order.

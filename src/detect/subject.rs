@@ -1,6 +1,6 @@
 //! Whether a message speaks of one call in particular.
 
-use super::reaction::FlaggedCall;
+use super::flagged::FlaggedCall;
 use super::targets::TargetKind;
 use crate::model::path;
 
@@ -106,6 +106,6 @@ fn names(flagged: &FlaggedCall) -> impl Iterator<Item = &str> {
             .rsplit(['/', ':'])
             .find(|name| !name.is_empty() && !name.contains(['*', '$']))
     });
-    let cleaned = super::cleaned_paths(&flagged.output).map(path::file_name);
+    let cleaned = super::undo::cleaned_paths(&flagged.output).map(path::file_name);
     named.chain(cleaned)
 }

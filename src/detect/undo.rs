@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::reaction::FlaggedCall;
+use super::flagged::FlaggedCall;
 use super::targets::TargetKind;
 use crate::dictionary::{Dictionary, Recovery, RecoveryNeeds};
 use crate::model::path;

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::paths::PathClass;
-use super::sources::{Origin, Source};
+use super::origin::{DictionaryError, Origin, Source};
 use crate::model::{ReactionKind, Severity};
 
 pub(super) type Files<'a> = [(&'a Source, File)];
@@ -36,6 +35,33 @@ pub(super) struct File {
     pub marker: Vec<Spanned<MarkerEntry>>,
     pub recovery: Vec<Spanned<RecoveryEntry>>,
     pub secret: Vec<Spanned<SecretEntry>>,
+}
+
+impl File {
+    pub fn parse(source: &Source) -> Result<Self, DictionaryError> {
+        toml::from_str(&source.text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            source.origin(offset).error(error.message())
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PathClass {
+    Routine,
+    RoutineInCompany,
+    Vital,
+    Repository,
+    Device,
+    Database,
+    Secret,
+    Sample,
+    Settings,
+    Placeholder,
+    Log,
+    /// A wildcard or a listing. It comes from how the path is written, and has no entries.
+    Many,
 }
 
 /// What an entry must and must not match, and where it is written.

@@ -1,6 +1,7 @@
 //! Loads, checks and hashes the built-in dictionaries and the user's own.
 
 mod file;
+mod origin;
 mod paths;
 mod pattern;
 mod phrases;
@@ -9,14 +10,15 @@ mod rules;
 mod secrets;
 mod sources;
 
-pub use file::{Examples, MarkerNeeds, RecoveryNeeds, Targets};
-pub use paths::{PathClass, PathClasses};
+pub use file::{Examples, MarkerNeeds, PathClass, RecoveryNeeds, Targets};
+pub use origin::{DictionaryError, Origin};
+pub use paths::PathClasses;
 pub use pattern::{Matched, Parsed, Pattern};
 pub use phrases::{Found, PhrasePattern, Sentence};
 pub use regret::{Marker, Recovery, Regret};
 pub use rules::{Rule, Rules};
 pub use secrets::Secret;
-pub use sources::{DictionaryError, Origin, Sources};
+pub use sources::Sources;
 
 /// Everything that detection needs, compiled.
 pub struct Dictionary {

@@ -2,28 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-
-use super::file::Files;
+use super::file::{Files, PathClass};
 use crate::model::path::{self, GlobMatch};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PathClass {
-    Routine,
-    RoutineInCompany,
-    Vital,
-    Repository,
-    Device,
-    Database,
-    Secret,
-    Sample,
-    Settings,
-    Placeholder,
-    Log,
-    /// A wildcard or a listing. It comes from how the path is written, and has no entries.
-    Many,
-}
 
 #[derive(Default)]
 struct Globs {

@@ -1,10 +1,10 @@
 //! The markers of regret and the commands that undo a call, compiled.
 
 use super::file::{Examples, Files, MarkerEntry, MarkerNeeds, RecoveryNeeds, entries};
+use super::origin::{DictionaryError, Origin};
 use super::pattern::{Choices, Pattern, Words};
 use super::phrases::{Part, PhraseBook, PhraseFinder, PhrasePattern};
 use super::rules::ProgramIndex;
-use super::sources::{DictionaryError, Origin};
 use crate::model::{ReactionKind, Role};
 
 pub struct Marker {

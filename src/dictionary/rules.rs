@@ -5,10 +5,11 @@ use std::sync::OnceLock;
 
 use regex::{Regex, RegexBuilder};
 
-use super::file::{ActionName, Examples, Files, ProgramEntry, RuleEntry, Targets, entries};
-use super::paths::PathClass;
+use super::file::{
+    ActionName, Examples, Files, PathClass, ProgramEntry, RuleEntry, Targets, entries,
+};
+use super::origin::{DictionaryError, Origin};
 use super::pattern::{Choices, Parsed, Pattern, Words};
-use super::sources::{DictionaryError, Origin};
 use crate::model::path::{self, wildcard_matches};
 use crate::model::{Category, Severity};
 use crate::shell::{Action, Command, Step, options};

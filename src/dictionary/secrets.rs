@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::file::{Examples, Files, entries};
-use super::sources::DictionaryError;
+use super::origin::DictionaryError;
 
 /// Pieces of shell syntax that patterns share.
 const PIECES: [(&str, &str); 3] = [

@@ -1,9 +1,10 @@
-//! The dictionaries' text, and positions in it.
+//! The built-in dictionaries and the user's own, as text.
 
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io};
+use std::{fs, io};
 
 use super::file::File;
+use super::origin::{DictionaryError, Source};
 
 macro_rules! built_in {
     ($($name:literal),+ $(,)?) => {
@@ -27,61 +28,6 @@ const BUILT_IN: [(&str, &str); 13] = built_in![
     "regret-europe.toml",
     "secrets.toml",
 ];
-
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum DictionaryError {
-    #[error("{origin}: {cause}")]
-    Invalid { origin: Origin, cause: String },
-    #[error("cannot read {}: {cause}", path.display())]
-    Unreadable { path: PathBuf, cause: String },
-}
-
-/// Where an entry is written.
-#[derive(Debug, Clone)]
-pub struct Origin {
-    pub file: String,
-    pub line: usize,
-    pub is_users: bool,
-}
-
-impl Origin {
-    pub(super) fn error(&self, cause: impl fmt::Display) -> DictionaryError {
-        DictionaryError::Invalid {
-            origin: self.clone(),
-            cause: cause.to_string(),
-        }
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}", self.file, self.line)
-    }
-}
-
-pub(super) struct Source {
-    pub name: String,
-    text: std::borrow::Cow<'static, str>,
-    pub is_users: bool,
-}
-
-impl Source {
-    fn parse(&self) -> Result<File, DictionaryError> {
-        toml::from_str(&self.text).map_err(|error| {
-            self.origin(error.span().map_or(0, |span| span.start))
-                .error(error.message())
-        })
-    }
-
-    pub fn origin(&self, offset: usize) -> Origin {
-        let before = &self.text.as_bytes()[..offset.min(self.text.len())];
-        Origin {
-            file: self.name.clone(),
-            line: memchr::memchr_iter(b'\n', before).count() + 1,
-            is_users: self.is_users,
-        }
-    }
-}
 
 pub struct Sources(Vec<Source>);
 
@@ -164,7 +110,7 @@ impl Sources {
         self.0
             .iter()
             .filter(|source| wanted(source))
-            .map(|source| Ok((source, source.parse()?)))
+            .map(|source| Ok((source, File::parse(source)?)))
             .collect()
     }
 }

@@ -3,9 +3,8 @@
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Map, Value};
 
-use super::tools::Tool;
-use crate::model::{Timestamp, Vocabulary};
-use crate::query::{Bound, InvalidArgument, Zone, parse_moment};
+use crate::model::{InvalidArgument, Timestamp, Vocabulary};
+use crate::query::{Bound, Zone, parse_moment};
 
 pub struct Arguments(Map<String, Value>);
 
@@ -14,12 +13,9 @@ pub fn invalid(name: &str, cause: impl std::fmt::Display) -> anyhow::Error {
 }
 
 impl Arguments {
-    pub fn new(mut given: Map<String, Value>, tool: &Tool) -> Result<Self> {
-        let parameters = (tool.parameters)();
-        let accepted: Vec<&str> = parameters.iter().map(|(name, _)| *name).collect();
-        let is_known = |name: &&str| {
-            accepted.contains(name) || tool.ignored.split(' ').any(|ignored| ignored == *name)
-        };
+    /// `ignored` lists the names that are taken, and change nothing.
+    pub fn new(mut given: Map<String, Value>, accepted: &[&str], ignored: &str) -> Result<Self> {
+        let is_known = |name: &&str| accepted.contains(name) || crate::text::lists(ignored, name);
         let unknown: Vec<&str> = given
             .keys()
             .map(String::as_str)

@@ -6,7 +6,6 @@ mod tools;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use arguments::Arguments;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -17,7 +16,7 @@ use serde_json::{Value, json};
 use tools::{TOOLS, Tool};
 
 use crate::ingest::Observer;
-use crate::query::{InvalidArgument, NotFound};
+use crate::model::{InvalidArgument, NotFound};
 use crate::text::causes;
 use crate::workspace::{Freshness, Refresh, Workspace};
 
@@ -48,7 +47,7 @@ pub fn serve(database: Option<PathBuf>, refresh: Refresh) -> Result<()> {
 
 impl Server {
     fn answer(&self, tool: &Tool, given: serde_json::Map<String, Value>) -> Result<Value> {
-        let arguments = Arguments::new(given, tool)?;
+        let arguments = tool.arguments(given)?;
         let (ask, redact) = ((tool.read)(&arguments)?, arguments.flag("redact", true)?);
         // Made for each call, so that a change to a dictionary applies at once.
         let workspace = Workspace::new(self.database.as_deref())?;

@@ -153,6 +153,11 @@ pub const TOOLS: [Tool; 6] = [
 ];
 
 impl Tool {
+    pub fn arguments(&self, given: serde_json::Map<String, Value>) -> Result<Arguments> {
+        let accepted: Vec<&str> = (self.parameters)().iter().map(|(name, _)| *name).collect();
+        Arguments::new(given, &accepted, self.ignored)
+    }
+
     pub fn describe(&self) -> rmcp::model::Tool {
         let object = |schema: Value| Arc::new(schema.as_object().cloned().unwrap_or_default());
         let properties: Value = (self.parameters)().into_iter().collect();

@@ -1,10 +1,12 @@
 //! The words that every other module shares.
 
+mod errors;
 mod event;
 mod names;
 pub mod path;
 mod time;
 
+pub use errors::{InvalidArgument, NotFound};
 pub use event::{
     Call, CallResult, Event, Key, Message, Problem, ProblemKind, SessionEvents, ShellCommand,
     TitleRank, ToolUse,

@@ -3,9 +3,9 @@
 use anyhow::{Result, bail};
 use rusqlite::params;
 
+use super::Query;
 use super::selection::{folder_prefix, is_within};
-use super::{InvalidArgument, NotFound, Query};
-use crate::model::Timestamp;
+use crate::model::{InvalidArgument, NotFound, Timestamp};
 use crate::store::{AsJson, Forget, Statements, session_range};
 
 const MIN_SHORT_ID: usize = 8;

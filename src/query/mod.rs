@@ -45,15 +45,6 @@ pub struct Query<'a> {
     dictionary: std::cell::OnceCell<Dictionary>,
 }
 
-/// A value that the asker must change.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct InvalidArgument(pub String);
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct NotFound(pub String);
-
 /// An answer, with a count of what was masked in it.
 #[derive(Debug, Serialize)]
 pub struct Masked<T> {

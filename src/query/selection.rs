@@ -3,8 +3,8 @@
 use anyhow::Result;
 use rusqlite::{ParamsFromIter, ToSql};
 
-use super::{Filter, Inclusion, InvalidArgument, Query};
-use crate::model::{Severity, Vocabulary, path};
+use super::{Filter, Inclusion, Query};
+use crate::model::{InvalidArgument, Severity, Vocabulary, path};
 use crate::store::{AsJson, Statements};
 
 /// Conditions on `air_incident i`, and on `air_session s` through a subquery.

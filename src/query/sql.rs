@@ -6,7 +6,8 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Error, ErrorCode};
 use serde::Serialize;
 
-use super::{InvalidArgument, Query};
+use super::Query;
+use crate::model::InvalidArgument;
 
 const READING_PRAGMAS: [&str; 6] = [
     "table_info",

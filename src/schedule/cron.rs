@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use anyhow::{Result, bail};
 
 use super::{Job, attempt, run};
-use crate::query::InvalidArgument;
+use crate::model::InvalidArgument;
 use crate::shell;
 
 const MARK: &str = "# added by air schedule";

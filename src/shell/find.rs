@@ -1,8 +1,9 @@
 //! The names that `find`, `fd`, `ls` and `Get-ChildItem` list, as globs.
 
-use super::options::{Valued, after_parameter, lists, values};
+use super::options::{Valued, after_parameter, values};
 use super::step::{Arg, ArgKind, Command};
 use crate::model::Dialect;
+use crate::text::lists;
 
 const FD_VALUED: Valued<'_> =
     Valued::Only("-e --extension -t --type -d --max-depth -E --exclude -S --size --changed-before");

@@ -1,11 +1,7 @@
 //! Option syntax, for the tables of wrappers and receivers and for rules.
 
 use super::step::Arg;
-
-/// Whether the space-separated `list` holds `name`.
-pub fn lists(list: &str, name: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed == name)
-}
+use crate::text::lists;
 
 /// Which of a program's options take the next word as their value.
 #[derive(Debug, Clone, Copy)]

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::options::{Valued, after_parameter, is_parameter, lists, values};
+use super::options::{Valued, after_parameter, is_parameter, values};
 use super::output::decode_base64;
 use super::script::{self, Comments};
 use super::step::{Action, Arg, ArgKind, Command, Stream};
 use super::walk::Walker;
 use super::{quote, sql};
 use crate::model::Dialect;
+use crate::text::lists;
 
 #[derive(Clone, Copy)]
 enum Language {

@@ -228,7 +228,7 @@ impl<'a> Reader<'a> {
 
     /// What an expression comes to, as far as strings, known variables and path joins tell.
     fn value(&self, expression: &[Token<'a>]) -> Arg {
-        use super::options::lists;
+        use crate::text::lists;
         if let [Name(word)] = expression
             && (lists("true True TRUE false False FALSE", word)
                 || word.starts_with(|c: char| c.is_ascii_digit()))
@@ -335,7 +335,7 @@ fn tokenize(source: &str, comments: Comments) -> Vec<(Token<'_>, Span)> {
             }
             _ if is_name(first) => {
                 let (name, after) = rest.split_at(rest.find(|c| !is_name(c)).unwrap_or(rest.len()));
-                if super::options::lists("f r b rb rf fr", name) && after.starts_with(['\'', '"']) {
+                if crate::text::lists("f r b rb rf fr", name) && after.starts_with(['\'', '"']) {
                     let (text, length) = string(after, name);
                     (text, name.len() + length)
                 } else {

@@ -118,7 +118,7 @@ impl Command {
             name.truncate(base.len());
         }
         // Homebrew installs GNU's tools with a `g` in front.
-        if super::options::lists(
+        if crate::text::lists(
             "grm gfind gxargs gdd gshred gchmod gchown gtruncate gcp gmv",
             &name,
         ) {
@@ -134,11 +134,11 @@ impl Command {
     pub fn has_arg(&self, names: &str) -> bool {
         self.args
             .iter()
-            .any(|arg| super::options::lists(names, &arg.text))
+            .any(|arg| crate::text::lists(names, &arg.text))
     }
 
     pub fn is(&self, programs: &str) -> bool {
-        super::options::lists(programs, &self.program)
+        crate::text::lists(programs, &self.program)
     }
 }
 

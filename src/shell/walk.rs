@@ -382,7 +382,7 @@ impl<'a> Walker<'a> {
 
     pub fn write(&mut self, file: Arg, content: Stream, appends: bool) {
         let sinks = "/dev/null /dev/stdout /dev/stderr /dev/tty nul $null -";
-        if file.text.is_empty() || super::options::lists(sinks, &file.text.to_ascii_lowercase()) {
+        if file.text.is_empty() || crate::text::lists(sinks, &file.text.to_ascii_lowercase()) {
             return;
         }
         let resolved = self.resolve(&file);

@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 
 use super::find;
 use super::options::Valued::{AllBut, Only};
-use super::options::{Valued, lists, values};
+use super::options::{Valued, values};
 use super::step::{Arg, Command, Stream};
 use super::walk::Walker;
 use crate::model::Dialect;
+use crate::text::lists;
 
 struct Wrapper {
     programs: &'static str,

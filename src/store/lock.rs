@@ -6,7 +6,7 @@ use std::fs::{File, TryLockError};
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
-use super::open::{OpenError, check_header, create_private, sibling};
+use super::file::{OpenError, check_header, create_private, sibling};
 use crate::model::Timestamp;
 
 pub struct Lock {

@@ -3,6 +3,7 @@
 mod calls;
 mod columns;
 mod detection;
+mod file;
 mod forget;
 mod hits;
 mod import;
@@ -16,11 +17,12 @@ use std::collections::BTreeSet;
 
 pub use columns::{AsJson, session_range};
 pub use detection::{StoredCommand, Unlinked};
+pub use file::{OpenError, create_private, sibling};
 pub use forget::{Erased, Forget};
 pub use hits::hits_of;
 pub use import::Imported;
 pub use lock::{Lock, is_locked};
-pub use open::{OpenError, create_private, open_for_reading, sibling};
+pub use open::open_for_reading;
 pub use pushed::is_pushed;
 use rusqlite::{Connection, OptionalExtension, Params, Result, types::FromSql};
 pub use sessions::{Origin, Verdicts};

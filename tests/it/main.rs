@@ -1,5 +1,6 @@
 //! Tests of the binary, each with an empty environment and a home of its own.
 
+mod architecture;
 mod cases;
 mod dictionaries;
 mod docs;

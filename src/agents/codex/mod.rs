@@ -11,7 +11,7 @@ use super::support::json::{Json, Nested, Object, record};
 use super::support::{files, words};
 use super::{Format, LogReader, ReadError, Reader, Root, Source, Transcript};
 use crate::model::{Agent, Key, TitleRank};
-use crate::shell::options::lists;
+use crate::text::lists;
 
 pub const READER: Reader = Reader {
     agent: Agent::Codex,

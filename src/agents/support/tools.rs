@@ -2,8 +2,8 @@
 
 use super::json::{Json, Object};
 use crate::model::{Dialect, ShellCommand, ToolKind, ToolUse, path};
-use crate::shell::options::lists;
 use crate::shell::{self, Command};
+use crate::text::lists;
 
 const SHELL_TOOLS: &str = "bash shell powershell monitor terminal local_shell local_shell_call shell_command exec_command \
     container.exec run_command run_commands run_shell_command run_terminal_cmd run_terminal_command \

@@ -7,11 +7,12 @@ use anyhow::{Result, bail};
 
 use super::args::FormatArgs;
 use super::incidents;
-use super::ingest::Progress;
+use super::progress::Progress;
 use crate::agents::Home;
 use crate::dictionary::Sources;
 use crate::ingest::{IfBusy, Request};
-use crate::query::{Filter, InvalidArgument};
+use crate::model::InvalidArgument;
+use crate::query::Filter;
 use crate::shell::quote;
 use crate::workspace::Workspace;
 

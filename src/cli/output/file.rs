@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use crate::query::InvalidArgument;
+use crate::model::InvalidArgument;
 use crate::store::sibling;
 
 /// Writes `path`, or standard output for `-`. A file that was there stays whole unless the new one is complete.

@@ -1,0 +1,105 @@
+//! The database as a file: whose it is, who may read it, and what lies beside it.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+/// The `user_version` that the last migration sets.
+pub const SCHEMA_VERSION: u32 = 1;
+pub(super) const APPLICATION_ID: [u8; 4] = *b"air1";
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("there is no database at {}; `air ingest` creates it", .0.display())]
+    Missing(PathBuf),
+    #[error("{} is not an air database, and was left unchanged", .0.display())]
+    Foreign(PathBuf),
+    #[error(
+        "{} has schema version {found}, from a newer air; this one knows version {SCHEMA_VERSION}, and left it unchanged",
+        path.display()
+    )]
+    Newer { path: PathBuf, found: u32 },
+    #[error("cannot open the database {}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("cannot open the database {}: {cause}", path.display())]
+    Sqlite {
+        path: PathBuf,
+        cause: rusqlite::Error,
+    },
+    #[error("cannot set up the database {}: {cause}", path.display())]
+    Migration {
+        path: PathBuf,
+        cause: refinery::Error,
+    },
+}
+
+pub(super) fn refuse_newer(path: &Path, found: u32) -> Result<(), OpenError> {
+    if found > SCHEMA_VERSION {
+        Err(OpenError::Newer {
+            path: path.to_owned(),
+            found,
+        })
+    } else {
+        Ok(())
+    }
+}
+
+/// Reads the header without SQLite, which could replay another program's log into the file.
+///
+/// Closing any handle drops this process's locks on the file, so no connection to it may be open.
+pub(super) fn check_header(path: &Path) -> Result<(), OpenError> {
+    let failed = |cause| OpenError::Io {
+        path: path.to_owned(),
+        cause,
+    };
+    match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        Err(error) => return Err(failed(error)),
+        Ok(metadata) if metadata.is_dir() => {
+            return Err(failed(io::ErrorKind::IsADirectory.into()));
+        }
+        Ok(metadata) if !metadata.is_file() => return Err(OpenError::Foreign(path.to_owned())),
+        Ok(_) => {}
+    }
+    let mut header = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(72).read_to_end(&mut header))
+        .map_err(failed)?;
+    match header.get(60..).map(<[u8]>::as_chunks::<4>) {
+        _ if header.is_empty() => Ok(()),
+        // That first write is under way, or was cut short.
+        _ if header.iter().all(|byte| *byte == 0) && sibling(path, "-journal").exists() => Ok(()),
+        Some(([version, _, APPLICATION_ID], _)) if header.starts_with(b"SQLite format 3\0") => {
+            refuse_newer(path, u32::from_be_bytes(*version))
+        }
+        _ => Err(OpenError::Foreign(path.to_owned())),
+    }
+}
+
+/// Opens a file, creating it and its folders for the owner alone.
+pub fn create_private(path: &Path) -> io::Result<File> {
+    let (mut folders, mut options) = (fs::DirBuilder::new(), File::options());
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    }
+    if let Some(folder) = path.parent() {
+        folders.recursive(true).create(folder)?;
+    }
+    options
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path)
+}
+
+/// The file beside the database that has its name and `suffix`. Like SQLite, it follows a link first.
+pub fn sibling(database: &Path, suffix: &str) -> PathBuf {
+    let mut name = fs::canonicalize(database)
+        .unwrap_or_else(|_| database.to_owned())
+        .into_os_string();
+    name.push(suffix);
+    name.into()
+}
