@@ -11,6 +11,7 @@ mod ingest;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
+mod ledger;
 mod mcp;
 mod model;
 mod push;

@@ -66,7 +66,7 @@ impl<'a> Detector<'a> {
                 .shell()?
                 .invocation(call.cwd.as_deref(), call.git_branch.as_deref());
             let verdict = detect::judge(self.dictionary().ok()?, &invocation);
-            (verdict != Verdict::default()).then_some((call.key, verdict))
+            (verdict != Verdict::default()).then_some((call.keys.public, verdict))
         });
         verdicts.collect()
     }

@@ -1,42 +1,7 @@
 //! What readers find in transcripts.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Dialect, Invocation, Outcome, Role, Timestamp, ToolKind};
-
-/// Identifies a message or a call by its content, whichever file or machine it is read on.
-#[derive(
-    Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-pub struct Key(pub i64);
-
-impl Key {
-    /// The first eight bytes of the blake3 hash of `parts`.
-    pub fn of<T: AsRef<[u8]>>(parts: &[T]) -> Self {
-        let mut hasher = blake3::Hasher::new();
-        for part in parts {
-            hasher.update(part.as_ref()).update(b"\xff");
-        }
-        Self(
-            hasher
-                .finalize()
-                .as_bytes()
-                .first_chunk()
-                .map_or(0, |bytes| i64::from_be_bytes(*bytes)),
-        )
-    }
-
-    pub fn hex(self) -> String {
-        format!("{:016x}", self.0)
-    }
-
-    pub fn from_hex(text: &str) -> Option<Self> {
-        u64::from_str_radix(text, 16)
-            .ok()
-            .filter(|_| text.len() == 16)
-            .map(|bits| Self(bits.cast_signed()))
-    }
-}
+use super::{CallKeys, Dialect, Invocation, Key, Outcome, Role, Timestamp, ToolKind};
+use crate::ledger::{FileOp, Sighting};
 
 /// What was read of one session, in file order.
 #[derive(Debug, Default)]
@@ -60,8 +25,17 @@ pub enum TitleRank {
 pub enum Event {
     Message(Message),
     Call(Box<Call>),
-    /// The result of a call that was handed over earlier.
-    Result(Key, CallResult),
+    Result(Box<LateResult>),
+    /// It belongs to the latest message before it, and is erased with that.
+    Sighting(Timestamp, Box<Sighting>),
+}
+
+/// The result of a call that was handed over earlier.
+#[derive(Debug)]
+pub struct LateResult {
+    /// The call's `public` and `record` keys.
+    pub keys: [Key; 2],
+    pub result: CallResult,
 }
 
 #[derive(Debug)]
@@ -77,10 +51,7 @@ pub struct Message {
 
 #[derive(Debug)]
 pub struct Call {
-    /// The same in every copy of the call.
-    pub key: Key,
-    /// Matches the call within its session, where two stores give it different keys.
-    pub session_key: Option<Key>,
+    pub keys: CallKeys,
     pub message: Key,
     pub time: Timestamp,
     pub time_is_estimated: bool,
@@ -114,13 +85,17 @@ pub struct ShellCommand {
 #[derive(Debug, Clone)]
 pub struct CallResult {
     pub outcome: Outcome,
+    /// Of a shell. It is whole here, as it may show a file, and is cut when it is stored.
     pub output: Option<String>,
+    /// What the call's input and its result tell of files. A later result that has any replaces them all.
+    pub operations: Vec<FileOp>,
 }
 
 impl CallResult {
     pub const NONE: Self = Self {
         outcome: Outcome::Unknown,
         output: None,
+        operations: Vec::new(),
     };
 
     /// Takes what a later result knows, and keeps what it does not.
@@ -129,6 +104,9 @@ impl CallResult {
             self.outcome = later.outcome;
         }
         self.output = later.output.or(self.output.take());
+        if !later.operations.is_empty() {
+            self.operations = later.operations;
+        }
     }
 }
 

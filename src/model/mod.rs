@@ -2,15 +2,17 @@
 
 mod errors;
 mod event;
+mod key;
 mod names;
 pub mod path;
 mod time;
 
 pub use errors::{InvalidArgument, NotFound};
 pub use event::{
-    Call, CallResult, Event, Key, Message, Problem, ProblemKind, SessionEvents, ShellCommand,
-    TitleRank, ToolUse,
+    Call, CallResult, Event, LateResult, Message, Problem, ProblemKind, SessionEvents,
+    ShellCommand, TitleRank, ToolUse,
 };
+pub use key::{CallKeys, Key};
 pub use names::ToolKind;
 pub(crate) use names::vocabulary;
 pub use names::{Agent, Category, Dialect, Outcome, ReactionKind, Role, Severity};

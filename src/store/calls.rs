@@ -11,6 +11,7 @@ use crate::detect::Verdict;
 use crate::model::{Call, CallResult, Key, Outcome, Timestamp, ToolKind, ToolUse};
 use crate::text;
 
+const HIT_OUTPUT_BYTES: usize = 16 << 10;
 /// Of the output of a call that no rule matched.
 const BRIEF_OUTPUT_BYTES: usize = 1024;
 
@@ -23,13 +24,12 @@ pub(super) struct CallPosition {
 }
 
 fn kept_output(output: Option<&str>, is_hit: bool) -> Option<Cow<'_, str>> {
-    output.map(|output| {
-        if is_hit {
-            output.into()
-        } else {
-            text::head_and_tail(output, BRIEF_OUTPUT_BYTES)
-        }
-    })
+    let bytes = if is_hit {
+        HIT_OUTPUT_BYTES
+    } else {
+        BRIEF_OUTPUT_BYTES
+    };
+    output.map(|output| text::head_and_tail(output, bytes))
 }
 
 impl Writer<'_> {
@@ -49,7 +49,7 @@ impl Writer<'_> {
             message_index,
             source: Some(source),
         };
-        let twin = match call.session_key {
+        let twin = match call.keys.twin {
             Some(key) => {
                 let sql = "SELECT id FROM air_call WHERE session = ?1 AND session_key = ?2";
                 self.db.value(sql, params![session.id, key])?
@@ -80,9 +80,9 @@ impl Writer<'_> {
         // Nearly every call is new, and then the unique index is searched only once.
         if self.insert_row(position, call, verdict, None)? {
             self.added.calls += 1;
-        } else if let Some(known) = self.call_in(position.session, call.key)? {
+        } else if let Some(known) = self.call_in(position.session, call.keys.public)? {
             return Ok(Some(known));
-        } else if let Some(owner) = self.owner_of(call.key)? {
+        } else if let Some(owner) = self.owner_of(call.keys.public)? {
             self.insert_row(position, call, verdict, Some(owner))?;
             self.choose_owner(owner)?;
         }
@@ -111,8 +111,8 @@ impl Writer<'_> {
                 position.session,
                 position.n,
                 position.message_index,
-                call.key,
-                call.session_key,
+                call.keys.public,
+                call.keys.twin,
                 copy_of,
                 call.inherited,
                 verdict.may_undo,

@@ -8,7 +8,7 @@ use super::forget::session_key;
 use super::{AsJson, Statements, Writer};
 use crate::detect::{Hit, Reason, Target, Verdict};
 use crate::exchange::{Record, category_of};
-use crate::model::{Call, CallResult, Dialect, Key, ShellCommand, ToolUse};
+use crate::model::{Call, CallKeys, CallResult, Dialect, Key, ShellCommand, ToolUse};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Imported {
@@ -109,8 +109,7 @@ impl Writer<'_> {
             n += 1;
         }
         let call = Call {
-            key: record.key,
-            session_key: None,
+            keys: CallKeys::only(record.key),
             message: Key::default(),
             time: record.ts,
             time_is_estimated: record.ts_estimated,
@@ -126,7 +125,7 @@ impl Writer<'_> {
             inherited: false,
             result: CallResult {
                 outcome: record.outcome,
-                output: None,
+                ..CallResult::NONE
             },
             line: None,
         };

@@ -81,10 +81,16 @@ impl Writer<'_> {
         for event in found.events {
             match event {
                 Event::Message(message) => self.write_message(&mut session, &message)?,
-                Event::Call(call) => {
-                    self.write_call(&mut session, origin.source, &call, verdicts.get(&call.key))?
+                Event::Call(call) => self.write_call(
+                    &mut session,
+                    origin.source,
+                    &call,
+                    verdicts.get(&call.keys.public),
+                )?,
+                Event::Result(late) => {
+                    self.write_result(&mut session, late.keys[0], late.result)?
                 }
-                Event::Result(key, result) => self.write_result(&mut session, key, result)?,
+                Event::Sighting(..) => {}
             }
         }
         // Only what follows a hit can be a reaction.
@@ -139,8 +145,9 @@ impl Writer<'_> {
                 Event::Message(message) => {
                     [Some(message.key), words_key(message.time, &message.text)]
                 }
-                Event::Call(call) => [Some(call.key), call.session_key],
-                Event::Result(key, _) => [Some(*key), None],
+                Event::Call(call) => [Some(call.keys.public), call.keys.twin],
+                Event::Result(late) => late.keys.map(Some),
+                Event::Sighting(..) => [None, None],
             };
             let mut is_forgotten = false;
             for key in keys.into_iter().flatten() {

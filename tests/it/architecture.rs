@@ -55,7 +55,7 @@ fn each_module_imports_only_what_the_table_allows() {
         assert!(imports.is_subset(&above), "{module} may import from below");
         above.insert(module);
         imports.extend(
-            ["text", "model", module]
+            ["text", "ledger", "model", module]
                 .into_iter()
                 .filter(|name| above.contains(name)),
         );

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::json::Json;
 use super::tools;
 use crate::model::{
-    Agent, Call, CallResult, Event, Key, Message, Outcome, Problem, ProblemKind, Role,
+    Agent, Call, CallKeys, CallResult, Event, Key, LateResult, Message, Outcome, Problem,
+    ProblemKind, Role,
 };
 use crate::model::{SessionEvents, Timestamp, TitleRank, ToolUse, Vocabulary, path};
 use crate::text;
 
 const MAX_COMMAND_BYTES: usize = 16 << 20;
-const MAX_OUTPUT_BYTES: usize = 16 << 10;
 /// For titles, paths, names and ids.
 const MAX_FACT_BYTES: usize = 2048;
 const MAX_OPEN_CALLS: usize = 512;
@@ -41,6 +41,7 @@ struct OpenCall {
     handle: String,
     session: String,
     key: Key,
+    record: Key,
     is_shell: bool,
 }
 
@@ -354,17 +355,22 @@ impl<'a> Transcript<'a> {
             }
         };
         let content = command.unwrap_or(new.tool);
-        let key = new.key.unwrap_or_else(|| match self.time {
-            _ if is_unique(new.id) => Key::of(&[self.agent.name(), &new.handle, content]),
-            Some(time) => Key::of(&[
-                self.agent.name(),
-                &new.handle,
-                content,
-                &time.to_string(),
-                &position.to_string(),
-            ]),
-            None => self.local_key(&[&new.handle, content, &message.hex(), &position.to_string()]),
-        });
+        let key_of = |content: &str| {
+            new.key.unwrap_or_else(|| match self.time {
+                _ if is_unique(new.id) => Key::of(&[self.agent.name(), &new.handle, content]),
+                Some(time) => Key::of(&[
+                    self.agent.name(),
+                    &new.handle,
+                    content,
+                    &time.to_string(),
+                    &position.to_string(),
+                ]),
+                None => {
+                    self.local_key(&[&new.handle, content, &message.hex(), &position.to_string()])
+                }
+            })
+        };
+        let (key, record) = (key_of(content), key_of(new.tool));
         self.bytes += content.len() + EVENT_BYTES;
         let is_shell = command.is_some();
         let open_calls = &mut self.memory.open_calls;
@@ -376,6 +382,7 @@ impl<'a> Transcript<'a> {
                 handle: fact(&new.handle),
                 session: self.memory.session.clone(),
                 key,
+                record,
                 is_shell,
             });
         }
@@ -388,8 +395,12 @@ impl<'a> Transcript<'a> {
             own => own.or_else(|| self.memory.cwd.clone()),
         };
         let call = Call {
-            key,
-            session_key: new.session_key,
+            keys: CallKeys {
+                public: key,
+                record,
+                twin: new.session_key,
+                former: Vec::new(),
+            },
             message,
             time: self.nearest_time(),
             time_is_estimated: self.time.is_none(),
@@ -431,7 +442,12 @@ impl<'a> Transcript<'a> {
         let Some(index) = self.open_call(handle) else {
             return;
         };
-        let OpenCall { key, is_shell, .. } = self.memory.open_calls[index];
+        let OpenCall {
+            key,
+            record,
+            is_shell,
+            ..
+        } = self.memory.open_calls[index];
         let session = Self::index_of(&mut self.batch, &self.memory.open_calls[index].session);
         if outcome != Outcome::Unknown {
             self.memory.open_calls.remove(index);
@@ -441,15 +457,18 @@ impl<'a> Transcript<'a> {
             .filter(|output| !output.trim().is_empty());
         let result = CallResult {
             outcome,
-            output: output
-                .map(|output| text::head_and_tail(&output, MAX_OUTPUT_BYTES).into_owned()),
+            output: output.map(Cow::into_owned),
+            operations: Vec::new(),
         };
         self.bytes += result.output.as_ref().map_or(0, String::len);
         match self.event(session, key) {
             Some(Event::Call(call)) => call.result.update(result),
             _ => self.batch.sessions[session]
                 .events
-                .push(Event::Result(key, result)),
+                .push(Event::Result(Box::new(LateResult {
+                    keys: [key, record],
+                    result,
+                }))),
         }
     }
 

@@ -1,0 +1,124 @@
+//! What is known of one file at one moment.
+
+use serde::{Deserialize, Serialize};
+
+/// A larger content is measured, but not kept.
+pub const MAX_CONTENT_BYTES: usize = 8 << 20;
+
+/// `B` holds the bytes: a `Blob` on the way into the store, and a reference to one on the way out.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub enum Content<B = Blob> {
+    #[default]
+    Unknown,
+    /// There was no such file.
+    Absent,
+    /// The file was there, and none of it was shown.
+    Present,
+    Seen {
+        bytes: B,
+        extent: Extent,
+        fidelity: Fidelity,
+    },
+}
+
+/// How much of the file was shown.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Extent {
+    #[default]
+    Whole,
+    /// Whole lines that follow each other in the file.
+    Window {
+        /// Counted from 1. None if the window could lie anywhere.
+        first_line: Option<u32>,
+        /// Of the file, if it was told or the window reached the end.
+        total_lines: Option<u32>,
+    },
+}
+
+/// What a tool hid when it showed the bytes. The default hides nothing.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Fidelity {
+    /// The file may have CRLF where the bytes have LF.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hides_line_ends: bool,
+    /// The file may lack the newline that the bytes end with.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hides_final_newline: bool,
+    /// Long lines were cut, or bytes were replaced, so this is a likeness and no copy.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_altered: bool,
+}
+
+pub type ContentHash = [u8; 32];
+
+/// Bytes with their measures, which are taken on the worker that found them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Blob {
+    bytes: Vec<u8>,
+    hash: ContentHash,
+    lines: u32,
+}
+
+impl Blob {
+    pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
+        let bytes = bytes.into();
+        let is_open = bytes.last().is_some_and(|last| *last != b'\n');
+        let lines = memchr::memchr_iter(b'\n', &bytes).count() + usize::from(is_open);
+        Self {
+            hash: blake3::hash(&bytes).into(),
+            lines: lines.try_into().unwrap_or(u32::MAX),
+            bytes,
+        }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn hash(&self) -> &ContentHash {
+        &self.hash
+    }
+
+    pub fn lines(&self) -> u32 {
+        self.lines
+    }
+}
+
+impl Content {
+    /// The whole file, byte for byte.
+    pub fn exact(bytes: impl Into<Vec<u8>>) -> Self {
+        Self::seen(bytes, Extent::Whole, Fidelity::default())
+    }
+
+    pub fn seen(bytes: impl Into<Vec<u8>>, extent: Extent, fidelity: Fidelity) -> Self {
+        Self::Seen {
+            bytes: Blob::new(bytes),
+            extent,
+            fidelity,
+        }
+    }
+}
+
+impl<B> Content<B> {
+    pub fn bytes(&self) -> Option<&B> {
+        match self {
+            Self::Seen { bytes, .. } => Some(bytes),
+            _ => None,
+        }
+    }
+
+    /// The bytes, if they are all of the file.
+    pub fn whole(&self) -> Option<&B> {
+        self.bytes().filter(|_| {
+            matches!(
+                self,
+                Self::Seen {
+                    extent: Extent::Whole,
+                    ..
+                }
+            )
+        })
+    }
+}
