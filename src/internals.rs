@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use crate::agents::{self, Format, Memory, Transcript, repair};
 use crate::detect;
 use crate::dictionary::{Dictionary, Sources};
+use crate::ledger::{self, Edit, LineChanges};
 use crate::model::{Dialect, Invocation, Role, Timestamp, Vocabulary};
 use crate::redact::Redactor;
 
@@ -45,6 +46,22 @@ pub fn is_marked(text: &str) -> bool {
 
 pub fn mask(text: &str) -> String {
     REDACTOR.with(|redactor| redactor.mask(text))
+}
+
+/// Reads `text` as a patch, a diff and numbered lines, and applies what it finds to `file`. Gives the number of edits that fit.
+pub fn apply_changes(text: &str, file: &[u8]) -> usize {
+    ledger::numbered_lines(text);
+    let patched = ledger::patch_operations(text, str::to_owned)
+        .into_iter()
+        .filter_map(|operation| Edit::decode(operation.edits?.bytes()).ok());
+    let printed = ledger::parse_diff(text)
+        .into_iter()
+        .filter_map(|diff| diff.hunks);
+    patched
+        .chain(printed)
+        .inspect(|edits| drop(LineChanges::of(edits)))
+        .filter(|edits| ledger::apply(file, edits).is_ok())
+        .count()
 }
 
 /// Recognises a file and reads it, without a database. Gives the number of events.

@@ -21,6 +21,15 @@ pub enum Edit {
         old: String,
         new: String,
     },
+    /// The next hunk lies at or after the next line with this text, whatever its indent.
+    Seek {
+        text: String,
+    },
+    /// A hunk at the end of the file.
+    LastLines {
+        old: String,
+        new: String,
+    },
     /// Whole lines, put before this line, counted from 1.
     Insert {
         line: u32,
@@ -32,6 +41,24 @@ pub enum Edit {
 }
 
 impl Edit {
+    /// The text that it expects, and the text that it leaves.
+    pub fn sides(&self) -> (&str, &str) {
+        match self {
+            Self::Replace { old, new, .. }
+            | Self::Hunk { old, new, .. }
+            | Self::LastLines { old, new } => (old, new),
+            Self::Insert { text, .. } | Self::Append { text } => ("", text),
+            Self::Seek { .. } => ("", ""),
+        }
+    }
+
+    pub(super) fn is_hunk(&self) -> bool {
+        matches!(
+            self,
+            Self::Hunk { .. } | Self::Seek { .. } | Self::LastLines { .. }
+        )
+    }
+
     /// Edits quote the file, so they are kept, and erased, like any other content.
     pub fn encode(edits: &[Self]) -> Blob {
         Blob::new(serde_json::to_vec(edits).unwrap_or_default())

@@ -2,10 +2,22 @@
 //!
 //! Everything here is pure. Readers and the shell make operations, the store keeps them, and detection and recovery use them.
 
+mod apply;
+mod changes;
 mod content;
+mod diff;
 mod edit;
+mod numbered;
 mod operation;
+mod patch;
+#[cfg(test)]
+mod tests;
 
+pub use apply::{Misfit, apply, has_crlf, with_crlf};
+pub use changes::LineChanges;
 pub use content::{Blob, Content, ContentHash, Extent, Fidelity, MAX_CONTENT_BYTES};
+pub use diff::{FileDiff, parse_diff, parse_hunks};
 pub use edit::Edit;
+pub use numbered::{NumberedLines, numbered_lines};
 pub use operation::{FileAction, FileOp, Sighting, Witness};
+pub use patch::patch_operations;

@@ -1,0 +1,224 @@
+//! Applies edits to a file's bytes, and refuses those that do not fit.
+
+use std::borrow::Cow;
+
+use memchr::memmem;
+
+use super::content::MAX_CONTENT_BYTES;
+use super::edit::Edit;
+
+/// The file is not the one that the edit was made to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Misfit {
+    #[error("the text that it replaces is not there")]
+    NotFound,
+    #[error("the text that it replaces is there more than once")]
+    Ambiguous,
+    #[error("the text that it replaces is not at line {0}")]
+    NotAtLine(u32),
+    #[error("the result is too large to keep")]
+    TooLarge,
+}
+
+/// The file after the edits of one operation. In a file with CRLF, text with LF gets CRLF, as the tools do it.
+pub fn apply(file: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Misfit> {
+    let mut file = Cow::Borrowed(file);
+    // Hunks count lines in the file as they found it, so each run of them is one pass.
+    for run in edits.chunk_by(|a, b| a.is_hunk() && b.is_hunk()) {
+        file = Cow::Owned(match run {
+            [Edit::Replace { old, new, all }] => replace(&file, old, new, *all)?,
+            [Edit::Append { text }] => [&file, text.as_bytes()].concat(),
+            [Edit::Insert { line, text }] => insert(&file, *line, text)?,
+            hunks => apply_hunks(&file, hunks)?,
+        });
+        if file.len() > MAX_CONTENT_BYTES {
+            return Err(Misfit::TooLarge);
+        }
+    }
+    Ok(file.into_owned())
+}
+
+/// Whether it has line ends, and all are CRLF.
+pub fn has_crlf(bytes: &[u8]) -> bool {
+    let mut ends = memchr::memchr_iter(b'\n', bytes).peekable();
+    ends.peek().is_some() && ends.all(|end| bytes[..end].ends_with(b"\r"))
+}
+
+pub fn with_crlf(bytes: &[u8]) -> Vec<u8> {
+    let mut converted = Vec::with_capacity(bytes.len());
+    for byte in bytes {
+        if *byte == b'\n' && !converted.ends_with(b"\r") {
+            converted.push(b'\r');
+        }
+        converted.push(*byte);
+    }
+    converted
+}
+
+fn ended<'a>(text: &'a str, is_crlf: bool) -> Cow<'a, [u8]> {
+    match is_crlf {
+        true => Cow::Owned(with_crlf(text.as_bytes())),
+        false => Cow::Borrowed(text.as_bytes()),
+    }
+}
+
+fn replace(file: &[u8], old: &str, new: &str, all: bool) -> Result<Vec<u8>, Misfit> {
+    if old.is_empty() {
+        return file.is_empty().then(|| new.into()).ok_or(Misfit::Ambiguous);
+    }
+    let is_crlf = has_crlf(file);
+    let (old, new) = (ended(old, is_crlf), ended(new, is_crlf));
+    let (mut result, mut done) = (Vec::with_capacity(file.len()), 0);
+    for start in memmem::find_iter(file, &*old) {
+        if done > 0 && !all {
+            return Err(Misfit::Ambiguous);
+        }
+        if result.len() > MAX_CONTENT_BYTES {
+            return Err(Misfit::TooLarge);
+        }
+        result.extend_from_slice(&file[done..start]);
+        result.extend_from_slice(&new);
+        done = start + old.len();
+    }
+    result.extend_from_slice(&file[done..]);
+    (done > 0).then_some(result).ok_or(Misfit::NotFound)
+}
+
+fn insert(file: &[u8], line: u32, text: &str) -> Result<Vec<u8>, Misfit> {
+    let mut pass = Pass::new(file);
+    let start = pass.start_of(line)?;
+    let is_open = start > 0 && !file[..start].ends_with(b"\n");
+    let text = if is_open {
+        format!("\n{text}")
+    } else {
+        text.to_owned()
+    };
+    pass.swap(start, 0, &ended(&text, has_crlf(file)));
+    Ok(pass.finish())
+}
+
+fn apply_hunks(file: &[u8], hunks: &[Edit]) -> Result<Vec<u8>, Misfit> {
+    let is_crlf = has_crlf(file);
+    // Hunks without numbers come from `apply_patch`, which ends every file with a newline.
+    let is_numbered = hunks
+        .iter()
+        .any(|hunk| matches!(hunk, Edit::Hunk { line: Some(_), .. }));
+    let file = match is_numbered || file.is_empty() || file.ends_with(b"\n") {
+        true => Cow::Borrowed(file),
+        false => Cow::Owned([file, &ended("\n", is_crlf)].concat()),
+    };
+    let mut pass = Pass::new(&file);
+    for hunk in hunks {
+        match hunk {
+            Edit::Hunk {
+                line: Some(line),
+                old,
+                new,
+            } => {
+                let start = pass.start_of(*line)?;
+                let rest = &file[start..];
+                // A diff that shows the file's own line ends is taken as it is.
+                let convert = is_crlf
+                    && !old.contains('\r')
+                    && !new.contains('\r')
+                    && !(rest.starts_with(old.as_bytes()) && old.contains('\n'));
+                let (old, new) = (ended(old, convert), ended(new, convert));
+                let is_open = |text: &[u8]| text.last().is_some_and(|last| *last != b'\n');
+                let must_end = is_open(&old) || is_open(&new);
+                if !rest.starts_with(&old) || (must_end && rest.len() > old.len()) {
+                    return Err(Misfit::NotAtLine(*line));
+                }
+                pass.swap(start, old.len(), &new);
+            }
+            Edit::Hunk {
+                line: None,
+                old,
+                new,
+            } => {
+                let old = ended(old, is_crlf);
+                let start = pass.find_lines(&old)?;
+                pass.swap(start, old.len(), &ended(new, is_crlf));
+            }
+            Edit::LastLines { old, new } => {
+                let old = ended(old, is_crlf);
+                let before = file[pass.done..]
+                    .strip_suffix(&*old)
+                    .ok_or(Misfit::NotFound)?;
+                pass.swap(pass.done + before.len(), old.len(), &ended(new, is_crlf));
+            }
+            Edit::Seek { text } => pass.seek(text)?,
+            Edit::Replace { .. } | Edit::Insert { .. } | Edit::Append { .. } => {}
+        }
+    }
+    Ok(pass.finish())
+}
+
+/// One walk through a file, which never goes back.
+struct Pass<'a> {
+    file: &'a [u8],
+    result: Vec<u8>,
+    done: usize,
+    /// The number of the line that starts at `done`.
+    line: usize,
+}
+
+impl<'a> Pass<'a> {
+    fn new(file: &'a [u8]) -> Self {
+        Self {
+            file,
+            result: Vec::with_capacity(file.len()),
+            done: 0,
+            line: 1,
+        }
+    }
+
+    fn lines(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.file[self.done..].split_inclusive(|byte| *byte == b'\n')
+    }
+
+    fn start_of(&self, line: u32) -> Result<usize, Misfit> {
+        let misfit = Misfit::NotAtLine(line);
+        let skipped = (line as usize).checked_sub(self.line).ok_or(misfit)?;
+        let mut lines = self.lines();
+        (0..skipped).try_fold(self.done, |start, _| {
+            Ok(start + lines.next().ok_or(misfit)?.len())
+        })
+    }
+
+    fn find_lines(&self, lines: &[u8]) -> Result<usize, Misfit> {
+        let rest = &self.file[self.done..];
+        if rest.starts_with(lines) {
+            return Ok(self.done);
+        }
+        let found = memmem::find(rest, &[b"\n", lines].concat());
+        found
+            .map(|newline| self.done + newline + 1)
+            .ok_or(Misfit::NotFound)
+    }
+
+    fn seek(&mut self, text: &str) -> Result<(), Misfit> {
+        let mut start = self.done;
+        for line in self.lines() {
+            if line.trim_ascii() == text.as_bytes() {
+                // Some tools let the next hunk begin with this line, so it is not passed.
+                self.swap(start, 0, b"");
+                return Ok(());
+            }
+            start += line.len();
+        }
+        Err(Misfit::NotFound)
+    }
+
+    fn swap(&mut self, start: usize, length: usize, new: &[u8]) {
+        let end = start + length;
+        self.result.extend_from_slice(&self.file[self.done..start]);
+        self.result.extend_from_slice(new);
+        self.line += memchr::memchr_iter(b'\n', &self.file[self.done..end]).count();
+        self.done = end;
+    }
+
+    fn finish(mut self) -> Vec<u8> {
+        self.result.extend_from_slice(&self.file[self.done..]);
+        self.result
+    }
+}

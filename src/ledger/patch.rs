@@ -1,0 +1,153 @@
+//! The `apply_patch` format, which starts with `*** Begin Patch`.
+
+use super::content::Content;
+use super::edit::Edit;
+use super::operation::{FileAction, FileOp};
+
+/// What the patches in `text` ask for. Text around them, such as a here-document's, is skipped.
+///
+/// `resolve` makes a path absolute. A file whose part is cut or malformed is listed without its content.
+pub fn patch_operations(text: &str, resolve: impl Fn(&str) -> String) -> Vec<FileOp> {
+    let mut operations = Vec::new();
+    let mut section: Option<(Header<'_>, Vec<&str>)> = None;
+    let mut is_inside = false;
+    for line in text.lines() {
+        if !is_inside {
+            is_inside = line.trim_end().ends_with("*** Begin Patch");
+            continue;
+        }
+        let header = Header::parse(line);
+        is_inside = !line.starts_with("*** End Patch");
+        if header.is_none() && is_inside {
+            section.iter_mut().for_each(|(_, body)| body.push(line));
+        } else if let Some((done, body)) =
+            std::mem::replace(&mut section, header.map(|header| (header, Vec::new())))
+        {
+            operations.extend(done.operations(&body, true, &resolve));
+        }
+    }
+    if let Some((cut, body)) = section {
+        operations.extend(cut.operations(&body, false, &resolve));
+    }
+    operations
+}
+
+enum Header<'a> {
+    Add(&'a str),
+    Update(&'a str),
+    Delete(&'a str),
+}
+
+impl<'a> Header<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        let (verb, path) = line.strip_prefix("*** ")?.split_once(" File:")?;
+        let path = Some(path.trim()).filter(|path| !path.is_empty())?;
+        match verb {
+            "Add" => Some(Self::Add(path)),
+            "Update" => Some(Self::Update(path)),
+            "Delete" => Some(Self::Delete(path)),
+            _ => None,
+        }
+    }
+
+    fn operations(
+        &self,
+        body: &[&str],
+        is_complete: bool,
+        resolve: impl Fn(&str) -> String,
+    ) -> Vec<FileOp> {
+        let blank_lines = body.iter().rev().take_while(|line| line.is_empty()).count();
+        let body = &body[..body.len() - blank_lines];
+        match *self {
+            Self::Delete(path) => vec![FileOp::new(resolve(path), FileAction::Delete)],
+            Self::Add(path) => {
+                let text = added_text(body).filter(|_| is_complete);
+                let after = text.map_or(Content::Present, Content::exact);
+                vec![FileOp::write(resolve(path), Content::Unknown, after)]
+            }
+            Self::Update(path) => {
+                let to = body
+                    .first()
+                    .and_then(|line| line.strip_prefix("*** Move to:"));
+                let body = &body[usize::from(to.is_some())..];
+                let edit = match chunks(body).filter(|_| is_complete) {
+                    Some(edits) if edits.is_empty() => None,
+                    Some(edits) => Some(FileOp::edit(resolve(path), &edits)),
+                    None => Some(FileOp::new(resolve(path), FileAction::Edit)),
+                };
+                let moved = to.map(|to| {
+                    let to = resolve(to.trim());
+                    FileOp::new(resolve(path), FileAction::Move { to })
+                });
+                edit.into_iter().chain(moved).collect()
+            }
+        }
+    }
+}
+
+fn added_text(body: &[&str]) -> Option<String> {
+    let lines = body
+        .iter()
+        .map(|line| Some(format!("{}\n", line.strip_prefix('+')?)));
+    lines.collect()
+}
+
+fn chunks(body: &[&str]) -> Option<Vec<Edit>> {
+    let mut edits = Vec::new();
+    let mut chunk = Chunk::default();
+    for line in body {
+        if let Some(anchor) = line.strip_prefix("@@") {
+            edits.extend(std::mem::take(&mut chunk).finish());
+            let anchor = anchor.trim();
+            if !anchor.is_empty() {
+                edits.push(Edit::Seek {
+                    text: anchor.to_owned(),
+                });
+            }
+        } else if line.trim_end() == "*** End of File" {
+            let Chunk { old, new } = std::mem::take(&mut chunk);
+            edits.push(Edit::LastLines { old, new });
+        } else {
+            chunk.push(line)?;
+        }
+    }
+    edits.extend(chunk.finish());
+    Some(edits)
+}
+
+#[derive(Default)]
+struct Chunk {
+    old: String,
+    new: String,
+}
+
+impl Chunk {
+    fn push(&mut self, line: &str) -> Option<()> {
+        let sign = line.bytes().next().unwrap_or(b' ');
+        if !b" +-".contains(&sign) {
+            return None;
+        }
+        let text = [line.get(1..).unwrap_or_default(), "\n"];
+        if sign != b'+' {
+            self.old.extend(text);
+        }
+        if sign != b'-' {
+            self.new.extend(text);
+        }
+        Some(())
+    }
+
+    /// Lines that are added without any context go to the end of the file.
+    fn finish(self) -> Option<Edit> {
+        let Self { old, new } = self;
+        match (old.is_empty(), new.is_empty()) {
+            (true, true) => None,
+            (true, false) => Some(Edit::LastLines { old, new }),
+            (false, _) => Some(Edit::Hunk {
+                line: None,
+                old,
+                new,
+            }),
+        }
+    }
+}
