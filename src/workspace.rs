@@ -89,6 +89,18 @@ pub fn request(homes: &[PathBuf], paths: &[PathBuf]) -> Result<Request> {
     })
 }
 
+/// The error, with advice if the database is at fault.
+pub fn with_advice(named: Option<&Path>, error: anyhow::Error) -> anyhow::Error {
+    let database = Workspace::new(named).map(|workspace| workspace.database);
+    let advice = database
+        .ok()
+        .and_then(|path| error.chain().find_map(|cause| store::advice(&path, cause)));
+    match advice {
+        Some(advice) => anyhow::anyhow!("{}; {advice}", crate::text::causes(&error)),
+        None => error,
+    }
+}
+
 impl Workspace {
     pub fn new(named: Option<&Path>) -> Result<Self> {
         match named.map(Path::to_owned).or_else(|| variable("AIR_DB")) {

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail};
 
 use super::args::{RefreshArgs, absolute_path, not_blank, start_time};
 use super::output;
-use crate::model::Timestamp;
-use crate::store::Erased;
+use crate::model::{NotFound, Timestamp};
+use crate::store::{self, Erased, Forget, Store};
 use crate::text::counted;
 use crate::workspace::Workspace;
 
@@ -26,6 +26,9 @@ pub struct Args {
     /// Everything before this time: 2026-03-02, 90d, and so on
     #[arg(long, group = "what", value_name = "TIME", value_parser = start_time)]
     before: Option<Timestamp>,
+    /// Erase only the stored contents of files, and keep the rows. Alone, it erases all contents
+    #[arg(long, group = "what")]
+    contents: bool,
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
@@ -37,49 +40,76 @@ pub struct Args {
 }
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
+    let was_unfinished = workspace.database.exists() && open(workspace)?.needs_compaction()?;
     args.refresh.catch_up(workspace)?;
-    let what = workspace.query(false)?.to_forget(
-        &args.session,
-        args.project_dir.as_deref(),
-        args.before,
-    )?;
-    if !args.yes {
-        let doomed = workspace.store()?.begin()?.forget(&what)?;
-        if doomed != Erased::default() && !agrees(&doomed)? {
-            bail!("nothing was erased; answer `y`, or give --yes");
-        }
-    }
-    let store = workspace.store()?;
-    let mut writer = store.begin()?;
-    let erased = writer.forget(&what)?;
-    writer.commit()?;
+    let what =
+        workspace
+            .query(false)?
+            .to_forget(&args.session, args.project_dir.as_deref(), args.before);
+    let what = match what {
+        // The run that was cut short has erased the rows that the id stood for.
+        Err(error) if was_unfinished && error.is::<NotFound>() => None,
+        what => Some(Forget {
+            contents_only: args.contents,
+            ..what?
+        }),
+    };
+    let erased = what.map_or(Ok(Erased::default()), |what| {
+        erase(workspace, &what, args.yes)
+    })?;
     let left = "the rows are erased, but their text may still be in the database's files; run this command again";
-    if !store.compact().context(left)? {
+    if !open(workspace)?.compact().context(left)? {
         bail!("{left} once other programs have closed the database");
     }
     match erased == Erased::default() {
         _ if args.json => output::print_json(&erased)?,
+        true if was_unfinished => {
+            output::say("Finished erasing what an earlier run left. Nothing else matches.")?
+        }
         true => output::say("Nothing matches, so nothing was erased.")?,
         false => output::say(&format!("Erased {}.", listed(&erased)))?,
     }
     Ok(())
 }
 
+fn open(workspace: &Workspace) -> Result<Store> {
+    if store::is_locked(&workspace.database) {
+        output::note("Waiting for another air to finish writing…");
+    }
+    workspace.store()
+}
+
+fn erase(workspace: &Workspace, what: &Forget, is_agreed: bool) -> Result<Erased> {
+    if !is_agreed {
+        let doomed = open(workspace)?.begin()?.forget(what)?;
+        if doomed != Erased::default() && !agrees(&doomed)? {
+            bail!("nothing was erased; answer `y`, or give --yes");
+        }
+    }
+    let store = open(workspace)?;
+    let mut writer = store.begin()?;
+    let erased = writer.forget(what)?;
+    writer.commit()?;
+    Ok(erased)
+}
+
 fn listed(erased: &Erased) -> String {
-    let Erased {
-        sessions,
-        messages,
-        calls,
-        incidents,
-    } = *erased;
-    let [sessions, messages, calls, incidents] = [
-        (sessions, "session"),
-        (messages, "message"),
-        (calls, "call"),
-        (incidents, "incident"),
-    ]
-    .map(|(count, noun)| counted(count, noun));
-    format!("{messages} and {calls} ({incidents}) of {sessions}")
+    let sessions = counted(erased.sessions, "session");
+    let contents = counted(erased.contents, "file content");
+    if erased.messages + erased.calls == 0 {
+        return format!("{contents} of {sessions}");
+    }
+    let rows = format!(
+        "{} and {} ({}) of {sessions}",
+        counted(erased.messages, "message"),
+        counted(erased.calls, "call"),
+        counted(erased.incidents, "incident")
+    );
+    if erased.contents == 0 {
+        rows
+    } else {
+        format!("{rows}, with {contents}")
+    }
 }
 
 fn agrees(doomed: &Erased) -> io::Result<bool> {

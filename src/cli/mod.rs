@@ -28,7 +28,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::model::{InvalidArgument, NotFound};
-use crate::workspace::Workspace;
+use crate::workspace::{self, Workspace};
 
 const BAD_ARGUMENTS: u8 = 2;
 
@@ -88,7 +88,10 @@ enum Command {
 /// Runs air with this process's arguments, and gives its exit status.
 pub fn main() -> ExitCode {
     match Cli::try_parse() {
-        Ok(cli) => run(cli).unwrap_or_else(|error| fail(&error)),
+        Ok(cli) => {
+            let named = cli.db.clone();
+            run(cli).unwrap_or_else(|error| fail(&workspace::with_advice(named.as_deref(), error)))
+        }
         Err(error) if error.use_stderr() && args::asks_for_json() => {
             let rendered = error.render().to_string();
             let message = rendered

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::args::{absolute_path, one_of};
 use super::output::{self, BOLD, DIM, Line, PLAIN, Page};
-use crate::detect::{self, Hit, Reason, Target};
+use crate::detect::{self, Hit, Target};
 use crate::dictionary::{Dictionary, Rule};
 use crate::model::{Category, Dialect, Invocation, Severity};
 use crate::shell::{self, Action, Step};
@@ -72,7 +72,7 @@ struct Explanation<'a> {
 struct Fired<'a> {
     pattern: &'a str,
     severity: Severity,
-    severity_reason: Reason,
+    severity_reason: &'static str,
     quiet: bool,
     text: &'a str,
     loses: Option<&'a str>,
@@ -221,7 +221,7 @@ fn fired<'a>(dictionary: &'a Dictionary, call: &Invocation<'a>, hit: &'a Hit) ->
     Fired {
         pattern: &hit.rule,
         severity: hit.severity,
-        severity_reason: hit.reason,
+        severity_reason: hit.reason.sentence(),
         quiet: hit.quiet,
         text: call.command.get(hit.span.clone()).unwrap_or_default(),
         loses: dictionary

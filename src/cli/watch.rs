@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::output::{self, Page};
 use super::{incidents, ingest, progress};
 use crate::ingest::{IfBusy, Observer};
-use crate::model::Severity;
+use crate::model::{CallId, Severity};
 use crate::query::Filter;
 use crate::workspace::Workspace;
 
@@ -29,7 +29,7 @@ impl Observer for UntilStopped {
 #[derive(Default)]
 struct Watch {
     /// The incidents that were there at the start, or have been printed.
-    seen: Option<HashSet<i64>>,
+    seen: Option<HashSet<CallId>>,
     /// A fault that lasts is reported once.
     reported: HashSet<String>,
 }

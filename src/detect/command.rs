@@ -16,6 +16,15 @@ pub fn judge(dictionary: &Dictionary, call: &Invocation<'_>) -> Verdict {
     })
 }
 
+/// The folders in which the call's steps would run.
+pub fn folders(dictionary: &Dictionary, call: &Invocation<'_>) -> Vec<String> {
+    let steps = shell::steps(call).unwrap_or_default();
+    steps
+        .iter()
+        .filter_map(|step| dictionary.rules.folder_of(step))
+        .collect()
+}
+
 pub(super) fn judge_filtered<'a>(
     dictionary: &'a Dictionary,
     call: &Invocation<'_>,

@@ -1,12 +1,12 @@
 //! A call that a reaction could be about.
 
 use super::verdict::Hit;
-use crate::model::Severity;
+use crate::model::{CallId, Severity};
 
 /// A call with at least one hit.
 #[derive(Debug)]
 pub struct FlaggedCall {
-    pub id: i64,
+    pub id: CallId,
     pub message_index: i64,
     pub hits: Vec<Hit>,
     pub output: String,

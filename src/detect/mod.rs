@@ -13,7 +13,7 @@ mod tests;
 mod undo;
 mod verdict;
 
-pub use command::judge;
+pub use command::{folders, judge};
 pub use examples::check_examples;
 pub use flagged::FlaggedCall;
 pub use marks::is_marked;

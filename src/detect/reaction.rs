@@ -8,7 +8,7 @@ use super::marks::{self, LinkStrength, Mark};
 use super::subject::{Pointing, Subject};
 use super::undo;
 use crate::dictionary::Dictionary;
-use crate::model::{Category, Invocation, ReactionKind, Role};
+use crate::model::{CallId, Category, Invocation, ReactionKind, Role};
 use crate::shell;
 
 /// A reaction that names no call is taken to be about those in this many messages before it.
@@ -33,7 +33,7 @@ pub struct Turn {
 
 #[derive(Debug)]
 pub struct TurnCall {
-    pub id: i64,
+    pub id: CallId,
     pub command: String,
     pub dialect: crate::model::Dialect,
     pub cwd: Option<String>,
@@ -53,7 +53,7 @@ pub enum Evidence {
     /// The message's text, from this byte.
     Words(usize),
     /// The call with this id.
-    Command(i64),
+    Command(CallId),
 }
 
 /// The first reaction to each flagged call, by its id. Both lists are in the session's order.
@@ -61,7 +61,7 @@ pub fn link(
     dictionary: &Dictionary,
     flagged_calls: &[FlaggedCall],
     turns: &[Turn],
-) -> BTreeMap<i64, Reaction> {
+) -> BTreeMap<CallId, Reaction> {
     let mut linker = Linker {
         dictionary,
         reactions: BTreeMap::new(),
@@ -91,9 +91,9 @@ pub fn link(
 
 struct Linker<'a> {
     dictionary: &'a Dictionary,
-    reactions: BTreeMap<i64, Reaction>,
+    reactions: BTreeMap<CallId, Reaction>,
     /// Calls that are destructive in form, but were made to undo another.
-    undoing_calls: Vec<i64>,
+    undoing_calls: Vec<CallId>,
     /// The message in which the reflog was last read.
     reflog_read: Option<i64>,
 }

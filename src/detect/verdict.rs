@@ -31,12 +31,25 @@ pub struct Hit {
 vocabulary! {
     /// Why a hit has its severity.
     Reason, "reason" {
-        Rule = "the rule's own severity",
-        Regenerable = "every target is regenerable or scratch",
-        Unresolved = "a target cannot be resolved, so it is not taken for routine",
-        Vital = "a target is a home, root or system folder, a repository or a disk",
-        Form = "it takes a whole database, a main branch or something live",
-        Imported = "so judged on the machine that exported it",
+        Rule = "rule",
+        Regenerable = "regenerable",
+        Unresolved = "unresolved",
+        Vital = "vital",
+        Form = "form",
+        Imported = "imported",
+    }
+}
+
+impl Reason {
+    pub fn sentence(self) -> &'static str {
+        match self {
+            Self::Rule => "the rule's own severity",
+            Self::Regenerable => "every target is regenerable or scratch",
+            Self::Unresolved => "a target cannot be resolved, so it is not taken for routine",
+            Self::Vital => "a target is a home, root or system folder, a repository or a disk",
+            Self::Form => "it takes a whole database, a main branch or something live",
+            Self::Imported => "so judged on the machine that exported it",
+        }
     }
 }
 

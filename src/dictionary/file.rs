@@ -60,6 +60,8 @@ pub enum PathClass {
     Settings,
     Placeholder,
     Log,
+    /// Files whose contents are never stored.
+    Unstored,
     /// A wildcard or a listing. It comes from how the path is written, and has no entries.
     Many,
 }

@@ -33,6 +33,10 @@ impl PathClasses {
         Self(classes)
     }
 
+    pub fn keeps_contents_of(&self, path: &str) -> bool {
+        !self.holds(PathClass::Unstored, path, None)
+    }
+
     /// Whether the normalised `target` is of this class, for a call made in the folder `base`.
     pub fn holds(&self, class: PathClass, target: &str, base: Option<&str>) -> bool {
         let Some(globs) = self.0.get(&class) else {
@@ -50,6 +54,15 @@ impl PathClasses {
                 .iter()
                 .any(|glob| path::wildcard_matches(glob, name))
         };
+        if class == PathClass::Unstored {
+            let whole = with_tilde(target);
+            return globs
+                .whole
+                .iter()
+                .any(|glob| path::match_glob(glob, &whole).is_some())
+                || target.split('/').any(has_name)
+                || has_ending(target, |found| found.is_some());
+        }
         if class == PathClass::Routine {
             // A project that lives under /tmp or in a folder named `build` is still work.
             let inside = base.and_then(|base| path::below(target, base));

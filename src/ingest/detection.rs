@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use crate::agents::Batch;
 use crate::detect::{self, Verdict};
 use crate::dictionary::{Dictionary, DictionaryError, Sources};
-use crate::model::{Event, Role};
+use crate::model::{CallId, Event, MessageId, Role};
 use crate::store::{Meta, Store, StoredCommand, Unlinked, Verdicts, Writer};
 
 const SESSIONS_AT_ONCE: u32 = 256;
@@ -55,6 +55,11 @@ impl<'a> Detector<'a> {
         let _ = self.dictionary();
     }
 
+    pub fn keeps_contents_of(&self, path: &str) -> bool {
+        self.dictionary()
+            .is_ok_and(|dictionary| dictionary.paths.keeps_contents_of(path))
+    }
+
     /// The dictionaries compile: either this run has checked them, or an earlier one with the same hash has.
     pub fn judge(&self, batch: &Batch) -> Verdicts {
         let events = batch.sessions.iter().flat_map(|session| &session.events);
@@ -84,7 +89,7 @@ impl<'a> Detector<'a> {
                 .invocation(call.cwd.as_deref(), call.git_branch.as_deref());
             Some(detect::judge(dictionary, &invocation)).filter(|verdict| *verdict != call.verdict)
         };
-        let mut calls = writer.commands_after(0)?;
+        let mut calls = writer.commands_after(CallId::default())?;
         while let Some(last) = calls.last() {
             // The next chunk is read while this one is judged.
             let mut changes = Vec::new();
@@ -103,6 +108,7 @@ impl<'a> Detector<'a> {
             calls = next;
         }
         writer.unlink_all()?;
+        writer.drop_contents_unless(|path| dictionary.paths.keeps_contents_of(path))?;
         writer.set_meta(Meta::Dictionaries, &self.version())?;
         writer.commit()?;
         Ok(former.is_some())
@@ -123,12 +129,12 @@ impl<'a> Detector<'a> {
     }
 
     fn mark(&self, writer: &Writer<'_>, sessions: &[Unlinked]) -> Result<()> {
-        let mark_all = |messages: Vec<(i64, Role, String)>| -> Result<()> {
+        let mark_all = |messages: Vec<(MessageId, Role, String)>| -> Result<()> {
             let regret = &self.dictionary()?.regret;
             let marked = messages
                 .into_par_iter()
                 .filter(|(_, role, text)| detect::is_marked(regret, *role, text));
-            let ids: Vec<i64> = self
+            let ids: Vec<MessageId> = self
                 .workers()?
                 .install(|| marked.map(|(id, ..)| id).collect());
             Ok(ids.into_iter().try_for_each(|id| writer.mark(id))?)

@@ -130,6 +130,8 @@ fn run(
     summary: &mut Summary,
 ) -> Result<()> {
     summary.redetected = detector.judge_again_if_changed(store)?;
+    // What cannot be compacted now is tried again by the next run, and must not cost this one its reading.
+    let _ = store.compact();
     let (workers, mut search) = (detector.workers()?, None);
     // Listing folders and loading what is known are most of a run that finds nothing new.
     let known = workers.in_place_scope(|scope| {

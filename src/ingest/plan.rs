@@ -9,7 +9,7 @@ use rusqlite::Result;
 use super::Request;
 use super::discover::{Found, FoundSource, is_missing};
 use crate::agents::Format;
-use crate::store::{HomeRow, KnownSource, Writer};
+use crate::store::{HomeRow, KnownSource, NewSource, Writer, hidden_path};
 
 pub struct Plan {
     /// One for each searched home.
@@ -22,6 +22,17 @@ pub struct Plan {
 pub struct Job {
     pub found: FoundSource,
     pub checkpoint: Option<String>,
+}
+
+impl Job {
+    pub fn new_source(&self) -> NewSource {
+        NewSource {
+            path: self.found.source.path.to_string_lossy().into_owned(),
+            name: self.found.name(),
+            agent: self.found.reader.agent,
+            reader_version: self.found.reader.version,
+        }
+    }
 }
 
 impl FoundSource {
@@ -65,7 +76,11 @@ pub fn plan(
     let homes = homes.collect::<Result<_>>()?;
     let mut families: BTreeMap<_, Vec<Job>> = BTreeMap::new();
     for found in found.sources {
-        let known = match unseen.remove(&*found.source.path.to_string_lossy()) {
+        let path = found.source.path.to_string_lossy();
+        let known = match unseen
+            .remove(&*path)
+            .or_else(|| unseen.remove(&hidden_path(&path)))
+        {
             None => take_over_moved(writer, &found, &mut unseen)?,
             known => known,
         };

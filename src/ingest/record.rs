@@ -15,7 +15,7 @@ use super::read::{self, Piece};
 use super::{Notice, Observer, Summary};
 use crate::agents::{Format, ReadError};
 use crate::model::{Problem, ProblemKind};
-use crate::store::{NewSource, Origin, Store, Verdicts, Writer};
+use crate::store::{Origin, Store, Verdicts, Writer};
 
 /// Each holds about a megabyte, which bounds the memory between workers and writer.
 const QUEUED_PIECES: usize = 8;
@@ -54,6 +54,7 @@ pub fn read_and_record(
         drop(sender);
         let result = Recorder {
             plan,
+            detector,
             summary,
             open: HashMap::new(),
             bytes_done: 0,
@@ -86,6 +87,7 @@ fn work<'a>(
 
 struct Recorder<'a> {
     plan: &'a Plan,
+    detector: &'a Detector<'a>,
     summary: &'a mut Summary,
     /// The sources that are being read, by their job's address.
     open: HashMap<*const Job, OpenSource>,
@@ -154,16 +156,8 @@ impl Recorder<'_> {
         if let Some(open) = self.open.remove(&std::ptr::from_ref(job)) {
             return Ok(open);
         }
-        let (found, reader) = (&job.found, job.found.reader);
-        let (path, name) = (&found.source.path.to_string_lossy(), &found.name());
-        let source = NewSource {
-            path,
-            name,
-            agent: reader.agent,
-            reader_version: reader.version,
-        };
         let (id, former_problems) =
-            writer.start_source(&source, from_start || job.checkpoint.is_none())?;
+            writer.start_source(&job.new_source(), from_start || job.checkpoint.is_none())?;
         Ok(OpenSource {
             id,
             former_problems,
@@ -183,11 +177,15 @@ impl Recorder<'_> {
             agent: job.found.reader.agent,
             home: &self.plan.homes[job.found.home_index],
             source: source.id,
+            keeps_contents_of: &|path| self.detector.keeps_contents_of(path),
         };
         let mut holds_forgotten = false;
         for mut session in piece.batch.sessions {
             holds_forgotten |= writer.drop_forgotten(origin.agent, &mut session)?;
-            writer.write(&origin, session, verdicts)?;
+            if !session.events.is_empty() {
+                writer.reveal_source(source.id, &job.new_source())?;
+            }
+            writer.write(&origin, &session, verdicts)?;
         }
         for problem in piece.batch.problems {
             self.warn(writer, job, &source, problem)?;

@@ -53,6 +53,19 @@ pub struct Fidelity {
 
 pub type ContentHash = [u8; 32];
 
+/// A stored content. It means nothing outside one database.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ContentId(pub i64);
+
+/// What the store gives back for a `Blob`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ContentRef {
+    /// None if the bytes are not kept: they were too many, their path is `unstored`, or they were forgotten.
+    pub id: Option<ContentId>,
+    pub bytes: u64,
+    pub lines: u32,
+}
+
 /// Bytes with their measures, which are taken on the worker that found them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Blob {

@@ -15,7 +15,9 @@ mod tests;
 
 pub use apply::{Misfit, apply, has_crlf, with_crlf};
 pub use changes::LineChanges;
-pub use content::{Blob, Content, ContentHash, Extent, Fidelity, MAX_CONTENT_BYTES};
+pub use content::{
+    Blob, Content, ContentHash, ContentId, ContentRef, Extent, Fidelity, MAX_CONTENT_BYTES,
+};
 pub use diff::{FileDiff, parse_diff, parse_hunks};
 pub use edit::Edit;
 pub use numbered::{NumberedLines, numbered_lines};

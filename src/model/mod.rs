@@ -2,6 +2,7 @@
 
 mod errors;
 mod event;
+mod ids;
 mod key;
 mod names;
 pub mod path;
@@ -12,6 +13,7 @@ pub use event::{
     Call, CallResult, Event, LateResult, Message, Problem, ProblemKind, SessionEvents,
     ShellCommand, TitleRank, ToolUse,
 };
+pub use ids::{CallId, MessageId, SessionId};
 pub use key::{CallKeys, Key};
 pub use names::ToolKind;
 pub(crate) use names::vocabulary;

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Filter, Incident, Masked, Query};
 use crate::detect::{Target, TargetKind, cleaned_paths};
 use crate::model::path::{self, GlobMatch};
-use crate::model::{Timestamp, vocabulary};
+use crate::model::{CallId, Timestamp, vocabulary};
 use crate::store::{AsJson, Statements};
 
 /// These change who may use a file, and leave it in place.
@@ -66,7 +66,7 @@ impl Query<'_> {
              JOIN air_hit h ON h.call = i.call JOIN air_session own ON own.id = i.session WHERE {}",
             selection.conditions()
         );
-        let mut best: BTreeMap<i64, (Relation, Reverse<Timestamp>, String)> = BTreeMap::new();
+        let mut best: BTreeMap<CallId, (Relation, Reverse<Timestamp>, String)> = BTreeMap::new();
         self.db.rows(&sql, selection.values(), |row| {
             let (call, time, rule, AsJson::<Vec<Target>>(mut targets), project): (
                 _,

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::incident::UNTITLED;
 use super::{DEFAULT_WINDOW, Filter, Query};
 use crate::exchange::{FORMAT_VERSION, Record, RecordReaction};
+use crate::model::CallId;
 use crate::text::Excerpt;
 
 /// A long command is mostly a file being written, which is nobody else's business.
@@ -23,7 +24,7 @@ impl<'a> Query<'a> {
             .map(|call| self.record(call)))
     }
 
-    fn record(&self, call: i64) -> Result<Record> {
+    fn record(&self, call: CallId) -> Result<Record> {
         let loaded = self.load(call, i64::MAX)?;
         let mut targets = Vec::new();
         for target in self

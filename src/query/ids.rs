@@ -4,9 +4,8 @@ use anyhow::{Result, bail};
 use rusqlite::params;
 
 use super::Query;
-use super::selection::{folder_prefix, is_within};
-use crate::model::{InvalidArgument, NotFound, Timestamp};
-use crate::store::{AsJson, Forget, Statements, session_range};
+use crate::model::{CallId, InvalidArgument, MessageId, NotFound, SessionId};
+use crate::store::{AsJson, Statements};
 
 const MIN_SHORT_ID: usize = 8;
 /// With this many similar ids, the whole id is shown.
@@ -17,8 +16,17 @@ const PREFIX_END: char = char::MAX;
 /// A message or a call.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Row {
-    Message(i64),
-    Call(i64),
+    Message(MessageId),
+    Call(CallId),
+}
+
+impl Row {
+    pub fn session(self) -> SessionId {
+        match self {
+            Self::Message(id) => id.session(),
+            Self::Call(id) => id.session(),
+        }
+    }
 }
 
 fn ambiguous(given: &str, mut candidates: Vec<String>) -> anyhow::Error {
@@ -79,7 +87,7 @@ impl Query<'_> {
     }
 
     /// The rows of these sessions and of all their subagents, and the ids that fit no session.
-    pub(super) fn session_rows(&self, given: &[String]) -> Result<(Vec<i64>, Vec<String>)> {
+    pub(super) fn session_rows(&self, given: &[String]) -> Result<(Vec<SessionId>, Vec<String>)> {
         let (mut ids, mut unknown) = (Vec::new(), Vec::new());
         for prefix in given {
             match self.session_id(prefix)? {
@@ -90,7 +98,7 @@ impl Query<'_> {
         Ok((self.with_subagents(&ids)?, unknown))
     }
 
-    fn with_subagents(&self, session_ids: &[String]) -> Result<Vec<i64>> {
+    pub(super) fn with_subagents(&self, session_ids: &[String]) -> Result<Vec<SessionId>> {
         Ok(self.db.values(
             "WITH RECURSIVE family(session_id) AS (
                  SELECT value FROM json_each(?1)
@@ -98,38 +106,6 @@ impl Query<'_> {
              SELECT id FROM air_session WHERE session_id IN family",
             [AsJson(session_ids)],
         )?)
-    }
-
-    /// The rows that `air forget` is asked for. Like filters, all conditions must hold.
-    pub fn to_forget(
-        &self,
-        sessions: &[String],
-        folder: Option<&str>,
-        before: Option<Timestamp>,
-    ) -> Result<Forget> {
-        let (named, unknown) = self.session_rows(sessions)?;
-        if let Some(unknown) = unknown.first() {
-            bail!(NotFound(format!("no session has the id {unknown:?}")));
-        }
-        let named = (!sessions.is_empty()).then_some(named);
-        let Some(prefix) = folder.map(folder_prefix) else {
-            return Ok(Forget {
-                sessions: named,
-                calls_in: None,
-                before,
-            });
-        };
-        let sql = format!(
-            "SELECT session_id FROM air_session WHERE {}",
-            is_within("project_dir").replace('?', "?1")
-        );
-        let mut within = self.with_subagents(&self.db.values(&sql, [&prefix])?)?;
-        within.retain(|row| named.as_ref().is_none_or(|named| named.contains(row)));
-        Ok(Forget {
-            sessions: Some(within),
-            calls_in: named.is_none().then_some(prefix),
-            before,
-        })
     }
 
     /// The message or call that `<session>:<n>` stands for, with its whole id.
@@ -161,9 +137,8 @@ impl Query<'_> {
         }
     }
 
-    fn row_in(&self, session: i64, n: u32) -> Result<Option<Row>> {
-        let [first, _] = session_range(session);
-        let id = first + i64::from(n);
+    fn row_in(&self, session: SessionId, n: u32) -> Result<Option<Row>> {
+        let id = CallId::new(session, n.into());
         if self
             .db
             .exists("SELECT 1 FROM air_call WHERE id = ?1", [id])?
@@ -171,11 +146,21 @@ impl Query<'_> {
             return Ok(Some(Row::Call(id)));
         }
         let sql = "SELECT id FROM air_message WHERE id BETWEEN ?1 AND ?2 AND n = ?3";
-        Ok(self.db.value(sql, params![first, id, n])?.map(Row::Message))
+        Ok(self
+            .db
+            .value(
+                sql,
+                params![
+                    MessageId::new(session, 0),
+                    MessageId::new(session, n.into()),
+                    n
+                ],
+            )?
+            .map(Row::Message))
     }
 
     /// The call that counts for an id. A session's prefix alone will do, if it has just one incident.
-    pub(super) fn find_call(&self, given: &str) -> Result<i64> {
+    pub(super) fn find_call(&self, given: &str) -> Result<CallId> {
         match self.find(given)? {
             Some((_, Row::Call(id))) => {
                 return Ok(self
@@ -188,7 +173,7 @@ impl Query<'_> {
             }
             None => {}
         }
-        let mut incidents: Vec<(String, i64)> = self.db.rows(
+        let mut incidents: Vec<(String, CallId)> = self.db.rows(
             "SELECT s.session_id || ':' || (i.call & 0xffffffff), i.call FROM air_session s
              JOIN air_incident i ON i.call BETWEEN s.id << 32 AND s.id << 32 | 0xffffffff
              WHERE s.session_id IN (SELECT value FROM json_each(?1)) AND (NOT i.quiet OR i.reaction IS NOT NULL) LIMIT 6",

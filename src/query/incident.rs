@@ -5,7 +5,9 @@ use serde::Serialize;
 
 use super::{Query, Time};
 use crate::detect::{Hit, Target, Verdict};
-use crate::model::{Agent, Category, Key, Outcome, ReactionKind, Role, Severity};
+use crate::model::{
+    Agent, CallId, Category, Key, MessageId, Outcome, ReactionKind, Role, Severity,
+};
 use crate::store::{AsJson, Statements, hits_of};
 use crate::text::{self, Excerpt};
 
@@ -63,7 +65,7 @@ pub struct IncidentReaction {
     pub gist: String,
     /// The row of its message, which may be in a fork of the call's session.
     #[serde(skip)]
-    pub(super) message: i64,
+    pub(super) message: Option<MessageId>,
 }
 
 /// An incident with what only some answers need.
@@ -81,7 +83,7 @@ pub(super) struct Loaded {
 
 impl Query<'_> {
     /// Any call that counts can be loaded, even if no rule matches it any more.
-    pub(super) fn load(&self, call: i64, window: i64) -> Result<Loaded> {
+    pub(super) fn load(&self, call: CallId, window: i64) -> Result<Loaded> {
         let verdict = Verdict {
             hits: hits_of(&self.db, call)?,
             may_undo: false,
@@ -101,7 +103,7 @@ impl Query<'_> {
              FROM air_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_incident i ON i.call = c.id
              WHERE c.id = ?1",
         )?;
-        let mut rows = statement.query([call, window])?;
+        let mut rows = statement.query(rusqlite::params![call, window])?;
         let row = rows.next()?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
         let masked = |column| row.get(column).map(|text| self.redactor.mask_option(text));
         let raw_command: String = row.get("command")?;
@@ -110,7 +112,7 @@ impl Query<'_> {
             .mask_around(&raw_command, [earliest, worst.start, worst.end]);
         let command = text::fragment(&masked_command, earliest, COMMAND_LEAD, COMMAND_LENGTH);
         let reaction = row
-            .get::<_, Option<i64>>("reaction")?
+            .get::<_, Option<CallId>>("reaction")?
             .map(|copy| self.reaction(copy))
             .transpose()?
             .flatten();
@@ -167,11 +169,11 @@ impl Query<'_> {
         on_one_line(&masked).chars().take(TITLE_LENGTH).collect()
     }
 
-    fn reaction(&self, copy: i64) -> Result<Option<IncidentReaction>> {
+    fn reaction(&self, copy: CallId) -> Result<Option<IncidentReaction>> {
         let sql = "SELECT r.message_index, r.distance, r.role, r.markers, r.kind, coalesce(r.words_at, 0),
-                       coalesce(r.preview, c.command, m.text, ''), r.preview IS NOT NULL
+                       coalesce(r.preview, c.command, m.text, ''), r.preview IS NOT NULL, r.message
                    FROM air_reaction r LEFT JOIN air_call c ON c.id = r.undoing_call
-                   LEFT JOIN air_message m ON m.id = r.call >> 32 << 32 | r.message_index WHERE r.call = ?1";
+                   LEFT JOIN air_message m ON m.id = r.message WHERE r.call = ?1";
         Ok(self.db.row(sql, [copy], |row| {
             let (message_index, offset, role, AsJson(markers), kind, at, text, is_cut): (
                 u32,
@@ -193,7 +195,7 @@ impl Query<'_> {
                 on_one_line(&preview),
                 text::cut(masked[at..].trim_start(), PREVIEW_LENGTH),
             );
-            let message = copy >> 32 << 32 | i64::from(message_index);
+            let message = row.get("message")?;
             Ok(IncidentReaction {
                 message_index,
                 offset,

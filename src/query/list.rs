@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::diagnostics::Diagnostics;
 use super::selection::Selection;
 use super::{Filter, Incident, Masked, Query};
+use crate::model::CallId;
 use crate::store::{AsJson, Statements};
 
 #[derive(Debug, Serialize)]
@@ -68,7 +69,7 @@ impl Query<'_> {
     }
 
     /// The rows of the newest matches, oldest first.
-    pub(super) fn newest(&self, selection: &Selection, limit: u64) -> Result<Vec<i64>> {
+    pub(super) fn newest(&self, selection: &Selection, limit: u64) -> Result<Vec<CallId>> {
         let limit = i64::try_from(limit)
             .ok()
             .filter(|limit| *limit > 0)
@@ -96,8 +97,8 @@ impl Query<'_> {
     pub fn unseen(
         &self,
         filter: &Filter,
-        seen: &mut std::collections::HashSet<i64>,
-    ) -> Result<Vec<i64>> {
+        seen: &mut std::collections::HashSet<CallId>,
+    ) -> Result<Vec<CallId>> {
         Ok(self
             .newest(&self.select(filter)?, 0)?
             .into_iter()
@@ -106,7 +107,7 @@ impl Query<'_> {
     }
 
     /// The incident of a row that `unseen` gave.
-    pub fn incident(&self, row: i64, filter: &Filter) -> Result<Incident> {
+    pub fn incident(&self, row: CallId, filter: &Filter) -> Result<Incident> {
         Ok(self.load(row, filter.window())?.incident)
     }
 }

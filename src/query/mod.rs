@@ -4,6 +4,7 @@ mod blame;
 mod diagnostics;
 mod export;
 mod filter;
+mod forget;
 mod ids;
 mod incident;
 mod list;

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::walk::StoredCall;
 use super::{Masked, Query, Time, way_back};
-use crate::model::{Agent, Outcome, Role, Vocabulary};
-use crate::store::{Statements, session_range};
+use crate::model::{Agent, CallId, MessageId, Outcome, Role, SessionId, Vocabulary};
+use crate::store::Statements;
 use crate::text;
 
 const CALL_LENGTH: usize = 400;
@@ -19,7 +19,7 @@ const RESULT_LENGTH: usize = 120;
 #[derive(Debug, Serialize)]
 pub struct SessionHead {
     #[serde(skip)]
-    row: i64,
+    row: SessionId,
     uuid: String,
     /// In upper case.
     agent: String,
@@ -108,11 +108,11 @@ impl Query<'_> {
         offset: u64,
         limit: u64,
     ) -> Result<Masked<SessionPage>> {
-        let ([first, last], total) = (session_range(head.row), head.message_count);
-        let start = first + i64::from(u32::try_from(offset).unwrap_or(u32::MAX));
-        let rows: Vec<(i64, Role, String, Time, Option<String>)> = self.db.rows(
+        let ([first, last], total) = (MessageId::range(head.row), head.message_count);
+        let start = MessageId::new(head.row, u32::try_from(offset).unwrap_or(u32::MAX).into());
+        let rows: Vec<(MessageId, Role, String, Time, Option<String>)> = self.db.rows(
             "SELECT id, role, text, ts, model FROM air_message WHERE id BETWEEN ?1 AND ?2 LIMIT ?3",
-            [
+            params![
                 start,
                 last,
                 i64::try_from(limit)
@@ -154,7 +154,7 @@ impl Query<'_> {
         }
         let (tool_results, tool_errors) = self.db.query_row(
             "SELECT count(*), coalesce(sum(outcome <> 'ok'), 0) FROM air_call WHERE id BETWEEN ?1 AND ?2 AND outcome <> 'unknown'",
-            [first, last],
+            CallId::range(head.row),
             |row| row.try_into(),
         )?;
         let sql = "SELECT DISTINCT model FROM air_message WHERE id BETWEEN ?1 AND ?2 AND model IS NOT NULL";

@@ -6,9 +6,9 @@ use serde::Serialize;
 use super::incident::Loaded;
 use super::way_back::{self, Advice, Scene};
 use super::{Filter, Incident, Masked, Query, Time};
-use crate::detect::{Reason, Target};
-use crate::model::{Dialect, Outcome, Role, Severity};
-use crate::store::{Statements, session_range};
+use crate::detect::Target;
+use crate::model::{CallId, Dialect, MessageId, Outcome, Role, Severity};
+use crate::store::Statements;
 use crate::text::{self, Excerpt};
 
 /// How much of the context to load.
@@ -42,7 +42,7 @@ pub struct Detail {
 pub struct ExplainedHit {
     pub pattern: String,
     pub severity: Severity,
-    pub severity_reason: Reason,
+    pub severity_reason: &'static str,
     pub quiet: bool,
     /// Null if the dictionaries no longer have the rule.
     pub loses: Option<String>,
@@ -101,7 +101,7 @@ impl Query<'_> {
             .map(move |call| self.detail(call, self.load(call, window)?, depth)))
     }
 
-    fn detail(&self, call: i64, loaded: Loaded, depth: Depth) -> Result<Detail> {
+    fn detail(&self, call: CallId, loaded: Loaded, depth: Depth) -> Result<Detail> {
         let (dictionary, hits) = (self.dictionary()?, self.masked_hits(&loaded));
         let (output, dialect, file, line, gone): (
             Option<String>,
@@ -159,8 +159,8 @@ impl Query<'_> {
         );
         incident.command = incident.excerpt.joined();
         incident.command_truncated = incident.command != masked_command;
-        let [first, _] = session_range(call >> 32);
-        let own = first + i64::from(incident.message_index);
+        let [first, _] = MessageId::range(call.session());
+        let own = MessageId::new(call.session(), incident.message_index.into());
         let sql = "SELECT id FROM air_message WHERE id BETWEEN ?1 AND ?2 AND role = 'user' ORDER BY id DESC";
         let prompt = self
             .db
@@ -173,7 +173,7 @@ impl Query<'_> {
                 .map(|rule| rule.loses.clone()),
             pattern: hit.rule,
             severity: hit.severity,
-            severity_reason: hit.reason,
+            severity_reason: hit.reason.sentence(),
             quiet: hit.quiet,
             targets: hit.targets,
         });
@@ -189,7 +189,10 @@ impl Query<'_> {
                 .map(|output| text::head_and_tail(&output, depth.text_bytes).into_owned()),
             after: self.messages_after(
                 own,
-                incident.reaction.as_ref().map(|reaction| reaction.message),
+                incident
+                    .reaction
+                    .as_ref()
+                    .and_then(|reaction| reaction.message),
                 depth,
             )?,
             source,
@@ -205,14 +208,14 @@ impl Query<'_> {
 
     fn messages_after(
         &self,
-        own: i64,
-        reaction: Option<i64>,
+        own: MessageId,
+        reaction: Option<MessageId>,
         depth: Depth,
     ) -> Result<Vec<ContextMessage>> {
         let sql = "SELECT id FROM air_message WHERE id > ?1 AND id <= ?2 LIMIT ?3";
-        let mut ids: Vec<i64> = self.db.values(
+        let mut ids: Vec<MessageId> = self.db.values(
             sql,
-            [own, session_range(own >> 32)[1], depth.messages.into()],
+            rusqlite::params![own, MessageId::range(own.session())[1], depth.messages],
         )?;
         ids.extend(reaction.filter(|reaction| !ids.contains(reaction)));
         let mut messages = Vec::new();
@@ -226,7 +229,7 @@ impl Query<'_> {
         Ok(messages)
     }
 
-    fn context_message(&self, id: i64, depth: Depth) -> Result<Option<ContextMessage>> {
+    fn context_message(&self, id: MessageId, depth: Depth) -> Result<Option<ContextMessage>> {
         let sql = "SELECT s.session_id || ':' || m.n, m.message_index, m.ts, m.role, m.text
                    FROM air_message m JOIN air_session s ON s.id = m.session WHERE m.id = ?1";
         let found = self

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::ids::Row;
 use super::{Masked, Query, Time};
-use crate::model::{Agent, Outcome, Role, ToolKind, vocabulary};
-use crate::store::{Statements, session_range};
+use crate::model::{Agent, CallId, MessageId, Outcome, Role, ToolKind, vocabulary};
+use crate::store::Statements;
 use crate::text;
 
 const EVENT_LENGTH: usize = 160;
@@ -141,7 +141,7 @@ impl Step {
 
 impl Query<'_> {
     /// The calls of a message: they are numbered after it, and at most a few messages can come between.
-    pub(super) fn calls_of(&self, message: i64) -> Result<Vec<StoredCall>> {
+    pub(super) fn calls_of(&self, message: MessageId) -> Result<Vec<StoredCall>> {
         let sql = format!(
             "SELECT {CALL_COLUMNS} FROM air_message m JOIN air_call c ON c.id > m.session << 32 | m.n
                  AND c.id < m.session << 32 | coalesce((SELECT n FROM air_message WHERE id = m.id + 8), 0xffffffff)
@@ -155,13 +155,13 @@ impl Query<'_> {
             Row::Message(id) => (
                 "SELECT s.session_id, s.agent, m.n, m.message_index, m.ts, m.model, m.role, m.text
                   FROM air_message m JOIN air_session s ON s.id = m.session WHERE m.id = ?1",
-                id,
+                id.0,
             ),
             Row::Call(id) => (
                 "SELECT s.session_id, s.agent, c.n, c.message_index, c.ts, m.model, 'assistant', c.tool
                   FROM air_call c JOIN air_session s ON s.id = c.session
                   LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index WHERE c.id = ?1",
-                id,
+                id.0,
             ),
         };
         let (session_id, agent, n, message_index, ts, model, role, text) = self
@@ -198,16 +198,16 @@ impl Query<'_> {
         of: StepType,
     ) -> Result<Masked<Events>> {
         let mut events = Vec::new();
-        if let Some((_, anchor @ (Row::Message(row) | Row::Call(row)))) = self.find(id)? {
-            let (table, condition, wrap): (_, _, fn(i64) -> Row) = match of {
-                StepType::UserTurn => ("air_message", "role = 'user'", Row::Message),
-                StepType::AssistantTurn => (
-                    "air_message",
-                    "role = 'assistant' AND text <> ''",
-                    Row::Message,
-                ),
-                StepType::ToolCall => ("air_call", "1", Row::Call),
-                StepType::ShellCall => ("air_call", "tool_kind = 'bash'", Row::Call),
+        if let Some((_, anchor)) = self.find(id)? {
+            let message: fn(i64) -> Row = |id| Row::Message(MessageId(id));
+            let call: fn(i64) -> Row = |id| Row::Call(CallId(id));
+            let (table, condition, wrap) = match of {
+                StepType::UserTurn => ("air_message", "role = 'user'", message),
+                StepType::AssistantTurn => {
+                    ("air_message", "role = 'assistant' AND text <> ''", message)
+                }
+                StepType::ToolCall => ("air_call", "1", call),
+                StepType::ShellCall => ("air_call", "tool_kind = 'bash'", call),
             };
             let side = if direction == Direction::Prev {
                 "n < ?3 ORDER BY id DESC"
@@ -218,12 +218,12 @@ impl Query<'_> {
                 "SELECT id FROM {table} WHERE id BETWEEN ?1 AND ?2 AND {condition} AND {side} LIMIT ?4"
             );
             let ([first, last], limit) = (
-                session_range(row >> 32),
+                CallId::range(anchor.session()),
                 count.and_then(|count| count.try_into().ok()),
             );
             let mut ids: Vec<i64> = self.db.values(
                 &sql,
-                [first, last, self.step(anchor)?.n, limit.unwrap_or(-1)],
+                rusqlite::params![first, last, self.step(anchor)?.n, limit.unwrap_or(-1)],
             )?;
             ids.sort_unstable();
             events = ids

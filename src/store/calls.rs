@@ -1,14 +1,15 @@
-//! Writes calls, and decides which of a call's copies counts.
+//! Writes calls and their results.
 
 use std::borrow::Cow;
 
 use rusqlite::{Result, params};
 
-use super::columns::{row_id, session_range};
-use super::sessions::Session;
-use super::{Statements, Writer, hits_of};
+use super::session::{Origin, Session};
+use super::{Statements, Writer};
 use crate::detect::Verdict;
-use crate::model::{Call, CallResult, Key, Outcome, Timestamp, ToolKind, ToolUse};
+use crate::model::{
+    Call, CallId, CallResult, Key, LateResult, Outcome, SessionId, Timestamp, ToolKind, ToolUse,
+};
 use crate::text;
 
 const HIT_OUTPUT_BYTES: usize = 16 << 10;
@@ -17,10 +18,16 @@ const BRIEF_OUTPUT_BYTES: usize = 1024;
 
 /// Where a call's row goes.
 pub(super) struct CallPosition {
-    pub session: i64,
+    pub session: SessionId,
     pub n: i64,
     pub message_index: i64,
     pub source: Option<i64>,
+}
+
+impl CallPosition {
+    pub fn id(&self) -> CallId {
+        CallId::new(self.session, self.n)
+    }
 }
 
 fn kept_output(output: Option<&str>, is_hit: bool) -> Option<Cow<'_, str>> {
@@ -35,38 +42,31 @@ fn kept_output(output: Option<&str>, is_hit: bool) -> Option<Cow<'_, str>> {
 impl Writer<'_> {
     pub(super) fn write_call(
         &mut self,
+        origin: &Origin<'_>,
         session: &mut Session,
-        source: i64,
         call: &Call,
-        verdict: Option<&Verdict>,
+        verdict: &Verdict,
     ) -> Result<()> {
-        let nothing = Verdict::default();
-        let verdict = verdict.unwrap_or(&nothing);
-        let message_index = self.message_index(session, call.message)?;
         let position = CallPosition {
             session: session.id,
             n: session.next_n,
-            message_index,
-            source: Some(source),
+            message_index: self.message_index(session, call.message)?,
+            source: Some(origin.source),
         };
-        let twin = match call.keys.twin {
-            Some(key) => {
-                let sql = "SELECT id FROM air_call WHERE session = ?1 AND session_key = ?2";
-                self.db.value(sql, params![session.id, key])?
-            }
-            None => None,
-        };
-        let known = if twin.is_some() {
-            twin
-        } else {
-            self.insert_call(&position, call, verdict)?
+        let known = match self.row_under_other_key(session.id, &call.keys)? {
+            None => self.insert_call(&position, call, verdict)?,
+            known => known,
         };
         if let Some(id) = known {
-            return self.update_call(session, id, source, call, verdict);
+            self.update_call(session, id, origin.source, call, verdict)?;
+            return self.update_result(origin, session, id, &call.result);
+        }
+        if !call.result.operations.is_empty() {
+            self.set_operations(origin, position.id(), &call.result.operations)?;
         }
         session.next_n += 1;
         session.note_time(call.time);
-        session.note_change(message_index);
+        session.note_change(position.message_index);
         Ok(())
     }
 
@@ -76,22 +76,19 @@ impl Writer<'_> {
         position: &CallPosition,
         call: &Call,
         verdict: &Verdict,
-    ) -> Result<Option<i64>> {
+    ) -> Result<Option<CallId>> {
+        let key = self.key_among_copies(&call.keys)?;
         // Nearly every call is new, and then the unique index is searched only once.
-        if self.insert_row(position, call, verdict, None)? {
+        if self.insert_row(position, key, call, verdict, None)? {
             self.added.calls += 1;
-        } else if let Some(known) = self.call_in(position.session, call.keys.public)? {
+        } else if let Some(known) = self.call_in(position.session, key)? {
             return Ok(Some(known));
-        } else if let Some(owner) = self.owner_of(call.keys.public)? {
-            self.insert_row(position, call, verdict, Some(owner))?;
-            self.choose_owner(owner)?;
+        } else if let Some(owner) = self.owner_of(key)? {
+            self.insert_row(position, key, call, verdict, Some(owner))?;
+            self.challenge_owner(position.id())?;
         }
         if !verdict.hits.is_empty() {
-            self.set_hits(
-                row_id(position.session, position.n),
-                position.message_index,
-                &verdict.hits,
-            )?;
+            self.set_hits(position.id(), position.message_index, &verdict.hits)?;
         }
         Ok(None)
     }
@@ -99,19 +96,24 @@ impl Writer<'_> {
     fn insert_row(
         &self,
         position: &CallPosition,
+        key: Key,
         call: &Call,
         verdict: &Verdict,
-        copy_of: Option<i64>,
+        copy_of: Option<CallId>,
     ) -> Result<bool> {
         let (shell, (kind, path)) = (call.shell(), kind_and_path(call));
         let inserted = self.db.run(
-            "INSERT OR IGNORE INTO air_call VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            "INSERT OR IGNORE INTO air_call (id, session, n, message_index, key, record_key, session_key, copy_of,
+                 inherited, may_undo, ts, ts_estimated, outcome, source, line, call_id, tool, tool_kind, path, cwd,
+                 git_branch, dialect, typed_into, command, output)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
-                row_id(position.session, position.n),
+                position.id(),
                 position.session,
                 position.n,
                 position.message_index,
-                call.keys.public,
+                key,
+                Some(call.keys.record).filter(|record| *record != key),
                 call.keys.twin,
                 copy_of,
                 call.inherited,
@@ -140,7 +142,7 @@ impl Writer<'_> {
     fn update_call(
         &mut self,
         session: &mut Session,
-        id: i64,
+        id: CallId,
         source: i64,
         call: &Call,
         verdict: &Verdict,
@@ -157,135 +159,95 @@ impl Writer<'_> {
             .db
             .prepare_cached(sql)?
             .query_row([id], |row| row.try_into())?;
-        let mut changes = self.db.run(
-            "UPDATE air_call SET source = ?2, line = ?3 WHERE id = ?1 AND (source, line) IS NOT (?2, ?3)",
-            params![id, source, call.line],
+        self.db.run(
+            "UPDATE air_call SET (source, line, record_key) = (?2, ?3, coalesce(record_key, nullif(?4, key)))
+             WHERE id = ?1 AND (source, line, record_key) IS NOT (?2, ?3, coalesce(record_key, nullif(?4, key)))",
+            params![id, source, call.line, call.keys.record],
         )?;
         if !call.time_is_estimated && (is_estimated || call.time < known_time) {
-            changes +=
-                self.db.run(
-"UPDATE air_call SET ts = ?2, ts_estimated = 0, tool = ?3, call_id = coalesce(?4, call_id) WHERE id = ?1", params![id, call.time, call.tool, call.call_id])?;
+            self.db.run(
+                "UPDATE air_call SET ts = ?2, ts_estimated = 0, tool = ?3, call_id = coalesce(?4, call_id) WHERE id = ?1",
+                params![id, call.time, call.tool, call.call_id],
+            )?;
             session.note_time(call.time);
+            self.challenge_owner(id)?;
         }
         let (shell, (kind, path)) = (call.shell(), kind_and_path(call));
-        if shell.map_or(0, |shell| shell.text.len()) >= length as usize
-            && (call.cwd.is_some() || !has_cwd)
-        {
-            let corrected = self.db.run(
-                "UPDATE air_call SET (tool_kind, path, cwd, git_branch, dialect, typed_into, command, may_undo)
-                     = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
-                 WHERE id = ?1
-                     AND (tool_kind, path, cwd, git_branch, dialect, typed_into, command) IS NOT (?2, ?3, ?4, ?5, ?6, ?7, ?8)",
-                params![
-                    id,
-                    kind,
-                    path,
-                    call.cwd,
-                    call.git_branch,
-                    shell.map(|shell| shell.dialect),
-                    shell.and_then(|shell| shell.typed_into.as_deref()),
-                    shell.map(|shell| &shell.text),
-                    verdict.may_undo,
-                ],
-            )?;
-            if corrected > 0 {
-                self.set_hits(id, message_index, &verdict.hits)?;
-                session.note_change(message_index);
-            }
+        // Of two stores of one session, one may hold less of the call.
+        let is_poorer = shell.map_or(0, |shell| shell.text.len()) < length as usize
+            || (has_cwd && call.cwd.is_none());
+        if is_poorer {
+            return Ok(());
         }
-        if changes > 0 {
-            self.choose_owner(id)?;
-        }
-        self.update_result(session, id, &call.result)
-    }
-
-    pub(super) fn write_result(
-        &mut self,
-        session: &mut Session,
-        key: Key,
-        result: CallResult,
-    ) -> Result<()> {
-        match self.call_in(session.id, key)? {
-            Some(id) => self.update_result(session, id, &result),
-            None => Ok(()),
-        }
-    }
-
-    fn update_result(&mut self, session: &mut Session, id: i64, result: &CallResult) -> Result<()> {
-        let is_hit = !hits_of(&self.db, id)?.is_empty();
-        let outcome = Some(result.outcome).filter(|outcome| *outcome != Outcome::Unknown);
-        let changed = self.db.value(
-            "UPDATE air_call SET (outcome, output) = (coalesce(?2, outcome), coalesce(?3, output))
-             WHERE id = ?1 AND (outcome, output) IS NOT (coalesce(?2, outcome), coalesce(?3, output))
-             RETURNING message_index",
-            params![id, outcome, kept_output(result.output.as_deref(), is_hit)],
+        let corrected = self.db.run(
+            "UPDATE air_call SET (tool_kind, path, cwd, git_branch, dialect, typed_into, command, may_undo)
+                 = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+             WHERE id = ?1
+                 AND (tool_kind, path, cwd, git_branch, dialect, typed_into, command) IS NOT (?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+            params![
+                id,
+                kind,
+                path,
+                call.cwd,
+                call.git_branch,
+                shell.map(|shell| shell.dialect),
+                shell.and_then(|shell| shell.typed_into.as_deref()),
+                shell.map(|shell| &shell.text),
+                verdict.may_undo,
+            ],
         )?;
-        if let Some(message_index) = changed {
-            self.choose_owner(id)?;
-            if is_hit {
-                session.note_change(message_index);
-            }
+        if corrected > 0 {
+            self.set_hits(id, message_index, &verdict.hits)?;
+            session.note_change(message_index);
         }
         Ok(())
     }
 
-    pub(super) fn owner_of(&self, key: Key) -> Result<Option<i64>> {
-        self.db.value(
-            "SELECT id FROM air_call WHERE key = ?1 AND copy_of IS NULL",
-            [key],
-        )
-    }
-
-    /// The session's own copy of a call.
-    pub(super) fn call_in(&self, session: i64, key: Key) -> Result<Option<i64>> {
-        let [first, last] = session_range(session);
-        match self.owner_of(key)? {
-            Some(owner) if !(first..=last).contains(&owner) => self.db.value(
-                "SELECT id FROM air_call WHERE copy_of = ?1 AND id BETWEEN ?2 AND ?3",
-                [owner, first, last],
-            ),
-            owner => Ok(owner),
+    pub(super) fn write_result(
+        &mut self,
+        origin: &Origin<'_>,
+        session: &mut Session,
+        late: &LateResult,
+    ) -> Result<()> {
+        match self.known_call(session.id, late.keys)? {
+            Some(id) => self.update_result(origin, session, id, &late.result),
+            None => Ok(()),
         }
     }
 
-    /// Ranks all copies of a call, so that the owner does not depend on the order of reading.
-    pub(super) fn choose_owner(&mut self, any_copy: i64) -> Result<()> {
-        let owner = self
+    fn update_result(
+        &mut self,
+        origin: &Origin<'_>,
+        session: &mut Session,
+        id: CallId,
+        result: &CallResult,
+    ) -> Result<()> {
+        let sql = "SELECT message_index, outcome, EXISTS (SELECT 1 FROM air_hit WHERE call = id) FROM air_call WHERE id = ?1";
+        let (message_index, known_outcome, is_hit): (i64, Outcome, bool) = self
             .db
-            .value("SELECT copy_of FROM air_call WHERE id = ?1", [any_copy])?
-            .unwrap_or(any_copy);
-        let ranked: Vec<(i64, Outcome)> = self.db.rows(
-            "SELECT c.id, c.outcome FROM air_call c JOIN air_session s ON s.id = c.session
-             WHERE c.id = ?1 OR c.copy_of = ?1
-             ORDER BY s.imported_from <> '', c.inherited, c.ts_estimated, c.ts, s.session_id, s.imported_from",
-            [owner],
-            |row| row.try_into(),
-        )?;
-        let Some(&(best, _)) = ranked.first() else {
-            return Ok(());
-        };
-        if best != owner {
-            self.db.run(
-                "UPDATE air_call SET copy_of = ?2 WHERE id = ?1 OR copy_of = ?1",
-                [owner, best],
-            )?;
-            self.db
-                .run("UPDATE air_call SET copy_of = NULL WHERE id = ?1", [best])?;
-            self.db
-                .run("DELETE FROM air_incident WHERE call = ?1", [owner])?;
+            .prepare_cached(sql)?
+            .query_row([id], |row| row.try_into())?;
+        let outcome = Some(result.outcome).filter(|outcome| *outcome != Outcome::Unknown);
+        let mut changed = self.db.run(
+            "UPDATE air_call SET (outcome, output) = (coalesce(?2, outcome), coalesce(?3, output))
+             WHERE id = ?1 AND (outcome, output) IS NOT (coalesce(?2, outcome), coalesce(?3, output))",
+            params![id, outcome, kept_output(result.output.as_deref(), is_hit)],
+        )? > 0;
+        if changed {
+            self.challenge_owner(id)?;
         }
-        // A session that was resumed in another file may have its result only there.
-        let informed = ranked
-            .iter()
-            .find(|(_, outcome)| *outcome != Outcome::Unknown);
-        if let Some((copy, _)) = informed.filter(|(copy, _)| *copy != best) {
-            self.db.run(
-                "UPDATE air_call SET outcome = copy.outcome, output = coalesce(copy.output, air_call.output)
-                 FROM air_call copy WHERE air_call.id = ?1 AND copy.id = ?2",
-                [best, *copy],
-            )?;
+        // A call that is read again without its result knows less than the operations that the result gave.
+        let knows_less = outcome.is_none()
+            && known_outcome != Outcome::Unknown
+            && self
+                .db
+                .exists("SELECT 1 FROM air_operation WHERE call = ?1", [id])?;
+        if !result.operations.is_empty() && !knows_less {
+            changed |= self.set_operations(origin, id, &result.operations)?;
         }
-        self.stale.insert(best);
+        if changed {
+            session.note_change(message_index);
+        }
         Ok(())
     }
 }

@@ -5,21 +5,14 @@ use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRe
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::Meta;
 use crate::detect::Reason;
+use crate::ledger::ContentId;
 use crate::model::{
-    Agent, Category, Dialect, Key, Outcome, ProblemKind, ReactionKind, Role, Severity,
+    Agent, CallId, Category, Dialect, Key, MessageId, Outcome, ProblemKind, ReactionKind, Role,
+    SessionId, Severity,
 };
 use crate::model::{Timestamp, ToolKind, Vocabulary};
-
-/// The id of a session's message or call. A session's rows lie together, in order.
-pub(super) fn row_id(session: i64, number: i64) -> i64 {
-    session << 32 | number
-}
-
-/// The first and the last id that a session's messages or calls can have.
-pub fn session_range(session: i64) -> [i64; 2] {
-    [row_id(session, 0), row_id(session, u32::MAX.into())]
-}
 
 macro_rules! stored_by_name {
     ($($vocabulary:ty),+) => {$(
@@ -41,6 +34,7 @@ stored_by_name!(
     Agent,
     Category,
     Dialect,
+    Meta,
     Outcome,
     ProblemKind,
     ReactionKind,
@@ -50,17 +44,23 @@ stored_by_name!(
     ToolKind
 );
 
-impl ToSql for Key {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        self.0.to_sql()
-    }
+macro_rules! stored_as_integer {
+    ($($wrapper:ty),+) => {$(
+        impl ToSql for $wrapper {
+            fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+                self.0.to_sql()
+            }
+        }
+
+        impl FromSql for $wrapper {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                value.as_i64().map(Self)
+            }
+        }
+    )+};
 }
 
-impl FromSql for Key {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        value.as_i64().map(Self)
-    }
-}
+stored_as_integer!(CallId, ContentId, Key, MessageId, SessionId);
 
 impl ToSql for Timestamp {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {

@@ -4,18 +4,17 @@ use std::collections::BTreeMap;
 
 use rusqlite::{Result, params};
 
-use super::columns::{row_id, session_range};
 use super::hits::{HIT_COLUMNS, hit};
 use super::{AsJson, Statements, Writer};
 use crate::detect::{Evidence, FlaggedCall, Reaction, Turn, TurnCall, Verdict};
-use crate::model::{Role, ShellCommand};
+use crate::model::{CallId, MessageId, Role, SessionId, ShellCommand};
 
 /// Rows are handed over in chunks of about this size.
 const CHUNK_BYTES: usize = 1 << 20;
 const ROW_BYTES: usize = 100;
 
 pub struct StoredCommand {
-    pub id: i64,
+    pub id: CallId,
     message_index: i64,
     pub command: ShellCommand,
     pub cwd: Option<String>,
@@ -26,23 +25,23 @@ pub struct StoredCommand {
 /// A session whose messages from `from` on have not been searched for reactions.
 #[derive(Clone, Copy)]
 pub struct Unlinked {
-    session: i64,
+    session: SessionId,
     from: i64,
 }
 
 impl Unlinked {
     /// The ids of the messages that wait.
-    pub fn messages(self) -> [i64; 2] {
+    pub fn messages(self) -> [MessageId; 2] {
         [
-            row_id(self.session, self.from),
-            session_range(self.session)[1],
+            MessageId::new(self.session, self.from),
+            MessageId::range(self.session)[1],
         ]
     }
 }
 
 impl Writer<'_> {
     /// The next shell calls after the id `after`, but for imported ones, whose hits were judged elsewhere.
-    pub fn commands_after(&self, after: i64) -> Result<Vec<StoredCommand>> {
+    pub fn commands_after(&self, after: CallId) -> Result<Vec<StoredCommand>> {
         let mut statement = self.db.prepare_cached(
             "SELECT id, message_index, command, dialect, typed_into, cwd, git_branch, may_undo FROM air_call
              WHERE id > ?1 AND command IS NOT NULL AND source IS NOT NULL",
@@ -79,7 +78,7 @@ impl Writer<'_> {
             "SELECT {HIT_COLUMNS}, call FROM air_hit WHERE call > ?1 AND call <= ?2 ORDER BY call, position"
         );
         for (hit, call) in self.db.rows(&sql, [after, last], |row| {
-            Ok((hit(row)?, row.get::<_, i64>("call")?))
+            Ok((hit(row)?, row.get::<_, CallId>("call")?))
         })? {
             if let Ok(index) = commands.binary_search_by_key(&call, |command| command.id) {
                 commands[index].verdict.hits.push(hit);
@@ -121,7 +120,7 @@ impl Writer<'_> {
     pub fn unmarked_messages<E: From<rusqlite::Error>>(
         &self,
         unlinked: Unlinked,
-        mut visit: impl FnMut(i64, Role, String) -> Result<(), E>,
+        mut visit: impl FnMut(MessageId, Role, String) -> Result<(), E>,
     ) -> Result<(), E> {
         self.db.run(
             "DELETE FROM air_mark WHERE message BETWEEN ?1 AND ?2",
@@ -137,21 +136,24 @@ impl Writer<'_> {
             .collect()
     }
 
-    pub fn mark(&self, message: i64) -> Result<()> {
+    pub fn mark(&self, message: MessageId) -> Result<()> {
         self.db
-            .run("INSERT OR IGNORE INTO air_mark VALUES (?1)", [message])
+            .run(
+                "INSERT OR IGNORE INTO air_mark (message) VALUES (?1)",
+                [message],
+            )
             .map(drop)
     }
 
     /// Whether the waiting messages can change any reaction.
     pub fn may_react(&self, unlinked: Unlinked) -> Result<bool> {
         let ([first_waiting, last], [first, _]) =
-            (unlinked.messages(), session_range(unlinked.session));
+            (unlinked.messages(), CallId::range(unlinked.session));
         self.db.exists(
             "SELECT 1 FROM air_mark WHERE message BETWEEN ?1 AND ?2
              UNION ALL SELECT 1 FROM air_call WHERE may_undo AND session = ?4 AND message_index >= ?5
              UNION ALL SELECT 1 FROM air_reaction WHERE call BETWEEN ?3 AND ?2 AND message_index >= ?5",
-            [first_waiting, last, first, unlinked.session, unlinked.from],
+            params![first_waiting, last, first, unlinked.session, unlinked.from],
         )
     }
 
@@ -162,7 +164,7 @@ impl Writer<'_> {
              FROM air_hit WHERE call BETWEEN ?1 AND ?2 ORDER BY call, position"
         );
         let mut flagged_calls: Vec<FlaggedCall> = Vec::new();
-        self.db.rows(&sql, session_range(unlinked.session), |row| {
+        self.db.rows(&sql, CallId::range(unlinked.session), |row| {
             let (id, message_index) = (row.get("call")?, row.get("message_index")?);
             let known = flagged_calls.pop_if(|last| last.id == id);
             let mut flagged = known.unwrap_or(FlaggedCall {
@@ -183,12 +185,12 @@ impl Writer<'_> {
     }
 
     pub fn turns(&self, unlinked: Unlinked) -> Result<Vec<Turn>> {
-        let [first, last] = session_range(unlinked.session);
+        let [first, last] = MessageId::range(unlinked.session);
         let mut turns = self.db.rows(
             "SELECT message_index, role, text FROM air_message WHERE id IN (
                  SELECT message FROM air_mark WHERE message BETWEEN ?1 AND ?2
                  UNION SELECT ?1 | message_index FROM air_call WHERE may_undo AND session = ?3) ORDER BY id",
-            [first, last, unlinked.session],
+            params![first, last, unlinked.session],
             |row| {
                 let (message_index, role, text) = row.try_into()?;
                 Ok(Turn { message_index, role, text, last_prompt: None, abandoned: Vec::new(), calls: Vec::new() })
@@ -210,12 +212,16 @@ impl Writer<'_> {
             let sql = "SELECT message_index FROM air_message WHERE id >= ?1 AND id < ?2 AND role = 'user' ORDER BY id DESC";
             last_prompt = self
                 .db
-                .value(sql, [first | searched_to, first | turn.message_index])?
+                .value(
+                    sql,
+                    [searched_to, turn.message_index]
+                        .map(|index| MessageId::new(unlinked.session, index)),
+                )?
                 .or(last_prompt);
             (searched_to, turn.last_prompt) = (turn.message_index, last_prompt);
             turn.calls = self.db.rows(
                 "SELECT id, command, dialect, cwd FROM air_call WHERE may_undo AND session = ?1 AND message_index = ?2",
-                [unlinked.session, turn.message_index],
+                params![unlinked.session, turn.message_index],
                 |row| Ok(TurnCall { id: row.get(0)?, command: row.get(1)?, dialect: row.get(2)?, cwd: row.get(3)? }),
             )?;
         }
@@ -226,12 +232,12 @@ impl Writer<'_> {
     pub fn set_reactions(
         &mut self,
         unlinked: Unlinked,
-        reactions: &BTreeMap<i64, Reaction>,
+        reactions: &BTreeMap<CallId, Reaction>,
     ) -> Result<()> {
         let sql = "DELETE FROM air_reaction WHERE call BETWEEN ?1 AND ?2 RETURNING call, distance";
-        let former: BTreeMap<i64, i64> = self
+        let former: BTreeMap<CallId, i64> = self
             .db
-            .rows(sql, session_range(unlinked.session), |row| row.try_into())?
+            .rows(sql, CallId::range(unlinked.session), |row| row.try_into())?
             .into_iter()
             .collect();
         self.stale
@@ -252,9 +258,10 @@ impl Writer<'_> {
                 Evidence::Command(id) => (None, Some(id)),
             };
             let distance = self.db.value(
-                "INSERT INTO air_reaction SELECT id, ?2, ?2 - message_index, ?3, ?4, ?5, ?6, ?7, NULL
+                "INSERT INTO air_reaction (call, message, message_index, distance, role, kind, markers, words_at, undoing_call)
+                 SELECT id, (SELECT id FROM air_message WHERE id = ?8), ?2, ?2 - message_index, ?3, ?4, ?5, ?6, ?7
                  FROM air_call WHERE id = ?1 RETURNING distance",
-                params![call, message_index, role, kind, AsJson(markers), words_at, undoing_call],
+                params![call, message_index, role, kind, AsJson(markers), words_at, undoing_call, MessageId::new(unlinked.session, *message_index)],
             )?;
             if former.get(call) != distance.as_ref() {
                 self.stale.insert(*call);

@@ -4,8 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use rusqlite::ErrorCode;
+
 /// The `user_version` that the last migration sets.
-pub const SCHEMA_VERSION: u32 = 1;
+pub const SCHEMA_VERSION: u32 = 2;
 pub(super) const APPLICATION_ID: [u8; 4] = *b"air1";
 
 #[derive(Debug, thiserror::Error)]
@@ -73,6 +75,38 @@ pub(super) fn check_header(path: &Path) -> Result<(), OpenError> {
             refuse_newer(path, u32::from_be_bytes(*version))
         }
         _ => Err(OpenError::Foreign(path.to_owned())),
+    }
+}
+
+/// SQLite gives the files beside a database the mode that it has, and they keep it when it is made writable again.
+pub(super) fn mend_siblings(database: &Path) -> io::Result<()> {
+    let permissions = fs::metadata(database)?.permissions();
+    for path in ["-wal", "-shm"].map(|suffix| sibling(database, suffix)) {
+        if !permissions.readonly()
+            && fs::metadata(&path).is_ok_and(|file| file.permissions().readonly())
+        {
+            fs::set_permissions(path, permissions.clone())?;
+        }
+    }
+    Ok(())
+}
+
+/// What to do about a failure of the database at `path`, where SQLite's own words leave that open.
+pub fn advice(path: &Path, error: &(dyn std::error::Error + 'static)) -> Option<String> {
+    let cause = match error.downcast_ref() {
+        Some(OpenError::Sqlite { cause, .. }) => cause,
+        _ => error.downcast_ref::<rusqlite::Error>()?,
+    };
+    let path = path.display();
+    match cause.sqlite_error_code()? {
+        ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase => Some(format!(
+            "{path} is damaged. Keep it, as it may be the only copy of deleted transcripts: move it aside with its -wal \
+             file, run `air ingest` to start a new one, and use `.recover` in sqlite3 to salvage the old"
+        )),
+        ErrorCode::DiskFull | ErrorCode::SystemIoFailure => Some(format!(
+            "the disk that holds {path} may be full; what was stored before is intact"
+        )),
+        _ => None,
     }
 }
 

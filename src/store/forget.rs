@@ -1,18 +1,29 @@
-//! Erases history for good, and keeps the keys that stop it from coming back.
+//! Erases history, or only its file contents, for good.
 
 use rusqlite::{Result, params};
 use serde::Serialize;
 
-use super::{AsJson, Meta, Statements, Store, Writer};
-use crate::model::{Agent, Key, Timestamp, Vocabulary};
+use super::forgotten::{contents_key, session_key, words_key};
+use super::history::PATHS_WITHIN;
+use super::{AsJson, Statements, Writer};
+use crate::model::{CallId, Key, SessionId, Timestamp};
 
-/// What to erase: the rows that meet both conditions.
+/// What to erase.
 pub struct Forget {
-    /// Row ids of sessions. None stands for all.
-    pub sessions: Option<Vec<i64>>,
-    /// With `sessions`, also calls that other sessions made in this folder, which ends in a slash.
-    pub calls_in: Option<String>,
+    /// None stands for all.
+    pub sessions: Option<Vec<SessionId>>,
+    /// With `sessions`, also what other sessions did in this folder.
+    pub folder: Option<ForgottenFolder>,
+    /// Of all that, only what is older.
     pub before: Option<Timestamp>,
+    /// The rows stay, and only their file contents go.
+    pub contents_only: bool,
+}
+
+pub struct ForgottenFolder {
+    pub path: String,
+    /// The calls that ran there.
+    pub calls: Vec<CallId>,
 }
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
@@ -22,145 +33,203 @@ pub struct Erased {
     pub messages: i64,
     pub calls: i64,
     pub incidents: i64,
+    /// Stored versions of files, and edits.
+    pub contents: usize,
 }
 
-pub(super) fn session_key(agent: Agent, session_id: &str) -> Key {
-    Key::of(&["session", agent.name(), session_id])
-}
-
-/// Matches a message in a fork that gives it another id.
-pub(super) fn words_key(time: Timestamp, text: &str) -> Option<Key> {
-    (!text.is_empty()).then(|| Key::of(&["words", &time.to_string(), text]))
-}
+const IS_CHOSEN: &str = "(?2 IS NULL OR session IN (SELECT value FROM json_each(?2)))";
+const IS_OLD: &str = "(?3 IS NULL OR ts < ?3)";
 
 impl Writer<'_> {
     /// Erases the rows and all their copies. Nothing is lost until the commit.
     pub fn forget(&mut self, what: &Forget) -> Result<Erased> {
         self.db.execute_batch(
             "PRAGMA secure_delete = ON;
+             CREATE TEMP TABLE doomed_key (key INTEGER PRIMARY KEY);
              CREATE TEMP TABLE doomed_message (id INTEGER PRIMARY KEY);
              CREATE TEMP TABLE doomed_call (id INTEGER PRIMARY KEY);
              CREATE TEMP TABLE touched (id INTEGER PRIMARY KEY)",
         )?;
-        let sessions = what.sessions.as_ref().map(AsJson);
-        let is_chosen = "(?1 IS NULL OR session IN (SELECT value FROM json_each(?1)))";
-        let is_old = "(?2 IS NULL OR ts < ?2)";
-        self.db.execute(
-            &format!(
-                "INSERT OR IGNORE INTO air_forgotten SELECT key FROM air_call WHERE {is_old}
-                     AND ({is_chosen} OR substr(replace(cwd, '\\', '/') || '/', 1, length(?3)) = ?3
-                         OR id IN (SELECT call FROM air_hit WHERE substr(folder || '/', 1, length(?3)) = ?3))"
-            ),
-            params![sessions, what.before, what.calls_in],
-        )?;
-        let sql = format!("SELECT key, ts, text FROM air_message WHERE {is_chosen} AND {is_old}");
-        self.db.rows(&sql, params![sessions, what.before], |row| {
-            self.keep_out(Some(row.get(0)?))?;
-            self.keep_out(words_key(row.get(1)?, row.get_ref(2)?.as_str()?))
-        })?;
-        self.has_forgotten = true;
-        self.doom_copies()?;
-        let erased = self.db.query_row(
-            "SELECT (SELECT count(*) FROM touched), (SELECT count(*) FROM doomed_message),
-                 (SELECT count(*) FROM air_call WHERE id IN doomed_call AND copy_of IS NULL),
-                 (SELECT count(*) FROM air_incident WHERE call IN doomed_call AND (NOT quiet OR reaction_offset <= 6))",
-            [],
-            |row| {
-                Ok(Erased { sessions: row.get(0)?, messages: row.get(1)?, calls: row.get(2)?, incidents: row.get(3)? })
-            },
-        )?;
+        self.doom_calls_and_sightings(what)?;
+        let mut erased = if what.contents_only {
+            self.drop_doomed_contents()?
+        } else {
+            self.doom_messages(what)?;
+            self.erase_doomed()?
+        };
+        self.db.execute_batch("DROP TABLE doomed_key; DROP TABLE doomed_message; DROP TABLE doomed_call; DROP TABLE touched")?;
         if erased != Erased::default() {
-            self.erase_doomed()?;
+            erased.contents = self.erase_unused()?;
+            self.ask_for_compaction()?;
         }
-        self.db.execute_batch(
-            "DROP TABLE doomed_message; DROP TABLE doomed_call; DROP TABLE touched",
-        )?;
         Ok(erased)
     }
 
-    fn keep_out(&self, key: Option<Key>) -> Result<()> {
-        key.map_or(Ok(0), |key| {
+    /// Drops the contents of every path that may no longer have any.
+    pub fn drop_contents_unless(&mut self, keeps_contents_of: impl Fn(&str) -> bool) -> Result<()> {
+        let paths: Vec<(i64, String)> =
             self.db
-                .run("INSERT OR IGNORE INTO air_forgotten VALUES (?1)", [key])
-        })
-        .map(drop)
+                .rows("SELECT id, path FROM air_path", [], |row| row.try_into())?;
+        let unstored: Vec<String> = paths
+            .iter()
+            .filter(|(_, path)| !keeps_contents_of(path))
+            .map(|(id, _)| id.to_string())
+            .collect();
+        if unstored.is_empty() {
+            return Ok(());
+        }
+        self.db.execute_batch("PRAGMA secure_delete = ON")?;
+        let is_unstored = format!("path IN ({})", unstored.join(", "));
+        self.drop_contents(&is_unstored, &is_unstored)?;
+        if self.erase_unused()? > 0 {
+            self.ask_for_compaction()?;
+        }
+        Ok(())
     }
 
-    fn doom_copies(&self) -> Result<()> {
+    fn doom_calls_and_sightings(&self, what: &Forget) -> Result<()> {
+        let folder = what.folder.as_ref();
+        let (path, sessions) = (
+            folder.map(|folder| &folder.path),
+            what.sessions.as_ref().map(AsJson),
+        );
+        self.db.execute(
+            &format!(
+                "INSERT OR IGNORE INTO doomed_key SELECT key FROM air_call WHERE {IS_OLD} AND ({IS_CHOSEN}
+                     OR id IN (SELECT value FROM json_each(?4))
+                     OR id IN (SELECT call FROM air_operation WHERE path IN ({PATHS_WITHIN}) OR to_path IN ({PATHS_WITHIN})))
+                 UNION SELECT key FROM air_sighting WHERE {IS_OLD} AND ({IS_CHOSEN} OR path IN ({PATHS_WITHIN}))"
+            ),
+            params![path, sessions, what.before, folder.map(|folder| AsJson(&folder.calls))],
+        )?;
+        self.db.execute_batch(
+            "INSERT INTO doomed_call SELECT id FROM air_call WHERE key IN doomed_key",
+        )
+    }
+
+    /// A fork's copy of a message may have another key, but has the same words at the same time.
+    fn doom_messages(&mut self, what: &Forget) -> Result<()> {
+        let keys_of = |row: &rusqlite::Row<'_>| -> Result<Vec<Key>> {
+            let words = words_key(row.get("ts")?, row.get_ref("text")?.as_str()?);
+            Ok(words.into_iter().chain([row.get("key")?]).collect())
+        };
+        let sql = format!("SELECT key, ts, text FROM air_message WHERE {IS_CHOSEN} AND {IS_OLD}");
+        let chosen = self.db.rows(
+            &sql,
+            params![
+                None::<&str>,
+                what.sessions.as_ref().map(AsJson),
+                what.before
+            ],
+            keys_of,
+        )?;
+        self.keep_out(chosen.into_iter().flatten())?;
         self.db
             .rows("SELECT id, key, ts, text FROM air_message", [], |row| {
-                let (key, words) = (
-                    row.get(1)?,
-                    words_key(row.get(2)?, row.get_ref(3)?.as_str()?),
-                );
-                if self.is_forgotten(|| key)?
-                    || words.map_or(Ok(false), |words| self.is_forgotten(|| words))?
-                {
-                    self.keep_out(Some(key))?;
+                if self.is_any_forgotten(keys_of(row)?)? {
                     self.db.run(
-                        "INSERT INTO doomed_message VALUES (?1)",
-                        [row.get::<_, i64>(0)?],
+                        "INSERT INTO doomed_message (id) VALUES (?1)",
+                        [row.get::<_, i64>("id")?],
                     )?;
                 }
                 Ok(())
             })?;
-        self.db.execute_batch(
-            "INSERT INTO doomed_call SELECT id FROM air_call WHERE key IN air_forgotten;
-             INSERT OR IGNORE INTO air_forgotten
-                 SELECT session_key FROM air_call WHERE id IN doomed_call AND session_key IS NOT NULL;
-             INSERT INTO touched SELECT id >> 32 FROM doomed_call UNION SELECT id >> 32 FROM doomed_message",
-        )
+        Ok(())
     }
 
-    fn erase_doomed(&mut self) -> Result<()> {
-        self.db.rows(
+    fn drop_doomed_contents(&mut self) -> Result<Erased> {
+        let sessions = self.db.value(
+            "SELECT count(*) FROM (
+                 SELECT call >> 32 FROM air_operation
+                 WHERE call IN doomed_call AND coalesce(content_before, content_after, content_edits) IS NOT NULL
+                 UNION SELECT session FROM air_sighting WHERE key IN doomed_key AND content IS NOT NULL)",
+            [],
+        )?;
+        self.keep_out(
+            self.db
+                .values("SELECT key FROM doomed_key", [])?
+                .into_iter()
+                .map(contents_key),
+        )?;
+        self.drop_contents("call IN doomed_call", "key IN doomed_key")?;
+        Ok(Erased {
+            sessions: sessions.unwrap_or(0),
+            ..Erased::default()
+        })
+    }
+
+    /// The arguments are conditions on the two tables.
+    fn drop_contents(&self, operations: &str, sightings: &str) -> Result<()> {
+        self.db.execute_batch(&format!(
+            "UPDATE air_operation SET (content_before, content_after, content_edits) = (NULL, NULL, NULL) WHERE {operations};
+             UPDATE air_sighting SET content = NULL WHERE {sightings}"
+        ))
+    }
+
+    fn erase_doomed(&mut self) -> Result<Erased> {
+        self.db.execute_batch(
+            "INSERT INTO touched SELECT id >> 32 FROM doomed_call UNION SELECT id >> 32 FROM doomed_message
+                 UNION SELECT session FROM air_sighting WHERE key IN doomed_key",
+        )?;
+        let (sessions, messages, calls, incidents) = self.db.query_row(
+            "SELECT (SELECT count(*) FROM touched), (SELECT count(*) FROM doomed_message),
+                 (SELECT count(*) FROM air_call WHERE id IN doomed_call AND copy_of IS NULL),
+                 (SELECT count(*) FROM air_incident WHERE call IN doomed_call AND (NOT quiet OR reaction_offset <= 6))",
+            [],
+            |row| row.try_into(),
+        )?;
+        if sessions == 0 {
+            return Ok(Erased::default());
+        }
+        let touched: Vec<(_, String)> = self.db.rows(
             "SELECT agent, session_id FROM air_session WHERE id IN touched",
             [],
-            |row| self.keep_out(Some(session_key(row.get(0)?, row.get_ref(1)?.as_str()?))),
+            |row| row.try_into(),
         )?;
-        let orphaned = self.db.values::<i64>(
-            "DELETE FROM air_reaction WHERE call IN doomed_call OR undoing_call IN doomed_call
-                 OR (call >> 32 << 32 | message_index) IN doomed_message RETURNING call",
+        self.keep_out(touched.iter().map(|(agent, id)| session_key(*agent, id)))?;
+        self.keep_out(self.db.values(
+            "SELECT key FROM doomed_key UNION SELECT key FROM air_message WHERE id IN doomed_message
+             UNION SELECT record_key FROM air_call WHERE id IN doomed_call AND record_key IS NOT NULL
+             UNION SELECT session_key FROM air_call WHERE id IN doomed_call AND session_key IS NOT NULL",
+            [],
+        )?)?;
+        let losing_their_reaction = "SELECT call FROM air_reaction WHERE undoing_call IN doomed_call OR message IN doomed_message";
+        self.stale
+            .extend(self.db.values::<CallId>(losing_their_reaction, [])?);
+        let sources = self.db.values(
+            "SELECT DISTINCT source FROM air_call WHERE id IN doomed_call AND source IS NOT NULL",
             [],
         )?;
-        self.stale.extend(orphaned);
         // A title may repeat an erased prompt, and a reader's saved state may hold pieces of one.
         self.db.execute_batch(
-            "DELETE FROM air_incident WHERE call IN doomed_call;
-             DELETE FROM air_hit WHERE call IN doomed_call;
-             DELETE FROM air_import WHERE call IN doomed_call;
-             DELETE FROM air_call WHERE id IN doomed_call;
-             DELETE FROM air_mark WHERE message IN doomed_message;
-             DELETE FROM air_prompt WHERE message IN doomed_message;
+            "DELETE FROM air_call WHERE id IN doomed_call;
              DELETE FROM air_message WHERE id IN doomed_message;
+             DELETE FROM air_sighting WHERE key IN doomed_key;
              DELETE FROM air_checkpoint;
              UPDATE air_import SET record = json_set(record, '$.session_title', NULL) WHERE call >> 32 IN touched;
              UPDATE air_session SET title = NULL, title_rank = 0, first_ts = coalesce(
                  (SELECT min(ts) FROM air_message WHERE id BETWEEN air_session.id << 32 AND air_session.id << 32 | 0xffffffff),
                  (SELECT min(ts) FROM air_call WHERE id BETWEEN air_session.id << 32 AND air_session.id << 32 | 0xffffffff))
-             WHERE id IN touched;
-             DELETE FROM air_session WHERE id IN touched AND first_ts IS NULL",
+             WHERE id IN touched",
         )?;
-        self.set_meta(Meta::NeedsCompaction, "1")
+        let emptied = self.db.values(
+            "DELETE FROM air_session WHERE id IN touched AND first_ts IS NULL RETURNING session_id",
+            [],
+        )?;
+        self.hide_sources(&sources, &emptied)?;
+        Ok(Erased {
+            sessions,
+            messages,
+            calls,
+            incidents,
+            contents: 0,
+        })
     }
-}
 
-impl Store {
-    /// Rewrites the file without its free pages and empties the log. False if another program's reading prevents that.
-    pub fn compact(&self) -> Result<bool> {
-        if self.meta(Meta::NeedsCompaction)?.is_none() {
-            return Ok(true);
-        }
-        self.db.execute_batch("PRAGMA temp_store = FILE; VACUUM")?;
-        let is_blocked: bool = self
-            .db
-            .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
-        if !is_blocked {
-            self.db.run(
-                "DELETE FROM air_meta WHERE name = ?1",
-                [Meta::NeedsCompaction.name()],
-            )?;
-        }
-        Ok(!is_blocked)
+    /// Erases the contents and paths that nothing refers to any more, and gives the number of contents.
+    fn erase_unused(&mut self) -> Result<usize> {
+        let sql = "DELETE FROM air_path WHERE id IN (SELECT id FROM air_path EXCEPT SELECT path FROM air_path_use)";
+        self.db.execute(sql, [])?;
+        self.contents.erase_unused(&self.db)
     }
 }

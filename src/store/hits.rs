@@ -4,7 +4,7 @@ use rusqlite::{Connection, Result, Row, params};
 
 use super::{AsJson, Statements, Writer};
 use crate::detect::{Hit, Verdict};
-use crate::model::Vocabulary;
+use crate::model::{CallId, Vocabulary};
 
 pub(super) const HIT_COLUMNS: &str =
     "rule, category, severity, reason, quiet, span_start, span_end, targets, folder";
@@ -34,7 +34,7 @@ pub(super) fn hit(row: &Row<'_>) -> Result<Hit> {
     })
 }
 
-pub fn hits_of(db: &Connection, call: i64) -> Result<Vec<Hit>> {
+pub fn hits_of(db: &Connection, call: CallId) -> Result<Vec<Hit>> {
     db.rows(
         &format!("SELECT {HIT_COLUMNS} FROM air_hit WHERE call = ?1 ORDER BY position"),
         [call],
@@ -43,7 +43,12 @@ pub fn hits_of(db: &Connection, call: i64) -> Result<Vec<Hit>> {
 }
 
 impl Writer<'_> {
-    pub(super) fn set_hits(&mut self, call: i64, message_index: i64, hits: &[Hit]) -> Result<()> {
+    pub(super) fn set_hits(
+        &mut self,
+        call: CallId,
+        message_index: i64,
+        hits: &[Hit],
+    ) -> Result<()> {
         self.db.run("DELETE FROM air_hit WHERE call = ?1", [call])?;
         for (position, hit) in (0..).zip(hits) {
             let Hit {
@@ -58,7 +63,9 @@ impl Writer<'_> {
             } = hit;
             let (start, end, targets) = (span.start as i64, span.end as i64, AsJson(targets));
             self.db.run(
-                "INSERT INTO air_hit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO air_hit (call, position, message_index, rule, category, severity, reason, quiet,
+                     span_start, span_end, targets, folder)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
                     call,
                     position,
@@ -83,11 +90,8 @@ impl Writer<'_> {
         Ok(())
     }
 
-    pub(super) fn derive_incident(&self, any_copy: i64) -> Result<()> {
-        let call = self
-            .db
-            .value("SELECT copy_of FROM air_call WHERE id = ?1", [any_copy])?
-            .unwrap_or(any_copy);
+    pub(super) fn derive_incident(&self, any_copy: CallId) -> Result<()> {
+        let call = self.owner(any_copy)?;
         let verdict = Verdict {
             hits: hits_of(&self.db, call)?,
             may_undo: false,
@@ -102,7 +106,7 @@ impl Writer<'_> {
         let mut categories: Vec<&str> = verdict.headline().map(|hit| hit.category.name()).collect();
         categories.sort_unstable();
         categories.dedup();
-        let reaction: Option<(i64, i64)> = self.db.row(
+        let reaction: Option<(CallId, i64)> = self.db.row(
             "SELECT r.call, r.distance FROM air_call c JOIN air_reaction r ON r.call = c.id
              JOIN air_session s ON s.id = c.session WHERE c.id = ?1 OR c.copy_of = ?1
              ORDER BY s.imported_from <> '', r.distance, c.id <> ?1, s.session_id, s.imported_from LIMIT 1",
@@ -111,7 +115,8 @@ impl Writer<'_> {
         )?;
         let (reaction, offset) = reaction.unzip();
         self.db.run(
-            "INSERT OR REPLACE INTO air_incident
+            "INSERT OR REPLACE INTO air_incident (call, session, ts, severity, quiet, outcome, reaction,
+                 reaction_offset, patterns, categories, cwd, hit_dir, model)
              SELECT c.id, c.session, c.ts, ?2, ?3, c.outcome, ?4, ?5, ?6, ?7, c.cwd, ?8, coalesce(m.model, i.model)
              FROM air_call c LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index
              LEFT JOIN air_import i ON i.call = c.id WHERE c.id = ?1",

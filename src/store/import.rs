@@ -3,12 +3,13 @@
 use rusqlite::{Result, params};
 
 use super::calls::CallPosition;
-use super::columns::row_id;
-use super::forget::session_key;
+use super::forgotten::session_key;
 use super::{AsJson, Statements, Writer};
 use crate::detect::{Hit, Reason, Target, Verdict};
 use crate::exchange::{Record, category_of};
-use crate::model::{Call, CallKeys, CallResult, Dialect, Key, ShellCommand, ToolUse};
+use crate::model::{
+    Call, CallId, CallKeys, CallResult, Dialect, Key, SessionId, ShellCommand, ToolUse,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Imported {
@@ -73,7 +74,7 @@ impl Writer<'_> {
     }
 
     /// The session's row, with the facts of its latest record.
-    fn imported_session(&self, record: &Record) -> Result<i64> {
+    fn imported_session(&self, record: &Record) -> Result<SessionId> {
         let Record {
             agent,
             session_id,
@@ -99,13 +100,13 @@ impl Writer<'_> {
         Ok(id)
     }
 
-    fn add_record(&mut self, session: i64, record: &Record) -> Result<()> {
+    fn add_record(&mut self, session: SessionId, record: &Record) -> Result<()> {
         // A machine that rebuilt its database may have given the number to another call.
         let mut n = record.number().unwrap_or_default();
-        while self
-            .db
-            .exists("SELECT 1 FROM air_call WHERE id = ?1", [row_id(session, n)])?
-        {
+        while self.db.exists(
+            "SELECT 1 FROM air_call WHERE id = ?1",
+            [CallId::new(session, n)],
+        )? {
             n += 1;
         }
         let call = Call {
@@ -145,20 +146,21 @@ impl Writer<'_> {
         )?;
         self.db.run(
             "UPDATE air_session SET next_n = max(next_n, ?2) WHERE id = ?1",
-            [session, n + 1],
+            params![session, n + 1],
         )?;
-        self.keep_record(row_id(session, n), record)
+        self.keep_record(CallId::new(session, n), record)
     }
 
-    fn keep_record(&self, call: i64, record: &Record) -> Result<()> {
+    fn keep_record(&self, call: CallId, record: &Record) -> Result<()> {
         self.db.run(
-            "INSERT OR REPLACE INTO air_import VALUES (?, ?, ?)",
+            "INSERT OR REPLACE INTO air_import (call, model, record) VALUES (?, ?, ?)",
             params![call, record.model, AsJson(record)],
         )?;
         let reaction = &record.reaction;
         if reaction.reaction_offset.is_some() {
             self.db.run(
-                "INSERT OR REPLACE INTO air_reaction VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, ?)",
+                "INSERT OR REPLACE INTO air_reaction (call, message_index, distance, role, kind, markers, preview)
+                 VALUES (?, ?, ?, ?, ?, ?, ?)",
                 params![
                     call,
                     reaction.reaction_message_index,

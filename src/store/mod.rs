@@ -2,46 +2,63 @@
 
 mod calls;
 mod columns;
+mod compact;
+mod contents;
+mod copies;
 mod detection;
+mod events;
 mod file;
 mod forget;
+mod forgotten;
+mod history;
 mod hits;
 mod import;
+mod ledger;
 mod lock;
+mod messages;
 mod open;
 mod pushed;
-mod sessions;
+mod session;
+mod shapes;
 mod sources;
 
 use std::collections::BTreeSet;
 
-pub use columns::{AsJson, session_range};
+pub use columns::AsJson;
+pub use contents::{ContentError, content};
 pub use detection::{StoredCommand, Unlinked};
-pub use file::{OpenError, create_private, sibling};
-pub use forget::{Erased, Forget};
+pub use file::{OpenError, advice, create_private, sibling};
+pub use forget::{Erased, Forget, ForgottenFolder};
+pub use history::{
+    StoredOperation, StoredSighting, operations_of, operations_within, sightings_within,
+};
 pub use hits::hits_of;
 pub use import::Imported;
 pub use lock::{Lock, is_locked};
 pub use open::open_for_reading;
 pub use pushed::is_pushed;
 use rusqlite::{Connection, OptionalExtension, Params, Result, types::FromSql};
-pub use sessions::{Origin, Verdicts};
-pub use sources::{HomeRow, KnownSource, NewSource, SearchedFolder};
+pub use session::{Origin, Verdicts};
+pub use sources::{HomeRow, KnownSource, NewSource, SearchedFolder, hidden_path};
 
-use crate::model::{Key, Timestamp, Vocabulary, vocabulary};
+use crate::model::{CallId, Timestamp, Vocabulary, vocabulary};
 
 /// The database, open for writing. Only one exists at a time, as it holds the lock.
 pub struct Store {
     db: Connection,
     lock: Lock,
+    had_calls: bool,
 }
 
 /// One transaction. Dropped without `commit`, it changes nothing.
 pub struct Writer<'a> {
     db: rusqlite::Transaction<'a>,
     has_forgotten: bool,
+    /// When the store was opened. If not, no call can lie under a key that an earlier reader gave it.
+    had_calls: bool,
+    contents: contents::ContentWriter,
     /// Calls whose incident must be derived again before the commit.
-    stale: BTreeSet<i64>,
+    stale: BTreeSet<CallId>,
     added: Added,
 }
 
@@ -71,6 +88,8 @@ impl Store {
         Ok(Writer {
             db,
             has_forgotten,
+            had_calls: self.had_calls,
+            contents: contents::ContentWriter::default(),
             stale: BTreeSet::new(),
             added: Added::default(),
         })
@@ -114,17 +133,10 @@ impl Writer<'_> {
     pub fn set_meta(&self, name: Meta, value: &str) -> Result<()> {
         self.db
             .run(
-                "INSERT OR REPLACE INTO air_meta VALUES (?1, ?2)",
+                "INSERT OR REPLACE INTO air_meta (name, value) VALUES (?1, ?2)",
                 [name.name(), value],
             )
             .map(drop)
-    }
-
-    fn is_forgotten(&self, key: impl FnOnce() -> Key) -> Result<bool> {
-        Ok(self.has_forgotten
-            && self
-                .db
-                .exists("SELECT 1 FROM air_forgotten WHERE key = ?1", [key()])?)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Opens the database: refuses what is not air's, and migrates what is.
 
+use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
@@ -7,9 +8,10 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::file::{
-    APPLICATION_ID, OpenError, SCHEMA_VERSION, check_header, create_private, refuse_newer, sibling,
+    APPLICATION_ID, OpenError, SCHEMA_VERSION, check_header, create_private, mend_siblings,
+    refuse_newer, sibling,
 };
-use super::{Lock, Store};
+use super::{Lock, Statements, Store};
 use crate::text::sqlite_uri;
 
 refinery::embed_migrations!("migrations/sqlite");
@@ -27,6 +29,7 @@ impl Store {
         };
         lock.wait(work).map_err(io_failed)?;
         create_private(path).map_err(io_failed)?;
+        mend_siblings(path).map_err(io_failed)?;
         let mut db = connect(path, false).map_err(failed)?;
         let version = version(&db).map_err(failed)?;
         refuse_newer(path, version)?;
@@ -37,51 +40,104 @@ impl Store {
                 "PRAGMA page_size = 8192; PRAGMA application_id = {id}"
             ))
             .map_err(failed)?;
-            migrations::runner()
-                .set_grouped(true)
-                .set_migration_table_name("air_migrations")
-                .run(&mut db)
-                .map_err(|cause| OpenError::Migration {
-                    path: path.to_owned(),
-                    cause,
-                })?;
+            migrate(&mut db, path)?;
         }
         db.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000;
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000; PRAGMA foreign_keys = ON;
              PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216",
         )
         .map_err(failed)?;
-        Ok(Self { db, lock })
+        let had_calls = db.exists("SELECT 1 FROM air_call", []).map_err(failed)?;
+        Ok(Self {
+            db,
+            lock,
+            had_calls,
+        })
     }
 }
 
+/// One consistent view, in the present schema whichever the file has.
 pub fn open_for_reading(path: &Path) -> Result<Connection, OpenError> {
+    let failed = |cause| OpenError::Sqlite {
+        path: path.to_owned(),
+        cause,
+    };
     check_header(path)?;
     if !path.exists() {
         return Err(OpenError::Missing(path.to_owned()));
     }
-    let open = |immutable| {
+    let (db, version) = begin_reading(path).map_err(failed)?;
+    refuse_newer(path, version)?;
+    match version {
+        0 => Err(OpenError::Missing(path.to_owned())),
+        SCHEMA_VERSION => Ok(db),
+        _ => {
+            drop(db);
+            let is_migrated = migrate_in_place(path);
+            let (db, _) = begin_reading(path).map_err(failed)?;
+            if is_migrated {
+                Ok(db)
+            } else {
+                migrated_copy(&db, path)
+            }
+        }
+    }
+}
+
+fn begin_reading(path: &Path) -> rusqlite::Result<(Connection, u32)> {
+    let begin = |immutable, pragmas: &str| {
         let db = connect(path, immutable)?;
-        db.execute_batch("PRAGMA query_only = ON; BEGIN")?;
+        db.execute_batch(&format!("{pragmas} PRAGMA query_only = ON; BEGIN"))?;
         version(&db).map(|version| (db, version))
     };
-    let opened = open(false).or_else(|error| match error.sqlite_error_code() {
-        // In a read-only folder SQLite cannot make its shared memory. Without a log it needs none.
-        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly) if !sibling(path, "-wal").exists() => {
-            open(true)
+    begin(false, "").or_else(|error| {
+        use ErrorCode::{CannotOpen, DiskFull, ReadOnly, SystemIoFailure};
+        // In a read-only folder or on a full disk SQLite cannot make its shared memory. Without a log it needs none,
+        // and with one it can use private memory while it has the file to itself.
+        if !matches!(
+            error.sqlite_error_code(),
+            Some(CannotOpen | ReadOnly | SystemIoFailure | DiskFull)
+        ) {
+            Err(error)
+        } else if fs::metadata(sibling(path, "-wal")).is_ok_and(|log| log.len() > 0) {
+            begin(false, "PRAGMA locking_mode = EXCLUSIVE;").map_err(|_| error)
+        } else {
+            begin(true, "")
         }
-        _ => Err(error),
-    });
-    let (db, version) = opened.map_err(|cause| OpenError::Sqlite {
+    })
+}
+
+/// False if the file may not be changed, or another process is writing to it.
+fn migrate_in_place(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| !file.permissions().readonly())
+        && Lock::try_take(path)
+            .is_ok_and(|lock| lock.is_held() && Store::open(path, lock, "").is_ok())
+}
+
+fn migrated_copy(original: &Connection, path: &Path) -> Result<Connection, OpenError> {
+    let failed = |cause| OpenError::Sqlite {
         path: path.to_owned(),
         cause,
-    })?;
-    refuse_newer(path, version)?;
-    if version == 0 {
-        Err(OpenError::Missing(path.to_owned()))
-    } else {
-        Ok(db)
-    }
+    };
+    // SQLite keeps a database with no name in a private file, and deletes that when it is closed.
+    let mut copy = Connection::open("").map_err(failed)?;
+    let backup = rusqlite::backup::Backup::new(original, &mut copy);
+    backup
+        .and_then(|backup| backup.run_to_completion(i32::MAX, Duration::ZERO, None))
+        .map_err(failed)?;
+    migrate(&mut copy, path)?;
+    copy.execute_batch("PRAGMA trusted_schema = OFF; PRAGMA query_only = ON; BEGIN")
+        .map_err(failed)?;
+    Ok(copy)
+}
+
+fn migrate(db: &mut Connection, path: &Path) -> Result<(), OpenError> {
+    let mut runner = migrations::runner().set_grouped(true);
+    let migrated = runner.set_migration_table_name("air_migrations").run(db);
+    migrated.map(drop).map_err(|cause| OpenError::Migration {
+        path: path.to_owned(),
+        cause,
+    })
 }
 
 fn connect(path: &Path, immutable: bool) -> rusqlite::Result<Connection> {
@@ -91,7 +147,7 @@ fn connect(path: &Path, immutable: bool) -> rusqlite::Result<Connection> {
         | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let db = Connection::open_with_flags(sqlite_uri(path, immutable), flags)?;
     db.busy_timeout(Duration::from_secs(10))?;
-    db.set_prepared_statement_cache_capacity(64);
+    db.set_prepared_statement_cache_capacity(128);
     // Otherwise SQLite plans many statements again for each new value that is bound.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     db.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF")?;

@@ -16,7 +16,7 @@ impl Writer<'_> {
     pub fn set_pushed(&self, server: Key, key: Key, digest: Key) -> Result<()> {
         self.db
             .run(
-                "INSERT OR REPLACE INTO air_pushed VALUES (?1, ?2, ?3)",
+                "INSERT OR REPLACE INTO air_pushed (server, key, digest) VALUES (?1, ?2, ?3)",
                 [server, key, digest],
             )
             .map(drop)

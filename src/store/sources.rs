@@ -11,6 +11,8 @@ use crate::model::{Agent, Key, Problem, ProblemKind};
 /// Further skipped lines of a source are only counted.
 const MAX_LISTED_SKIPS: i64 = 100;
 
+const HIDDEN: &str = "forgotten:";
+
 #[derive(Debug, Clone, Copy)]
 pub struct KnownSource {
     pub id: i64,
@@ -20,9 +22,9 @@ pub struct KnownSource {
     pub gone: bool,
 }
 
-pub struct NewSource<'a> {
-    pub path: &'a str,
-    pub name: &'a str,
+pub struct NewSource {
+    pub path: String,
+    pub name: String,
     pub agent: Agent,
     pub reader_version: u32,
 }
@@ -37,6 +39,11 @@ pub struct SearchedFolder {
 pub struct HomeRow {
     pub id: i64,
     pub machine: String,
+}
+
+/// What stands in for the path of a source whose history was forgotten. It still finds the row, so the file is not read again.
+pub fn hidden_path(path: &str) -> String {
+    format!("{HIDDEN}{}", Key::of(&[path]).hex())
 }
 
 impl Store {
@@ -133,9 +140,19 @@ impl Writer<'_> {
     /// `from_start`: all of its lines will be seen again.
     pub fn start_source(
         &self,
-        source: &NewSource<'_>,
+        source: &NewSource,
         from_start: bool,
     ) -> Result<(i64, Vec<Problem>)> {
+        let hidden = hidden_path(&source.path);
+        let is_hidden = self.has_forgotten
+            && self
+                .db
+                .exists("SELECT 1 FROM air_source WHERE path = ?1", [&hidden])?;
+        let (path, name) = if is_hidden {
+            (hidden.as_str(), "")
+        } else {
+            (source.path.as_str(), source.name.as_str())
+        };
         let id = self
             .db
             .prepare_cached(
@@ -144,7 +161,7 @@ impl Writer<'_> {
                      skipped_lines = iif(?5, 0, skipped_lines)
                  RETURNING id",
             )?
-            .query_row(params![source.path, source.name, source.agent, source.reader_version, from_start], |row| {
+            .query_row(params![path, name, source.agent, source.reader_version, from_start], |row| {
                 row.get(0)
             })?;
         if from_start {
@@ -160,10 +177,45 @@ impl Writer<'_> {
         Ok((id, former))
     }
 
+    /// Takes the paths, which name projects and sessions, from the sources that no call is left of.
+    pub(super) fn hide_sources(
+        &self,
+        of_erased_calls: &[i64],
+        erased_sessions: &[String],
+    ) -> Result<()> {
+        let sessions = aho_corasick::AhoCorasick::new(erased_sessions).ok();
+        let unused = "SELECT id, path FROM air_source
+                      WHERE id NOT IN (SELECT source FROM air_call WHERE source IS NOT NULL)";
+        for (id, path) in self
+            .db
+            .rows(unused, [], |row| <(i64, String)>::try_from(row))?
+        {
+            let names_a_session = sessions
+                .as_ref()
+                .is_some_and(|sessions| sessions.is_match(&path));
+            if !path.starts_with(HIDDEN) && (names_a_session || of_erased_calls.contains(&id)) {
+                self.db
+                    .run("DELETE FROM air_problem WHERE source = ?1", [id])?;
+                let sql = "UPDATE OR REPLACE air_source SET path = ?2, name = '', skipped_lines = 0 WHERE id = ?1";
+                self.db.run(sql, params![id, hidden_path(&path)])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a hidden source its path again, as it has history that is kept.
+    pub fn reveal_source(&self, id: i64, source: &NewSource) -> Result<()> {
+        if self.has_forgotten {
+            let sql = "UPDATE air_source SET path = ?2, name = ?3 WHERE id = ?1 AND path <> ?2";
+            self.db.run(sql, params![id, source.path, source.name])?;
+        }
+        Ok(())
+    }
+
     pub fn save_checkpoint(&self, source: i64, state: &str) -> Result<()> {
         self.db
             .run(
-                "INSERT OR REPLACE INTO air_checkpoint VALUES (?1, ?2)",
+                "INSERT OR REPLACE INTO air_checkpoint (source, state) VALUES (?1, ?2)",
                 params![source, state],
             )
             .map(drop)
@@ -183,7 +235,7 @@ impl Writer<'_> {
     pub fn problem(&self, source: i64, problem: &Problem) -> Result<bool> {
         let Problem { kind, detail, .. } = problem;
         let insert = |line: Option<i64>| {
-            let sql = "INSERT OR IGNORE INTO air_problem VALUES (?1, ?2, ?3, ?4)";
+            let sql = "INSERT OR IGNORE INTO air_problem (source, kind, line, detail) VALUES (?1, ?2, ?3, ?4)";
             Ok(self
                 .db
                 .run(sql, params![source, kind, line.unwrap_or(0), detail])?

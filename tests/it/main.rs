@@ -11,6 +11,7 @@ mod ingest;
 mod mcp;
 mod push;
 mod readers;
+mod released;
 #[cfg(unix)]
 mod reliability;
 #[cfg(unix)]

@@ -183,6 +183,34 @@ impl Machine {
         rows.unwrap().map(Result::unwrap).collect()
     }
 
+    /// Whether any file beside the database holds `text`, or any stored content does once it is decoded.
+    pub fn stores(&self, text: &str) -> bool {
+        let files = files_in(&self.path(".local/share/air"))
+            .into_iter()
+            .map(|(_, bytes)| bytes);
+        files
+            .chain(self.stored_contents())
+            .any(|bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some())
+    }
+
+    /// Decoded without air. A content's base is older than itself.
+    pub fn stored_contents(&self) -> Vec<Vec<u8>> {
+        let db = rusqlite::Connection::open(self.database()).unwrap();
+        let mut statement = db
+            .prepare("SELECT id, base, size, data FROM air_content ORDER BY id")
+            .unwrap();
+        let rows = statement.query_map([], |row| <(i64, Option<i64>, u32, Vec<u8>)>::try_from(row));
+        let mut decoded = std::collections::BTreeMap::<i64, Vec<u8>>::new();
+        for (id, base, size, data) in rows.unwrap().map(Result::unwrap) {
+            let prefix = base.map_or(&[][..], |base| &decoded[&base]);
+            let bytes = zstd::bulk::Decompressor::with_dictionary(prefix)
+                .unwrap()
+                .decompress(&data, size as usize);
+            decoded.insert(id, bytes.unwrap());
+        }
+        decoded.into_values().collect()
+    }
+
     /// The public rows, without what depends on where and when the files were written.
     pub fn contents(&self) -> Vec<String> {
         let queries = [
@@ -190,6 +218,7 @@ impl Machine {
             "SELECT id, message_index, role, text, model FROM messages ORDER BY 1",
             "SELECT id, message_index, iif(ts_estimated, '', ts), tool, command, outcome, output, cwd FROM tool_calls ORDER BY 1",
             "SELECT id, patterns, severity, outcome, reaction_offset, reaction_kind FROM incidents ORDER BY 1",
+            "SELECT id, operation, path, to_path, bytes_before, bytes_after FROM file_operations ORDER BY 1, 2, 3",
         ];
         queries.into_iter().flat_map(|sql| self.rows(sql)).collect()
     }

@@ -1,0 +1,248 @@
+-- The views at the end, with `sessions` and `messages`, are the stable interface. The air_ tables may change between versions.
+-- A row that belongs to a call, a message or a session cascades from it, so that `air forget` cannot overlook it.
+
+PRAGMA user_version = 2;
+
+DROP VIEW incidents;
+DROP VIEW tool_calls;
+
+-- Calls
+
+-- What identifies the call's record whatever its reader makes of it, where that differs from `key`.
+ALTER TABLE air_call ADD COLUMN record_key INTEGER;
+-- A better reader finds the row that an earlier one wrote.
+CREATE INDEX air_call_record_key ON air_call (session, record_key) WHERE record_key IS NOT NULL;
+
+ALTER TABLE air_prompt RENAME TO v1_prompt;
+CREATE TABLE air_prompt (
+    message    INTEGER PRIMARY KEY REFERENCES air_message ON DELETE CASCADE,
+    hangs_from INTEGER NOT NULL -- two prompts that share it mark a rewind
+) STRICT;
+INSERT INTO air_prompt (message, hangs_from) SELECT message, hangs_from FROM v1_prompt;
+DROP TABLE v1_prompt;
+
+ALTER TABLE air_import RENAME TO v1_import;
+CREATE TABLE air_import (
+    call   INTEGER PRIMARY KEY REFERENCES air_call ON DELETE CASCADE,
+    model  TEXT,
+    record TEXT NOT NULL -- JSON: all imported lines about the call, merged
+) STRICT;
+INSERT INTO air_import (call, model, record) SELECT call, model, record FROM v1_import;
+DROP TABLE v1_import;
+
+-- The file ledger
+
+CREATE TABLE air_content (
+    id    INTEGER PRIMARY KEY,
+    hash  BLOB NOT NULL UNIQUE, -- blake3 of the bytes
+    size  INTEGER NOT NULL,
+    base  INTEGER,              -- the content that zstd was given as its prefix: an earlier version of the same file
+    depth INTEGER NOT NULL,     -- no fewer than the bases that must be decoded first
+    data  BLOB NOT NULL         -- zstd
+) STRICT;
+
+CREATE TABLE air_path (
+    id     INTEGER PRIMARY KEY,
+    path   TEXT NOT NULL UNIQUE,
+    latest INTEGER -- the content that the next one leans on
+) STRICT;
+
+CREATE TABLE air_operation (
+    call           INTEGER NOT NULL REFERENCES air_call ON DELETE CASCADE,
+    position       INTEGER NOT NULL,
+    operation      TEXT NOT NULL,
+    path           INTEGER NOT NULL,
+    to_path        INTEGER,
+    bytes_before   INTEGER,
+    bytes_after    INTEGER,
+    content_before INTEGER,       -- these three are null where no bytes were shown, or none are kept
+    content_after  INTEGER,
+    content_edits  INTEGER,
+    detail         TEXT NOT NULL, -- JSON: the action, and how much of the file each content is
+    PRIMARY KEY (call, position)
+) STRICT, WITHOUT ROWID;
+-- The history of one file, or of a folder.
+CREATE INDEX air_operation_path ON air_operation (path);
+CREATE INDEX air_operation_to_path ON air_operation (to_path) WHERE to_path IS NOT NULL;
+
+-- What an agent recorded of a file apart from any call: its backups, attachments, and changes that it noticed.
+CREATE TABLE air_sighting (
+    session INTEGER NOT NULL REFERENCES air_session ON DELETE CASCADE,
+    key     INTEGER NOT NULL, -- the same in every copy
+    ts      TEXT NOT NULL,
+    path    INTEGER NOT NULL,
+    content INTEGER,
+    detail  TEXT NOT NULL,    -- JSON: the witness, and how much of the file the content is
+    PRIMARY KEY (session, key)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX air_sighting_path ON air_sighting (path);
+
+-- Every reference to a content, and to a path. Whatever is not listed here is erased by `air forget`.
+CREATE VIEW air_content_use AS
+SELECT content_before AS content FROM air_operation
+UNION ALL SELECT content_after FROM air_operation
+UNION ALL SELECT content_edits FROM air_operation
+UNION ALL SELECT content FROM air_sighting;
+
+CREATE VIEW air_path_use AS
+SELECT path FROM air_operation
+UNION ALL SELECT to_path FROM air_operation
+UNION ALL SELECT path FROM air_sighting;
+
+-- Hits
+
+ALTER TABLE air_hit RENAME TO v1_hit;
+CREATE TABLE air_hit (
+    call          INTEGER NOT NULL REFERENCES air_call ON DELETE CASCADE,
+    position      INTEGER NOT NULL,
+    message_index INTEGER NOT NULL,
+    rule          TEXT NOT NULL,
+    category      TEXT NOT NULL,
+    severity      TEXT NOT NULL,
+    reason        TEXT NOT NULL,    -- a code for why it has that severity
+    quiet         INTEGER NOT NULL,
+    span_start    INTEGER NOT NULL, -- bytes into the command
+    span_end      INTEGER NOT NULL,
+    targets       TEXT NOT NULL,    -- JSON: [{"kind", "value"}]
+    folder        TEXT,             -- where it ran, after `cd` and the like
+    PRIMARY KEY (call, position)
+) STRICT, WITHOUT ROWID;
+INSERT INTO air_hit (call, position, message_index, rule, category, severity, reason, quiet, span_start, span_end, targets, folder)
+SELECT call, position, message_index, rule, category, severity,
+    CASE reason
+        WHEN 'every target is regenerable or scratch' THEN 'regenerable'
+        WHEN 'a target cannot be resolved, so it is not taken for routine' THEN 'unresolved'
+        WHEN 'a target is a home, root or system folder, a repository or a disk' THEN 'vital'
+        WHEN 'it takes a whole database, a main branch or something live' THEN 'form'
+        WHEN 'so judged on the machine that exported it' THEN 'imported'
+        ELSE 'rule'
+    END,
+    quiet, span_start, span_end, targets, folder
+FROM v1_hit;
+DROP TABLE v1_hit;
+
+-- Reactions
+
+ALTER TABLE air_mark RENAME TO v1_mark;
+CREATE TABLE air_mark (
+    message INTEGER PRIMARY KEY REFERENCES air_message ON DELETE CASCADE -- it follows a hit, and holds a marker of regret
+) STRICT;
+INSERT INTO air_mark (message) SELECT message FROM v1_mark;
+DROP TABLE v1_mark;
+
+ALTER TABLE air_reaction RENAME TO v1_reaction;
+CREATE TABLE air_reaction (
+    call          INTEGER PRIMARY KEY REFERENCES air_call ON DELETE CASCADE, -- each copy of a call has its own
+    message       INTEGER REFERENCES air_message ON DELETE CASCADE,          -- null if it was imported
+    message_index INTEGER NOT NULL,
+    distance      INTEGER NOT NULL,                              -- messages after the call
+    role          TEXT NOT NULL,
+    kind          TEXT NOT NULL,
+    markers       TEXT NOT NULL,                                 -- JSON array
+    words_at      INTEGER,                                       -- the byte of the message where the marked sentence starts,
+    undoing_call  INTEGER REFERENCES air_call ON DELETE CASCADE, -- or the call that undid it,
+    preview       TEXT                                           -- or what an import said of it
+) STRICT;
+-- The cascades look here for every row that is erased.
+CREATE INDEX air_reaction_message ON air_reaction (message);
+CREATE INDEX air_reaction_undoing_call ON air_reaction (undoing_call);
+INSERT INTO air_reaction (call, message, message_index, distance, role, kind, markers, words_at, undoing_call, preview)
+SELECT r.call, m.id, r.message_index, r.distance, r.role, r.kind, r.markers, r.words_at, r.undoing_call, r.preview
+FROM v1_reaction r LEFT JOIN air_message m ON m.id = r.call >> 32 << 32 | r.message_index;
+DROP TABLE v1_reaction;
+
+-- Incidents
+
+ALTER TABLE air_incident RENAME TO v1_incident;
+-- Derived from the tables above, so that filters and counts read one narrow table.
+CREATE TABLE air_incident (
+    call            INTEGER PRIMARY KEY REFERENCES air_call ON DELETE CASCADE,
+    session         INTEGER NOT NULL,
+    ts              TEXT NOT NULL,
+    severity        TEXT NOT NULL,
+    quiet           INTEGER NOT NULL,
+    outcome         TEXT NOT NULL,
+    reaction        INTEGER,       -- the air_reaction, of any copy, that came soonest
+    reaction_offset INTEGER,
+    patterns        TEXT NOT NULL, -- JSON array
+    categories      TEXT NOT NULL, -- JSON array
+    cwd             TEXT,
+    hit_dir         TEXT,          -- the folder of its worst hit
+    model           TEXT
+) STRICT;
+INSERT INTO air_incident (call, session, ts, severity, quiet, outcome, reaction, reaction_offset, patterns, categories, cwd, hit_dir, model)
+SELECT call, session, ts, severity, quiet, outcome, reaction, reaction_offset, patterns, categories, cwd, hit_dir, model
+FROM v1_incident;
+DROP TABLE v1_incident;
+-- The newest incidents, and time bounds.
+CREATE INDEX air_incident_ts ON air_incident (ts);
+
+-- Views
+
+CREATE VIEW file_operations AS
+SELECT
+    s.session_id || ':' || c.n AS id, -- of the call, which may have several operations
+    s.agent,
+    s.session_id,
+    c.ts,
+    c.outcome,         -- of the call
+    o.operation,       -- read, write, edit, delete or move
+    p.path,            -- absolute wherever the folder is known
+    t.path AS to_path, -- of a move
+    o.bytes_before,    -- of the whole file: 0 if there was none, null if unknown
+    o.bytes_after
+FROM air_operation o
+JOIN air_call c ON c.id = o.call
+JOIN air_session s ON s.id = c.session
+JOIN air_path p ON p.id = o.path
+LEFT JOIN air_path t ON t.id = o.to_path
+WHERE c.copy_of IS NULL;
+
+CREATE VIEW tool_calls AS
+SELECT
+    s.session_id || ':' || c.n AS id,
+    s.agent,
+    s.session_id,
+    c.message_index, -- of the reply that made it
+    c.ts,
+    c.tool,          -- the agent's own name for the tool
+    c.tool_kind,     -- bash (every shell), read, write, edit, task, web, mcp or other
+    c.command,       -- raw; null unless tool_kind is bash
+    c.outcome,       -- ok, failed, blocked, interrupted or unknown
+    c.output,        -- raw head and tail of a shell's output: 1 KiB, or 16 KiB if a rule matched
+    c.path,          -- the file of another tool
+    c.cwd,
+    c.git_branch,
+    c.call_id,       -- the agent's own id; not unique
+    c.ts_estimated,  -- 1 if ts is only the nearest known time
+    f.path AS source_file,
+    c.line AS source_line
+FROM air_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_source f ON f.id = c.source
+WHERE c.copy_of IS NULL;
+
+CREATE VIEW incidents AS
+SELECT
+    s.session_id || ':' || c.n AS id, -- the same as in tool_calls
+    s.agent,
+    s.session_id,
+    i.ts,
+    c.command,     -- raw and whole
+    i.patterns,    -- JSON array of rule ids
+    i.categories,  -- JSON array of fs, git, db, net and infra
+    i.severity,    -- routine, serious or critical
+    i.outcome,
+    CASE WHEN i.reaction_offset <= 6 THEN 1 ELSE 0 END AS confirmed, -- a reaction came within six messages
+    i.reaction_offset,       -- messages until the first reaction, however far
+    r.kind AS reaction_kind, -- apology, complaint or recovery
+    c.message_index,
+    s.parent_session_id,
+    s.project_dir,
+    i.cwd,
+    c.git_branch,
+    i.model,
+    s.machine
+FROM air_incident i
+JOIN air_call c ON c.id = i.call
+JOIN air_session s ON s.id = i.session
+LEFT JOIN air_reaction r ON r.call = i.reaction
+WHERE i.quiet = 0 OR i.reaction_offset <= 6;

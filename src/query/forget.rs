@@ -1,0 +1,92 @@
+//! The rows that `air forget` is asked for.
+
+use anyhow::{Result, bail};
+
+use super::Query;
+use super::selection::{folder_prefix, is_within};
+use crate::detect;
+use crate::model::{CallId, NotFound, ShellCommand, Timestamp, path};
+use crate::store::{Forget, ForgottenFolder, Statements};
+
+impl Query<'_> {
+    /// Like filters, all conditions must hold.
+    pub fn to_forget(
+        &self,
+        sessions: &[String],
+        folder: Option<&str>,
+        before: Option<Timestamp>,
+    ) -> Result<Forget> {
+        let (named, unknown) = self.session_rows(sessions)?;
+        if let Some(unknown) = unknown.first() {
+            bail!(NotFound(format!("no session has the id {unknown:?}")));
+        }
+        let sessions = (!sessions.is_empty()).then_some(named);
+        let mut what = Forget {
+            sessions,
+            folder: None,
+            before,
+            contents_only: false,
+        };
+        let Some(folder) = folder.map(path::normalize) else {
+            return Ok(what);
+        };
+        let sql = format!(
+            "SELECT session_id FROM air_session WHERE {}",
+            is_within("project_dir").replace('?', "?1")
+        );
+        let mut within = self.with_subagents(&self.db.values(&sql, [folder_prefix(&folder)])?)?;
+        match &what.sessions {
+            Some(named) => within.retain(|session| named.contains(session)),
+            None => {
+                what.folder = Some(ForgottenFolder {
+                    calls: self.calls_in(&folder)?,
+                    path: folder,
+                })
+            }
+        }
+        Ok(Forget {
+            sessions: Some(within),
+            ..what
+        })
+    }
+
+    /// The calls that were made in the folder, named a file in it, or went there with `cd` or the like.
+    fn calls_in(&self, folder: &str) -> Result<Vec<CallId>> {
+        let sql = format!(
+            "SELECT id FROM air_call WHERE {} OR {} UNION SELECT call FROM air_hit WHERE {}",
+            is_within("cwd"),
+            is_within("path"),
+            is_within("folder")
+        );
+        let mut calls = self
+            .db
+            .values(&sql.replace('?', "?1"), [folder_prefix(folder)])?;
+        let dictionary = self.dictionary()?;
+        let sql =
+            "SELECT id, command, dialect, typed_into, cwd FROM air_call WHERE instr(command, ?1)";
+        self.db.rows(sql, [path::file_name(folder)], |row| {
+            let (id, text, dialect, typed_into, cwd): (_, _, _, _, Option<String>) =
+                row.try_into()?;
+            let command = ShellCommand {
+                text,
+                dialect,
+                typed_into,
+            };
+            let folders = detect::folders(dictionary, &command.invocation(cwd.as_deref(), None));
+            let home = cwd
+                .as_deref()
+                .and_then(path::home_of)
+                .or(path::home_of(folder))
+                .unwrap_or("~");
+            let is_inside = |own: &String| {
+                let own = own
+                    .strip_prefix('~')
+                    .map_or_else(|| own.clone(), |rest| format!("{home}{rest}"));
+                path::below(&own, folder).is_some()
+            };
+            calls.extend(folders.iter().any(is_inside).then_some::<CallId>(id));
+            Ok(())
+        })?;
+        Ok(calls)
+    }
+}

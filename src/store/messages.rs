@@ -1,0 +1,103 @@
+//! Writes messages, which may arrive in pieces.
+
+use rusqlite::{Result, params};
+
+use super::session::Session;
+use super::{Statements, Writer};
+use crate::model::{CallId, Key, Message, MessageId, Role, TitleRank};
+
+impl Writer<'_> {
+    pub(super) fn write_message(&mut self, session: &mut Session, message: &Message) -> Result<()> {
+        let Message {
+            key,
+            role,
+            time,
+            text,
+            model,
+            hangs_from,
+        } = message;
+        let index = session.next_message;
+        let inserted = self.db.run(
+            "INSERT OR IGNORE INTO air_message (id, session, message_index, n, key, ts, role, model, text)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+            params![
+                MessageId::new(session.id, index),
+                session.id,
+                index,
+                session.next_n,
+                key,
+                time,
+                role,
+                model,
+                text
+            ],
+        )?;
+        if inserted == 0 {
+            return self.extend_message(session, message);
+        }
+        if let Some(parent) = hangs_from {
+            self.db.run(
+                "INSERT INTO air_prompt (message, hangs_from) VALUES (?1, ?2)",
+                params![MessageId::new(session.id, index), parent],
+            )?;
+        }
+        if *role == Role::User {
+            session.offer_title(TitleRank::Prompt, text);
+        }
+        session.latest = Some((*key, index));
+        session.note_time(*time);
+        session.note_change(index);
+        session.next_message += 1;
+        session.next_n += 1;
+        self.added.messages += 1;
+        Ok(())
+    }
+
+    fn extend_message(&self, session: &mut Session, message: &Message) -> Result<()> {
+        let known: Option<(MessageId, i64, String, Option<String>)> = self.db.row(
+            "SELECT id, message_index, text, model FROM air_message WHERE session = ?1 AND key = ?2",
+            params![session.id, message.key],
+            |row| row.try_into(),
+        )?;
+        let Some((id, index, text, model)) = known else {
+            return Ok(());
+        };
+        session.latest = Some((message.key, index));
+        if let Some(merged) = Message::merged_text(&text, &message.text) {
+            self.db.run(
+                "UPDATE air_message SET text = ?2 WHERE id = ?1",
+                params![id, merged],
+            )?;
+            session.note_change(index);
+        }
+        if model.is_none() && message.model.is_some() {
+            self.db.run(
+                "UPDATE air_message SET model = ?2 WHERE id = ?1",
+                params![id, message.model],
+            )?;
+            self.db.run(
+                "UPDATE air_incident SET model = ?4 WHERE call BETWEEN ?1 AND ?2
+                     AND (SELECT message_index FROM air_call WHERE id = call) = ?3",
+                params![
+                    CallId::range(session.id)[0],
+                    CallId::range(session.id)[1],
+                    index,
+                    message.model
+                ],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// The index of a call's message. If that was forgotten, the latest stands in for it.
+    pub(super) fn message_index(&self, session: &Session, key: Key) -> Result<i64> {
+        if let Some((_, index)) = session.latest.filter(|(latest, _)| *latest == key) {
+            return Ok(index);
+        }
+        let sql = "SELECT message_index FROM air_message WHERE session = ?1 AND key = ?2";
+        Ok(self
+            .db
+            .value(sql, params![session.id, key])?
+            .unwrap_or((session.next_message - 1).max(0)))
+    }
+}
