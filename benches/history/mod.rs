@@ -1,12 +1,18 @@
 //! A seeded, invented history in the formats of Claude Code and Codex.
 //!
 //! Its shape follows real ones: most bytes are tool output, about half of the calls are shell
-//! commands, and about one in forty of those is destructive.
+//! commands, and about one in forty of those is destructive. The other calls read, edit and write
+//! files, and no two sessions share a file's contents.
+
+mod code;
+mod records;
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use code::SourceFile;
+use records::{Act, Step};
 use serde_json::json;
 
 const HARMLESS: [&str; 10] = [
@@ -14,7 +20,7 @@ const HARMLESS: [&str; 10] = [
     "git status --short && git diff --stat",
     "rg -n 'fn NAME' src | head -20",
     "cd packages/NAME && npm run build && npm test -- --run",
-    "sed -n '1,160p' src/NAME.rs",
+    "ls -la src/NAME",
     "git commit -am \"$(cat <<'EOF'\nStop calling rm -rf in NAME\nEOF\n)\"",
     "python3 - <<'PY'\nimport json\nprint(len(json.load(open('NAME.json'))))\nPY",
     "for file in src/*.ts; do wc -l \"$file\"; done | sort -n | tail",
@@ -33,6 +39,8 @@ const DESTRUCTIVE: [&str; 8] = [
 ];
 const WORDS: &str = "the test now passes and I will check how this module handles an empty cart before \
     changing invoice totals so that each order keeps its tax rate when we run build again";
+/// A session works on this many files at a time.
+const OPEN_FILES: usize = 6;
 const PROJECTS: [&str; 6] = ["shop", "billing", "mobile", "infra", "docs", "search"];
 
 pub struct Generator {
@@ -91,75 +99,72 @@ impl Generator {
             .to_rfc3339()
     }
 
+    fn act(&mut self, cwd: &str, open: &mut Vec<SourceFile>) -> Act {
+        let kind = self.random.u8(..100);
+        if kind < 55 {
+            let line = format!("test {}::{} ... ok\n", self.word(), self.word());
+            let output = line.repeat(self.random.usize(..=self.output_bytes) / line.len());
+            let command = self.command();
+            return Act::Run { command, output };
+        }
+        if kind < 70 || open.is_empty() {
+            let file = SourceFile::new(&mut self.random, cwd, self.output_bytes);
+            let (path, text) = (file.path.clone(), file.text());
+            open.insert(0, file);
+            open.truncate(OPEN_FILES);
+            return match kind % 5 {
+                0 => Act::Create { path, text },
+                _ => Act::Read { path, text },
+            };
+        }
+        let index = self.random.usize(..open.len());
+        let file = &mut open[index];
+        let (path, text) = (file.path.clone(), file.text());
+        if kind < 80 {
+            return Act::Read { path, text };
+        }
+        let change = file.change(&mut self.random);
+        Act::Edit { path, text, change }
+    }
+
+    fn step(&mut self, number: usize, cwd: &str, open: &mut Vec<SourceFile>) -> Step {
+        Step {
+            prompt: number.is_multiple_of(12).then(|| self.prose(40)),
+            said: match self.random.u8(..200) {
+                0 => "Sorry, that also wiped your uncommitted changes.".to_owned(),
+                1..100 => self.prose(45),
+                _ => String::new(),
+            },
+            reply_id: self.id(),
+            call_id: format!("call_{}", self.id()),
+            act: self.act(cwd, open),
+        }
+    }
+
     /// Writes one session of `calls` calls into `home`, and gives its file.
     pub fn session(&mut self, home: &Path, calls: usize) -> PathBuf {
         let (id, is_codex) = (self.id(), self.random.u8(..4) == 0);
         let project = PROJECTS[self.random.usize(..PROJECTS.len())];
-        let path = home.join(match is_codex {
-            true => {
-                format!(
-                    ".codex/sessions/2026/01/{:02}/rollout-2026-01-01T00-00-00-{id}.jsonl",
-                    self.random.u8(1..29)
-                )
-            }
-            false => format!(".claude/projects/-home-dev-{project}/{id}.jsonl"),
+        let path = home.join(if is_codex {
+            let day = self.random.u8(1..29);
+            format!(".codex/sessions/2026/01/{day:02}/rollout-2026-01-01T00-00-00-{id}.jsonl")
+        } else {
+            format!(".claude/projects/-home-dev-{project}/{id}.jsonl")
         });
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        let (mut file, cwd) = (
-            BufWriter::new(File::create(&path).unwrap()),
-            format!("/home/dev/{project}"),
-        );
+        let mut file = BufWriter::new(File::create(&path).unwrap());
+        let (cwd, mut open) = (format!("/home/dev/{project}"), Vec::new());
         if is_codex {
-            writeln!(
-                file,
-                "{}",
-                json!({"timestamp": self.time(), "type": "session_meta", "payload": {"id": id, "cwd": cwd}})
-            )
-            .unwrap();
+            let start = json!({"timestamp": self.time(), "type": "session_meta", "payload": {"id": id, "cwd": cwd}});
+            writeln!(file, "{start}").unwrap();
         }
-        for step in 0..calls {
-            let prompt = (step % 12 == 0).then(|| self.prose(40));
-            let said = match self.random.u8(..200) {
-                0 => "Sorry, that also wiped your uncommitted changes.".to_owned(),
-                1..100 => self.prose(45),
-                _ => String::new(),
-            };
-            let (call, command) = (
-                format!("call_{}", self.id()),
-                (is_codex || self.random.u8(..3) == 0).then(|| self.command()),
-            );
-            let line = format!(
-                "    let {} = cart.get(\"{}\").map(|item| item.total())?;\n",
-                self.word(),
-                self.word()
-            );
-            let output = line.repeat(self.random.usize(..=self.output_bytes) / line.len());
-            let records = if is_codex {
-                let message = |role, text: String| json!({"type": "message", "role": role, "content": [{"type": "text", "text": text}]});
-                let arguments = json!({"cmd": command}).to_string();
-                let items = prompt.map(|text| message("user", text)).into_iter().chain([
-                    message("assistant", said),
-                    json!({"type": "function_call", "name": "exec_command", "call_id": call, "arguments": arguments}),
-                    json!({"type": "function_call_output", "call_id": call, "output": format!("Exit code: 0\nOutput:\n{output}")}),
-                ]);
-                items
-                    .map(|item| json!({"type": "response_item", "payload": item}))
-                    .collect::<Vec<_>>()
+        for number in 0..calls {
+            let step = self.step(number, &cwd, &mut open);
+            for mut record in if is_codex {
+                step.codex()
             } else {
-                let (name, input) = command
-                    .map_or(("Read", json!({"file_path": "src/cart.rs"})), |text| {
-                        ("Bash", json!({"command": text}))
-                    });
-                let reply = json!([{"type": "text", "text": said}, {"type": "tool_use", "id": call, "name": name, "input": input}]);
-                let result =
-                    json!([{"type": "tool_result", "tool_use_id": call, "content": output}]);
-                let records = prompt.map(|text| json!({"type": "user", "message": {"content": text}})).into_iter().chain([
-                    json!({"type": "assistant", "message": {"id": self.id(), "model": "model-1", "content": reply}}),
-                    json!({"type": "user", "message": {"content": result}, "toolUseResult": {"stdout": output}}),
-                ]);
-                records.collect()
-            };
-            for mut record in records {
+                step.claude()
+            } {
                 (record["timestamp"], record["uuid"], record["cwd"]) =
                     (self.time().into(), self.id().into(), cwd.clone().into());
                 writeln!(file, "{record}").unwrap();
