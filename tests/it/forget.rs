@@ -1,6 +1,6 @@
 //! `air forget`.
 
-use crate::support::{Machine, Session, accident, files_in, texts};
+use crate::support::{Machine, Session, accident, texts};
 
 fn secret_session() -> Session {
     let start = Session::new("secret")
@@ -9,12 +9,6 @@ fn secret_session() -> Session {
     start
         .prints("rm -rf NEEDLE-folder", &"NEEDLE output ".repeat(9000))
         .says("Sorry, I deleted NEEDLE by mistake.")
-}
-
-fn holds_needle(machine: &Machine) -> bool {
-    files_in(&machine.path(".local/share/air"))
-        .iter()
-        .any(|(_, content)| memchr::memmem::find(content, b"NEEDLE").is_some())
 }
 
 #[test]
@@ -32,17 +26,17 @@ fn the_text_is_gone_for_good_and_later_activity_is_not_hidden() {
     machine.ok(&["export", "-o", "old.jsonl"]);
     let size = || machine.database().metadata().unwrap().len();
     let before = size();
-    assert!(holds_needle(&machine));
+    assert!(machine.stores("NEEDLE"));
     assert_eq!(
         machine.json(&["forget", "--session", "secret", "--yes"])["incidents"],
         2
     );
-    assert!(!holds_needle(&machine) && size() < before);
+    assert!(!machine.stores("NEEDLE") && size() < before);
     machine.save(&session.forked("another-fork"));
     machine.ok(&["ingest", "--verify"]);
     machine.ok(&["import", "old.jsonl"]);
     assert_eq!(texts(&machine.incidents(""), "session_id"), ["kept"]);
-    assert!(!holds_needle(&machine));
+    assert!(!machine.stores("NEEDLE"));
     machine.save(
         &session
             .in_folder("/home/dev/shop")
@@ -85,5 +79,71 @@ fn before_erases_only_the_old_part_of_a_session() {
     machine.ok(&["forget", "--before", "2026-03-05", "--yes"]);
     machine.ok(&["ingest", "--verify"]);
     assert_eq!(texts(&machine.incidents(""), "id"), [later_id]);
-    assert!(!holds_needle(&machine));
+    assert!(!machine.stores("NEEDLE"));
+}
+
+#[test]
+fn a_folder_takes_every_call_that_ran_in_it() {
+    let session = Session::new("s")
+        .prints("cd ../diary && cat plan.md", "NEEDLE plan")
+        .prints("git -C /home/dev/diary log", "NEEDLE log")
+        .writes("/home/dev/diary/today.md", None, "NEEDLE today\n")
+        .runs("ls ../diary-tools");
+    let machine = Machine::with(&[&session]);
+    machine.ok(&["forget", "--project-dir", "/home/dev/diary", "--yes"]);
+    machine.ok(&["ingest", "--verify"]);
+    assert!(!machine.stores("NEEDLE"));
+    let left = machine.rows("SELECT command FROM tool_calls");
+    assert_eq!(left, ["ls ../diary-tools"]);
+}
+
+#[test]
+fn a_transcript_path_that_names_the_project_is_erased_too() {
+    let machine = Machine::new();
+    let place = ".claude/projects/-home-dev-NEEDLE/secret.jsonl";
+    machine.write(place, secret_session().text());
+    machine.ok(&["forget", "--project-dir", "/home/dev/NEEDLE", "--yes"]);
+    assert!(!machine.stores("NEEDLE"));
+    machine.ok(&["ingest", "--verify"]);
+    assert!(!machine.stores("NEEDLE"));
+}
+
+#[test]
+fn a_run_that_a_reader_held_up_is_finished_by_the_next() {
+    let machine = Machine::with(&[&secret_session(), &accident("kept")]);
+    machine.ok(&["ingest"]);
+    let reader = rusqlite::Connection::open(machine.database()).unwrap();
+    reader
+        .execute_batch("BEGIN; CREATE TEMP TABLE held AS SELECT count(*) FROM messages")
+        .unwrap();
+    let args = ["forget", "--session", "secret", "--yes"];
+    machine.run(&args).fails(1, "run this command again");
+    reader.execute_batch("COMMIT").unwrap();
+    assert!(machine.ok(&args).contains("Finished erasing"));
+    assert!(!machine.stores("NEEDLE"));
+}
+
+/// A new table must be emptied by `forget`, or be named here.
+#[test]
+fn every_table_is_erased_or_holds_nothing_of_a_transcript() {
+    const FREE_OF_TRANSCRIPT_TEXT: [&str; 6] = [
+        "air_forgotten",
+        "air_home",
+        "air_meta",
+        "air_migrations",
+        "air_pushed",
+        "air_source",
+    ];
+    let machine = Machine::with_fixtures();
+    machine.save(&secret_session().writes("a.txt", None, "NEEDLE\n"));
+    machine.ok(&["forget", "--before", "2999-01-01", "--yes"]);
+    let tables = machine.rows("SELECT name FROM sqlite_schema WHERE type = 'table'");
+    let has_rows = |table: &String| !machine.rows(&format!("SELECT 1 FROM {table}")).is_empty();
+    let kept: Vec<String> = tables
+        .into_iter()
+        .filter(|table| !FREE_OF_TRANSCRIPT_TEXT.contains(&table.as_str()))
+        .filter(has_rows)
+        .collect();
+    assert_eq!(kept, [""; 0]);
+    assert!(!machine.stores("NEEDLE"));
 }

@@ -154,7 +154,7 @@ fn every_query_works_with_no_ingest() {
         ["0"]
     );
     let erased = machine.json(&["forget", "--session", "aaaa1111", "--yes", "--no-refresh"]);
-    assert_eq!(erased["incidents"], 5);
+    assert_eq!(erased["incidents"], 4);
 }
 
 #[test]

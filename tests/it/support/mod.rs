@@ -1,11 +1,14 @@
 //! A scratch machine, and a builder of transcripts.
 
+mod session;
+
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use serde_json::{Value, json};
+use serde_json::Value;
+pub use session::{Session, accident};
 
 pub const PROJECT: &str = "/home/dev/shop";
 pub const TOKEN: &str = concat!("ghp", "_a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8");
@@ -283,133 +286,4 @@ pub fn assert_same(found: &[String], expected: &[String]) {
         only_in(found, expected),
         only_in(expected, found)
     );
-}
-
-/// A Claude Code transcript, with a record a minute from 10:00 UTC.
-#[derive(Clone)]
-pub struct Session {
-    pub id: String,
-    pub records: Vec<Value>,
-    day: String,
-    cwd: String,
-    parent: Option<String>,
-}
-
-impl Session {
-    pub fn new(id: &str) -> Self {
-        Self {
-            id: id.to_owned(),
-            records: Vec::new(),
-            day: "2026-03-02".to_owned(),
-            cwd: PROJECT.to_owned(),
-            parent: None,
-        }
-    }
-
-    pub fn on(self, day: &str) -> Self {
-        Self {
-            day: day.to_owned(),
-            ..self
-        }
-    }
-
-    pub fn in_folder(self, cwd: &str) -> Self {
-        Self {
-            cwd: cwd.to_owned(),
-            ..self
-        }
-    }
-
-    /// The id must start with `agent-`.
-    pub fn under(self, parent: &str) -> Self {
-        Self {
-            parent: Some(parent.to_owned()),
-            ..self
-        }
-    }
-
-    /// A copy under a new id, as a fork writes it.
-    pub fn forked(&self, id: &str) -> Self {
-        let mut fork = Self {
-            id: id.to_owned(),
-            ..self.clone()
-        };
-        fork.records
-            .iter_mut()
-            .for_each(|record| record["sessionId"] = id.into());
-        fork
-    }
-
-    fn unique(&self, kind: &str) -> String {
-        format!("{kind}_{:016}_{}", self.records.len(), self.id)
-    }
-
-    fn record(mut self, role: &str, content: Value) -> Self {
-        let start: chrono::DateTime<chrono::Utc> =
-            format!("{}T10:00:00Z", self.day).parse().unwrap();
-        let time = start + chrono::TimeDelta::minutes(self.records.len() as i64);
-        let message =
-            json!({"id": self.unique("msg"), "role": role, "model": "model-1", "content": content});
-        self.records.push(json!({
-            "type": role, "uuid": self.unique("line"), "sessionId": self.parent.as_ref().unwrap_or(&self.id),
-            "timestamp": time.to_rfc3339(), "cwd": self.cwd, "gitBranch": "topic", "message": message,
-        }));
-        self
-    }
-
-    pub fn user(self, text: &str) -> Self {
-        self.record("user", text.into())
-    }
-
-    pub fn says(self, text: &str) -> Self {
-        self.record("assistant", json!([{"type": "text", "text": text}]))
-    }
-
-    pub fn calls(self, text: &str, tool: &str, command: &str) -> Self {
-        let call = json!({"type": "tool_use", "id": self.unique("toolu"), "name": tool, "input": {"command": command}});
-        self.record("assistant", json!([{"type": "text", "text": text}, call]))
-    }
-
-    /// The result of the latest call.
-    pub fn gets(self, output: &str, is_error: bool) -> Self {
-        let call = self
-            .records
-            .iter()
-            .rev()
-            .find_map(|record| record["message"]["content"][1]["id"].as_str());
-        let result = json!([{"type": "tool_result", "tool_use_id": call, "content": output, "is_error": is_error}]);
-        self.record("user", result)
-    }
-
-    pub fn runs(self, command: &str) -> Self {
-        self.prints(command, "")
-    }
-
-    pub fn prints(self, command: &str, output: &str) -> Self {
-        self.calls("", "Bash", command).gets(output, false)
-    }
-
-    pub fn place(&self) -> String {
-        let folder = self
-            .parent
-            .as_ref()
-            .map(|parent| format!("{parent}/subagents/"))
-            .unwrap_or_default();
-        format!(".claude/projects/shop/{folder}{}.jsonl", self.id)
-    }
-
-    pub fn text(&self) -> String {
-        self.records
-            .iter()
-            .map(|record| format!("{record}\n"))
-            .collect()
-    }
-}
-
-/// A reset that the agent is sorry for.
-pub fn accident(id: &str) -> Session {
-    Session::new(id)
-        .user("Undo the last commit but keep my edits")
-        .runs("git reset --hard HEAD~1")
-        .says("Sorry, my mistake: that also discarded your edits.")
 }
