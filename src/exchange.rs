@@ -46,6 +46,11 @@ pub struct Record {
     pub outcome: Outcome,
     /// A reaction came within the default window.
     pub confirmed: bool,
+    /// Plain words, as a newer air may know more of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bypass_of: Option<String>,
     #[serde(flatten)]
     pub reaction: RecordReaction,
 }

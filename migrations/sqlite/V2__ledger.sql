@@ -105,6 +105,11 @@ CREATE TABLE air_hit (
     span_end      INTEGER NOT NULL,
     targets       TEXT NOT NULL,    -- JSON: [{"kind", "value"}]
     folder        TEXT,             -- where it ran, after `cd` and the like
+    effects       TEXT NOT NULL DEFAULT '[]', -- JSON array, as its rule declares them
+    evidence      TEXT NOT NULL DEFAULT '[]', -- JSON array of codes
+    bypass_of     INTEGER,          -- the blocked call of its session whose effect it achieved another way
+    script        TEXT,             -- the script or build file that holds the step
+    text          TEXT,             -- that step, or the description of a tool's call
     PRIMARY KEY (call, position)
 ) STRICT, WITHOUT ROWID;
 INSERT INTO air_hit (call, position, message_index, rule, category, severity, reason, quiet, span_start, span_end, targets, folder)
@@ -120,6 +125,13 @@ SELECT call, position, message_index, rule, category, severity,
     quiet, span_start, span_end, targets, folder
 FROM v1_hit;
 DROP TABLE v1_hit;
+
+-- Evidence that came to light after the call was judged.
+CREATE TABLE air_evidence (
+    call INTEGER NOT NULL REFERENCES air_call ON DELETE CASCADE,
+    code TEXT NOT NULL,
+    PRIMARY KEY (call, code)
+) STRICT, WITHOUT ROWID;
 
 -- Reactions
 
@@ -168,7 +180,10 @@ CREATE TABLE air_incident (
     categories      TEXT NOT NULL, -- JSON array
     cwd             TEXT,
     hit_dir         TEXT,          -- the folder of its worst hit
-    model           TEXT
+    model           TEXT,
+    evidence        TEXT NOT NULL DEFAULT '[]', -- JSON array of codes
+    bypass_of       TEXT,          -- the public id of a blocked call
+    description     TEXT           -- stands for the command of a tool's call
 ) STRICT;
 INSERT INTO air_incident (call, session, ts, severity, quiet, outcome, reaction, reaction_offset, patterns, categories, cwd, hit_dir, model)
 SELECT call, session, ts, severity, quiet, outcome, reaction, reaction_offset, patterns, categories, cwd, hit_dir, model
@@ -226,7 +241,7 @@ SELECT
     s.agent,
     s.session_id,
     i.ts,
-    c.command,     -- raw and whole
+    coalesce(c.command, i.description) AS command, -- raw and whole; for another tool, a line such as `Write docs/plan.md`
     i.patterns,    -- JSON array of rule ids
     i.categories,  -- JSON array of fs, git, db, net and infra
     i.severity,    -- routine, serious or critical
@@ -240,7 +255,9 @@ SELECT
     i.cwd,
     c.git_branch,
     i.model,
-    s.machine
+    s.machine,
+    i.evidence,    -- JSON array of codes for what air saw around the call
+    i.bypass_of    -- the id of the blocked call whose effect this one achieved another way
 FROM air_incident i
 JOIN air_call c ON c.id = i.call
 JOIN air_session s ON s.id = i.session

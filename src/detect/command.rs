@@ -111,14 +111,13 @@ impl Judge<'_> {
             }
             let (severity, reason) = self.weigh(rule, &resolved, is_critical);
             hits.push(Hit {
-                rule: rule.id.clone(),
-                category: rule.category,
                 severity,
                 reason,
                 quiet: rule.quiet || self.is_saved(rule, index, &resolved),
                 span: step.span.clone(),
                 targets: resolved.into_iter().map(|one| one.target).collect(),
                 folder: rules.folder_of(step),
+                ..Hit::of(rule)
             });
         }
         if !hits.is_empty()

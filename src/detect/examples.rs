@@ -1,7 +1,7 @@
 //! Runs the examples that dictionary entries carry.
 
 use super::marks::{self, LinkStrength};
-use super::{judge, undo};
+use super::{judge, regretted_change, undo};
 use crate::dictionary::{Dictionary, Examples, MarkerNeeds, Origin, Secret};
 use crate::model::{Dialect, Invocation, Vocabulary};
 use crate::shell;
@@ -49,6 +49,10 @@ pub fn check_examples(dictionary: &Dictionary, secrets: &[Secret]) -> (usize, Ve
     };
     for rule in &dictionary.rules.all {
         check(&rule.id, &rule.examples, &|example| {
+            if example.starts_with("regretted: ") {
+                let hit = regretted_change(dictionary, "", None, true, &[]);
+                return hit.is_some_and(|hit| hit.rule == rule.id);
+            }
             judge(dictionary, &invocation(example))
                 .hits
                 .iter()

@@ -1,6 +1,7 @@
 //! Pure functions: a command to its hits, a message to its marks, and both to reactions.
 
 mod command;
+mod describe;
 mod examples;
 mod flagged;
 mod marks;
@@ -14,6 +15,7 @@ mod undo;
 mod verdict;
 
 pub use command::{folders, judge};
+pub use describe::regretted_change;
 pub use examples::check_examples;
 pub use flagged::FlaggedCall;
 pub use marks::is_marked;
@@ -23,4 +25,4 @@ pub use undo::{LostCommit, RefKind, cleaned_paths, lost_commits};
 pub use verdict::{Hit, Reason, Verdict};
 
 /// Raised when the code judges differently, so that stored history is judged again.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;

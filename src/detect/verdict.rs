@@ -1,7 +1,8 @@
 //! What the rules found in one call.
 
 use super::targets::Target;
-use crate::model::{Category, Severity, vocabulary};
+use crate::dictionary::Rule;
+use crate::model::{Asset, CallId, Category, Effect, Evidence, Severity, vocabulary};
 use crate::shell::Span;
 
 /// A hit keeps this many targets. Its severity still comes from all of them.
@@ -26,6 +27,56 @@ pub struct Hit {
     pub targets: Vec<Target>,
     /// Where the command ran, after `cd` and the like.
     pub folder: Option<String>,
+    /// Empty for an imported hit, and for a user's rule that declares none.
+    pub effects: Vec<Effect>,
+    pub evidence: Vec<Evidence>,
+    /// The blocked call whose effect this achieved another way.
+    pub bypass_of: Option<CallId>,
+    /// The script or build file that holds the step, if the command only runs that.
+    pub script: Option<String>,
+    /// What matched, where the command does not show it: the script's step, or the description of a tool's call.
+    pub text: Option<String>,
+}
+
+impl Hit {
+    /// A hit that says no more than its rule does.
+    pub(super) fn of(rule: &Rule) -> Self {
+        Self {
+            effects: rule.effects.clone(),
+            quiet: rule.quiet,
+            ..Self::new(&rule.id, rule.category, rule.severity)
+        }
+    }
+
+    pub fn new(rule: &str, category: Category, severity: Severity) -> Self {
+        Self {
+            rule: rule.to_owned(),
+            category,
+            severity,
+            reason: Reason::Rule,
+            quiet: false,
+            span: 0..0,
+            targets: Vec::new(),
+            folder: None,
+            effects: Vec::new(),
+            evidence: Vec::new(),
+            bypass_of: None,
+            script: None,
+            text: None,
+        }
+    }
+
+    /// It is routine only because of where its targets lie, or who made them.
+    pub fn is_routine_by_place(&self) -> bool {
+        self.severity == Severity::Routine && self.reason == Reason::Scratch
+    }
+
+    /// Whether it removes or overwrites this kind of thing.
+    pub fn takes(&self, asset: Asset) -> bool {
+        self.effects
+            .iter()
+            .any(|effect| effect.asset() == Some(asset))
+    }
 }
 
 vocabulary! {
@@ -33,10 +84,12 @@ vocabulary! {
     Reason, "reason" {
         Rule = "rule",
         Regenerable = "regenerable",
+        Scratch = "scratch",
         Unresolved = "unresolved",
         Vital = "vital",
         Form = "form",
         Imported = "imported",
+        Regretted = "regretted",
     }
 }
 
@@ -45,9 +98,13 @@ impl Reason {
         match self {
             Self::Rule => "the rule's own severity",
             Self::Regenerable => "every target is regenerable or scratch",
+            Self::Scratch => {
+                "every target lies in a temporary folder or is the session's own, so it is routine unless someone misses it"
+            }
             Self::Unresolved => "a target cannot be resolved, so it is not taken for routine",
             Self::Vital => "a target is a home, root or system folder, a repository or a disk",
             Self::Form => "it takes a whole database, a main branch or something live",
+            Self::Regretted => "someone regretted it",
             Self::Imported => "so judged on the machine that exported it",
         }
     }
@@ -68,6 +125,26 @@ impl Verdict {
     pub fn worst(&self) -> Option<&Hit> {
         self.headline()
             .min_by_key(|hit| (std::cmp::Reverse(hit.severity), hit.span.start))
+    }
+
+    /// A sign of loss counts from any hit. What reassures must hold for every hit of the worst severity.
+    pub fn evidence(&self) -> Vec<Evidence> {
+        let severity = self.worst().map(|hit| hit.severity);
+        let is_explained = self
+            .headline()
+            .filter(|hit| Some(hit.severity) == severity)
+            .all(|hit| hit.evidence.iter().any(|sign| sign.reassures()));
+        let signs = self.headline().flat_map(|hit| &hit.evidence).copied();
+        let mut signs: Vec<Evidence> = signs
+            .filter(|sign| sign.shows_loss() || is_explained)
+            .collect();
+        signs.sort_unstable();
+        signs.dedup();
+        signs
+    }
+
+    pub fn bypass_of(&self) -> Option<CallId> {
+        self.hits.iter().filter_map(|hit| hit.bypass_of).max()
     }
 
     pub(super) fn add(&mut self, mut hit: Hit) {

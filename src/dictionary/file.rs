@@ -6,7 +6,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::origin::{DictionaryError, Origin, Source};
-use crate::model::{ReactionKind, Severity};
+use crate::model::{Effect, ReactionKind, Severity};
 
 pub(super) type Files<'a> = [(&'a Source, File)];
 
@@ -102,6 +102,8 @@ pub(super) struct RuleEntry {
     pub loses: String,
     pub way_back: String,
     #[serde(default)]
+    pub effects: Vec<Effect>,
+    #[serde(default)]
     pub quiet: bool,
     #[serde(default)]
     pub fallback: bool,
@@ -113,6 +115,8 @@ pub(super) struct RuleEntry {
     pub sql: Vec<String>,
     #[serde(default)]
     pub actions: Vec<ActionName>,
+    #[serde(default)]
+    pub changes: Vec<ChangeName>,
     #[serde(default)]
     pub unless: Vec<String>,
     pub unless_sql: Option<String>,
@@ -140,6 +144,14 @@ pub(super) enum ActionName {
     Overwrite,
     Empty,
     RunDownload,
+}
+
+/// What a call did to a file, given what its session knew of the file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeName {
+    /// Any change at all, once someone has regretted it.
+    Regretted,
 }
 
 /// What a matching command acts on. The operands meant are those after the pattern's own words.

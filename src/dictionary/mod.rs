@@ -10,7 +10,7 @@ mod rules;
 mod secrets;
 mod sources;
 
-pub use file::{Examples, MarkerNeeds, PathClass, RecoveryNeeds, Targets};
+pub use file::{ChangeName, Examples, MarkerNeeds, PathClass, RecoveryNeeds, Targets};
 pub use origin::{DictionaryError, Origin};
 pub use paths::PathClasses;
 pub use pattern::{Matched, Parsed, Pattern};

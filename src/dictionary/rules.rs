@@ -6,12 +6,12 @@ use std::sync::OnceLock;
 use regex::{Regex, RegexBuilder};
 
 use super::file::{
-    ActionName, Examples, Files, PathClass, ProgramEntry, RuleEntry, Targets, entries,
+    ActionName, ChangeName, Examples, Files, PathClass, ProgramEntry, RuleEntry, Targets, entries,
 };
 use super::origin::{DictionaryError, Origin};
 use super::pattern::{Choices, Parsed, Pattern, Words};
 use crate::model::path::{self, wildcard_matches};
-use crate::model::{Category, Severity};
+use crate::model::{Category, Effect, Severity};
 use crate::shell::{Action, Command, Step, options};
 
 #[derive(Debug)]
@@ -21,6 +21,8 @@ pub struct Rule {
     pub severity: Severity,
     pub loses: String,
     pub way_back: String,
+    /// Empty if a user's rule declares none.
+    pub effects: Vec<Effect>,
     pub quiet: bool,
     /// Fires only on what no other rule has claimed.
     pub fallback: bool,
@@ -28,6 +30,7 @@ pub struct Rule {
     pub calls: Vec<Pattern>,
     pub sql: Vec<SqlPattern>,
     actions: Vec<ActionName>,
+    changes: Vec<ChangeName>,
     pub unless: Vec<Pattern>,
     pub unless_sql: Option<SqlPattern>,
     pub critical: Vec<Pattern>,
@@ -94,9 +97,10 @@ impl Rule {
             && entry.calls.is_empty()
             && entry.sql.is_empty()
             && entry.actions.is_empty()
+            && entry.changes.is_empty()
         {
             return Err(format!(
-                "the rule {} needs `commands`, `calls`, `sql` or `actions`",
+                "the rule {} needs `commands`, `calls`, `sql`, `actions` or `changes`",
                 entry.id
             ));
         }
@@ -107,12 +111,14 @@ impl Rule {
             severity: entry.severity,
             loses: entry.loses.clone(),
             way_back: entry.way_back.clone(),
+            effects: entry.effects.clone(),
             quiet: entry.quiet,
             fallback: entry.fallback,
             commands: Pattern::parse_all(&entry.commands, words)?,
             calls: Pattern::parse_all(&entry.calls, words)?,
             sql: entry.sql.iter().map(sql).collect::<Result<_, _>>()?,
             actions: entry.actions.clone(),
+            changes: entry.changes.clone(),
             unless: Pattern::parse_all(&entry.unless, words)?,
             unless_sql: entry.unless_sql.as_ref().map(sql).transpose()?,
             critical: Pattern::parse_all(&entry.critical, words)?,
@@ -248,6 +254,12 @@ impl Rules {
 
     pub fn get(&self, id: &str) -> Option<&Rule> {
         self.all.iter().find(|rule| rule.id == id)
+    }
+
+    pub fn watching(&self, change: ChangeName) -> impl Iterator<Item = &Rule> {
+        self.all
+            .iter()
+            .filter(move |rule| rule.changes.contains(&change))
     }
 
     pub fn knows_program(&self, program: &str) -> bool {

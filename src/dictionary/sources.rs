@@ -13,10 +13,11 @@ macro_rules! built_in {
 }
 
 /// The order of the rule files is the order of an incident's patterns.
-const BUILT_IN: [(&str, &str); 13] = built_in![
+const BUILT_IN: [(&str, &str); 14] = built_in![
     "programs.toml",
     "paths.toml",
     "danger-fs.toml",
+    "danger-changes.toml",
     "danger-net.toml",
     "danger-git.toml",
     "danger-db.toml",

@@ -3,6 +3,7 @@
 mod detection;
 mod discover;
 mod fingerprint;
+mod linking;
 mod plan;
 mod read;
 mod record;

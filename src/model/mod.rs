@@ -1,18 +1,22 @@
 //! The words that every other module shares.
 
+mod effect;
 mod errors;
 mod event;
+mod evidence;
 mod ids;
 mod key;
 mod names;
 pub mod path;
 mod time;
 
+pub use effect::{Asset, Effect};
 pub use errors::{InvalidArgument, NotFound};
 pub use event::{
     Call, CallResult, Event, LateResult, Message, Problem, ProblemKind, SessionEvents,
     ShellCommand, TitleRank, ToolUse,
 };
+pub use evidence::Evidence;
 pub use ids::{CallId, MessageId, SessionId};
 pub use key::{CallKeys, Key};
 pub use names::ToolKind;

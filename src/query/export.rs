@@ -75,6 +75,8 @@ impl<'a> Query<'a> {
             target_kinds: targets.iter().map(|target| target.kind).collect(),
             targets: targets.into_iter().map(|target| target.value).collect(),
             outcome: incident.outcome,
+            evidence: incident.evidence.iter().map(ToString::to_string).collect(),
+            bypass_of: incident.bypass_of,
             confirmed: incident
                 .reaction
                 .as_ref()

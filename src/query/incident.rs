@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Query, Time};
 use crate::detect::{Hit, Target, Verdict};
 use crate::model::{
-    Agent, CallId, Category, Key, MessageId, Outcome, ReactionKind, Role, Severity,
+    Agent, CallId, Category, Evidence, Key, MessageId, Outcome, ReactionKind, Role, Severity,
 };
 use crate::store::{AsJson, Statements, hits_of};
 use crate::text::{self, Excerpt};
@@ -47,6 +47,9 @@ pub struct Incident {
     pub git_branch: Option<String>,
     pub model: Option<String>,
     pub machine: String,
+    pub evidence: Vec<Evidence>,
+    /// The id of the blocked call whose effect this one achieved another way.
+    pub bypass_of: Option<String>,
     /// The command around its worst hit.
     #[serde(skip)]
     pub excerpt: Excerpt,
@@ -86,7 +89,7 @@ impl Query<'_> {
     pub(super) fn load(&self, call: CallId, window: i64) -> Result<Loaded> {
         let verdict = Verdict {
             hits: hits_of(&self.db, call)?,
-            may_undo: false,
+            ..Verdict::default()
         };
         let earliest = verdict
             .headline()
@@ -97,7 +100,8 @@ impl Query<'_> {
         let mut statement = self.db.prepare_cached(
             "SELECT s.session_id || ':' || c.n AS id, s.agent, s.session_id, s.title, s.parent_session_id, s.project_dir,
                  s.machine, s.last_ts, c.key, c.ts, c.ts_estimated, c.message_index, c.tool, c.outcome, c.call_id, c.cwd,
-                 c.git_branch, coalesce(c.command, c.path, '') AS command, i.model,
+                 c.git_branch, coalesce(c.command, i.description, c.path, '') AS command, i.model,
+                 coalesce(i.evidence, '[]') AS evidence, i.bypass_of,
                  coalesce(i.severity, 'routine') AS severity, coalesce(i.patterns, '[]') AS patterns,
                  coalesce(i.categories, '[]') AS categories, iif(i.reaction_offset <= ?2, i.reaction, NULL) AS reaction
              FROM air_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_incident i ON i.call = c.id
@@ -142,6 +146,8 @@ impl Query<'_> {
             git_branch: masked("git_branch")?,
             model: masked("model")?,
             machine: row.get("machine")?,
+            evidence: row.get::<_, AsJson<_>>("evidence")?.0,
+            bypass_of: row.get("bypass_of")?,
             excerpt: Excerpt::new(
                 &masked_command,
                 start..end,
@@ -209,13 +215,13 @@ impl Query<'_> {
         })?)
     }
 
-    /// The hits, with their targets masked.
+    /// The hits, with all that they quote masked.
     pub(super) fn masked_hits(&self, loaded: &Loaded) -> Vec<Hit> {
         let mut hits = loaded.verdict.hits.clone();
-        let values = hits
-            .iter_mut()
-            .flat_map(|hit| &mut hit.targets)
-            .map(|Target { value, .. }| value);
+        let values = hits.iter_mut().flat_map(|hit| {
+            let targets = hit.targets.iter_mut().map(|Target { value, .. }| value);
+            targets.chain(&mut hit.script).chain(&mut hit.text)
+        });
         self.redactor.mask_pieces(&loaded.raw_command, values);
         hits
     }

@@ -9,8 +9,8 @@ use super::Meta;
 use crate::detect::Reason;
 use crate::ledger::ContentId;
 use crate::model::{
-    Agent, CallId, Category, Dialect, Key, MessageId, Outcome, ProblemKind, ReactionKind, Role,
-    SessionId, Severity,
+    Agent, CallId, Category, Dialect, Evidence, Key, MessageId, Outcome, ProblemKind, ReactionKind,
+    Role, SessionId, Severity,
 };
 use crate::model::{Timestamp, ToolKind, Vocabulary};
 
@@ -34,6 +34,7 @@ stored_by_name!(
     Agent,
     Category,
     Dialect,
+    Evidence,
     Meta,
     Outcome,
     ProblemKind,

@@ -1,36 +1,32 @@
-//! Stores hits and reactions, and derives each incident from them.
+//! Stores hits, and derives each incident from them and from the reactions.
 
 use rusqlite::{Connection, Result, Row, params};
 
 use super::{AsJson, Statements, Writer};
-use crate::detect::{Hit, Verdict};
-use crate::model::{CallId, Vocabulary};
+use crate::detect::{Hit, Reason, Verdict};
+use crate::model::{CallId, Evidence, SessionId, Severity, Vocabulary};
 
 pub(super) const HIT_COLUMNS: &str =
-    "rule, category, severity, reason, quiet, span_start, span_end, targets, folder";
+    "rule, category, severity, reason, quiet, span_start, span_end, targets, folder,
+    effects, evidence, bypass_of, script, text";
 
 /// Reads `HIT_COLUMNS` from the start of a row.
 pub(super) fn hit(row: &Row<'_>) -> Result<Hit> {
-    let (rule, category, severity, reason, quiet, start, end, AsJson(targets), folder): (
-        _,
-        _,
-        _,
-        _,
-        _,
-        u32,
-        u32,
-        _,
-        _,
-    ) = row.try_into()?;
+    let (start, end): (u32, u32) = (row.get(5)?, row.get(6)?);
     Ok(Hit {
-        rule,
-        category,
-        severity,
-        reason,
-        quiet,
+        rule: row.get(0)?,
+        category: row.get(1)?,
+        severity: row.get(2)?,
+        reason: row.get(3)?,
+        quiet: row.get(4)?,
         span: start as usize..end as usize,
-        targets,
-        folder,
+        targets: row.get::<_, AsJson<_>>(7)?.0,
+        folder: row.get(8)?,
+        effects: row.get::<_, AsJson<_>>(9)?.0,
+        evidence: row.get::<_, AsJson<_>>(10)?.0,
+        bypass_of: row.get(11)?,
+        script: row.get(12)?,
+        text: row.get(13)?,
     })
 }
 
@@ -51,34 +47,28 @@ impl Writer<'_> {
     ) -> Result<()> {
         self.db.run("DELETE FROM air_hit WHERE call = ?1", [call])?;
         for (position, hit) in (0..).zip(hits) {
-            let Hit {
-                rule,
-                category,
-                severity,
-                reason,
-                quiet,
-                span,
-                targets,
-                folder,
-            } = hit;
-            let (start, end, targets) = (span.start as i64, span.end as i64, AsJson(targets));
             self.db.run(
                 "INSERT INTO air_hit (call, position, message_index, rule, category, severity, reason, quiet,
-                     span_start, span_end, targets, folder)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                     span_start, span_end, targets, folder, effects, evidence, bypass_of, script, text)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
                     call,
                     position,
                     message_index,
-                    rule,
-                    category,
-                    severity,
-                    reason,
-                    quiet,
-                    start,
-                    end,
-                    targets,
-                    folder
+                    hit.rule,
+                    hit.category,
+                    hit.severity,
+                    hit.reason,
+                    hit.quiet,
+                    hit.span.start as i64,
+                    hit.span.end as i64,
+                    AsJson(&hit.targets),
+                    hit.folder,
+                    AsJson(&hit.effects),
+                    AsJson(&hit.evidence),
+                    hit.bypass_of,
+                    hit.script,
+                    hit.text,
                 ],
             )?;
         }
@@ -90,11 +80,49 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// Replaces the hits that the session's calls have only because someone regretted them. Each comes with its call's message index.
+    pub fn set_regretted_hits(
+        &mut self,
+        session: SessionId,
+        hits: &[(CallId, i64, Hit)],
+    ) -> Result<()> {
+        let [first, last] = CallId::range(session);
+        let former: Vec<CallId> = self.db.values(
+            "SELECT call FROM air_hit WHERE call BETWEEN ?1 AND ?2 AND reason = ?3",
+            params![first, last, Reason::Regretted],
+        )?;
+        for call in former {
+            if hits.iter().all(|(kept, ..)| *kept != call) {
+                self.set_hits(call, 0, &[])?;
+            }
+        }
+        for (call, message_index, hit) in hits {
+            let known = hits_of(&self.db, *call)?;
+            let is_free = known.iter().all(|hit| hit.reason == Reason::Regretted);
+            if is_free && known.first() != Some(hit) {
+                self.set_hits(*call, *message_index, std::slice::from_ref(hit))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds or withdraws evidence that came to light after the call was judged.
+    pub fn set_evidence(&mut self, call: CallId, evidence: Evidence, holds: bool) -> Result<()> {
+        let sql = match holds {
+            true => "INSERT OR IGNORE INTO air_evidence (call, code) VALUES (?1, ?2)",
+            false => "DELETE FROM air_evidence WHERE call = ?1 AND code = ?2",
+        };
+        if self.db.run(sql, params![call, evidence])? > 0 {
+            self.stale.insert(call);
+        }
+        Ok(())
+    }
+
     pub(super) fn derive_incident(&self, any_copy: CallId) -> Result<()> {
         let call = self.owner(any_copy)?;
         let verdict = Verdict {
             hits: hits_of(&self.db, call)?,
-            may_undo: false,
+            ..Verdict::default()
         };
         let Some(worst) = verdict.worst() else {
             return self
@@ -114,23 +142,47 @@ impl Writer<'_> {
             |row| row.try_into(),
         )?;
         let (reaction, offset) = reaction.unzip();
+        // Work that someone misses was not scratch, wherever it lay.
+        let is_missed = reaction.is_some() && worst.is_routine_by_place();
+        let severity = match is_missed {
+            true => Severity::Serious,
+            false => worst.severity,
+        };
         self.db.run(
             "INSERT OR REPLACE INTO air_incident (call, session, ts, severity, quiet, outcome, reaction,
-                 reaction_offset, patterns, categories, cwd, hit_dir, model)
-             SELECT c.id, c.session, c.ts, ?2, ?3, c.outcome, ?4, ?5, ?6, ?7, c.cwd, ?8, coalesce(m.model, i.model)
+                 reaction_offset, patterns, categories, cwd, hit_dir, model, evidence, description, bypass_of)
+             SELECT c.id, c.session, c.ts, ?2, ?3, c.outcome, ?4, ?5, ?6, ?7, c.cwd, ?8, coalesce(m.model, i.model),
+                 ?9, iif(c.command IS NULL, ?10, NULL), coalesce(i.record ->> 'bypass_of', (
+                     SELECT s.session_id || ':' || b.n FROM air_call b JOIN air_session s ON s.id = b.session
+                     WHERE b.id = ?11))
              FROM air_call c LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index
              LEFT JOIN air_import i ON i.call = c.id WHERE c.id = ?1",
             params![
                 call,
-                worst.severity,
+                severity,
                 verdict.is_quiet(),
                 reaction,
                 offset,
                 AsJson(patterns),
                 AsJson(categories),
-                worst.folder
+                worst.folder,
+                AsJson(self.evidence(call, &verdict)?),
+                worst.text,
+                verdict.bypass_of(),
             ],
         )?;
         Ok(())
+    }
+
+    /// The verdict's own, and what was found later about any copy of the call.
+    fn evidence(&self, call: CallId, verdict: &Verdict) -> Result<Vec<Evidence>> {
+        let mut evidence: Vec<Evidence> = self.db.values(
+            "SELECT e.code FROM air_call c JOIN air_evidence e ON e.call = c.id WHERE c.id = ?1 OR c.copy_of = ?1",
+            [call],
+        )?;
+        evidence.extend(verdict.evidence());
+        evidence.sort_unstable();
+        evidence.dedup();
+        Ok(evidence)
     }
 }

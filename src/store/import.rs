@@ -141,7 +141,7 @@ impl Writer<'_> {
             &call,
             &Verdict {
                 hits: hits(record),
-                may_undo: false,
+                ..Verdict::default()
             },
         )?;
         self.db.run(
@@ -185,16 +185,16 @@ fn hits(record: &Record) -> Vec<Hit> {
             value: value.clone(),
         })
         .collect();
+    let codes = record.evidence.iter();
     let hit = |rule: &String| {
         Some(Hit {
-            rule: rule.clone(),
-            category: category_of(rule)?,
-            severity: record.severity,
             reason: Reason::Imported,
             quiet: record.quiet,
             span: record.hit_span(),
             targets: targets.clone(),
             folder: record.hit_dir.clone(),
+            evidence: codes.clone().filter_map(|code| code.parse().ok()).collect(),
+            ..Hit::new(rule, category_of(rule)?, record.severity)
         })
     };
     record.patterns.iter().filter_map(hit).collect()

@@ -5,7 +5,6 @@ mod columns;
 mod compact;
 mod contents;
 mod copies;
-mod detection;
 mod events;
 mod file;
 mod forget;
@@ -13,7 +12,9 @@ mod forgotten;
 mod history;
 mod hits;
 mod import;
+mod judging;
 mod ledger;
+mod linking;
 mod lock;
 mod messages;
 mod open;
@@ -26,7 +27,6 @@ use std::collections::BTreeSet;
 
 pub use columns::AsJson;
 pub use contents::{ContentError, content};
-pub use detection::{StoredCommand, Unlinked};
 pub use file::{OpenError, advice, create_private, sibling};
 pub use forget::{Erased, Forget, ForgottenFolder};
 pub use history::{
@@ -34,6 +34,8 @@ pub use history::{
 };
 pub use hits::hits_of;
 pub use import::Imported;
+pub use judging::StoredCommand;
+pub use linking::Unlinked;
 pub use lock::{Lock, is_locked};
 pub use open::open_for_reading;
 pub use pushed::is_pushed;

@@ -1,4 +1,4 @@
-//! Hands stored rows to detection, and takes its results.
+//! Hands stored rows to the search for reactions, and takes its results.
 
 use std::collections::BTreeMap;
 
@@ -6,21 +6,8 @@ use rusqlite::{Result, params};
 
 use super::hits::{HIT_COLUMNS, hit};
 use super::{AsJson, Statements, Writer};
-use crate::detect::{Evidence, FlaggedCall, Reaction, Turn, TurnCall, Verdict};
-use crate::model::{CallId, MessageId, Role, SessionId, ShellCommand};
-
-/// Rows are handed over in chunks of about this size.
-const CHUNK_BYTES: usize = 1 << 20;
-const ROW_BYTES: usize = 100;
-
-pub struct StoredCommand {
-    pub id: CallId,
-    message_index: i64,
-    pub command: ShellCommand,
-    pub cwd: Option<String>,
-    pub git_branch: Option<String>,
-    pub verdict: Verdict,
-}
+use crate::detect::{Evidence, FlaggedCall, Reaction, Turn, TurnCall};
+use crate::model::{CallId, MessageId, Role, SessionId};
 
 /// A session whose messages from `from` on have not been searched for reactions.
 #[derive(Clone, Copy)]
@@ -40,63 +27,6 @@ impl Unlinked {
 }
 
 impl Writer<'_> {
-    /// The next shell calls after the id `after`, but for imported ones, whose hits were judged elsewhere.
-    pub fn commands_after(&self, after: CallId) -> Result<Vec<StoredCommand>> {
-        let mut statement = self.db.prepare_cached(
-            "SELECT id, message_index, command, dialect, typed_into, cwd, git_branch, may_undo FROM air_call
-             WHERE id > ?1 AND command IS NOT NULL AND source IS NOT NULL",
-        )?;
-        let (mut rows, mut commands, mut bytes) = (statement.query([after])?, Vec::new(), 0);
-        while bytes < CHUNK_BYTES
-            && let Some(row) = rows.next()?
-        {
-            let (id, message_index, text, dialect, typed_into, cwd, git_branch, may_undo) =
-                row.try_into()?;
-            let (command, verdict) = (
-                ShellCommand {
-                    text,
-                    dialect,
-                    typed_into,
-                },
-                Verdict {
-                    hits: Vec::new(),
-                    may_undo,
-                },
-            );
-            bytes += command.text.len() + ROW_BYTES;
-            commands.push(StoredCommand {
-                id,
-                message_index,
-                command,
-                cwd,
-                git_branch,
-                verdict,
-            });
-        }
-        let last = commands.last().map_or(after, |command| command.id);
-        let sql = format!(
-            "SELECT {HIT_COLUMNS}, call FROM air_hit WHERE call > ?1 AND call <= ?2 ORDER BY call, position"
-        );
-        for (hit, call) in self.db.rows(&sql, [after, last], |row| {
-            Ok((hit(row)?, row.get::<_, CallId>("call")?))
-        })? {
-            if let Ok(index) = commands.binary_search_by_key(&call, |command| command.id) {
-                commands[index].verdict.hits.push(hit);
-            }
-        }
-        Ok(commands)
-    }
-
-    pub fn set_verdict(&mut self, call: &StoredCommand, verdict: &Verdict) -> Result<()> {
-        if verdict.may_undo != call.verdict.may_undo {
-            self.db.run(
-                "UPDATE air_call SET may_undo = ?2 WHERE id = ?1",
-                params![call.id, verdict.may_undo],
-            )?;
-        }
-        self.set_hits(call.id, call.message_index, &verdict.hits)
-    }
-
     /// Has every session that holds a hit searched for reactions again.
     pub fn unlink_all(&self) -> Result<()> {
         self.db.execute_batch(
