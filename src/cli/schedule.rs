@@ -50,12 +50,14 @@ fn minutes(text: &str) -> Result<u32, &'static str> {
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let job = |asked: &JobArgs| {
-        Job::new(Installed {
+        let installed = Installed {
             with: args.with.map_or_else(Scheduler::of_this_machine, Ok)?,
             every_minutes: asked.every,
             database: std::path::absolute(&workspace.database)?,
             push: asked.push.is_some(),
-        })
+            program: None,
+        };
+        Job::new(installed, &[])
     };
     let (json, sentence) = match &args.task {
         Task::Install(asked) => {
@@ -67,6 +69,11 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
             address.as_deref().map(push::address).transpose()?;
             let job = job(asked)?;
             job.install(address.as_deref())?;
+            job.installed
+                .with
+                .advice()
+                .into_iter()
+                .for_each(output::note);
             (
                 serde_json::to_value(&job.installed)?,
                 format!("Installed: {}.", job.installed),
@@ -74,10 +81,11 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         }
         Task::Remove => {
             let removed = schedule::remove(args.with)?;
-            let sentence = removed.first().map_or_else(
-                || "No job was installed.".to_owned(),
-                |with| format!("Removed the {with} job."),
-            );
+            let names: Vec<String> = removed.iter().map(ToString::to_string).collect();
+            let sentence = match names.len() {
+                0 => "No job was installed.".to_owned(),
+                _ => format!("Removed the {} job.", names.join(" job and the ")),
+            };
             (serde_json::json!({ "removed": removed }), sentence)
         }
         Task::Print(asked) => {

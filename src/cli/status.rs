@@ -7,7 +7,7 @@ use super::args::ReadArgs;
 use super::output::{self, BOLD, DIM, Line, PLAIN, Page};
 use super::progress::describe;
 use crate::query::{AgentStatus, Status};
-use crate::schedule::{self, Installed};
+use crate::schedule::{self, Standing};
 use crate::store::sibling;
 use crate::text::counted;
 use crate::workspace::{self, Workspace};
@@ -29,7 +29,7 @@ struct Report {
     database: String,
     size_bytes: u64,
     dictionary_folder: Option<String>,
-    schedule: Option<Installed>,
+    schedule: Option<Standing>,
     #[serde(flatten)]
     status: Status,
 }
@@ -53,7 +53,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         dictionary_folder: workspace::config_folder()
             .ok()
             .map(|folder| folder.display().to_string()),
-        schedule: schedule::installed(),
+        schedule: schedule::standing(),
         status,
     };
     if args.json {
@@ -79,10 +79,7 @@ fn overview(page: &mut Page, report: &Report) {
     let last_ingest = status
         .last_ingest
         .map(|time| format!("{}, {}", time.0.local(), output::ago(time.0)));
-    let schedule = report
-        .schedule
-        .as_ref()
-        .map(|job| format!("{job}, into {}", job.database.display()));
+    let schedule = report.schedule.as_ref().map(ToString::to_string);
     let facts = [
         ("Database", database.clone()),
         (

@@ -4,7 +4,8 @@ use std::io::ErrorKind;
 
 use anyhow::{Result, bail};
 
-use super::{Job, attempt, run};
+use super::job::{Job, State};
+use super::programs::{attempt, run};
 use crate::model::InvalidArgument;
 use crate::shell;
 
@@ -53,7 +54,7 @@ fn quote(word: &str) -> String {
 }
 
 pub fn install(job: &Job) -> Result<()> {
-    let (mut others, _) = other_lines()?;
+    let mut others = Crontab::read()?.others;
     if !others.is_empty() && !others.ends_with(b"\n") {
         others.push(b'\n');
     }
@@ -64,37 +65,56 @@ pub fn install(job: &Job) -> Result<()> {
     )
 }
 
-pub fn remove() -> Result<bool> {
-    let (others, has_job) = other_lines()?;
-    if has_job {
-        run("crontab", &["-"], &others)?;
-    }
-    Ok(has_job)
+pub fn state() -> Result<State> {
+    let ours = Crontab::read()?.ours;
+    Ok(match ours.trim_ascii_start().first() {
+        None => State::Stopped("its line is no longer in your crontab"),
+        Some(b'#') => State::Stopped("its line in your crontab is commented out"),
+        Some(_) => State::Active,
+    })
 }
 
-/// The crontab without air's line, byte for byte, and whether that line was there.
-fn other_lines() -> Result<(Vec<u8>, bool)> {
-    let table = match attempt("crontab", &["-l"], b"") {
-        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-        Err(error) => bail!("cannot run `crontab`: {error}"),
-        Ok(output) if output.status.success() => output.stdout,
-        Ok(output) => {
-            // To take any other failure for an empty crontab would erase the user's jobs.
-            let cause = String::from_utf8_lossy(&output.stderr);
-            if !["no crontab", "No such file"]
-                .iter()
-                .any(|phrase| cause.contains(phrase))
-            {
-                bail!(
-                    "cannot read your crontab, so it was left alone: {}",
-                    cause.trim()
-                );
+pub fn remove() -> Result<bool> {
+    let Crontab { ours, others } = Crontab::read()?;
+    if !ours.is_empty() {
+        run("crontab", &["-"], &others)?;
+    }
+    Ok(!ours.is_empty())
+}
+
+/// air's line and the user's own, byte for byte.
+struct Crontab {
+    ours: Vec<u8>,
+    others: Vec<u8>,
+}
+
+impl Crontab {
+    fn read() -> Result<Self> {
+        let table = match attempt("crontab", &["-l"], b"") {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            Err(error) => bail!("cannot run `crontab`: {error}"),
+            Ok(output) if output.status.success() => output.stdout,
+            Ok(output) => {
+                // To take any other failure for an empty crontab would erase the user's jobs.
+                let cause = String::from_utf8_lossy(&output.stderr);
+                if !["no crontab", "No such file"]
+                    .iter()
+                    .any(|phrase| cause.contains(phrase))
+                {
+                    bail!(
+                        "cannot read your crontab, so it was left alone: {}",
+                        cause.trim()
+                    );
+                }
+                Vec::new()
             }
-            Vec::new()
-        }
-    };
-    let lines = table.split_inclusive(|byte| *byte == b'\n');
-    let (ours, others): (Vec<&[u8]>, Vec<&[u8]>) =
-        lines.partition(|line| line.trim_ascii_end().ends_with(MARK.as_bytes()));
-    Ok((others.concat(), !ours.is_empty()))
+        };
+        let lines = table.split_inclusive(|byte| *byte == b'\n');
+        let (ours, others): (Vec<&[u8]>, Vec<&[u8]>) =
+            lines.partition(|line| line.trim_ascii_end().ends_with(MARK.as_bytes()));
+        Ok(Self {
+            ours: ours.concat(),
+            others: others.concat(),
+        })
+    }
 }

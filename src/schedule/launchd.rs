@@ -1,20 +1,37 @@
 //! A launchd agent.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use etcetera::BaseStrategy;
 
-use super::{Definition, Job, attempt, delete, run, word};
+use super::files::delete;
+use super::job::{Definition, Job, State, user_id, word};
+use super::programs::{attempt, complaint, run, succeeds};
 use crate::shell;
 use crate::workspace::base_folders;
 
 const LABEL: &str = "air-incidents.ingest";
+/// The status of `launchctl print` for a service that is not loaded.
+const NOT_FOUND: i32 = 113;
 
 fn plist() -> Result<PathBuf> {
     Ok(base_folders()?
         .home_dir()
         .join(format!("Library/LaunchAgents/{LABEL}.plist")))
+}
+
+pub fn log(job: &Job) -> PathBuf {
+    job.installed.database.with_added_extension("log")
+}
+
+fn domain() -> Result<String> {
+    Ok(format!("gui/{}", user_id()?))
+}
+
+fn service() -> Result<String> {
+    Ok(format!("{}/{LABEL}", domain()?))
 }
 
 fn string(text: &str) -> String {
@@ -53,7 +70,7 @@ pub fn definitions(job: &Job) -> Result<Vec<Definition>> {
         .collect();
     let (seconds, log) = (
         u64::from(job.installed.every_minutes) * 60,
-        string(&format!("{}.log", word(&job.installed.database)?)),
+        string(&word(&log(job))?),
     );
     let text = format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -81,17 +98,43 @@ pub fn definitions(job: &Job) -> Result<Vec<Definition>> {
     }])
 }
 
+/// `load` and `unload` would exit with 0 even when they fail.
 pub fn activate() -> Result<()> {
-    let plist = word(&plist()?)?;
-    // It fails if no earlier version of the job is loaded.
-    let _ = attempt("launchctl", &["unload", &plist], b"");
-    run("launchctl", &["load", "-w", &plist], b"")
+    let (plist, domain, service) = (word(&plist()?)?, domain()?, service()?);
+    let was_loaded = succeeds("launchctl", &["bootout", &service]);
+    // If the user has disabled the job and this fails, so does the next step.
+    succeeds("launchctl", &["enable", &service]);
+    let bootstrap = ["bootstrap", &domain, &plist];
+    // `bootout` may return while the earlier job is still stopping.
+    for _ in 0..if was_loaded { 4 } else { 0 } {
+        if succeeds("launchctl", &bootstrap) {
+            return Ok(());
+        }
+        std::thread::sleep(Duration::from_millis(250));
+    }
+    run("launchctl", &bootstrap, b"")
+}
+
+pub fn state() -> Result<State> {
+    if !plist()?.exists() {
+        return Ok(State::Stopped("its file in ~/Library/LaunchAgents is gone"));
+    }
+    let output =
+        attempt("launchctl", &["print", &service()?], b"").context("cannot run `launchctl`")?;
+    match output.status.code() {
+        Some(0) => Ok(State::Active),
+        Some(NOT_FOUND) => Ok(State::Stopped("launchd has not loaded it")),
+        _ => bail!("`launchctl print` failed: {}", complaint(&output)),
+    }
 }
 
 pub fn remove() -> Result<bool> {
-    let plist = plist()?;
-    if plist.exists() {
-        let _ = attempt("launchctl", &["unload", &word(&plist)?], b"");
+    // A job stays loaded after its file has gone.
+    let loaded = service()
+        .ok()
+        .filter(|service| succeeds("launchctl", &["print", service]));
+    if let Some(service) = &loaded {
+        run("launchctl", &["bootout", service], b"")?;
     }
-    delete(&plist)
+    Ok(delete(&plist()?)? || loaded.is_some())
 }

@@ -1,63 +1,50 @@
-//! Installs and removes the job that ingests every few minutes.
+//! Installs, checks and removes the job that ingests every few minutes.
 
 mod cron;
+mod files;
+mod job;
 mod launchd;
+mod programs;
 mod systemd;
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
-use std::{fmt, fs, io};
+use std::path::PathBuf;
+use std::{fmt, fs};
 
-use anyhow::{Context, Result, bail};
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, anyhow, bail};
+use files::{Changes, delete};
+use job::State;
+pub use job::{Definition, Installed, Job, Scheduler, url_file};
+use serde::Serialize;
 
-use crate::model::{Vocabulary, vocabulary};
-use crate::store::create_private;
-use crate::text::counted;
-use crate::workspace::{self, EXCLUDE_VARIABLE};
+use crate::model::Vocabulary;
+use crate::text::causes;
+use crate::workspace;
 
-vocabulary! {
-    Scheduler, "scheduler" { Launchd = "launchd", Systemd = "systemd", Cron = "cron" }
-}
-
-/// A scheduler gives a job none of the shell's variables, and another directory, so all is spelled out.
-pub struct Job {
-    pub installed: Installed,
-    /// Each is a program and its arguments. A failure does not stop the next.
-    commands: Vec<Vec<String>>,
-    variables: Vec<(&'static str, String)>,
-}
-
-/// What air remembers of the job, so that `air status` need not ask a scheduler.
-#[derive(Serialize, Deserialize)]
-pub struct Installed {
-    pub with: Scheduler,
-    pub every_minutes: u32,
-    pub database: PathBuf,
-    pub push: bool,
-}
-
-/// A file that a scheduler reads. Cron's has no path.
+/// The job that was installed, and whether it will run.
 #[derive(Serialize)]
-pub struct Definition {
-    pub path: Option<PathBuf>,
-    pub text: String,
+pub struct Standing {
+    #[serde(flatten)]
+    installed: Installed,
+    /// None if the scheduler cannot be asked.
+    active: Option<bool>,
+    /// Why it is not active, or why that is not known.
+    problem: Option<String>,
 }
 
-impl fmt::Display for Installed {
+impl fmt::Display for Standing {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let work = if self.push {
-            "ingest and push"
-        } else {
-            "ingest"
-        };
-        write!(
-            formatter,
-            "{work} every {}, by {}",
-            counted(self.every_minutes, "minute"),
-            self.with
-        )
+        let job = &self.installed;
+        let job = format!("{job}, into {}", job.database.display());
+        match (&self.problem, self.active) {
+            (None, _) => formatter.write_str(&job),
+            (Some(cause), None) => {
+                write!(formatter, "{job}; whether it runs is not known: {cause}")
+            }
+            (Some(cause), Some(_)) => write!(
+                formatter,
+                "not running, as {cause}. It was to {job}; `air schedule install` sets it up again"
+            ),
+        }
     }
 }
 
@@ -73,6 +60,21 @@ impl Scheduler {
         }
     }
 
+    /// What the user must still do for the job to run at all times.
+    pub fn advice(self) -> Option<&'static str> {
+        (self == Self::Systemd && systemd::stops_at_logout()).then_some(
+            "The timer stops when you log out; `loginctl enable-linger` keeps it running.",
+        )
+    }
+
+    fn state(self) -> Result<State> {
+        match self {
+            Self::Launchd => launchd::state(),
+            Self::Systemd => systemd::state(),
+            Self::Cron => cron::state(),
+        }
+    }
+
     fn remove(self) -> Result<bool> {
         match self {
             Self::Launchd => launchd::remove(),
@@ -83,54 +85,6 @@ impl Scheduler {
 }
 
 impl Job {
-    pub fn new(installed: Installed) -> Result<Self> {
-        let air = [
-            word(&std::env::current_exe()?)?,
-            "--db".to_owned(),
-            word(&installed.database)?,
-        ];
-        let command = |args: &[&str]| {
-            air.iter()
-                .cloned()
-                .chain(args.iter().map(|arg| (*arg).to_owned()))
-                .collect()
-        };
-        let mut commands = vec![command(&["ingest", "--quiet"])];
-        if installed.push {
-            commands.push(command(&[
-                "push",
-                "--quiet",
-                "--url-file",
-                &word(&url_file()?)?,
-            ]));
-        }
-        let mut variables = Vec::new();
-        for name in ["HOME", EXCLUDE_VARIABLE]
-            .into_iter()
-            .chain(crate::agents::VARIABLES)
-        {
-            let Some(value) = workspace::variable(name) else {
-                continue;
-            };
-            // These are not plain paths, or are relative to something other than the current directory.
-            let is_literal =
-                name == EXCLUDE_VARIABLE || name.ends_with("_DB") || value.starts_with("~");
-            variables.push((
-                name,
-                word(&if is_literal {
-                    value
-                } else {
-                    std::path::absolute(value)?
-                })?,
-            ));
-        }
-        Ok(Self {
-            installed,
-            commands,
-            variables,
-        })
-    }
-
     pub fn definitions(&self) -> Result<Vec<Definition>> {
         match self.installed.with {
             Scheduler::Launchd => launchd::definitions(self),
@@ -142,49 +96,107 @@ impl Job {
         }
     }
 
-    /// `push_address` goes into a file of the owner's alone, never onto a command line.
+    /// All or nothing. `push_address` goes into a file of the owner's alone, never onto a command line.
     pub fn install(&self, push_address: Option<&str>) -> Result<()> {
-        let definitions = self.definitions()?;
-        if let Some(address) = push_address {
-            write(&url_file()?, address)?;
+        let (with, definitions) = (self.installed.with, self.definitions()?);
+        let former = installed()
+            .map(|job| job.with)
+            .filter(|former| *former != with);
+        let was_active = with.state().is_ok_and(|state| state == State::Active);
+        let mut changes = Changes::default();
+        let written = self.write(&mut changes, &definitions, push_address);
+        let is_scheduler_told = written.is_ok();
+        let Err(error) = written
+            .and_then(|()| self.activate())
+            .and_then(|()| former.map(Scheduler::remove).transpose())
+        else {
+            return Ok(());
+        };
+        if is_scheduler_told && !was_active {
+            // A scheduler that would not take the job may well refuse this too, and then has none.
+            let _ = with.remove();
         }
-        for definition in &definitions {
-            definition
-                .path
-                .iter()
-                .try_for_each(|path| write(path, &definition.text))?;
+        let mut undone = changes.undo();
+        // A crontab is replaced whole or not at all.
+        if is_scheduler_told && was_active && with != Scheduler::Cron {
+            undone = undone.and_then(|()| self.activate());
         }
+        Err(match undone {
+            Ok(()) => error,
+            Err(again) => anyhow!(
+                "{}; going back to how things were failed too, so see `air status`: {}",
+                causes(&error),
+                causes(&again)
+            ),
+        })
+    }
+
+    fn write(
+        &self,
+        changes: &mut Changes,
+        definitions: &[Definition],
+        push_address: Option<&str>,
+    ) -> Result<()> {
+        for Definition { path, text } in definitions {
+            path.iter()
+                .try_for_each(|path| changes.set(path, Some(text)))?;
+        }
+        let log = launchd::log(self);
+        // launchd does not make the folder of its log.
+        if self.installed.with == Scheduler::Launchd && !log.exists() {
+            changes.set(&log, Some(""))?;
+        }
+        changes.set(&url_file()?, push_address)?;
+        let record = serde_json::to_string_pretty(&self.installed)?;
+        changes.set(&record_file()?, Some(&record))
+    }
+
+    /// launchd and systemd take the job from whatever their files hold.
+    fn activate(&self) -> Result<()> {
         match self.installed.with {
-            Scheduler::Launchd => launchd::activate()?,
-            Scheduler::Systemd => systemd::activate()?,
-            Scheduler::Cron => cron::install(self)?,
+            Scheduler::Launchd => launchd::activate(),
+            Scheduler::Systemd => systemd::activate(),
+            Scheduler::Cron => cron::install(self),
         }
-        if let Some(former) = installed().filter(|former| former.with != self.installed.with) {
-            former.with.remove()?;
-        }
-        if push_address.is_none() {
-            delete(&url_file()?)?;
-        }
-        write(
-            &record_file()?,
-            &serde_json::to_string_pretty(&self.installed)?,
-        )
     }
 }
 
-pub fn installed() -> Option<Installed> {
-    serde_json::from_slice(&fs::read(record_file().ok()?).ok()?).ok()
+/// Asks the scheduler, as anyone may have changed or removed the job since.
+pub fn standing() -> Option<Standing> {
+    let installed = installed()?;
+    let needed = [
+        installed.program.clone(),
+        url_file().ok().filter(|_| installed.push),
+    ];
+    let missing = needed.into_iter().flatten().find(|path| !path.exists());
+    let (active, problem) = match (installed.with.state(), missing) {
+        (Ok(State::Stopped(reason)), _) => (Some(false), Some(reason.to_owned())),
+        (_, Some(path)) => (Some(false), Some(format!("{} is gone", path.display()))),
+        (Ok(State::Active), None) => (Some(true), None),
+        (Err(error), None) => (None, Some(causes(&error))),
+    };
+    Some(Standing {
+        installed,
+        active,
+        problem,
+    })
 }
 
 /// Gives the schedulers that had a job.
 pub fn remove(with: Option<Scheduler>) -> Result<Vec<Scheduler>> {
     let recorded = installed().map(|job| job.with);
     let mut removed = Vec::new();
-    for scheduler in Scheduler::ALL
-        .iter()
-        .filter(|scheduler| with.or(recorded).is_none_or(|only| only == **scheduler))
-    {
-        removed.extend(scheduler.remove()?.then_some(*scheduler));
+    for &scheduler in Scheduler::ALL {
+        if with.is_some_and(|only| only != scheduler) {
+            continue;
+        }
+        // A user of another scheduler may not be allowed a crontab.
+        let may_be_barred =
+            scheduler == Scheduler::Cron && with.or(recorded).is_some_and(|own| own != scheduler);
+        match scheduler.remove() {
+            Err(_) if may_be_barred => {}
+            had_job => removed.extend(had_job?.then_some(scheduler)),
+        }
     }
     if with.is_none() || with == recorded {
         delete(&url_file()?)?;
@@ -193,63 +205,10 @@ pub fn remove(with: Option<Scheduler>) -> Result<Vec<Scheduler>> {
     Ok(removed)
 }
 
+fn installed() -> Option<Installed> {
+    serde_json::from_slice(&fs::read(record_file().ok()?).ok()?).ok()
+}
+
 fn record_file() -> Result<PathBuf> {
     Ok(workspace::config_folder()?.join("schedule.json"))
-}
-
-fn url_file() -> Result<PathBuf> {
-    Ok(workspace::config_folder()?.join("push-url"))
-}
-
-fn word(path: &Path) -> Result<String> {
-    let text = path
-        .to_str()
-        .filter(|text| !text.contains(char::is_control));
-    text.map(str::to_owned).with_context(|| {
-        format!("{path:?} cannot go into a job: it has a control character or is not UTF-8")
-    })
-}
-
-fn write(path: &Path, text: &str) -> Result<()> {
-    delete(path)?;
-    create_private(path)
-        .and_then(|mut file| file.write_all(text.as_bytes()))
-        .with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Says whether the file was there.
-fn delete(path: &Path) -> Result<bool> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-        removed => removed
-            .map(|()| true)
-            .with_context(|| format!("cannot remove {}", path.display())),
-    }
-}
-
-fn attempt(program: &str, args: &[&str], input: &[u8]) -> io::Result<Output> {
-    let mut command = Command::new(program);
-    let mut child = command
-        .args(args)
-        .env("LC_ALL", "C")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
-    // A program that stops reading says why in its exit status.
-    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
-    child.wait_with_output()
-}
-
-fn run(program: &str, args: &[&str], input: &[u8]) -> Result<()> {
-    let output = attempt(program, args, input)
-        .with_context(|| format!("cannot run `{program}`; --with chooses another scheduler"))?;
-    if !output.status.success() {
-        bail!(
-            "`{program} {}` failed: {}",
-            args.join(" "),
-            String::from_utf8_lossy(&output.stderr).trim()
-        );
-    }
-    Ok(())
 }

@@ -2,18 +2,28 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use etcetera::BaseStrategy;
 
-use super::{Definition, Job, attempt, delete, run};
+use super::files::delete;
+use super::job::{Definition, Job, State, user_id};
+use super::programs::{attempt, complaint, run, succeeds};
 use crate::workspace::base_folders;
 
 const SERVICE: &str = "air-ingest.service";
 const TIMER: &str = "air-ingest.timer";
 
 pub fn is_running() -> bool {
-    attempt("systemctl", &["--user", "show-environment"], b"")
-        .is_ok_and(|output| output.status.success())
+    succeeds("systemctl", &["--user", "show-environment"])
+}
+
+/// A user's manager ends with their last login, unless they linger.
+pub fn stops_at_logout() -> bool {
+    user_id().is_ok_and(|user| {
+        let args = ["show-user", &user.to_string(), "--property=Linger"];
+        attempt("loginctl", &args, b"")
+            .is_ok_and(|output| output.stdout.trim_ascii() == b"Linger=no")
+    })
 }
 
 fn unit(name: &str) -> Result<PathBuf> {
@@ -29,6 +39,16 @@ fn quote(word: &str) -> String {
     )
 }
 
+/// systemd refuses a program with a quote or the like in its path, but not such an argument.
+fn startable(command: &[String]) -> Vec<&str> {
+    let is_refused = |program: &String| program.contains(['\'', '"', '\\', '*', '?', '[', '$']);
+    let shell =
+        (command.first().is_some_and(is_refused)).then_some(["/bin/sh", "-c", r#"exec "$0" "$@""#]);
+    (shell.into_iter().flatten())
+        .chain(command.iter().map(String::as_str))
+        .collect()
+}
+
 pub fn definitions(job: &Job) -> Result<Vec<Definition>> {
     let mut service =
         "[Unit]\nDescription=Read coding agents' transcripts into air\n\n[Service]\nType=oneshot\nNice=10\n".to_owned();
@@ -42,6 +62,7 @@ pub fn definitions(job: &Job) -> Result<Vec<Definition>> {
         } else {
             ""
         };
+        let command = startable(command);
         let program = command
             .iter()
             .take(1)
@@ -78,14 +99,35 @@ pub fn activate() -> Result<()> {
     run("systemctl", &["--user", "enable", "--now", TIMER], b"")
 }
 
+pub fn state() -> Result<State> {
+    if !(unit(TIMER)?.exists() && unit(SERVICE)?.exists()) {
+        return Ok(State::Stopped("its unit files are gone"));
+    }
+    let output = attempt("systemctl", &["--user", "is-active", TIMER], b"")
+        .context("cannot run `systemctl`")?;
+    match output.status.success() {
+        true => Ok(State::Active),
+        // A manager that answers names the timer's state.
+        false if !output.stdout.is_empty() => Ok(State::Stopped("its timer is stopped")),
+        false => bail!(
+            "`systemctl --user is-active` failed: {}",
+            complaint(&output)
+        ),
+    }
+}
+
 pub fn remove() -> Result<bool> {
-    if !unit(TIMER)?.exists() {
+    if !(unit(TIMER)?.exists() || unit(SERVICE)?.exists()) {
         return Ok(false);
     }
+    let disabled = run("systemctl", &["--user", "disable", "--now", TIMER], b"");
     // Without a running manager there is nothing to stop, and the files must go all the same.
-    let _ = attempt("systemctl", &["--user", "disable", "--now", TIMER], b"");
-    delete(&unit(TIMER)?)?;
-    delete(&unit(SERVICE)?)?;
-    let _ = attempt("systemctl", &["--user", "daemon-reload"], b"");
+    if disabled.is_err() && state().is_ok_and(|state| state == State::Active) {
+        disabled?;
+    }
+    for name in [TIMER, SERVICE, &format!("timers.target.wants/{TIMER}")] {
+        delete(&unit(name)?)?;
+    }
+    succeeds("systemctl", &["--user", "daemon-reload"]);
     Ok(true)
 }
