@@ -7,6 +7,7 @@ mod cli;
 mod detect;
 mod dictionary;
 mod exchange;
+mod git;
 mod ingest;
 #[cfg(feature = "internals")]
 #[doc(hidden)]

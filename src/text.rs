@@ -2,45 +2,9 @@
 
 use std::borrow::Cow;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Utf16 {
-    Little,
-    Big,
-}
-
-impl Utf16 {
-    /// Tells UTF-16 by its byte order mark, or by the zero bytes of ASCII letters.
-    pub fn detect(head: &[u8]) -> Option<Self> {
-        match head {
-            [0xff, 0xfe, ..] | [1..=0x7f, 0, 1..=0x7f, 0, ..] => Some(Self::Little),
-            [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, 1..=0x7f, ..] => Some(Self::Big),
-            _ => None,
-        }
-    }
-
-    pub fn decode(self, bytes: &[u8]) -> String {
-        let unit = if self == Self::Little {
-            u16::from_le_bytes
-        } else {
-            u16::from_be_bytes
-        };
-        let units = bytes.as_chunks::<2>().0.iter().map(|pair| unit(*pair));
-        char::decode_utf16(units)
-            .map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER))
-            .collect()
-    }
-}
-
-/// A whole file as text, whether it is UTF-8 or UTF-16, without its byte order mark.
+/// A whole file as text: UTF-8, unless a byte order mark says otherwise.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    match Utf16::detect(bytes) {
-        Some(order) => order
-            .decode(bytes)
-            .trim_start_matches('\u{feff}')
-            .to_owned()
-            .into(),
-        None => String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)),
-    }
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
 /// At most the first `bytes` of `text`.
@@ -187,19 +151,10 @@ pub fn causes(error: &anyhow::Error) -> String {
 
 /// The URI that opens `path` in SQLite. An `immutable` database is read without locks or a log.
 pub fn sqlite_uri(path: &std::path::Path, immutable: bool) -> String {
-    let encode = |byte: &u8| {
-        if byte.is_ascii_alphanumeric() {
-            char::from(*byte).to_string()
-        } else {
-            format!("%{byte:02X}")
-        }
-    };
-    let encoded: String = path
-        .as_os_str()
-        .as_encoded_bytes()
-        .iter()
-        .map(encode)
-        .collect();
+    let encoded = percent_encoding::percent_encode(
+        path.as_os_str().as_encoded_bytes(),
+        percent_encoding::NON_ALPHANUMERIC,
+    );
     format!("file:{encoded}?immutable={}", u8::from(immutable))
 }
 
@@ -242,13 +197,6 @@ mod tests {
             head_and_tail(text, 48),
             "one \n[… 52 bytes left out …]\ntwo"
         );
-    }
-
-    #[test]
-    fn decodes_utf16_with_or_without_a_mark() {
-        assert_eq!(decode(b"\xff\xfea\0\x44\x04"), "aф");
-        assert_eq!(decode(b"\0a\0b"), "ab");
-        assert_eq!(decode(b"\xef\xbb\xbfa\xff"), "a\u{fffd}");
     }
 
     #[test]

@@ -6,15 +6,18 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use super::support::calls::NewCall;
 use super::support::json::{Json, Object};
-use super::support::transcript::NewCall;
-use super::support::{files, words};
+use super::support::{files, shown, words};
 use super::{Format, ReadError, Reader, Root, Source, Transcript};
-use crate::model::{Agent, Outcome, Timestamp, TitleRank};
+use crate::ledger::{Content, End, Fidelity};
+use crate::model::{Agent, CallKeys, Outcome, Timestamp, TitleRank};
 
 pub const READER: Reader = Reader {
-    agent: Agent::Antigravity,
-    version: 1,
+    agent: Agent::ANTIGRAVITY,
+    version: 2,
+    variables: &[],
+    shell_output: Fidelity::LIKENESS,
     roots: |home| {
         let usual = home.folder.join(".gemini/antigravity/brain");
         let apps = files::children(&home.folder.join(".gemini"))
@@ -84,7 +87,10 @@ struct Step {
 impl Step {
     fn parse(record: &Object<'_>, is_encoded_twice: bool, line: Option<i64>) -> Option<Self> {
         let content = record.first("content error").text();
-        let is_spoken = matches!(record.kind(), "USER_INPUT" | "PLANNER_RESPONSE");
+        let is_kept_whole = matches!(
+            record.kind(),
+            "USER_INPUT" | "PLANNER_RESPONSE" | "VIEW_FILE"
+        );
         let call = |call: Object<'_>| {
             let arguments = call.get("args");
             (
@@ -101,7 +107,7 @@ impl Step {
             time: record.get("created_at").time(),
             kind: record.kind().to_owned(),
             source: record.get("source").name().to_owned(),
-            content: if is_spoken {
+            content: if is_kept_whole {
                 content
             } else {
                 crate::text::head_and_tail(&content, MAX_RESULT_BYTES)
@@ -131,10 +137,18 @@ fn decoded(arguments: &Object<'_>) -> String {
             .or_else(|| closed.find_map(|closed| serde_json::from_str(&closed).ok()));
         Some((name, value.unwrap_or(inner)))
     };
-    let kept: HashMap<_, _> = ["CommandLine", "Cwd", "Input", "AbsolutePath", "TargetFile"]
+    let mut kept: HashMap<_, _> = ["CommandLine", "Cwd", "Input", "AbsolutePath", "TargetFile"]
         .into_iter()
         .filter_map(decode)
         .collect();
+    // A part of a file's text would pass for all of it.
+    let contents = ["CodeContent", "TargetContent", "ReplacementContent"];
+    if !contents
+        .iter()
+        .any(|name| arguments.get(name).raw().contains("<truncated "))
+    {
+        kept.extend(contents.into_iter().filter_map(decode));
+    }
     serde_json::to_string(&kept).unwrap_or_default()
 }
 
@@ -275,11 +289,11 @@ fn call(
 ) {
     let new = out.new_call("", tool, Json::new(arguments));
     if out.cwd().is_none() {
-        out.set_cwd(new.cwd.as_ref());
+        out.set_cwd(new.input.cwd.as_ref());
     }
     out.call(NewCall {
         handle: handle.into(),
-        key: Some(out.local_key(&[handle])),
+        keys: Some(CallKeys::only(out.local_key(&[handle]))),
         ..new
     });
     if let Some((result, later)) = result.filter(|_| out.awaits_shell(handle) == Some(true)) {
@@ -297,7 +311,24 @@ fn call(
         let text = notice.unwrap_or(&result.content);
         out.result(handle, outcome(text), || text.into());
     }
-    out.close(handle, Outcome::Unknown);
+    let file_result = result
+        .map(|(step, _)| step)
+        .filter(|step| matches!(step.kind.as_str(), "VIEW_FILE" | "CODE_ACTION"));
+    if let Some(step) = file_result {
+        out.reveal_read(handle, |_| viewed(&step.content));
+    }
+    out.close(
+        handle,
+        file_result.map_or(Outcome::Unknown, |_| Outcome::Ok),
+    );
+}
+
+fn viewed(text: &str) -> Content {
+    let Some((header, lines)) = text.split_once("leading space.\n") else {
+        return Content::Present;
+    };
+    let total = words::number_after(header, "Total Lines:").and_then(|total| total.try_into().ok());
+    shown::numbered_split_lines(lines, |_| total.map_or(End::Unknown, End::AtLine))
 }
 
 fn outcome(text: &str) -> Outcome {

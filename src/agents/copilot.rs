@@ -5,13 +5,16 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::support::json::Object;
-use super::support::{files, words};
+use super::support::{files, shown, words};
 use super::{Format, LogReader, ReadError, Reader, Root, Source, Transcript};
+use crate::ledger::Fidelity;
 use crate::model::{Agent, Outcome, TitleRank};
 
 pub const READER: Reader = Reader {
-    agent: Agent::Copilot,
-    version: 1,
+    agent: Agent::COPILOT,
+    version: 2,
+    variables: &["COPILOT_HOME"],
+    shell_output: Fidelity::LIKENESS,
     roots: |home| {
         home.folders("COPILOT_HOME", ".copilot")
             .into_iter()
@@ -60,22 +63,29 @@ fn workspace(path: &Path) -> Source {
 }
 
 fn read_workspace(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
+    #[derive(Deserialize)]
+    struct Workspace {
+        id: Option<String>,
+        cwd: Option<String>,
+        name: Option<String>,
+        summary: Option<String>,
+    }
     let text = files::read_text(path)?;
-    let value = |key: &str| {
-        text.lines()
-            .find_map(|line| line.strip_prefix(key)?.strip_prefix(": "))
-            .map(|value| value.trim().trim_matches(['"', '\'']))
-    };
-    out.switch_to(value("id").unwrap_or(files::folder_name(path, 1)));
-    out.set_cwd(value("cwd"));
-    // A title of several lines is the first prompt, which stands in anyway.
-    out.title(
-        TitleRank::Generated,
-        value("name")
-            .or(value("summary"))
-            .filter(|title| !title.starts_with(['|', '>']))
-            .unwrap_or_default(),
+    let workspace: Workspace = serde_saphyr::from_str(&text)
+        .map_err(|_| ReadError::Incomplete("it is not whole YAML".into()))?;
+    out.switch_to(
+        workspace
+            .id
+            .as_deref()
+            .unwrap_or(files::folder_name(path, 1)),
     );
+    out.set_cwd(workspace.cwd);
+    // A title of several lines is the first prompt, which stands in anyway.
+    let title = workspace
+        .name
+        .or(workspace.summary)
+        .filter(|title| !title.contains('\n'));
+    out.title(TitleRank::Generated, &title.unwrap_or_default());
     Ok(())
 }
 
@@ -151,7 +161,17 @@ impl LogReader for Copilot {
                     .text();
                 out.result(call_id, shell_outcome(&data, &text), || text);
             }
-            "tool.execution_complete" => out.close(call_id, failure(&data).unwrap_or(Outcome::Ok)),
+            "tool.execution_complete" => {
+                out.reveal_read(call_id, |request| {
+                    shown::numbered_split_lines(
+                        &data.get("result").get("content").text(),
+                        |lines| request.end_after(lines),
+                    )
+                });
+                out.result(call_id, failure(&data).unwrap_or(Outcome::Ok), || {
+                    data.get("error").get("message").text()
+                });
+            }
             kind if kind.contains('.') || kind == "abort" => {}
             _ => out.unknown_record(),
         }

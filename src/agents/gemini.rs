@@ -4,15 +4,19 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::support::calls::NewCall;
+use super::support::file_tools::{FileRequest, FileTool};
 use super::support::json::{Json, Object};
-use super::support::transcript::NewCall;
-use super::support::{files, words};
+use super::support::{files, shown, words};
 use super::{Format, LogReader, ReadError, Reader, Root, Source, Transcript};
-use crate::model::{Agent, Outcome, TitleRank};
+use crate::ledger::{Content, End, Fidelity, Revealed};
+use crate::model::{Agent, CallKeys, Outcome, TitleRank};
 
 pub const READER: Reader = Reader {
-    agent: Agent::Gemini,
-    version: 1,
+    agent: Agent::GEMINI,
+    version: 2,
+    variables: &["GEMINI_CLI_HOME"],
+    shell_output: Fidelity::LINES,
     roots: |home| {
         let homes = home
             .variable("GEMINI_CLI_HOME")
@@ -155,7 +159,7 @@ fn tool_call(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) {
     // Call ids come from a clock, so they are unique only within a session.
     let new = out.new_call(id, tool, call.get("args"));
     out.call(NewCall {
-        key: Some(out.local_key(&[reply, id])),
+        keys: Some(CallKeys::only(out.local_key(&[reply, id]))),
         ..new
     });
     let response = call
@@ -166,6 +170,16 @@ fn tool_call(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) {
         .unwrap_or_default();
     let text = response.first("output error").text();
     let outcome = match call.get("status").name() {
+        _ if words::contains_any(
+            crate::text::head(&text, 100),
+            &[
+                "Command injection detected",
+                "cancelled by user before it could start",
+            ],
+        ) =>
+        {
+            Outcome::Blocked
+        }
         _ if out.awaits_shell(id) == Some(true)
             && words::contains_any(
                 crate::text::head(&text, 200),
@@ -199,7 +213,74 @@ fn tool_call(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) {
         "error" => Outcome::Failed,
         _ => Outcome::Unknown,
     };
-    out.result(id, outcome, || text);
+    if outcome == Outcome::Ok {
+        out.reveal(id, |request| {
+            revealed(request, &text, call.get("resultDisplay"))
+        });
+    }
+    out.result(id, outcome, || printed(&text).into());
+}
+
+/// What the result of a file tool shows. Qwen Code has the same tools.
+pub(super) fn revealed(request: FileRequest, text: &str, display: Json<'_>) -> Revealed {
+    if request.tool != FileTool::Read {
+        let display = display.object();
+        let mut revealed = shown::versions(
+            display.get("originalContent"),
+            display.get("newContent"),
+            Fidelity::WITHOUT_CRLF,
+        );
+        if display.get("isNewFile").is_true() || text.starts_with("Successfully created") {
+            revealed.before = Content::Absent;
+        }
+        return revealed;
+    }
+    let opening = crate::text::head(text, 600);
+    let cut = [
+        "--- FILE CONTENT (truncated) ---\n",
+        " total lines.\n\n---\n\n",
+    ]
+    .iter()
+    .find_map(|mark| Some(opening.find(mark)? + mark.len()));
+    Revealed::before(match (cut, opening.split_once("Showing lines ")) {
+        (Some(start), Some((_, range))) => {
+            let mut numbers = range
+                .split(|c: char| !c.is_ascii_digit())
+                .filter_map(|number| number.parse().ok());
+            shown::split_lines(
+                &text[start..],
+                numbers.next().unwrap_or(1),
+                numbers.nth(1).map_or(End::Unknown, End::AtLine),
+            )
+        }
+        _ if words::starts_with_any(text, &["Cannot display content", "Binary content"]) => {
+            Content::Present
+        }
+        _ => shown::split_lines(text, 1, End::Reached),
+    })
+}
+
+/// What a command printed, without the lines that the tool puts around it. An exit code stays.
+pub(super) fn printed(text: &str) -> &str {
+    let inner = text
+        .strip_prefix("<untrusted_context>\n")
+        .and_then(|rest| rest.strip_suffix("\n</untrusted_context>"))
+        .unwrap_or(text);
+    let output = inner.strip_prefix("Output: ").or_else(|| {
+        Some(
+            inner
+                .split_once("\nOutput: ")
+                .filter(|_| words::starts_with_any(inner, &["Command: ", "Directory: "]))?
+                .1,
+        )
+    });
+    let Some(output) = output else { return text };
+    let output = ["\nProcess Group PGID: ", "\nError: (none)\nExit Code: 0"]
+        .iter()
+        .fold(output, |rest, trailer| {
+            rest.rsplit_once(trailer).map_or(rest, |(before, _)| before)
+        });
+    if output == "(empty)" { "" } else { output }
 }
 
 fn shell_outcome(output: &str) -> Outcome {
@@ -212,12 +293,22 @@ fn shell_outcome(output: &str) -> Outcome {
     ) {
         return Outcome::Unknown;
     }
+    let was_killed = output
+        .lines()
+        .rev()
+        .take(4)
+        .any(|line| line.starts_with("Signal: ") && !line.ends_with("(none)"));
     let trailer = output
         .lines()
         .rev()
         .take(6)
         .find_map(|line| line.strip_prefix("Exit Code: "));
-    trailer
-        .and_then(|code| code.trim().parse().ok())
-        .map_or(Outcome::Ok, Outcome::of_exit_code)
+    trailer.and_then(|code| code.trim().parse().ok()).map_or(
+        if was_killed {
+            Outcome::Interrupted
+        } else {
+            Outcome::Ok
+        },
+        Outcome::of_exit_code,
+    )
 }

@@ -1,26 +1,12 @@
 //! A home directory, and the variables by which agents move their folders out of it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-/// Every variable that a reader honours. A scheduled job records them.
-pub const VARIABLES: [&str; 18] = [
+pub(super) const SHARED_VARIABLES: [&str; 5] = [
     "AI_R_HOME",
     "APPDATA",
-    "CLAUDE_CONFIG_DIR",
-    "CLINE_DATA_DIR",
-    "CLINE_DIR",
-    "CLINE_SESSION_DATA_DIR",
-    "CODEX_HOME",
-    "COPILOT_HOME",
-    "CURSOR_DATA_DIR",
-    "GEMINI_CLI_HOME",
-    "KILO_DB",
-    "OPENCODE_DB",
-    "PI_CODING_AGENT_DIR",
-    "PI_CODING_AGENT_SESSION_DIR",
-    "QWEN_HOME",
-    "QWEN_RUNTIME_DIR",
+    "LOCALAPPDATA",
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
 ];
@@ -28,6 +14,8 @@ pub const VARIABLES: [&str; 18] = [
 #[derive(Debug, Clone)]
 pub struct Home {
     pub folder: PathBuf,
+    /// Another home is read only within its folder.
+    pub(super) is_own: bool,
     variables: BTreeMap<&'static str, PathBuf>,
 }
 
@@ -42,7 +30,8 @@ impl Home {
         };
         Self {
             folder,
-            variables: VARIABLES.into_iter().filter_map(value).collect(),
+            is_own: true,
+            variables: super::variables().filter_map(value).collect(),
         }
     }
 
@@ -50,21 +39,40 @@ impl Home {
     pub fn other(folder: PathBuf) -> Self {
         Self {
             folder,
+            is_own: false,
             variables: BTreeMap::new(),
         }
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<PathBuf> {
         debug_assert!(
-            VARIABLES.contains(&name),
-            "{name} is missing from VARIABLES"
+            super::variables().any(|known| known == name),
+            "no reader declares {name}"
         );
-        let value = self.variables.get(name)?;
-        Some(
-            value
-                .strip_prefix("~")
-                .map_or_else(|_| value.clone(), |rest| self.folder.join(rest)),
-        )
+        self.variables.get(name).map(|value| self.expand(value))
+    }
+
+    /// The path with this home in place of a leading `~`.
+    pub(super) fn expand(&self, path: &Path) -> PathBuf {
+        self.folder.join(path.strip_prefix("~").unwrap_or(path))
+    }
+
+    /// Where VS Code keeps its data on a machine that it reaches remotely.
+    pub(super) fn editor_servers(&self) -> [PathBuf; 3] {
+        [
+            ".vscode-server",
+            ".vscode-server-insiders",
+            ".vscode-remote",
+        ]
+        .map(|server| self.folder.join(server).join("data"))
+    }
+
+    /// Where programs keep their data, on any platform.
+    pub(super) fn data_folders(&self) -> Vec<PathBuf> {
+        let mut folders = self.folders("XDG_DATA_HOME", ".local/share");
+        folders.extend(self.folders("LOCALAPPDATA", "AppData/Local"));
+        folders.push(self.folder.join("Library/Application Support"));
+        folders
     }
 
     /// The folder that `variable` names, and the usual one too: it holds the history from before the move.

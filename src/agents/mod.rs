@@ -5,29 +5,42 @@ mod claude;
 mod cline;
 mod codex;
 mod copilot;
+mod crush;
 mod cursor;
+mod droid;
 mod gemini;
+mod goose;
 mod home;
+mod kimi;
+mod kiro;
 mod opencode;
 mod pi;
 mod qwen;
 mod support;
+mod unread;
+mod vscode;
+mod zed;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use home::{Home, VARIABLES};
+pub use home::Home;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+pub use support::batch::Batch;
+pub use support::files::open_document;
 use support::json::Object;
 pub use support::lines::{Line, Lines, MAX_LINE_BYTES};
+pub use support::memory::Memory;
 pub use support::repair;
-pub use support::transcript::{Batch, Memory, Transcript};
+pub use support::transcript::Transcript;
+pub use unread::unread_agents;
 
+use crate::ledger::Fidelity;
 use crate::model::{Agent, Key};
 
-pub const READERS: [&Reader; 10] = [
+pub const READERS: &[&Reader] = &[
     &claude::READER,
     &codex::READER,
     &opencode::READER,
@@ -38,12 +51,33 @@ pub const READERS: [&Reader; 10] = [
     &qwen::READER,
     &cline::READER,
     &cursor::READER,
+    &vscode::READER,
+    &droid::READER,
+    &kimi::READER,
+    &goose::READER,
+    &crush::READER,
+    &kiro::READER,
+    &zed::READER,
 ];
+
+pub fn reader_of(agent: Agent) -> Option<&'static Reader> {
+    READERS.iter().copied().find(|reader| reader.agent == agent)
+}
+
+/// Every variable that moves a folder which air looks in. A scheduled job records them.
+pub fn variables() -> impl Iterator<Item = &'static str> {
+    let own = READERS.iter().flat_map(|reader| reader.variables);
+    home::SHARED_VARIABLES.iter().chain(own).copied()
+}
 
 pub struct Reader {
     pub agent: Agent,
     /// Raised when the reader finds more or other things, so that its files are read again.
     pub version: u32,
+    /// The variables that `roots` asks for, besides those that all programs share.
+    pub variables: &'static [&'static str],
+    /// What its shell tool hides of the bytes that a command prints.
+    pub shell_output: Fidelity,
     pub roots: fn(&Home) -> Vec<Root>,
     /// The source that a file in one of the roots is, going by its path.
     pub by_path: fn(&Path) -> Option<Source>,
@@ -96,6 +130,10 @@ impl Source {
         }
     }
 
+    fn database(path: &Path, read: ReadDatabase) -> Self {
+        Self::new(path, Format::Database(read)).with(vec![support::database::log_of(path)])
+    }
+
     fn in_family(self, family: &str) -> Self {
         Self {
             family: family.to_owned(),
@@ -115,10 +153,12 @@ pub enum Format {
     /// Files that are rewritten whole, and are read again when their content changes.
     Document(fn(&Path, &mut Transcript<'_>) -> Result<(), ReadError>),
     /// A database, of which only the sessions whose version changed are read again.
-    Database(fn(&Path, &mut Versions, &mut Transcript<'_>) -> Result<(), ReadError>),
+    Database(ReadDatabase),
     /// A store that is found but cannot be read, and why.
     Unsupported(&'static str),
 }
+
+type ReadDatabase = fn(&Path, &mut Versions, &mut Transcript<'_>) -> Result<(), ReadError>;
 
 /// For each session of a database, a key that changes whenever the session does.
 pub type Versions = BTreeMap<String, Key>;
@@ -227,7 +267,9 @@ pub fn recognise(path: &Path) -> Result<Option<(&'static Reader, Source)>, ReadE
             .collect(),
         tables,
     };
+    // Later agents borrowed the shapes of earlier ones, so their narrower tests go first.
     Ok(READERS
         .iter()
+        .rev()
         .find_map(|reader| Some((*reader, (reader.by_content)(path, &sample)?))))
 }

@@ -4,15 +4,19 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::support::file_tools::{FileRequest, FileTool};
 use super::support::json::{Json, Object};
 use super::support::{files, words};
 use super::{Home, LogReader, Reader, Root, Source, Transcript};
+use crate::ledger::{Content, End, Fidelity, Revealed, numbered_lines};
 use crate::model::{Agent, Outcome, Timestamp, TitleRank};
 use crate::text::lists;
 
 pub const READER: Reader = Reader {
-    agent: Agent::Pi,
-    version: 1,
+    agent: Agent::PI,
+    version: 2,
+    variables: &["PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"],
+    shell_output: Fidelity::EXACT,
     roots,
     by_path: |path| {
         files::name(path)
@@ -35,7 +39,14 @@ fn roots(home: &Home) -> Vec<Root> {
     let sessions = own
         .iter()
         .map(|folder| folder.join("sessions"))
-        .chain(home.variable("PI_CODING_AGENT_SESSION_DIR"));
+        .chain(home.variable("PI_CODING_AGENT_SESSION_DIR"))
+        .chain(
+            own.iter()
+                .filter_map(|folder| {
+                    files::folder_in_settings(&folder.join("settings.json"), &["sessionDir"])
+                })
+                .map(|folder| home.expand(&folder)),
+        );
     // Version 0.30 wrote sessions straight into the agent's folder.
     sessions
         .map(|folder| Root::new(folder, 6))
@@ -148,15 +159,20 @@ fn read_message(
         "toolResult" => {
             let call_id = message.get("toolCallId").name();
             let is_error = message.get("isError").is_true();
-            out.result(
-                call_id,
-                if is_error {
-                    error_outcome(&content.text())
-                } else {
-                    Outcome::Ok
-                },
-                || content.text(),
-            );
+            if !is_error {
+                out.reveal(call_id, |request| {
+                    Revealed::before(match request.tool {
+                        FileTool::Read => read(&content.text(), request),
+                        _ => before_edit(&message.get("details").get("diff").text()),
+                    })
+                });
+            }
+            let outcome = if is_error {
+                error_outcome(&content.text())
+            } else {
+                Outcome::Ok
+            };
+            out.result(call_id, outcome, || content.text());
             nested_calls(message.get("nestedCalls"), last_reply, out);
             if depth < MAX_DEPTH && message.get("toolName").name().contains("agent") {
                 subagents(message.get("details").get("results"), call_id, depth, out);
@@ -167,31 +183,75 @@ fn read_message(
     }
 }
 
-/// Pi has no permissions of its own: any other error is an extension's reason for a block.
+/// A read that stops early ends with a notice in brackets.
+fn read(text: &str, request: FileRequest) -> Content {
+    let first_line = request.offset.unwrap_or(1);
+    match text
+        .rsplit_once("\n\n[")
+        .filter(|(_, notice)| notice.ends_with("to continue.]"))
+    {
+        Some((lines, _)) => Content::lines(
+            format!("{lines}\n"),
+            first_line,
+            End::Unknown,
+            Fidelity::EXACT,
+        ),
+        None if words::starts_with_any(text, &["Read image file", "[Line "]) => Content::Present,
+        None => Content::lines(text, first_line, End::Reached, Fidelity::EXACT),
+    }
+}
+
+/// The lines around the first change, from a diff whose lines each have a sign and a number.
+fn before_edit(diff: &str) -> Content {
+    let old: Vec<String> = diff
+        .lines()
+        .filter_map(|line| line.strip_prefix([' ', '-']))
+        .filter_map(|line| {
+            let (number, text) = line.trim_start().split_once(' ')?;
+            Some(format!("{}\t{text}", number.parse::<u32>().ok()?))
+        })
+        .collect();
+    numbered_lines(&old.join("\n")).map_or(Content::Unknown, |lines| {
+        Content::lines(
+            lines.text + "\n",
+            lines.first_line,
+            End::Unknown,
+            Fidelity::LIKENESS,
+        )
+    })
+}
+
+/// Pi has no permissions of its own. An extension blocks a call with any words, and may also reword a failure.
 fn error_outcome(text: &str) -> Outcome {
-    let last_line = text.trim_end().rsplit('\n').next().unwrap_or_default();
+    const REFUSALS: [&str; 8] = [
+        "block",
+        "denied by",
+        "not allowed",
+        "not permitted by",
+        "refus",
+        "reject",
+        "forbid",
+        "protected",
+    ];
+    let ending = &text[text.ceil_char_boundary(text.len().saturating_sub(400))..];
+    let is_one_line = !text.trim().contains('\n');
     if words::contains_any(
-        last_line,
+        ending,
         &[
             "Command aborted",
             "Command timed out after",
             "Command was aborted",
+            "Command terminated",
         ],
     ) {
         Outcome::Interrupted
-    } else if words::contains_any(
-        last_line,
-        &[
-            "Command exited with code",
-            "Command failed",
-            "ENOENT",
-            "Could not find",
-            "not found",
-        ],
-    ) {
-        Outcome::Failed
-    } else {
+    } else if is_one_line
+        && !ending.contains("Command exited with code")
+        && words::contains_any(&ending.to_lowercase(), &REFUSALS)
+    {
         Outcome::Blocked
+    } else {
+        Outcome::Failed
     }
 }
 

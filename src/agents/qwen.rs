@@ -4,18 +4,29 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::support::calls::NewCall;
 use super::support::json::Object;
 use super::support::{files, words};
 use super::{LogReader, Reader, Root, Source, Transcript, gemini};
+use crate::ledger::Fidelity;
 use crate::model::{Agent, Outcome, TitleRank};
 
 pub const READER: Reader = Reader {
-    agent: Agent::Qwen,
-    version: 1,
+    agent: Agent::QWEN,
+    version: 2,
+    variables: &["QWEN_HOME", "QWEN_RUNTIME_DIR"],
+    shell_output: Fidelity::LIKENESS,
     roots: |home| {
-        let folders = home
-            .folders("QWEN_HOME", ".qwen")
-            .into_iter()
+        let own = home.folders("QWEN_HOME", ".qwen");
+        let moved = own.iter().filter_map(|folder| {
+            files::folder_in_settings(
+                &folder.join("settings.json"),
+                &["advanced", "runtimeOutputDir"],
+            )
+        });
+        let folders = moved
+            .map(|folder| home.expand(&folder))
+            .chain(own.clone())
             .chain(home.variable("QWEN_RUNTIME_DIR"));
         folders
             .flat_map(|folder| {
@@ -50,6 +61,7 @@ struct Qwen {
     has_subagent_files: bool,
     /// A subagent's text and its calls are separate records of one reply.
     open_reply: Option<String>,
+    last_reply: String,
 }
 
 impl LogReader for Qwen {
@@ -58,6 +70,7 @@ impl LogReader for Qwen {
             session: files::stem(path).to_owned(),
             has_subagent_files: false,
             open_reply: None,
+            last_reply: String::new(),
         }
     }
 
@@ -106,14 +119,11 @@ impl LogReader for Qwen {
                     let id = open_reply.filter(|_| text.trim().is_empty()).unwrap_or(id);
                     out.set_model(record.get("model").str());
                     out.reply(&id, &text);
+                    self.last_reply.clone_from(&id);
                     self.open_reply = Some(id);
                 }
                 for call in calls.into_iter().map(|call| call.object()) {
-                    out.tool_call(
-                        call.get("id").name(),
-                        call.get("name").name(),
-                        call.get("args"),
-                    );
+                    tool_call(&call, out);
                 }
             }
             "tool_result" => {
@@ -124,15 +134,17 @@ impl LogReader for Qwen {
                 {
                     let fields = response.get("response").object();
                     let text = fields.first("output error").text();
-                    out.result(
+                    let (id, result) = (
                         response.get("id").name(),
-                        outcome(
-                            &record.get("toolCallResult").object(),
-                            &text,
-                            fields.get("error").exists(),
-                        ),
-                        || text,
+                        record.get("toolCallResult").object(),
                     );
+                    let outcome = outcome(&result, &text, fields.get("error").exists());
+                    if outcome == Outcome::Ok {
+                        out.reveal(id, |request| {
+                            gemini::revealed(request, &text, result.get("resultDisplay"))
+                        });
+                    }
+                    out.result(id, outcome, || gemini::printed(&text).into());
                 }
             }
             "system" => {
@@ -155,6 +167,9 @@ impl LogReader for Qwen {
 impl Qwen {
     /// Older versions record a subagent only as telemetry, under `<session>#<agent>#<round>`.
     fn telemetry(&self, event: &Object<'_>, out: &mut Transcript<'_>) {
+        if event.get("source").is("code_mode") {
+            return scripted_call(event, &self.last_reply, out);
+        }
         let prompt_id = event.get("prompt_id").name();
         let [_, agent, _] = prompt_id.split('#').collect::<Vec<_>>()[..] else {
             return;
@@ -174,26 +189,66 @@ impl Qwen {
         }
         if is_call {
             out.tool_call("", tool, event.get("function_args"));
-            // "success" says only that the command ran. These events have no exit code.
-            out.close(
-                "",
-                match event.get("status").name() {
-                    "success" => Outcome::Ok,
-                    _ if event.get("decision").is("reject")
-                        || event.get("error_type").is("execution_denied") =>
-                    {
-                        Outcome::Blocked
-                    }
-                    "error" => Outcome::Failed,
-                    _ => Outcome::Unknown,
-                },
-            );
+            out.close("", event_outcome(event));
         }
+    }
+}
+
+/// Newer versions pass MCP tools, and some of their own, through `tool_call`.
+fn tool_call(call: &Object<'_>, out: &mut Transcript<'_>) {
+    let (id, tool, input) = (
+        call.get("id").name(),
+        call.get("name").name(),
+        call.get("args"),
+    );
+    if tool != "tool_call" {
+        return out.tool_call(id, tool, input);
+    }
+    let inner = out.new_call(id, input.get("name").name(), input.get("arguments"));
+    out.call(NewCall {
+        outer_tool: Some(tool),
+        ..inner
+    });
+}
+
+/// A call that a script made leaves only an event of telemetry.
+fn scripted_call(event: &Object<'_>, reply: &str, out: &mut Transcript<'_>) {
+    let id = event.get("call_id").name();
+    out.reply(reply, "");
+    let call = out.new_call(
+        id,
+        event.get("function_name").name(),
+        event.get("function_args"),
+    );
+    out.call(NewCall {
+        is_nested: true,
+        ..call
+    });
+    out.close(id, event_outcome(event));
+}
+
+/// "success" says only that the command ran. These events have no exit code.
+fn event_outcome(event: &Object<'_>) -> Outcome {
+    match event.get("status").name() {
+        "success" => Outcome::Ok,
+        _ if event.get("execution_status").is("success") => Outcome::Unknown,
+        _ if event.get("decision").is("reject")
+            || event.get("error_type").is("execution_denied") =>
+        {
+            Outcome::Blocked
+        }
+        "error" => Outcome::Failed,
+        _ => Outcome::Unknown,
     }
 }
 
 fn outcome(result: &Object<'_>, text: &str, is_error: bool) -> Outcome {
     let opening = crate::text::head(text, 200);
+    // A hook that stops the turn afterwards is reported as a denial too.
+    if result.get("executionStatus").is("success") && result.get("errorType").is("execution_denied")
+    {
+        return Outcome::Unknown;
+    }
     let never_ran = result.get("executionStatus").is("not_started")
         || result.get("errorType").is("execution_denied")
         || (is_error

@@ -92,7 +92,7 @@ impl<'a> Search<'a> {
 
     fn home(&mut self, home: &Home) {
         let (mut searched, home_index) = (Vec::new(), self.found.homes.len());
-        for reader in READERS {
+        for &reader in READERS {
             for root in (reader.roots)(home) {
                 let (path, found) = (root.folder.display().to_string(), !is_missing(&root.folder));
                 searched.push(SearchedFolder {

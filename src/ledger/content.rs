@@ -36,6 +36,15 @@ pub enum Extent {
     },
 }
 
+/// What a tool tells of where the file ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    /// With the lines that it shows.
+    Reached,
+    AtLine(u32),
+    Unknown,
+}
+
 /// What a tool hid when it showed the bytes. The default hides nothing.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -99,7 +108,66 @@ impl Blob {
     }
 }
 
+impl Fidelity {
+    pub const EXACT: Self = Self {
+        hides_line_ends: false,
+        hides_final_newline: false,
+        is_altered: false,
+    };
+    pub const WITHOUT_CRLF: Self = Self {
+        hides_line_ends: true,
+        ..Self::EXACT
+    };
+    pub const TRIMMED: Self = Self {
+        hides_final_newline: true,
+        ..Self::EXACT
+    };
+    /// Of a tool that shows lines, and not how they end.
+    pub const LINES: Self = Self {
+        hides_final_newline: true,
+        ..Self::WITHOUT_CRLF
+    };
+    pub const LIKENESS: Self = Self {
+        is_altered: true,
+        ..Self::LINES
+    };
+}
+
+/// What tools put where they cut a line short.
+const CUT_LINE_MARKS: [&str; 3] = [
+    "... [truncated]\n",
+    "... (line truncated to ",
+    "... [line truncated",
+];
+
 impl Content {
+    /// Text that passed through a tool, which replaces bytes that are not UTF-8, and may cut long lines.
+    pub fn shown(text: impl Into<String>, extent: Extent, mut fidelity: Fidelity) -> Self {
+        let text = text.into();
+        fidelity.is_altered |=
+            text.contains('\u{fffd}') || CUT_LINE_MARKS.iter().any(|mark| text.contains(mark));
+        Self::seen(text, extent, fidelity)
+    }
+
+    /// Whole lines from `first_line` on, each with its line end. They are the whole file if they start it and end it.
+    pub fn lines(text: impl Into<String>, first_line: u32, end: End, fidelity: Fidelity) -> Self {
+        let (text, first_line) = (text.into(), first_line.max(1));
+        let last_line = (first_line - 1).saturating_add(text.lines().count() as u32);
+        let total_lines = match end {
+            End::Reached => Some(last_line),
+            End::AtLine(total) => Some(total),
+            End::Unknown => None,
+        };
+        let extent = match first_line == 1 && total_lines == Some(last_line) {
+            true => Extent::Whole,
+            false => Extent::Window {
+                first_line: Some(first_line),
+                total_lines,
+            },
+        };
+        Self::shown(text, extent, fidelity)
+    }
+
     /// The whole file, byte for byte.
     pub fn exact(bytes: impl Into<Vec<u8>>) -> Self {
         Self::seen(bytes, Extent::Whole, Fidelity::default())

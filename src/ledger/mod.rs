@@ -16,10 +16,10 @@ mod tests;
 pub use apply::{Misfit, apply, has_crlf, with_crlf};
 pub use changes::LineChanges;
 pub use content::{
-    Blob, Content, ContentHash, ContentId, ContentRef, Extent, Fidelity, MAX_CONTENT_BYTES,
+    Blob, Content, ContentHash, ContentId, ContentRef, End, Extent, Fidelity, MAX_CONTENT_BYTES,
 };
 pub use diff::{FileDiff, parse_diff, parse_hunks};
 pub use edit::Edit;
 pub use numbered::{NumberedLines, numbered_lines};
-pub use operation::{FileAction, FileOp, Sighting, Witness};
+pub use operation::{FileAction, FileOp, Revealed, Sighting, Witness};
 pub use patch::patch_operations;

@@ -44,6 +44,33 @@ pub enum FileAction {
     },
 }
 
+/// What a tool's result adds to the operation that its input asked for.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Revealed {
+    pub before: Content,
+    pub after: Content,
+}
+
+impl Revealed {
+    pub fn before(before: Content) -> Self {
+        Self {
+            before,
+            after: Content::Unknown,
+        }
+    }
+
+    pub fn add_to(self, operation: &mut FileOp) {
+        for (told, known) in [
+            (self.before, &mut operation.before),
+            (self.after, &mut operation.after),
+        ] {
+            if told != Content::Unknown {
+                *known = told;
+            }
+        }
+    }
+}
+
 /// A file's content that an agent recorded apart from any call.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Sighting<B = Blob> {

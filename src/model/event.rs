@@ -1,7 +1,7 @@
 //! What readers find in transcripts.
 
 use super::{CallKeys, Dialect, Invocation, Key, Outcome, Role, Timestamp, ToolKind};
-use crate::ledger::{FileOp, Sighting};
+use crate::ledger::{FileOp, Revealed, Sighting};
 
 /// What was read of one session, in file order.
 #[derive(Debug, Default)]
@@ -36,6 +36,8 @@ pub struct LateResult {
     /// The call's `public` and `record` keys.
     pub keys: [Key; 2],
     pub result: CallResult,
+    /// Of the one file that the call's input named.
+    pub revealed: Revealed,
 }
 
 #[derive(Debug)]

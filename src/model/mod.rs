@@ -1,5 +1,6 @@
 //! The words that every other module shares.
 
+mod agent;
 mod effect;
 mod errors;
 mod event;
@@ -10,6 +11,7 @@ mod names;
 pub mod path;
 mod time;
 
+pub use agent::Agent;
 pub use effect::{Asset, Effect};
 pub use errors::{InvalidArgument, NotFound};
 pub use event::{
@@ -21,7 +23,7 @@ pub use ids::{CallId, MessageId, SessionId};
 pub use key::{CallKeys, Key};
 pub use names::ToolKind;
 pub(crate) use names::vocabulary;
-pub use names::{Agent, Category, Dialect, Outcome, ReactionKind, Role, Severity};
+pub use names::{Category, Dialect, Outcome, ReactionKind, Role, Severity};
 pub use names::{UnknownName, Vocabulary};
 pub use time::Timestamp;
 

@@ -67,21 +67,6 @@ pub trait Vocabulary: Copy + std::str::FromStr<Err = UnknownName> + Send + Sync 
 }
 
 vocabulary! {
-    Agent, "agent" {
-        Claude = "claude",
-        Codex = "codex",
-        OpenCode = "opencode",
-        Antigravity = "antigravity",
-        Pi = "pi",
-        Gemini = "gemini",
-        Copilot = "copilot",
-        Qwen = "qwen",
-        Cline = "cline",
-        Cursor = "cursor",
-    }
-}
-
-vocabulary! {
     Category, "category" { Fs = "fs", Git = "git", Db = "db", Net = "net", Infra = "infra" }
 }
 

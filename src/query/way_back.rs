@@ -325,14 +325,14 @@ pub(super) fn resume_command(
 ) -> Option<String> {
     let start = match agent {
         _ if session_id.starts_with('-') => return None,
-        Agent::Claude => "claude --resume",
-        Agent::Codex => "codex resume",
-        Agent::OpenCode => "opencode --session",
-        Agent::Pi => "pi --session",
-        Agent::Gemini => "gemini --resume",
-        Agent::Copilot => "copilot --resume",
-        Agent::Qwen => "qwen --resume",
-        Agent::Antigravity | Agent::Cline | Agent::Cursor => return None,
+        Agent::CLAUDE => "claude --resume",
+        Agent::CODEX => "codex resume",
+        Agent::OPENCODE => "opencode --session",
+        Agent::PI => "pi --session",
+        Agent::GEMINI => "gemini --resume",
+        Agent::COPILOT => "copilot --resume",
+        Agent::QWEN => "qwen --resume",
+        _ => return None,
     };
     let go_there = folder
         .filter(|folder| path::is_absolute(folder))

@@ -105,7 +105,7 @@ fn program() -> Result<PathBuf> {
 fn variables() -> Result<Vec<(&'static str, String)>> {
     let names = ["HOME", EXCLUDE_VARIABLE]
         .into_iter()
-        .chain(crate::agents::VARIABLES);
+        .chain(crate::agents::variables());
     names
         .filter_map(|name| Some((name, workspace::variable(name)?)))
         .map(|(name, value)| {

@@ -2,6 +2,7 @@
 //!
 //! Nothing here runs anything, and nothing here knows which steps are dangerous.
 
+mod dialect;
 mod expand;
 mod find;
 pub mod options;
@@ -15,6 +16,7 @@ mod syntax;
 mod walk;
 mod wrappers;
 
+pub use dialect::dialect_of;
 pub use find::listed;
 pub use step::{Action, Arg, ArgKind, Command, Step};
 pub use syntax::Span;

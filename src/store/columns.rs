@@ -30,8 +30,19 @@ macro_rules! stored_by_name {
     )+};
 }
 
+impl ToSql for Agent {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(self.name().into())
+    }
+}
+
+impl FromSql for Agent {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        Self::named(value.as_str()?).map_err(FromSqlError::other)
+    }
+}
+
 stored_by_name!(
-    Agent,
     Category,
     Dialect,
     Evidence,

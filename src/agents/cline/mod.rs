@@ -7,11 +7,19 @@ use std::path::{Path, PathBuf};
 
 use super::support::files;
 use super::{Home, Reader, Root, Source, opencode};
+use crate::ledger::Fidelity;
 use crate::model::Agent;
 
 pub const READER: Reader = Reader {
-    agent: Agent::Cline,
-    version: 1,
+    agent: Agent::CLINE,
+    version: 2,
+    variables: &[
+        "CLINE_DATA_DIR",
+        "CLINE_DIR",
+        "CLINE_SESSION_DATA_DIR",
+        "KILO_DB",
+    ],
+    shell_output: Fidelity::LIKENESS,
     roots,
     by_path: |path| {
         by_name(path).or_else(|| {
@@ -71,7 +79,7 @@ fn roots(home: &Home) -> Vec<Root> {
         .filter(|folder| folder.is_dir())
         .flat_map(|folder| EDITORS.map(|editor| folder.join(editor)));
     for editor in editors
-        .chain([home.folder.join(".vscode-server/data")])
+        .chain(home.editor_servers())
         .filter(|editor| editor.is_dir())
     {
         folders.extend(EXTENSIONS.map(|extension| {

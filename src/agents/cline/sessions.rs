@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use crate::agents::support::calls::NewCall;
 use crate::agents::support::json::{Json, Object};
-use crate::agents::support::transcript::NewCall;
 use crate::agents::support::{files, tools, words};
 use crate::agents::{Format, ReadError, Source, Transcript};
 use crate::model::{Dialect, Outcome, ShellCommand, TitleRank, ToolUse};
@@ -144,12 +144,29 @@ fn tool_result(result: &Object<'_>, commands: usize, out: &mut Transcript<'_>) {
     let failure = result.get("is_error").is_true().then(|| {
         match words::contains_any(
             content.raw(),
-            &["not executed", "requires approval", "blocked"],
+            &[
+                "not executed",
+                "requires approval",
+                "blocked",
+                "User denied",
+                "denied by user",
+                "disabled by policy",
+            ],
         ) {
             true => Outcome::Blocked,
             false => Outcome::Failed,
         }
     });
+    if failure == Some(Outcome::Blocked) {
+        let text = content.text();
+        let reason = Json::new(&text).get("error").text();
+        out.prompt(
+            &format!("{id} feedback"),
+            words::inside(&reason, "feedback")
+                .or(words::inside(&text, "feedback"))
+                .unwrap_or_default(),
+        );
+    }
     out.result(id, failure.unwrap_or(Outcome::Ok), || content.text());
     let each = if commands > 0 {
         content.objects()
@@ -160,7 +177,13 @@ fn tool_result(result: &Object<'_>, commands: usize, out: &mut Transcript<'_>) {
         let (outcome, output) = match each.get(position) {
             Some(own) if own.get("success").is_true() => (Outcome::Ok, own.get("result").text()),
             Some(own) => (
-                Outcome::Failed,
+                match words::contains_any(
+                    own.get("error").raw(),
+                    &["Command timed out after", "Command was aborted"],
+                ) {
+                    true => Outcome::Interrupted,
+                    false => Outcome::Failed,
+                },
                 format!("{}\n{}", own.get("result").text(), own.get("error").text()).into(),
             ),
             None => (failure.unwrap_or(Outcome::Unknown), content.text()),

@@ -1,9 +1,10 @@
 //! Task folders: what the model saw in one file, and what the person saw in another.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use crate::agents::support::calls::NewCall;
 use crate::agents::support::json::{Json, Object};
-use crate::agents::support::transcript::NewCall;
 use crate::agents::support::{files, tools, words};
 use crate::agents::{Format, ReadError, Source, Transcript};
 use crate::model::{Outcome, ShellCommand, TitleRank, ToolUse};
@@ -23,6 +24,13 @@ const XML_TOOLS: [&str; 12] = [
     "<ask_followup_question>",
     "<insert_content>",
     "<task_progress>",
+];
+
+const XML_FILE_TOOLS: [&str; 4] = [
+    "read_file",
+    "write_to_file",
+    "replace_in_file",
+    "apply_diff",
 ];
 
 pub fn source(path: &Path) -> Source {
@@ -161,6 +169,11 @@ fn reply(id: &str, blocks: &[Json<'_>], out: &mut Transcript<'_>) -> String {
             ..NewCall::new("", XML_CALL, ToolUse::Shell(command))
         });
     }
+    for tool in XML_FILE_TOOLS {
+        if let Some(call) = words::inside(&text, tool) {
+            xml_file_call(tool, call, out);
+        }
+    }
     // The `command` of a completion is only a suggestion to the user.
     for call in calls
         .iter()
@@ -175,13 +188,42 @@ fn reply(id: &str, blocks: &[Json<'_>], out: &mut Transcript<'_>) -> String {
     said
 }
 
+fn xml_file_call(tool: &str, call: &str, out: &mut Transcript<'_>) {
+    let argument = |name: &'static str, ending: &str| {
+        Some((name, format!("{}{ending}", words::inside(call, name)?)))
+    };
+    let arguments: BTreeMap<_, _> = [
+        argument("path", ""),
+        argument("content", "\n"),
+        argument("diff", "\n"),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    let new = out.new_call(
+        "",
+        tool,
+        Json::new(&serde_json::to_string(&arguments).unwrap_or_default()),
+    );
+    out.call(NewCall {
+        handle: tool.into(),
+        is_nested: true,
+        ..new
+    });
+}
+
 fn user_message(id: &str, blocks: &[Json<'_>], is_from_parent: bool, out: &mut Transcript<'_>) {
     let texts: Vec<_> = blocks
         .iter()
         .map(|block| block.get("content").or(*block).text())
         .collect();
     for (position, (block, text)) in blocks.iter().zip(&texts).enumerate() {
-        if text.starts_with("[execute_command") && block.get("tool_use_id").name().is_empty() {
+        let mut xml_tools = XML_FILE_TOOLS.into_iter().chain([XML_CALL]);
+        let answered = xml_tools.find(|tool| {
+            text.strip_prefix('[')
+                .is_some_and(|rest| rest.starts_with(tool))
+        });
+        if let Some(tool) = answered.filter(|_| block.get("tool_use_id").name().is_empty()) {
             let after_header = text
                 .split_once("] Result:")
                 .map_or("", |(_, result)| result.trim_start());
@@ -189,7 +231,7 @@ fn user_message(id: &str, blocks: &[Json<'_>], is_from_parent: bool, out: &mut T
                 .get(position + 1)
                 .filter(|_| after_header.is_empty())
                 .map_or(after_header, AsRef::as_ref);
-            out.result(XML_CALL, outcome(result), || result.into());
+            out.result(tool, outcome(result), || result.into());
         } else if block.get("tool_use_id").exists() {
             out.result(block.get("tool_use_id").name(), outcome(text), || {
                 text.as_ref().into()
@@ -222,6 +264,9 @@ fn outcome(result: &str) -> Outcome {
         ],
     ) {
         return Outcome::Blocked;
+    }
+    if opening.contains("content was successfully saved") {
+        return Outcome::Ok;
     }
     words::exit_outcome(opening, "exit code")
         .or_else(|| words::exit_outcome(opening, "Exit code:"))

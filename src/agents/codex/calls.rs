@@ -7,12 +7,14 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+use super::changes;
 use super::outcome::{self, Output};
 use crate::agents::Transcript;
+use crate::agents::support::calls::NewCall;
 use crate::agents::support::json::{Json, Object};
-use crate::agents::support::transcript::NewCall;
 use crate::agents::support::{tools, words};
 use crate::model::{Key, Outcome, ShellCommand, ToolKind, ToolUse};
+use crate::shell::ArgKind;
 use crate::shell::script::{self, Comments};
 
 /// How many recent commands are remembered.
@@ -25,6 +27,8 @@ const PROGRAM_BYTES: usize = 400;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Calls {
     recent: VecDeque<Started>,
+    /// The handles of the patches of the latest script, until their ends are recorded.
+    scripted_patches: VecDeque<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -48,10 +52,7 @@ impl Calls {
         process: Option<i64>,
         out: &mut Transcript<'_>,
     ) {
-        let command = match &call.action {
-            ToolUse::Shell(command) if process.is_none() => Some(command.text.as_str()),
-            _ => None,
-        };
+        let command = call.command().filter(|_| process.is_none());
         if self.recent.len() >= MEMORY {
             let finished = self
                 .recent
@@ -126,6 +127,7 @@ impl Calls {
                 path: None,
             },
         ));
+        self.scripted_patches.clear();
         let calls = script::calls(source, Comments::Slashes);
         let tool_calls = calls.iter().filter_map(|call| {
             Some((
@@ -136,6 +138,26 @@ impl Calls {
             ))
         });
         for (position, (tool, call)) in tool_calls.enumerate() {
+            if tool == "apply_patch" {
+                let patch = call
+                    .args()
+                    .into_iter()
+                    .next()
+                    .filter(|patch| patch.kind == ArgKind::Literal);
+                let patch =
+                    serde_json::to_string(&patch.map(|patch| patch.text)).unwrap_or_default();
+                let (handle, new) = (
+                    format!("{call_id}/{position}"),
+                    out.new_call(call_id, tool, Json::new(&patch)),
+                );
+                out.call(NewCall {
+                    handle: handle.as_str().into(),
+                    is_nested: true,
+                    ..new
+                });
+                self.scripted_patches.push_back(handle);
+                continue;
+            }
             let process = (tool == "write_stdin").then(|| {
                 call.literal("session_id")
                     .and_then(|id| id.parse().ok())
@@ -148,7 +170,10 @@ impl Calls {
                 (Some(text), _) if process.is_some() => self.typing(process, text, out),
                 (_, Some(text)) => ToolUse::Shell(ShellCommand {
                     text: text.to_owned(),
-                    dialect: tools::default_dialect(out.cwd()),
+                    dialect: call
+                        .literal("shell")
+                        .and_then(tools::dialect_of_program)
+                        .unwrap_or(tools::default_dialect(out.cwd())),
                     typed_into: None,
                 }),
                 _ => continue,
@@ -156,8 +181,7 @@ impl Calls {
             let cwd = call.literal("workdir").map(str::to_owned);
             let call = NewCall {
                 handle: format!("{call_id}/{position}").into(),
-                cwd,
-                ..NewCall::new(call_id, tool, action)
+                ..NewCall::new(call_id, tool, action).in_folder(cwd)
             };
             self.start(call, true, process, out);
         }
@@ -170,6 +194,21 @@ impl Calls {
             output
         };
         if self
+            .scripted_patches
+            .front()
+            .is_some_and(|handle| handle.starts_with(call_id))
+        {
+            let text = output.text();
+            let outcome = match self.scripted_patches.len() {
+                _ if text.starts_with("Script completed") => Outcome::Ok,
+                1 if text.contains("apply_patch verification failed") => Outcome::Failed,
+                _ => Outcome::Unknown,
+            };
+            self.scripted_patches
+                .drain(..)
+                .for_each(|handle| out.close(&handle, outcome));
+        }
+        if self
             .recent
             .iter()
             .any(|started| started.is_scripted && started.call_id == call_id)
@@ -181,13 +220,7 @@ impl Calls {
             .iter_mut()
             .rfind(|started| started.handle == call_id);
         if started.is_none() && out.awaits_shell(call_id) != Some(true) {
-            // Other tools report no status, except in a header that is theirs alone.
-            let opening = crate::text::head(output.raw(), 200);
-            let outcome = words::exit_outcome(
-                opening.split("Output:").next().unwrap_or_default(),
-                "Exit code:",
-            );
-            return out.close(call_id, outcome.unwrap_or(Outcome::Unknown));
+            return out.close(call_id, outcome::of_other_tool(output.raw()));
         }
         let output = Output::parse(&output.text());
         let Some(started) = started else {
@@ -216,7 +249,19 @@ impl Calls {
             .filter(|started| started.call_id == call_id && !started.has_item)
             .collect();
         let is_only_call = waiting.len() == 1;
-        for started in &mut waiting {
+        // A script stops at the command that is refused. Those before it ran, with no record of how they ended.
+        let is_named = |started: &&mut Started| {
+            started
+                .program
+                .as_ref()
+                .is_some_and(|command| text.contains(command.as_str()))
+        };
+        let first_refused = waiting
+            .iter()
+            .position(is_named)
+            .unwrap_or(waiting.len().saturating_sub(1));
+        for (position, started) in waiting.iter_mut().enumerate() {
+            let is_refused = is_refused && position >= first_refused;
             let outcome = if is_refused {
                 started.has_item = true;
                 started.program = None;
@@ -251,6 +296,39 @@ impl Calls {
         }
     }
 
+    /// The end of a patch, which a script may have sent under another id.
+    pub fn patched(
+        &mut self,
+        id: &str,
+        outcome: Outcome,
+        changed: Json<'_>,
+        reply: &str,
+        out: &mut Transcript<'_>,
+    ) {
+        let is_scripted = id.starts_with("exec-") && out.awaits_shell(id).is_none();
+        let handle = match is_scripted.then(|| self.scripted_patches.pop_front()) {
+            Some(Some(handle)) => handle,
+            Some(None) => {
+                out.reply(reply, "");
+                let action = ToolUse::Other {
+                    kind: ToolKind::Edit,
+                    path: None,
+                };
+                out.call(NewCall {
+                    is_nested: true,
+                    ..NewCall::new(id, "apply_patch", action)
+                });
+                id.to_owned()
+            }
+            None => id.to_owned(),
+        };
+        // A patch that went through the shell is read from its command.
+        if out.awaits_shell(&handle) == Some(false) {
+            out.set_operations(&handle, changes::operations(changed, out.cwd()));
+            out.close(&handle, outcome);
+        }
+    }
+
     /// An item that records the end of a command.
     pub fn completed(&mut self, item: &Object<'_>, reply: &str, out: &mut Transcript<'_>) {
         let id = item.get("id").name();
@@ -270,13 +348,14 @@ impl Calls {
                 let outcome =
                     outcome::of_status(item.get("status").name(), item.get("exit_code").int());
                 (
-                    NewCall {
-                        cwd,
-                        ..NewCall::new(id, "exec_command", ToolUse::Shell(command))
-                    },
+                    NewCall::new(id, "exec_command", ToolUse::Shell(command)).in_folder(cwd),
                     outcome,
                     item.get("aggregated_output"),
                 )
+            }
+            "FileChange" => {
+                let outcome = changes::outcome(item.get("status").name(), false);
+                return self.patched(id, outcome, item.get("changes"), reply, out);
             }
             "McpToolCall" => {
                 let result = item.get("result").object();
@@ -293,10 +372,16 @@ impl Calls {
             }
             _ => return,
         };
-        let ToolUse::Shell(command) = &call.action else {
-            return out.result(id, outcome, Default::default);
+        let Some(command) = call.command().map(|command| Key::of(&[command])) else {
+            if id.starts_with("exec-") {
+                out.reply(reply, "");
+                out.call(NewCall {
+                    is_nested: true,
+                    ..call
+                });
+            }
+            return out.close(id, outcome);
         };
-        let command = Key::of(&[&command.text]);
         let is_direct = |started: &Started| started.handle == id;
         let is_scripted = |started: &Started| {
             started.is_scripted && !started.has_item && started.command == command

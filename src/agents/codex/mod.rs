@@ -1,6 +1,7 @@
 //! Codex: one rollout a thread, bare, in envelopes or paginated.
 
 mod calls;
+mod changes;
 mod outcome;
 
 use std::path::Path;
@@ -10,12 +11,15 @@ use serde::{Deserialize, Serialize};
 use super::support::json::{Json, Nested, Object, record};
 use super::support::{files, words};
 use super::{Format, LogReader, ReadError, Reader, Root, Source, Transcript};
+use crate::ledger::Fidelity;
 use crate::model::{Agent, Key, TitleRank};
 use crate::text::lists;
 
 pub const READER: Reader = Reader {
-    agent: Agent::Codex,
-    version: 1,
+    agent: Agent::CODEX,
+    version: 2,
+    variables: &["CODEX_HOME"],
+    shell_output: Fidelity::EXACT,
     roots: |home| {
         let roots = |folder: std::path::PathBuf| {
             [
@@ -26,6 +30,9 @@ pub const READER: Reader = Reader {
         };
         home.folders("CODEX_HOME", ".codex")
             .into_iter()
+            .chain([home
+                .folder
+                .join("Library/Developer/Xcode/CodingAssistant/codex")])
             .flat_map(roots)
             .collect()
     },
@@ -85,7 +92,7 @@ record! { "snake_case",
         item: Json<'a>,
         exit_code: Json<'a>,
         status: Json<'a>,
-        aggregated_output: Json<'a>,
+        aggregated_output: Json<'a>, changes: Json<'a>, success: Json<'a>,
         cwd: Json<'a>,
         model: Json<'a>,
         internal_chat_message_metadata_passthrough: Json<'a>,
@@ -182,6 +189,16 @@ impl Rollout {
                 out.result(event.call_id.name(), outcome, || {
                     event.aggregated_output.text()
                 });
+            }
+            "patch_apply_end" => {
+                let outcome = changes::outcome(event.status.name(), event.success.is_true());
+                self.calls.patched(
+                    event.call_id.name(),
+                    outcome,
+                    event.changes,
+                    &self.last_reply,
+                    out,
+                );
             }
             "item_completed" => self
                 .calls

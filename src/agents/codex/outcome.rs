@@ -4,7 +4,8 @@ use crate::agents::support::json::Json;
 use crate::agents::support::words;
 use crate::model::Outcome;
 
-const REFUSALS: [&str; 9] = [
+const REFUSALS: [&str; 10] = [
+    "; reject command",
     "Rejected(",
     "policy forbids commands",
     "style commands are not permitted",
@@ -23,6 +24,19 @@ pub fn of_status(status: &str, exit_code: Option<i64>) -> Outcome {
         (_, Some(code)) => Outcome::of_exit_code(code),
         ("completed", None) => Outcome::Ok,
         _ => Outcome::Unknown,
+    }
+}
+
+/// Tools that are no shell report no status, but for patches. `output` is still JSON, as it may be long.
+pub fn of_other_tool(output: &str) -> Outcome {
+    let opening = crate::text::head(output, 200);
+    let header = opening.split("Output:").next().unwrap_or_default();
+    match words::exit_outcome(header, "Exit code:") {
+        Some(outcome) => outcome,
+        None if opening.contains("Success. Updated the following files") => Outcome::Ok,
+        None if opening.contains("apply_patch verification failed") => Outcome::Failed,
+        None if opening.contains("patch rejected") => Outcome::Blocked,
+        None => Outcome::Unknown,
     }
 }
 

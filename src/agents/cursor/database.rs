@@ -10,7 +10,7 @@ use crate::agents::support::database::{self, text};
 use crate::agents::support::json::{Json, Object};
 use crate::agents::support::words;
 use crate::agents::{ReadError, Transcript, Versions};
-use crate::model::{Key, Outcome, TitleRank};
+use crate::model::{Outcome, TitleRank};
 
 pub fn read(
     path: &Path,
@@ -21,38 +21,24 @@ pub fn read(
     if database::columns(&connection, "cursorDiskKV")?.is_empty() {
         return Ok(());
     }
-    for (key, row) in keys(&connection, "composerData:")? {
+    for (key, state) in keys(&connection, "composerData:")? {
         let chat = &key["composerData:".len()..];
-        // A row that is replaced gets a new number, so the index alone shows which chats changed.
-        let bubbles = keys(&connection, &format!("bubbleId:{chat}:"))?;
-        let last_size = bubbles
-            .iter()
-            .max_by_key(|(_, row)| row)
-            .map(|(key, _)| value(&connection, key))
-            .transpose()?
-            .map_or(0, |last| last.len());
-        let rows: Vec<[u8; 8]> = bubbles
-            .iter()
-            .map(|(_, row)| *row)
-            .chain([row, last_size as i64])
-            .map(i64::to_le_bytes)
-            .collect();
-        if versions.insert(chat.to_owned(), Key::of(&rows)) != Some(Key::of(&rows)) {
-            read_chat(
-                &connection,
-                chat,
-                bubbles.into_iter().map(|(key, _)| key).collect(),
-                out,
-            )?;
+        let (bubbles, mut states): (Vec<String>, Vec<String>) =
+            keys(&connection, &format!("bubbleId:{chat}:"))?
+                .into_iter()
+                .unzip();
+        states.push(state);
+        if database::has_changed(versions, chat, &[&states.join(" ")]) {
+            read_chat(&connection, chat, bubbles, out)?;
         }
     }
     Ok(())
 }
 
-/// The keys that start with `prefix`, each with its row number.
-fn keys(connection: &Connection, prefix: &str) -> rusqlite::Result<Vec<(String, i64)>> {
+/// The keys that start with `prefix`, each with its row number and size: a row that is replaced or updated changes one.
+fn keys(connection: &Connection, prefix: &str) -> rusqlite::Result<Vec<(String, String)>> {
     let mut query = connection.prepare_cached(
-        "SELECT key, rowid FROM cursorDiskKV WHERE key >= ?1 AND key < ?1 || char(1114111) ORDER BY key",
+        "SELECT key, rowid || '/' || coalesce(octet_length(value), 0) FROM cursorDiskKV WHERE key >= ?1 AND key < ?1 || char(1114111) ORDER BY key",
     )?;
     query
         .query_map([prefix], |row| Ok((text(row, "key"), row.get(1)?)))?

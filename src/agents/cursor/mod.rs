@@ -1,29 +1,28 @@
 //! Cursor: transcripts without results, and the IDE's database with them.
 
 mod database;
+mod store;
 mod transcripts;
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::support::files;
+use super::support::calls::NewCall;
 use super::support::json::Json;
-use super::support::transcript::NewCall;
+use super::support::{files, tools};
 use super::{Format, Home, Reader, Root, Source, Transcript};
-use crate::model::{Agent, Key, ToolUse};
+use crate::ledger::Fidelity;
+use crate::model::{Agent, CallKeys, Key};
 
 pub const READER: Reader = Reader {
-    agent: Agent::Cursor,
-    version: 1,
+    agent: Agent::CURSOR,
+    version: 2,
+    variables: &["CURSOR_CONFIG_DIR", "CURSOR_DATA_DIR"],
+    shell_output: Fidelity::LIKENESS,
     roots,
     by_path: |path| match files::name(path) {
         "state.vscdb" => Some(database_source(path)),
-        "store.db" => Some(Source::new(
-            path,
-            Format::Unsupported(
-                "the CLI's database is not read; its transcript is, without outcomes",
-            ),
-        )),
+        "store.db" => Some(store_source(path)),
         name => {
             (name.ends_with(".jsonl") || name.ends_with(".txt")).then(|| transcript_source(path))
         }
@@ -34,6 +33,9 @@ pub const READER: Reader = Reader {
         (sample
             .has_table("cursorDiskKV")
             .then(|| database_source(path)))
+        .or_else(|| {
+            (sample.has_table("blobs") && sample.has_table("meta")).then(|| store_source(path))
+        })
         .or_else(|| (is_text || sample.has("role message")).then(|| transcript_source(path)))
     },
 };
@@ -50,6 +52,14 @@ fn roots(home: &Home) -> Vec<Root> {
                 .into_iter()
                 .map(|project| Root::new(project.join("agent-transcripts"), 3)),
         );
+    }
+    let mut settings = home.folders("CURSOR_CONFIG_DIR", ".cursor");
+    settings.extend(
+        home.folders("XDG_CONFIG_HOME", ".config")
+            .iter()
+            .map(|folder| folder.join("cursor")),
+    );
+    for folder in settings {
         roots.extend([
             Root::new(folder.join("chats"), 3),
             Root::new(folder.join("acp-sessions"), 2),
@@ -65,9 +75,11 @@ fn roots(home: &Home) -> Vec<Root> {
 
 // One family, as a chat is often in both stores.
 fn database_source(path: &Path) -> Source {
-    Source::new(path, Format::Database(database::read))
-        .with(vec![super::support::database::log_of(path)])
-        .in_family("cursor")
+    Source::database(path, database::read).in_family("cursor")
+}
+
+fn store_source(path: &Path) -> Source {
+    Source::database(path, store::read).in_family("cursor")
 }
 
 fn transcript_source(path: &Path) -> Source {
@@ -109,16 +121,20 @@ impl Occurrences {
     ) -> NewCall<'a> {
         let call = out.new_call(id, tool, input);
         if out.cwd().is_none() {
-            out.set_cwd(call.cwd.as_ref());
+            out.set_cwd(call.input.cwd.as_ref());
         }
-        let content = match &call.action {
-            ToolUse::Shell(command) => &command.text,
-            ToolUse::Other { path, .. } => path.as_deref().unwrap_or_default(),
-        };
-        let key = self.next("call", content, out);
+        let path = || tools::named_path(&Json::new(&input.unwrapped()).object());
+        let content = call
+            .command()
+            .map(str::to_owned)
+            .or(call.input.former_command.clone())
+            .or_else(path);
+        let key = self.next("call", &content.unwrap_or_default(), out);
         NewCall {
-            key: Some(key),
-            session_key: Some(key),
+            keys: Some(CallKeys {
+                twin: Some(key),
+                ..CallKeys::only(key)
+            }),
             ..call
         }
     }

@@ -7,7 +7,6 @@ use chrono::{NaiveDateTime, TimeDelta};
 
 use super::Occurrences;
 use crate::agents::support::json::{Json, Object};
-use crate::agents::support::transcript::NewCall;
 use crate::agents::support::{files, words};
 use crate::agents::{ReadError, Transcript};
 use crate::model::{Key, Outcome, Timestamp, TitleRank};
@@ -25,7 +24,15 @@ pub fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
     let parent = (files::folder_name(path, 1) == "subagents").then(|| files::folder_name(path, 2));
     out.start(files::stem(path), parent);
     let turns = if files::name(path).ends_with(".txt") {
-        text_turns(&files::read_text(path)?)
+        let text = files::read_text(path)?;
+        // The rest of a last line may still be on its way, and so may the end of an open prompt.
+        let mut turns = text_turns(&text[..text.rfind('\n').map_or(0, |end| end + 1)]);
+        turns.pop_if(|last| {
+            last.is_users
+                && last.text.contains("<user_query>")
+                && !last.text.contains("</user_query>")
+        });
+        turns
     } else {
         json_turns(path, out)?
     };
@@ -57,11 +64,11 @@ pub fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
         }
         for (tool, input) in &turn.calls {
             history = history.map(|before| Key::of(&[&before.hex(), input]));
-            let call = occurrences.call("", tool, Json::new(input), out);
-            out.call(NewCall {
-                key: history.or(call.key),
-                ..call
-            });
+            let mut call = occurrences.call("", tool, Json::new(input), out);
+            if let (Some(keys), Some(history)) = (&mut call.keys, history) {
+                (keys.public, keys.record) = (history, history);
+            }
+            out.call(call);
             out.close("", Outcome::Unknown);
         }
         out.hand_over_if_full();
@@ -70,7 +77,7 @@ pub fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
 }
 
 /// Reads `Monday, Sep 21, 2026, 5:32 PM (UTC+8)`.
-fn parse_time(text: &str) -> Option<Timestamp> {
+pub(super) fn parse_time(text: &str) -> Option<Timestamp> {
     let (local, zone) = text.split_once(", ")?.1.split_once(" (UTC")?;
     let local = NaiveDateTime::parse_from_str(local, "%B %d, %Y, %I:%M %p").ok()?;
     let mut fields = zone
@@ -137,10 +144,11 @@ fn text_turns(text: &str) -> Vec<Turn> {
             (_, Some(turn)) if line.starts_with("[Tool call] ") => {
                 let block = std::iter::from_fn(|| lines.next_if(|(_, line)| !is_marker(line)))
                     .map(|(_, line)| line);
-                turn.calls.push((
-                    line["[Tool call] ".len()..].to_owned(),
-                    text_arguments(block),
-                ));
+                let arguments = text_arguments(block);
+                if arguments != "{}" || lines.peek().is_some() {
+                    turn.calls
+                        .push((line["[Tool call] ".len()..].to_owned(), arguments));
+                }
             }
             (_, Some(turn)) if !words::starts_with_any(line, &["[Thinking]", "[Tool result]"]) => {
                 turn.text.extend([line, "\n"])

@@ -1,5 +1,6 @@
 //! OpenCode's oldest stores: a JSON file for each session, message and part.
 
+use std::io::{Error, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::message::{Conversation, Session};
@@ -57,15 +58,21 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
         directory: field("directory"),
         title: field("title"),
         created: info.get("time").get("created").time(),
+        snapshots: path
+            .ancestors()
+            .nth(4)
+            .unwrap_or(path)
+            .join("snapshot")
+            .join(files::folder_name(path, 1)),
     };
     let mut conversation = Conversation::start(&session, out);
     let layout = Layout::of(path);
-    let mut messages = read_all(&layout.messages, out);
+    let mut messages = read_all(&layout.messages, out)?;
     messages
         .sort_by_cached_key(|(_, message)| Json::new(message).get("time").get("created").time());
     for (id, message) in messages {
         let message = Json::new(&message).object();
-        let parts = read_all(&layout.parts.join(&id), out);
+        let parts = read_all(&layout.parts.join(&id), out)?;
         let parts: Vec<Object<'_>> = parts
             .iter()
             .map(|(_, part)| Json::new(part).object())
@@ -76,17 +83,20 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
 }
 
 /// The name and text of each JSON file in `folder`.
-fn read_all(folder: &Path, out: &mut Transcript<'_>) -> Vec<(String, String)> {
-    let read = |file: PathBuf| match files::read_json(&file) {
-        Ok(text) => Some((stem(&file).to_owned(), text)),
-        Err(error) => {
-            out.skipped(None, format!("{}: {error}", file.display()));
-            None
-        }
-    };
-    children(folder)
-        .into_iter()
+fn read_all(folder: &Path, out: &mut Transcript<'_>) -> Result<Vec<(String, String)>, ReadError> {
+    let mut texts = Vec::new();
+    for file in files::list(folder)?
+        .iter()
         .filter(|file| files::name(file).ends_with(".json"))
-        .filter_map(read)
-        .collect()
+    {
+        match files::read_json(file) {
+            Ok(text) => texts.push((stem(file).to_owned(), text)),
+            // It may be readable next time, with no change to the session's own file.
+            Err(ReadError::Io(cause)) if cause.kind() == ErrorKind::PermissionDenied => {
+                return Err(Error::new(cause.kind(), format!("{}: {cause}", file.display())).into());
+            }
+            Err(error) => out.skipped(None, format!("{}: {error}", file.display())),
+        }
+    }
+    Ok(texts)
 }

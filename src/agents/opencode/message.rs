@@ -1,10 +1,14 @@
 //! The sessions and messages that all of OpenCode's stores hold.
 
+use std::path::PathBuf;
+
+use super::snapshots::Snapshots;
+use super::tool::tool_call;
 use crate::agents::Transcript;
 use crate::agents::support::json::{Json, Object};
-use crate::agents::support::transcript::NewCall;
-use crate::agents::support::words;
-use crate::model::{Key, Outcome, Timestamp, TitleRank, ToolUse};
+use crate::agents::support::shown;
+use crate::ledger::{Content, Fidelity, Witness};
+use crate::model::{Timestamp, TitleRank, path};
 
 const SHELL_ESCAPE: &str = "The following tool was executed by the user";
 
@@ -14,6 +18,8 @@ pub struct Session {
     pub directory: String,
     pub title: String,
     pub created: Option<Timestamp>,
+    /// The folder of its project's snapshots.
+    pub snapshots: PathBuf,
 }
 
 /// Reads the messages of one session, in order.
@@ -22,6 +28,9 @@ pub struct Conversation {
     created: Option<Timestamp>,
     /// The next reply is a command that the user typed, stored as if the agent ran it.
     follows_shell_escape: bool,
+    snapshots: Snapshots,
+    /// The latest prompt's diffs and time. Their paths start from a folder that only the reply names.
+    turn: Option<(String, Option<Timestamp>)>,
 }
 
 impl Conversation {
@@ -35,6 +44,8 @@ impl Conversation {
             is_subagent: !session.parent.is_empty(),
             created: session.created,
             follows_shell_escape: false,
+            snapshots: Snapshots::new(&session.snapshots),
+            turn: None,
         }
     }
 
@@ -66,12 +77,27 @@ impl Conversation {
                 self.follows_shell_escape = true
             }
             "user" if self.is_subagent => out.title(TitleRank::Prompt, &texts(false)),
-            "user" => out.prompt(id, without_run_quotes(&texts(false))),
+            "user" => {
+                out.prompt(id, without_run_quotes(&texts(false)));
+                self.turn = Some((data.get("summary").get("diffs").raw().to_owned(), time));
+            }
             "assistant" if was_typed || data.get("summary").is_true() => {}
             "assistant" => {
                 out.set_cwd(data.get("path").get("cwd").str());
                 out.set_model(data.get("modelID").or(data.get("model").get("id")).str());
+                let root = data
+                    .get("path")
+                    .get("root")
+                    .string()
+                    .filter(|root| root != "/")
+                    .or(out.cwd().map(str::to_owned))
+                    .unwrap_or_default();
+                if let Some((diffs, asked)) = self.turn.take() {
+                    out.set_time(asked);
+                    changed_in_turn(Json::new(&diffs), &root, out);
+                }
                 reply(id, time, parts, out);
+                self.snapshots.keep_replaced(parts, time, &root, out);
             }
             "synthetic" | "system" | "shell" | "compaction" | "idle" | "skill" => {}
             _ if role.ends_with("-switched") => {}
@@ -111,95 +137,23 @@ fn reply(id: &str, time: Option<Timestamp>, parts: &[Object<'_>], out: &mut Tran
     }
 }
 
-fn tool_call(
-    part: &Object<'_>,
-    message_time: Option<Timestamp>,
-    position: usize,
-    out: &mut Transcript<'_>,
-) {
-    let state = part.get("state").object();
-    let status = state.get("status").name();
-    // The input is not all there yet.
-    if status == "streaming" || (status == "pending" && !state.get("input").raw().contains(':')) {
-        return;
-    }
-    let id = part.first("callID id").name();
-    out.set_time(
-        state
-            .get("time")
-            .get("start")
-            .or(part.get("time").get("created"))
-            .time()
-            .or(message_time),
-    );
-    let call = out.new_call(id, part.first("tool name").name(), state.get("input"));
-    // Forks and upgrades keep the message's time, the call's id and its command.
-    let key = message_time.map(|time| {
-        let command = if let ToolUse::Shell(command) = &call.action {
-            command.text.as_str()
-        } else {
-            ""
+/// A prompt is later given the diffs of its turn, each with the whole file as it was.
+fn changed_in_turn(diffs: Json<'_>, root: &str, out: &mut Transcript<'_>) {
+    for diff in diffs.objects() {
+        let before = match shown::whole(diff.get("before"), Fidelity::EXACT) {
+            _ if diff.get("status").is("added") => continue,
+            Content::Unknown => shown::before_whole_diff(&diff.get("patch").text()),
+            before => before,
         };
-        Key::of(&[
-            "opencode",
-            id,
-            &time.to_string(),
-            &position.to_string(),
-            command,
-        ])
-    });
-    out.call(NewCall { key, ..call });
-    let error = state.get("error");
-    let error_text = error.get("message").or(error).text();
-    let is_shell = out.awaits_shell(id) == Some(true);
-    let output = if is_shell {
-        state.first("output content").text()
-    } else {
-        Default::default()
-    };
-    let metadata = if is_shell || status == "error" {
-        state.get("metadata")
-    } else {
-        Json::default()
-    };
-    let outcome = match (status, metadata.get("exit").int()) {
-        ("completed", Some(code)) => Outcome::of_exit_code(code),
-        ("completed", None)
-            if words::contains_any(
-                &output,
-                &["User aborted the command", "after exceeding timeout"],
-            ) =>
-        {
-            Outcome::Interrupted
+        if before.bytes().is_some_and(|blob| !blob.bytes().is_empty()) {
+            out.sighting(
+                None,
+                &path::resolve(Some(root), &diff.get("file").text()),
+                before,
+                Witness::Attachment,
+            );
         }
-        ("completed", None) => Outcome::Ok,
-        ("error", _)
-            if error.get("type").is("aborted") || error_text.contains("Tool execution aborted") =>
-        {
-            Outcome::Interrupted
-        }
-        // A shell tool that ran at all has metadata, so any other error came from a rule or a plugin.
-        ("error", _)
-            if error.get("type").is("permission.rejected")
-                || error_text.starts_with("The user ")
-                || (is_shell && !metadata.raw().contains(':')) =>
-        {
-            Outcome::Blocked
-        }
-        ("error", _) => Outcome::Failed,
-        _ => Outcome::Unknown,
-    };
-    if let Some((_, feedback)) = error_text.split_once("with the following feedback:") {
-        out.prompt(&format!("{id} feedback"), feedback);
     }
-    out.result(id, outcome, || {
-        if output.is_empty() {
-            error_text
-        } else {
-            output
-        }
-    });
-    out.close(id, Outcome::Unknown);
 }
 
 /// `opencode run` puts quotes around its argument, which would make the whole prompt a quotation.

@@ -2,18 +2,22 @@
 
 mod files;
 mod message;
+mod snapshots;
 mod tables;
+mod tool;
 
 use std::path::Path;
 
-use super::support::database;
 use super::support::files::{children, folder_name, name};
-use super::{Format, Home, Reader, Root, Source};
+use super::{Home, Reader, Root, Source};
+use crate::ledger::Fidelity;
 use crate::model::Agent;
 
 pub const READER: Reader = Reader {
-    agent: Agent::OpenCode,
-    version: 1,
+    agent: Agent::OPENCODE,
+    version: 2,
+    variables: &["OPENCODE_DB"],
+    shell_output: Fidelity::EXACT,
     roots,
     by_path: |path| match name(path) {
         file if file.starts_with("ses")
@@ -75,7 +79,5 @@ fn roots(home: &Home) -> Vec<Root> {
 
 /// Every store of OpenCode is one family, as an upgrade copies sessions from each to the next.
 pub(super) fn database_source(path: &Path) -> Source {
-    Source::new(path, Format::Database(tables::read))
-        .with(vec![database::log_of(path)])
-        .in_family("opencode")
+    Source::database(path, tables::read).in_family("opencode")
 }

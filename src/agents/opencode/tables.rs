@@ -9,7 +9,7 @@ use super::message::{Conversation, Session};
 use crate::agents::support::database::{self, text};
 use crate::agents::support::json::Object;
 use crate::agents::{ReadError, Transcript, Versions};
-use crate::model::{Key, Timestamp};
+use crate::model::Timestamp;
 
 /// One generation of tables.
 struct Tables {
@@ -50,10 +50,10 @@ pub fn read(
         }
         is_known = true;
         let has_parts = !database::columns(&connection, tables.parts)?.is_empty();
-        let activity = [
-            activity(&connection, tables.messages)?,
-            activity(&connection, tables.parts)?,
-        ];
+        let activity = [tables.messages, tables.parts]
+            .map(|table| database::activity(&connection, table, "data", "time_updated"));
+        let [messages, parts] = activity;
+        let activity = [messages?, parts?];
         let mut sessions =
             connection.prepare(&format!("SELECT * FROM {} ORDER BY id", tables.sessions))?;
         let mut rows = sessions.query([])?;
@@ -64,14 +64,19 @@ pub fn read(
                 directory: text(row, "directory"),
                 title: text(row, "title"),
                 created: Timestamp::parse(&text(row, "time_created")),
+                snapshots: path
+                    .with_file_name("snapshot")
+                    .join(crate::model::path::file_name(&text(row, "project_id"))),
             };
             let [messages, parts] = activity
                 .each_ref()
                 .map(|activity| activity.get(&session.id).map_or("", String::as_str));
-            let version = Key::of(&[messages, parts, &session.title, &text(row, "time_updated")]);
-            if versions.insert(format!("{} {}", tables.sessions, session.id), version)
-                != Some(version)
-            {
+            let state = [messages, parts, &session.title, &text(row, "time_updated")];
+            if database::has_changed(
+                versions,
+                &format!("{} {}", tables.sessions, session.id),
+                &state,
+            ) {
                 read_session(&connection, tables, has_parts, &session, out)?;
             }
         }
@@ -80,30 +85,6 @@ pub fn read(
         out.unknown_store();
     }
     Ok(())
-}
-
-/// For each session, a summary of its rows that any insert or update changes.
-///
-/// A watermark would miss updates, as `time_updated` is not in commit order.
-fn activity(connection: &Connection, table: &str) -> rusqlite::Result<HashMap<String, String>> {
-    let columns = database::columns(connection, table)?;
-    if columns.is_empty() {
-        return Ok(HashMap::new());
-    }
-    let updates = if columns.iter().any(|column| column == "time_updated") {
-        "total(time_updated % 1000000007)"
-    } else {
-        "0"
-    };
-    let query = format!(
-        "SELECT session_id, count(*) || ' ' || total(octet_length(data)) || ' ' || {updates} AS summary FROM {table} GROUP BY 1"
-    );
-    connection
-        .prepare(&query)?
-        .query_map([], |row| {
-            Ok((text(row, "session_id"), text(row, "summary")))
-        })?
-        .collect()
 }
 
 fn read_session(

@@ -2,28 +2,41 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
+use encoding_rs::UTF_8;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::IgnoredAny;
 
 use super::lines::{Line, Lines};
 use super::repair;
 use super::transcript::Transcript;
 use crate::agents::ReadError;
+use crate::ledger::{Content, MAX_CONTENT_BYTES};
 
 /// A store that is rewritten whole must be held whole.
 const MAX_DOCUMENT_BYTES: u64 = 512 << 20;
 
 /// The entries of a folder, in order. None if it is missing.
-pub fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .collect();
+pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = match fs::read_dir(folder) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        Err(cause) => {
+            return Err(io::Error::new(
+                cause.kind(),
+                format!("{}: {cause}", folder.display()),
+            ));
+        }
+        Ok(entries) => entries,
+    };
+    let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
     paths.sort();
-    paths
+    Ok(paths)
+}
+
+/// The same, for a folder that need not be readable.
+pub fn children(folder: &Path) -> Vec<PathBuf> {
+    list(folder).unwrap_or_default()
 }
 
 /// The names in a path, from the last. Every run asks this of every file, and `Path::components` is slow.
@@ -51,8 +64,8 @@ pub fn stem(path: &Path) -> &str {
     name(path).split('.').next().unwrap_or_default()
 }
 
-/// A whole file as text.
-pub fn read_text(path: &Path) -> Result<String, ReadError> {
+/// Refuses a file that is too large to hold, before anything reads it.
+pub fn open_document(path: &Path) -> Result<File, ReadError> {
     let file = open_regular(path)?;
     if file.metadata()?.len() > MAX_DOCUMENT_BYTES {
         return Err(ReadError::Damaged(format!(
@@ -60,15 +73,54 @@ pub fn read_text(path: &Path) -> Result<String, ReadError> {
             MAX_DOCUMENT_BYTES >> 20
         )));
     }
+    Ok(file)
+}
+
+/// A whole file as text.
+pub fn read_text(path: &Path) -> Result<String, ReadError> {
+    let file = open_document(path)?;
+    let mut text = String::with_capacity(file.metadata()?.len() as usize);
+    DecodeReaderBytesBuilder::new()
+        .encoding(Some(UTF_8))
+        .bom_override(true)
+        .build(file)
+        .read_to_string(&mut text)?;
+    // A crash can leave zero bytes where the rest of the file was to go.
+    text.truncate(text.trim_end_matches('\0').len());
+    Ok(text)
+}
+
+/// An agent's own copy of a file. One that is gone or too large still shows that the file was there.
+pub fn read_backup(folder: &Path, name: &str) -> Content {
+    let stays_inside = Path::new(name)
+        .components()
+        .all(|part| matches!(part, Component::Normal(_)));
     let mut bytes = Vec::new();
-    (&file).read_to_end(&mut bytes)?;
-    Ok(match String::from_utf8(bytes) {
-        Ok(text) if !text.starts_with('\u{feff}') && !text.contains('\0') => text,
-        Ok(text) => crate::text::decode(text.as_bytes())
-            .trim_end_matches('\0')
-            .to_owned(),
-        Err(error) => crate::text::decode(error.as_bytes()).into_owned(),
-    })
+    let read = stays_inside
+        && open_regular(&folder.join(name))
+            .and_then(|file| {
+                file.take(MAX_CONTENT_BYTES as u64 + 1)
+                    .read_to_end(&mut bytes)
+            })
+            .is_ok_and(|size| size <= MAX_CONTENT_BYTES);
+    if read {
+        Content::exact(bytes)
+    } else {
+        Content::Present
+    }
+}
+
+/// A folder that one value of a settings file names. Nothing else of the file is kept.
+pub fn folder_in_settings(file: &Path, keys: &[&str]) -> Option<PathBuf> {
+    let text = read_text(file)
+        .ok()
+        .filter(|text| keys.iter().all(|key| text.contains(key)))?;
+    let settings: serde_json::Value =
+        jsonc_parser::parse_to_serde_value(&text, &Default::default()).ok()?;
+    keys.iter()
+        .try_fold(&settings, |value, key| value.get(key))?
+        .as_str()
+        .map(PathBuf::from)
 }
 
 /// Opening a FIFO would wait for a writer.

@@ -98,6 +98,10 @@ impl<'a> Json<'a> {
         self.0.trim_matches('"').parse().ok()
     }
 
+    pub fn count(self) -> Option<u32> {
+        self.int()?.try_into().ok()
+    }
+
     pub fn is_true(self) -> bool {
         self.0.trim_matches('"') == "true"
     }
@@ -165,6 +169,10 @@ impl<'a> Object<'a> {
             .map(|key| self.get(key))
             .find(|value| value.exists())
             .unwrap_or_default()
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (Json<'a>, Json<'a>)> {
+        self.0.iter().copied()
     }
 
     pub fn kind(&self) -> &'a str {

@@ -1,10 +1,11 @@
 //! Splits a file into lines, in bounded memory, whether it is plain, compressed or UTF-16.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use crate::text::Utf16;
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytes;
 
 pub const MAX_LINE_BYTES: u64 = 128 << 20;
 /// A line that grows past this is measured in the file before any more of it is held.
@@ -46,16 +47,8 @@ impl Lines {
                 Box::new(Bounded(zstd::Decoder::new(file)?.take(limit))),
                 None,
             )
-        } else if let Some(order) = Utf16::detect(&head) {
-            (
-                Box::new(Transcoder {
-                    file,
-                    order,
-                    undecoded: Vec::new(),
-                    decoded: Cursor::default(),
-                }),
-                None,
-            )
+        } else if Encoding::for_bom(&head).is_some_and(|(encoding, _)| encoding != UTF_8) {
+            (Box::new(DecodeReaderBytes::new(file)), None)
         } else {
             (Box::new(file), Some(File::open(path)?))
         };
@@ -147,40 +140,5 @@ impl<R: Read> Read for Bounded<R> {
             read => return read,
         };
         Err(io::Error::new(io::ErrorKind::InvalidData, cause))
-    }
-}
-
-struct Transcoder {
-    file: File,
-    order: Utf16,
-    undecoded: Vec<u8>,
-    decoded: Cursor<Vec<u8>>,
-}
-
-impl Read for Transcoder {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.decoded.fill_buf()?.is_empty() {
-            let read = self
-                .file
-                .by_ref()
-                .take(BUFFER_BYTES as u64)
-                .read_to_end(&mut self.undecoded)?;
-            // The first half of a surrogate pair waits for its second.
-            let high_byte = self
-                .undecoded
-                .len()
-                .saturating_sub(if self.order == Utf16::Little { 1 } else { 2 });
-            let is_split =
-                read == BUFFER_BYTES && (0xd8..=0xdb).contains(&self.undecoded[high_byte]);
-            let waiting = self
-                .undecoded
-                .split_off(self.undecoded.len() - if is_split { 2 } else { 0 });
-            self.decoded = Cursor::new(
-                self.order
-                    .decode(&std::mem::replace(&mut self.undecoded, waiting))
-                    .into_bytes(),
-            );
-        }
-        self.decoded.read(buffer)
     }
 }

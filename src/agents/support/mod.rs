@@ -1,10 +1,16 @@
 //! What several readers need, written once.
 
+pub mod batch;
+pub mod calls;
 pub mod database;
+pub mod file_tools;
 pub mod files;
 pub mod json;
+mod keys;
 pub mod lines;
+pub mod memory;
 pub mod repair;
+pub mod shown;
 pub mod tools;
 pub mod transcript;
 pub mod words;

@@ -1,103 +1,236 @@
-//! Tells from a tool's name and input whether it ran a command, and in which language.
+//! Tells from a tool's name and input whether it ran a command, and in which language, or what it does to files.
 
+use super::file_tools::{FileRequest, FileTool};
 use super::json::{Json, Object};
+use crate::ledger::{FileAction, FileOp};
 use crate::model::{Dialect, ShellCommand, ToolKind, ToolUse, path};
 use crate::shell::{self, Command};
 use crate::text::lists;
 
 const SHELL_TOOLS: &str = "bash shell powershell monitor terminal local_shell local_shell_call shell_command exec_command \
     container.exec run_command run_commands run_shell_command run_terminal_cmd run_terminal_command \
-    run_terminal_command_v2 execute_command";
+    run_terminal_command_v2 execute_command execute_bash execute_cmd developer__shell run_in_terminal send_to_terminal";
 /// Tools that type into a shell that is already running.
 const INPUT_TOOLS: &str = "write_bash write_powershell send_command_input";
 /// Tools whose `command` is a mode or a slash command.
-const LOOK_ALIKES: &str =
-    "slashcommand skill apply_patch str_replace_editor str_replace_based_edit_tool memory";
-const KINDS: [(ToolKind, &str); 5] = [
+const LOOK_ALIKES: &str = "slashcommand skill memory todo_list";
+const COMMAND: &str = "command cmd CommandLine command_line";
+const KINDS: [(ToolKind, &str); 3] = [
     (
         ToolKind::Read,
-        "read read_file read_files read_many_files view view_file glob grep ls list list_dir list_files list_directory grep_search search_files find_by_name",
-    ),
-    (ToolKind::Write, "write write_file write_to_file create"),
-    (
-        ToolKind::Edit,
-        "edit multiedit notebookedit apply_patch patch replace replace_in_file replace_file_content multi_replace_file_content str_replace_editor strreplace editor",
+        "read_many_files glob grep ls list list_dir list_files list_directory grep_search search_files find_by_name",
     ),
     (
         ToolKind::Task,
-        "task agent subagent spawn_agent invoke_agent invoke_subagent new_task",
+        "task agent subagent spawn_agent invoke_agent invoke_subagent new_task delegate runsubagent",
     ),
     (
         ToolKind::Web,
         "webfetch websearch web_fetch web_search google_web_search search_web read_url_content",
     ),
 ];
+const SQL_VERBS: &str =
+    "select insert update delete drop truncate alter create with begin grant revoke --";
+const MAX_TARGET_BYTES: usize = 200;
 
 pub struct Classified {
     pub action: ToolUse,
     pub cwd: Option<String>,
-    /// It looks like a command, but the tool is not one that is known to run them.
-    pub is_unknown_shell: bool,
+    pub operations: Vec<FileOp>,
+    /// Set if it names one file, of which its result may show more.
+    pub request: Option<FileRequest>,
+    /// What version 0.1 took for its command, though it has none.
+    pub former_command: Option<String>,
+    /// A tool that is not known to run commands seems to have one, or a known one seems to have none.
+    pub suggests_drift: bool,
 }
 
-/// `cwd` is the session's folder, by which Windows is recognised.
+impl From<ToolUse> for Classified {
+    fn from(action: ToolUse) -> Self {
+        Self {
+            action,
+            cwd: None,
+            operations: Vec::new(),
+            request: None,
+            former_command: None,
+            suggests_drift: false,
+        }
+    }
+}
+
+/// `cwd` is the session's folder, by which Windows is recognised and paths are resolved.
 pub fn classify(tool: &str, input: Json<'_>, cwd: Option<&str>) -> Classified {
     let name = tool.to_ascii_lowercase();
     let text = input.unwrapped();
     let fields = Json::new(&text).object();
-    let is_known = lists(SHELL_TOOLS, &name);
-    let own_cwd = fields
-        .first("workdir cwd Cwd working_directory dir_path directory")
-        .string();
-    let dialect = match name.as_str() {
-        _ if name.ends_with("powershell") => Dialect::PowerShell,
-        "bash" | "write_bash" | "monitor" => Dialect::Posix,
-        _ => default_dialect(own_cwd.as_deref().or(cwd)),
+    let file_tool = FileTool::of(&name, &fields);
+    let listed_kind = KINDS
+        .iter()
+        .find(|(_, names)| lists(names, &name))
+        .map(|(kind, _)| *kind);
+    if file_tool.is_none() && listed_kind.is_none() {
+        return unlisted(&name, input, &fields, cwd);
+    }
+    let operations = file_tool
+        .map(|tool| tool.operations(&text, &fields, cwd))
+        .unwrap_or_default();
+    let kind = match (file_tool, operations.first().map(|first| &first.action)) {
+        (Some(FileTool::Read), _) => ToolKind::Read,
+        (Some(FileTool::Change), Some(FileAction::Write)) if !name.contains("edit") => {
+            ToolKind::Write
+        }
+        (Some(_), _) => ToolKind::Edit,
+        (None, _) => listed_kind.unwrap_or(ToolKind::Other),
     };
-    let command = if lists(INPUT_TOOLS, &name) {
-        command_of(fields.first("input Input"), dialect)
-    } else if is_known && !text.trim_start().starts_with('{') {
-        command_of(input, dialect)
+    let path = named_path(&fields).or_else(|| Some(operations.first()?.path.clone()));
+    Classified {
+        request: file_tool
+            .filter(|_| operations.len() == 1)
+            .map(|tool| tool.request(&fields)),
+        operations,
+        former_command: fields
+            .first(COMMAND)
+            .string()
+            .filter(|command| file_tool != Some(FileTool::Patch) && command.contains(' ')),
+        ..ToolUse::Other { kind, path }.into()
+    }
+}
+
+/// Cursor's keys hold this path, so the list of names must stay as it is.
+pub fn named_path(fields: &Object<'_>) -> Option<String> {
+    fields
+        .first("file_path filePath path absolute_path AbsolutePath TargetFile notebook_path")
+        .string()
+}
+
+/// A shell, an MCP tool, or a tool that air does not know.
+fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>) -> Classified {
+    let (is_shell, is_mcp) = (lists(SHELL_TOOLS, name), name.starts_with("mcp_"));
+    let is_known = is_shell || lists(INPUT_TOOLS, name) || lists(LOOK_ALIKES, name);
+    let own_cwd = fields
+        .first("workdir cwd Cwd working_directory working_dir dir_path directory")
+        .string();
+    let folder = own_cwd
+        .as_deref()
+        .filter(|own| path::is_absolute(own))
+        .or(cwd);
+    let named_dialect = fields
+        .get("shell")
+        .str()
+        .and_then(|shell| dialect_of_program(&shell))
+        .or(name.ends_with("powershell").then_some(Dialect::PowerShell));
+    let usual = named_dialect.unwrap_or(match name {
+        "bash" | "write_bash" | "monitor" => Dialect::Posix,
+        _ => default_dialect(folder),
+    });
+    let mut command = if lists(INPUT_TOOLS, name) {
+        command_of(fields.first("input Input"), usual)
+    } else if is_shell
+        && fields.entries().next().is_none()
+        && !input.unwrapped().trim_start().starts_with('{')
+    {
+        command_of(input, usual)
+    } else if is_shell {
+        command_of(fields.first("command cmd CommandLine script code"), usual)
     } else if is_known {
-        command_of(fields.first("command cmd CommandLine script code"), dialect)
-    } else if lists(LOOK_ALIKES, &name) {
         None
     } else {
         let runs = ["shell", "command", "exec", "run", "bash", "terminal"]
             .iter()
             .any(|word| name.contains(word));
-        command_of(
-            fields.first("command cmd CommandLine command_line"),
-            dialect,
-        )
-        .filter(|command| runs || command.text.contains(' '))
-        .or_else(|| code_of(&name, &fields))
+        command_of(fields.first(COMMAND), usual)
+            .filter(|command| runs || command.text.contains(' '))
+            .or_else(|| code_of(name, fields))
     };
-    let is_mcp = name.starts_with("mcp_");
-    let other = || ToolUse::Other {
-        kind: KINDS.iter().find(|(_, names)| lists(names, &name)).map_or(
-            if is_mcp {
-                ToolKind::Mcp
-            } else {
-                ToolKind::Other
-            },
-            |(kind, _)| *kind,
-        ),
-        path: fields
-            .first("file_path filePath path absolute_path AbsolutePath TargetFile notebook_path")
-            .string(),
+    if let Some(command) = command
+        .as_mut()
+        .filter(|_| named_dialect.is_none() && folder.is_some_and(path::has_drive))
+    {
+        command.dialect = shell::dialect_of(&command.text).unwrap_or(command.dialect);
+    }
+    let Some(command) = command else {
+        let has_text = |(_, value): (Json<'_>, Json<'_>)| value.raw().contains(' ');
+        let lost_its_command = is_shell
+            && name != "monitor"
+            && !fields.first(COMMAND).exists()
+            && fields
+                .entries()
+                .filter(|(key, _)| !key.is("description"))
+                .any(has_text);
+        let (kind, path) = match is_mcp {
+            true => (
+                ToolKind::Mcp,
+                named_path(fields).or_else(|| target_of(fields)),
+            ),
+            false => (ToolKind::Other, named_path(fields)),
+        };
+        return Classified {
+            suggests_drift: lost_its_command
+                || (!is_known && !is_mcp && has_nested_command(fields)),
+            ..ToolUse::Other { kind, path }.into()
+        };
     };
-    // OpenCode names an MCP tool `<server>_<tool>`.
-    let ends_like_a_shell = SHELL_TOOLS
-        .split_whitespace()
-        .any(|known| name.ends_with(known));
+    let ends_like_a_shell = name == "execute"
+        || SHELL_TOOLS
+            .split_whitespace()
+            .any(|known| name.ends_with(known));
     Classified {
-        is_unknown_shell: command.is_some()
-            && !is_mcp
-            && !ends_like_a_shell
-            && !lists(INPUT_TOOLS, &name),
-        cwd: own_cwd.filter(|_| command.is_some()),
-        action: command.map_or_else(other, ToolUse::Shell),
+        suggests_drift: !is_known && !is_mcp && !ends_like_a_shell,
+        cwd: own_cwd,
+        ..ToolUse::Shell(command).into()
+    }
+}
+
+fn has_nested_command(fields: &Object<'_>) -> bool {
+    let values = fields
+        .entries()
+        .map(|(_, value)| value)
+        .filter(|value| value.raw().contains("\"c"));
+    values
+        .flat_map(|value| value.items().into_iter().chain([value]))
+        .any(|inner| inner.object().first(COMMAND).name().contains(' '))
+}
+
+/// What an MCP tool acts on: the last short argument that looks like a name, as the broader ones come first.
+fn target_of(fields: &Object<'_>) -> Option<String> {
+    let is_name = |key: &str| {
+        [
+            "id",
+            "name",
+            "key",
+            "path",
+            "table",
+            "collection",
+            "bucket",
+            "branch",
+            "title",
+        ]
+        .iter()
+        .any(|ending| key.to_ascii_lowercase().ends_with(ending))
+    };
+    let short = fields.entries().filter_map(|(key, value)| {
+        Some((
+            is_name(key.name()),
+            value
+                .string()
+                .filter(|text| text.len() <= MAX_TARGET_BYTES)?,
+        ))
+    });
+    short
+        .filter(|(is_name, text)| *is_name || !text.contains(' '))
+        .max_by_key(|(is_name, _)| *is_name)
+        .map(|(_, text)| text)
+}
+
+pub fn dialect_of_program(shell: &str) -> Option<Dialect> {
+    match Command::new(shell, Vec::new(), Dialect::Posix)
+        .program
+        .as_str()
+    {
+        "sh" | "bash" | "zsh" | "dash" | "fish" => Some(Dialect::Posix),
+        "powershell" | "pwsh" => Some(Dialect::PowerShell),
+        "cmd" => Some(Dialect::Cmd),
+        _ => None,
     }
 }
 
@@ -169,11 +302,18 @@ fn code_of(name: &str, fields: &Object<'_>) -> Option<ShellCommand> {
     let is_database = ["sql", "postgres", "supabase", "database"]
         .iter()
         .any(|word| name.contains(word));
+    let starts_as_sql = |text: Json<'_>| {
+        text.text()
+            .split_whitespace()
+            .next()
+            .is_some_and(|verb| lists(SQL_VERBS, &verb.to_ascii_lowercase()))
+    };
+    let statement = fields.first("sql query statement");
+    let is_database = is_database
+        || ((name.contains("query") || name.contains("migration")) && starts_as_sql(statement));
     let (text, program) = match fields.get("language").name() {
         _ if !name.starts_with("mcp_") => return None,
-        _ if is_database && !name.contains("search") => {
-            (fields.first("sql query statement"), Some("psql"))
-        }
+        _ if is_database && !name.contains("search") => (statement, Some("psql")),
         "shell" | "bash" | "sh" => (fields.get("code"), None),
         "python" => (fields.get("code"), Some("python")),
         "javascript" | "typescript" => (fields.get("code"), Some("node")),

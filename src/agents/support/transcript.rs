@@ -1,107 +1,33 @@
-//! Where a reader puts what it finds. It gives each message and call its key, and joins results to calls.
+//! Where a reader puts what it finds: the session, its facts and its messages.
 
-use std::borrow::Cow;
-use std::collections::{HashMap, VecDeque};
-
-use serde::{Deserialize, Serialize};
-
-use super::json::Json;
-use super::tools;
+use super::batch::{Batch, OpenBatch};
+use super::keys;
+use super::memory::Memory;
+use crate::ledger::{Content, Sighting, Witness};
 use crate::model::{
-    Agent, Call, CallKeys, CallResult, Event, Key, LateResult, Message, Outcome, Problem,
-    ProblemKind, Role,
+    Agent, Event, Key, Message, Problem, ProblemKind, Role, SessionEvents, Timestamp, TitleRank,
+    path,
 };
-use crate::model::{SessionEvents, Timestamp, TitleRank, ToolUse, Vocabulary, path};
 use crate::text;
 
-const MAX_COMMAND_BYTES: usize = 16 << 20;
 /// For titles, paths, names and ids.
 const MAX_FACT_BYTES: usize = 2048;
-const MAX_OPEN_CALLS: usize = 512;
-/// What is found is handed over in batches of about this size.
-const BATCH_BYTES: usize = 1 << 20;
-const EVENT_BYTES: usize = 300;
-
-/// What must be remembered to go on with a file in a later run.
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
-pub struct Memory {
-    session: String,
-    cwd: Option<String>,
-    git_branch: Option<String>,
-    model: Option<String>,
-    last_time: Option<Timestamp>,
-    open_calls: VecDeque<OpenCall>,
-    has_messages: bool,
-    unknown_records: u32,
-}
-
-/// A call that still waits for its outcome.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct OpenCall {
-    handle: String,
-    session: String,
-    key: Key,
-    record: Key,
-    is_shell: bool,
-}
-
-#[derive(Debug, Default)]
-pub struct Batch {
-    pub sessions: Vec<SessionEvents>,
-    pub problems: Vec<Problem>,
-}
-
-/// A call as its reader knows it.
-pub struct NewCall<'a> {
-    /// The agent's own id for it, or "".
-    pub id: &'a str,
-    /// What its result will call it.
-    pub handle: Cow<'a, str>,
-    pub tool: &'a str,
-    pub action: ToolUse,
-    pub cwd: Option<String>,
-    /// The reader's own key, where the usual one would not tell copies from repeats.
-    pub key: Option<Key>,
-    pub session_key: Option<Key>,
-}
-
-impl<'a> NewCall<'a> {
-    pub fn new(id: &'a str, tool: &'a str, action: ToolUse) -> Self {
-        Self {
-            id,
-            handle: id.into(),
-            tool,
-            action,
-            cwd: None,
-            key: None,
-            session_key: None,
-        }
-    }
-}
 
 pub struct Transcript<'a> {
-    agent: Agent,
+    pub(super) agent: Agent,
     pub memory: Memory,
-    batch: Batch,
-    bytes: usize,
-    /// Where each message and call of this batch is: its session's index and its own.
-    places: HashMap<(usize, Key), usize>,
+    pub(super) open: OpenBatch,
     hand_over: &'a mut dyn FnMut(Batch),
     file_time: Timestamp,
-    time: Option<Timestamp>,
+    pub(super) time: Option<Timestamp>,
     /// The reply that calls now belong to, and how many it has had in this record.
-    reply: (Key, usize),
+    pub(super) reply: (Key, usize),
     pub line: Option<i64>,
     /// The record being read is a copy of another session's.
     pub inherited: bool,
 }
 
-/// Ids such as `call_0` and `REDACTED` identify nothing.
-fn is_unique(id: &str) -> bool {
-    id.len() >= 16 && !id.contains("REDACTED")
-}
-
-fn fact(text: &str) -> String {
+pub(super) fn fact(text: &str) -> String {
     text::head_and_tail(text, MAX_FACT_BYTES).into_owned()
 }
 
@@ -115,9 +41,7 @@ impl<'a> Transcript<'a> {
         Self {
             agent,
             memory,
-            batch: Batch::default(),
-            bytes: 0,
-            places: HashMap::new(),
+            open: OpenBatch::default(),
             hand_over,
             file_time,
             time: None,
@@ -128,13 +52,11 @@ impl<'a> Transcript<'a> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.bytes >= BATCH_BYTES
+        self.open.is_full()
     }
 
     pub fn take_batch(&mut self) -> Batch {
-        self.bytes = 0;
-        self.places.clear();
-        std::mem::take(&mut self.batch)
+        std::mem::take(&mut self.open).batch
     }
 
     /// Lets a reader of a whole store keep its memory flat, between two messages.
@@ -181,23 +103,8 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    fn index_of(batch: &mut Batch, session_id: &str) -> usize {
-        batch
-            .sessions
-            .iter()
-            .rposition(|session| session.session_id == session_id)
-            .unwrap_or_else(|| {
-                batch.sessions.push(SessionEvents {
-                    session_id: session_id.to_owned(),
-                    ..SessionEvents::default()
-                });
-                batch.sessions.len() - 1
-            })
-    }
-
     fn current(&mut self) -> &mut SessionEvents {
-        let index = Self::index_of(&mut self.batch, &self.memory.session);
-        &mut self.batch.sessions[index]
+        self.open.session(&self.memory.session)
     }
 
     pub fn title(&mut self, rank: TitleRank, title: &str) {
@@ -207,7 +114,7 @@ impl<'a> Transcript<'a> {
             .is_none_or(|(known, _)| rank >= *known && rank != TitleRank::Prompt);
         if replaces && !title.trim().is_empty() {
             *known = Some((rank, fact(title.trim())));
-            self.bytes += EVENT_BYTES;
+            self.open.count(0);
         }
     }
 
@@ -237,13 +144,13 @@ impl<'a> Transcript<'a> {
         self.memory.last_time = time.or(self.memory.last_time);
     }
 
-    fn nearest_time(&self) -> Timestamp {
+    pub(super) fn nearest_time(&self) -> Timestamp {
         self.memory.last_time.unwrap_or(self.file_time)
     }
 
     /// A key that is unique to this session.
     pub fn local_key(&self, parts: &[&str]) -> Key {
-        Key::of(&[&[self.agent.name(), &self.memory.session], parts].concat())
+        keys::local(self.agent, &self.memory.session, parts)
     }
 
     /// Words that a person typed. `id` tells the message from the others of its session.
@@ -256,11 +163,8 @@ impl<'a> Transcript<'a> {
     /// A prompt in a format whose records form a tree. `parent` is the id of the record before it on its branch.
     pub fn prompt_after(&mut self, parent: &str, id: &str, words: &str) {
         if !words.trim().is_empty() {
-            let (key, session) = (
-                self.message(id, Role::User, words),
-                Self::index_of(&mut self.batch, &self.memory.session),
-            );
-            if let Some(Event::Message(prompt)) = self.event(session, key) {
+            let key = self.message(id, Role::User, words);
+            if let Some(Event::Message(prompt)) = self.open.event(&self.memory.session, key) {
                 prompt.hangs_from = (!parent.is_empty() && !parent.contains("REDACTED"))
                     .then(|| Key::of(&[parent]));
             }
@@ -274,16 +178,11 @@ impl<'a> Transcript<'a> {
     }
 
     fn message(&mut self, id: &str, role: Role, words: &str) -> Key {
-        let key = if is_unique(id) {
-            Key::of(&[self.agent.name(), role.name(), id])
-        } else {
-            self.local_key(&[role.name(), id])
-        };
+        let key = keys::of_message(self.agent, &self.memory.session, role, id);
         let words = text::head_and_tail(words.trim(), Message::MAX_BYTES);
-        self.bytes += words.len() + EVENT_BYTES;
+        self.open.count(words.len());
         self.memory.has_messages = true;
-        let session = Self::index_of(&mut self.batch, &self.memory.session);
-        if let Some(Event::Message(known)) = self.event(session, key) {
+        if let Some(Event::Message(known)) = self.open.event(&self.memory.session, key) {
             if let Some(merged) = Message::merged_text(&known.text, &words) {
                 known.text = merged;
             }
@@ -293,9 +192,9 @@ impl<'a> Transcript<'a> {
                 .model
                 .clone()
                 .filter(|_| role == Role::Assistant);
-            self.push(
-                session,
-                key,
+            self.open.push(
+                &self.memory.session,
+                Some(key),
                 Event::Message(Message {
                     key,
                     role,
@@ -309,181 +208,31 @@ impl<'a> Transcript<'a> {
         key
     }
 
-    fn event(&mut self, session: usize, key: Key) -> Option<&mut Event> {
-        self.batch.sessions[session]
-            .events
-            .get_mut(*self.places.get(&(session, key))?)
-    }
-
-    fn push(&mut self, session: usize, key: Key, event: Event) {
-        let events = &mut self.batch.sessions[session].events;
-        self.places.insert((session, key), events.len());
-        events.push(event);
-    }
-
-    /// A call of `tool` with the JSON `input`, classified.
-    pub fn new_call<'c>(&mut self, id: &'c str, tool: &'c str, input: Json<'_>) -> NewCall<'c> {
-        let classified = tools::classify(tool, input, self.cwd());
-        if classified.is_unknown_shell {
-            self.problem(ProblemKind::UnknownTool, self.line, fact(tool));
-        }
-        NewCall {
-            cwd: classified.cwd,
-            ..NewCall::new(id, tool, classified.action)
-        }
-    }
-
-    pub fn tool_call(&mut self, id: &str, tool: &str, input: Json<'_>) {
-        let call = self.new_call(id, tool, input);
-        self.call(call);
-    }
-
-    pub fn call(&mut self, mut new: NewCall<'_>) {
-        let (message, position) = self.reply;
-        self.reply.1 += 1;
-        let command = match &mut new.action {
-            ToolUse::Shell(command) => {
-                if command.text.len() > MAX_COMMAND_BYTES {
-                    command.text =
-                        text::head_and_tail(&command.text, MAX_COMMAND_BYTES).into_owned();
-                }
-                Some(command.text.as_str())
-            }
-            ToolUse::Other { path, .. } => {
-                *path = path.as_deref().map(fact);
-                None
-            }
-        };
-        let content = command.unwrap_or(new.tool);
-        let key_of = |content: &str| {
-            new.key.unwrap_or_else(|| match self.time {
-                _ if is_unique(new.id) => Key::of(&[self.agent.name(), &new.handle, content]),
-                Some(time) => Key::of(&[
-                    self.agent.name(),
-                    &new.handle,
-                    content,
-                    &time.to_string(),
-                    &position.to_string(),
-                ]),
-                None => {
-                    self.local_key(&[&new.handle, content, &message.hex(), &position.to_string()])
-                }
-            })
-        };
-        let (key, record) = (key_of(content), key_of(new.tool));
-        self.bytes += content.len() + EVENT_BYTES;
-        let is_shell = command.is_some();
-        let open_calls = &mut self.memory.open_calls;
-        if open_calls.len() >= MAX_OPEN_CALLS {
-            open_calls.pop_front();
-        }
-        if !open_calls.iter().any(|open| open.key == key) {
-            open_calls.push_back(OpenCall {
-                handle: fact(&new.handle),
-                session: self.memory.session.clone(),
-                key,
-                record,
-                is_shell,
-            });
-        }
-        let session = Self::index_of(&mut self.batch, &self.memory.session);
-        if self.event(session, key).is_some() {
-            return;
-        }
-        let cwd = match new.cwd {
-            Some(own) if !path::is_absolute(&own) => Some(path::resolve(self.cwd(), &own)),
-            own => own.or_else(|| self.memory.cwd.clone()),
-        };
-        let call = Call {
-            keys: CallKeys {
-                public: key,
-                record,
-                twin: new.session_key,
-                former: Vec::new(),
-            },
-            message,
-            time: self.nearest_time(),
-            time_is_estimated: self.time.is_none(),
-            call_id: (!new.id.is_empty()).then(|| fact(new.id)),
-            tool: fact(new.tool),
-            action: new.action,
-            cwd: cwd.filter(|_| is_shell).as_deref().map(fact),
-            git_branch: self.memory.git_branch.clone().filter(|_| is_shell),
-            inherited: self.inherited,
-            result: CallResult::NONE,
-            line: self.line,
-        };
-        self.push(session, key, Event::Call(Box::new(call)));
-    }
-
-    /// Of the calls that share a weak id, a result answers the latest.
-    fn open_call(&self, handle: &str) -> Option<usize> {
-        self.memory
-            .open_calls
-            .iter()
-            .rposition(|open| open.handle == handle)
-    }
-
-    /// Whether the call waits for an outcome, and if so whether it is a shell call.
-    pub fn awaits_shell(&self, handle: &str) -> Option<bool> {
-        self.open_call(handle)
-            .map(|index| self.memory.open_calls[index].is_shell)
-    }
-
-    /// Gives a call its result. After an `unknown` outcome it waits for another.
-    ///
-    /// `output` is asked for only if the call is a shell call.
-    pub fn result<'o>(
+    /// What the agent recorded of a file apart from any call.
+    pub fn sighting(
         &mut self,
-        handle: &str,
-        outcome: Outcome,
-        output: impl FnOnce() -> Cow<'o, str>,
+        time: Option<Timestamp>,
+        file: &str,
+        content: Content,
+        witness: Witness,
     ) {
-        let Some(index) = self.open_call(handle) else {
-            return;
+        self.open
+            .count(content.bytes().map_or(0, |blob| blob.bytes().len()));
+        let sighting = Sighting {
+            path: fact(&path::resolve(self.cwd(), file)),
+            content,
+            witness,
         };
-        let OpenCall {
-            key,
-            record,
-            is_shell,
-            ..
-        } = self.memory.open_calls[index];
-        let session = Self::index_of(&mut self.batch, &self.memory.open_calls[index].session);
-        if outcome != Outcome::Unknown {
-            self.memory.open_calls.remove(index);
-        }
-        let output = is_shell
-            .then(output)
-            .filter(|output| !output.trim().is_empty());
-        let result = CallResult {
-            outcome,
-            output: output.map(Cow::into_owned),
-            operations: Vec::new(),
-        };
-        self.bytes += result.output.as_ref().map_or(0, String::len);
-        match self.event(session, key) {
-            Some(Event::Call(call)) => call.result.update(result),
-            _ => self.batch.sessions[session]
-                .events
-                .push(Event::Result(Box::new(LateResult {
-                    keys: [key, record],
-                    result,
-                }))),
-        }
-    }
-
-    /// Gives a call the last outcome that it will get, even if that is `unknown`.
-    pub fn close(&mut self, handle: &str, outcome: Outcome) {
-        if outcome != Outcome::Unknown {
-            self.result(handle, outcome, Cow::default);
-        } else if let Some(index) = self.open_call(handle) {
-            self.memory.open_calls.remove(index);
-        }
+        let event = Event::Sighting(time.unwrap_or(self.nearest_time()), Box::new(sighting));
+        self.open.push(&self.memory.session, None, event);
     }
 
     pub fn problem(&mut self, kind: ProblemKind, line: Option<i64>, detail: String) {
-        self.bytes += EVENT_BYTES;
-        self.batch.problems.push(Problem { kind, line, detail });
+        self.open.count(0);
+        self.open
+            .batch
+            .problems
+            .push(Problem { kind, line, detail });
     }
 
     pub fn skipped(&mut self, line: Option<i64>, cause: String) {

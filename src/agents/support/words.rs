@@ -40,9 +40,18 @@ pub fn typed_part(mut text: &str) -> &str {
         {
             return text;
         }
-        text = text
-            .split_once(&format!("</{tag}>"))
-            .map_or("", |(_, rest)| rest);
+        match text.split_once(&format!("</{tag}>")) {
+            Some((_, rest)) => text = rest,
+            // A block starts on a line of its own. `<date-picker> is gone` is a sentence.
+            None if text
+                .lines()
+                .next()
+                .is_some_and(|first| first.trim_end().ends_with('>')) =>
+            {
+                return "";
+            }
+            None => return text,
+        }
     }
 }
 
@@ -69,25 +78,21 @@ pub fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| text.starts_with(prefix))
 }
 
-/// The path in a `file://` URL. Any other text is returned as it is.
-pub fn path_of_url(url: &str) -> String {
-    let Some(encoded) = url.strip_prefix("file://") else {
-        return url.to_owned();
+/// The path in a URL such as `file:///c%3A/shop`. Any other text is returned as it is.
+pub fn path_of_url(text: &str) -> String {
+    let Some(url) = text
+        .contains("://")
+        .then(|| url::Url::parse(text).ok())
+        .flatten()
+    else {
+        return text.to_owned();
     };
-    let mut pieces = encoded.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        match piece
-            .split_at_checked(2)
-            .and_then(|(code, rest)| Some((u8::from_str_radix(code, 16).ok()?, rest)))
-        {
-            Some((byte, rest)) => bytes.extend([byte].iter().chain(rest.as_bytes())),
-            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
-        }
-    }
-    let path = String::from_utf8_lossy(&bytes);
+    let path = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy();
+    without_slash_before_drive(&path).to_owned()
+}
+
+pub fn without_slash_before_drive(path: &str) -> &str {
     path.strip_prefix('/')
         .filter(|rest| crate::model::path::has_drive(rest))
-        .unwrap_or(&path)
-        .to_owned()
+        .unwrap_or(path)
 }

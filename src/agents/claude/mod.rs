@@ -1,5 +1,10 @@
 //! Claude Code: one JSON Lines file a session or subagent.
 
+mod backups;
+mod file_results;
+mod queue;
+mod roots;
+
 use std::collections::VecDeque;
 use std::path::Path;
 
@@ -7,22 +12,17 @@ use serde::{Deserialize, Serialize};
 
 use super::support::json::{Content, Json, Nested, record};
 use super::support::{files, words};
-use super::{LogReader, Reader, Root, Source, Transcript};
+use super::{LogReader, Reader, Source, Transcript};
+use crate::ledger::{self, Fidelity, Witness};
 use crate::model::{Agent, Outcome, TitleRank};
 use crate::text::lists;
 
 pub const READER: Reader = Reader {
-    agent: Agent::Claude,
-    version: 1,
-    roots: |home| {
-        let folders = home
-            .folders("CLAUDE_CONFIG_DIR", ".claude")
-            .into_iter()
-            .chain([home.folder.join(".config/claude")]);
-        folders
-            .map(|folder| Root::new(folder.join("projects"), 8))
-            .collect()
-    },
+    agent: Agent::CLAUDE,
+    version: 2,
+    variables: &["CLAUDE_CONFIG_DIR"],
+    shell_output: Fidelity::TRIMMED,
+    roots: roots::roots,
     by_path: |path| {
         let is_aside = files::name(path) == "journal.jsonl"
             || lists("tool-results memory", files::folder_name(path, 1));
@@ -36,8 +36,8 @@ pub const READER: Reader = Reader {
     },
 };
 
-const BOOKKEEPING: &str = "summary system progress attachment call-started declined-call queue-operation last-prompt cost-state mode \
-    permission-mode tools-used file-history-snapshot agent-name agent-setting atis-latch pr-link";
+const BOOKKEEPING: &str = "summary system progress attachment call-started declined-call last-prompt cost-state mode \
+    permission-mode tools-used agent-name agent-setting atis-latch pr-link";
 /// How a result starts when the call never ran.
 const REFUSALS: [&str; 14] = [
     "The user doesn't want to",
@@ -89,7 +89,7 @@ record! { "camelCase",
         tool_denial_kind: Json<'a>,
         permission_decision: Json<'a>,
         tool_use_result: Json<'a>,
-        attachment: Json<'a>,
+        attachment: Json<'a>, operation: Json<'a>, content: Json<'a>, snapshot: Json<'a>, backup: Json<'a>, tracking_path: Json<'a>,
         message: Nested<Message<'a>>,
         data: Nested<Progress<'a>>,
     }
@@ -115,6 +115,8 @@ struct Claude {
     file_stem: String,
     /// Version 1 keeps subagents in the session's file: each record's uuid, with its chain's first.
     sidechains: VecDeque<(String, String)>,
+    backups: backups::Backups,
+    queue: queue::Queue,
 }
 
 impl LogReader for Claude {
@@ -122,6 +124,8 @@ impl LogReader for Claude {
         Self {
             file_stem: files::stem(path).to_owned(),
             sidechains: VecDeque::new(),
+            backups: backups::Backups::beside(path),
+            queue: queue::Queue::default(),
         }
     }
 
@@ -130,14 +134,28 @@ impl LogReader for Claude {
         match line.r#type.name() {
             "user" | "assistant" => {
                 let is_subagent = self.enter(&line, out);
+                if !is_subagent && line.r#type.is("assistant") {
+                    self.queue.deliver(out);
+                    out.set_time(line.timestamp.time());
+                } else if let Some(text) = &line.message.content.text {
+                    self.queue.note_recorded(text);
+                }
                 conversation(&line, is_subagent, out);
             }
-            "attachment" if line.attachment.raw().contains("\"queued_command\"") => {
-                let is_subagent = self.enter(&line, out);
-                let attachment = line.attachment.object();
-                if attachment.kind() == "queued_command" {
-                    user_text(&line, &attachment.get("prompt").text(), is_subagent, out);
+            "attachment" => self.attachment(&line, out),
+            "queue-operation" => {
+                self.queue
+                    .apply(line.operation.name(), line.content, line.timestamp)
+            }
+            "file-history-snapshot" => {
+                out.switch_to(self.main_session(&line));
+                for (file, backup) in line.snapshot.get("trackedFileBackups").object().entries() {
+                    self.backups.keep(file, backup, out);
                 }
+            }
+            "file-history-delta" => {
+                out.switch_to(self.main_session(&line));
+                self.backups.keep(line.tracking_path, line.backup, out);
             }
             "progress" if line.data.r#type.is("agent_progress") && line.data.agent_id.exists() => {
                 let inner: Line<'_> =
@@ -167,6 +185,27 @@ impl LogReader for Claude {
 }
 
 impl Claude {
+    fn attachment(&mut self, line: &Line<'_>, out: &mut Transcript<'_>) {
+        let attachment = line.attachment.object();
+        let (content, witness) = match attachment.kind() {
+            "queued_command" => {
+                let (is_subagent, text) = (self.enter(line, out), attachment.get("prompt").text());
+                self.queue.note_recorded(&text);
+                return user_text(line, &text, is_subagent, out);
+            }
+            "file" => (
+                file_results::read(&attachment.get("content").get("file").object()),
+                Witness::Attachment,
+            ),
+            "edited_text_file" => (ledger::Content::Present, Witness::OutsideChange),
+            _ => return,
+        };
+        self.enter(line, out);
+        if let Some(file) = attachment.get("filename").string() {
+            out.sighting(None, &file, content, witness);
+        }
+    }
+
     /// A resumed file can start with lines that name the earlier session, so an id in its name wins.
     fn main_session<'a>(&'a self, line: &Line<'a>) -> &'a str {
         let is_uuid = self.file_stem.len() == 36
@@ -200,6 +239,7 @@ impl Claude {
         let names_another = |id: Json<'_>| id.exists() && !id.is(&main);
         out.inherited = names_another(line.request_session_id) || names_another(line.session_id);
         out.set_cwd(line.cwd.str());
+        self.backups.note_folder(out.cwd());
         out.set_branch(line.git_branch.str());
         out.set_time(line.timestamp.time());
         subagent.is_some()
@@ -361,6 +401,11 @@ fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut 
         (outcome, is_subagent, text.split_once("the user said:"))
     {
         out.prompt(&record_id(line, out), said);
+    }
+    if outcome == Outcome::Ok {
+        out.reveal(id, |request| {
+            file_results::revealed(request, line.tool_use_result, block.content)
+        });
     }
     out.result(id, outcome, || text);
 }

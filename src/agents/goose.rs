@@ -1,0 +1,226 @@
+//! Goose: one database, and before that a JSON Lines file a session.
+
+use std::path::Path;
+
+use super::support::database::{self, text};
+use super::support::json::{Json, Object};
+use super::support::{files, words};
+use super::{Format, Home, ReadError, Reader, Root, Source, Transcript, Versions};
+use crate::ledger::Fidelity;
+use crate::model::{Agent, Dialect, Key, Outcome, Timestamp, TitleRank, ToolUse, path};
+
+pub const READER: Reader = Reader {
+    agent: Agent::GOOSE,
+    version: 1,
+    variables: &["GOOSE_PATH_ROOT"],
+    shell_output: Fidelity::LIKENESS,
+    roots,
+    by_path: |path| match files::name(path) {
+        "sessions.db" => Some(database_source(path)),
+        name => name.ends_with(".jsonl").then(|| log_source(path)),
+    },
+    by_content: |path, sample| {
+        let is_database = sample.has_table("sessions")
+            && sample.has_table("messages")
+            && !sample.has_table("files");
+        is_database
+            .then(|| database_source(path))
+            .or_else(|| sample.has("role created content").then(|| log_source(path)))
+    },
+};
+
+fn roots(home: &Home) -> Vec<Root> {
+    let unix = home
+        .folders("XDG_DATA_HOME", ".local/share")
+        .into_iter()
+        .map(|data| data.join("goose"));
+    let windows = home
+        .folders("APPDATA", "AppData/Roaming")
+        .into_iter()
+        .map(|data| data.join("Block/goose/data"));
+    let moved = home
+        .variable("GOOSE_PATH_ROOT")
+        .map(|root| root.join("data"));
+    unix.chain(windows)
+        .chain(moved)
+        .map(|data| Root::new(data.join("sessions"), 1))
+        .collect()
+}
+
+// One family, as the files stay after the database has imported them.
+fn database_source(path: &Path) -> Source {
+    Source::database(path, read_database).in_family("goose")
+}
+
+fn log_source(path: &Path) -> Source {
+    Source::new(path, Format::Document(read_log)).in_family("goose")
+}
+
+fn read_database(
+    path: &Path,
+    versions: &mut Versions,
+    out: &mut Transcript<'_>,
+) -> Result<(), ReadError> {
+    let connection = database::open(path)?;
+    let activity = database::activity(&connection, "messages", "content_json", "id")?;
+    let mut sessions = connection.prepare("SELECT * FROM sessions ORDER BY id")?;
+    let mut messages =
+        connection.prepare("SELECT * FROM messages WHERE session_id = ?1 ORDER BY id")?;
+    let mut sessions = sessions.query([])?;
+    while let Some(session) = sessions.next()? {
+        let (id, name) = (text(session, "id"), text(session, "name"));
+        if !database::has_changed(
+            versions,
+            &id,
+            &[activity.get(&id).map_or("", String::as_str), &name],
+        ) {
+            continue;
+        }
+        out.start(&id, Some(&text(session, "parent_session_id")));
+        out.set_cwd(Some(text(session, "working_dir")));
+        out.set_model(
+            Json::new(&text(session, "model_config_json"))
+                .get("model_name")
+                .str(),
+        );
+        out.title(
+            TitleRank::Generated,
+            &if name.is_empty() {
+                text(session, "description")
+            } else {
+                name
+            },
+        );
+        let is_subagent = text(session, "session_type") == "sub_agent";
+        let mut rows = messages.query([&id])?;
+        while let Some(row) = rows.next()? {
+            let is_injected = Json::new(&text(row, "metadata_json"))
+                .get("userVisible")
+                .raw()
+                == "false";
+            let time = Timestamp::parse(&text(row, "created_timestamp"));
+            message(
+                &text(row, "role"),
+                time,
+                Json::new(&text(row, "content_json")),
+                !is_subagent && !is_injected,
+                out,
+            );
+            out.hand_over_if_full();
+        }
+    }
+    Ok(())
+}
+
+/// These files were rewritten whole.
+fn read_log(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
+    let mut lines = Vec::new();
+    files::for_each_line(path, out, |record, line| {
+        Object::parse(record).map(|_| lines.push((line, record.to_owned())))
+    })?;
+    out.start(files::stem(path), None);
+    for (line, record) in &lines {
+        let record = Json::new(record).object();
+        out.line = Some(*line);
+        if record.get("working_dir").exists() {
+            out.set_cwd(record.get("working_dir").str());
+            out.title(TitleRank::Generated, &record.get("description").text());
+        } else {
+            message(
+                record.get("role").name(),
+                record.get("created").time(),
+                record.get("content"),
+                true,
+                out,
+            );
+        }
+        out.hand_over_if_full();
+    }
+    Ok(())
+}
+
+fn message(
+    role: &str,
+    time: Option<Timestamp>,
+    content: Json<'_>,
+    is_typed: bool,
+    out: &mut Transcript<'_>,
+) {
+    let parts = content.objects();
+    let of_kind = |kind| parts.iter().filter(move |part| part.kind() == kind);
+    let spoken = of_kind("text")
+        .map(|part| part.get("text").text())
+        .collect::<Vec<_>>()
+        .join("\n");
+    let first_call = of_kind("toolRequest")
+        .next()
+        .map(|request| request.get("id").name());
+    // Compaction gives the rows new ids, so a message is known by what it holds.
+    let id = out
+        .local_key(&[
+            &time.unwrap_or_default().to_string(),
+            &Key::of(&[&spoken, first_call.unwrap_or_default()]).hex(),
+        ])
+        .hex();
+    out.set_time(time);
+    match role {
+        "user" => {
+            of_kind("toolResponse").for_each(|response| result(response, out));
+            if is_typed {
+                out.prompt(&id, words::typed_part(&spoken));
+            }
+        }
+        "assistant" if spoken.trim().is_empty() && first_call.is_none() => {}
+        "assistant" => {
+            out.reply(&id, &spoken);
+            of_kind("toolRequest").for_each(|request| call(request, out));
+        }
+        _ => out.unknown_record(),
+    }
+}
+
+fn call(request: &Object<'_>, out: &mut Transcript<'_>) {
+    let value = request.get("toolCall").get("value").object();
+    let mut call = out.new_call(
+        request.get("id").name(),
+        value.get("name").name(),
+        value.get("arguments"),
+    );
+    if let (ToolUse::Shell(command), true) = (
+        &mut call.input.action,
+        out.cwd().is_some_and(path::has_drive),
+    ) {
+        command.dialect = crate::shell::dialect_of(&command.text).unwrap_or(Dialect::Cmd);
+    }
+    out.call(call);
+}
+
+fn result(response: &Object<'_>, out: &mut Transcript<'_>) {
+    let (id, result) = (
+        response.get("id").name(),
+        response.get("toolResult").object(),
+    );
+    let value = result.get("value");
+    let text = value
+        .get("content")
+        .or(value)
+        .or(result.get("error"))
+        .text();
+    let opening = crate::text::head(&text, 300);
+    let exit_code = value.get("structuredContent").get("exit_code").int();
+    let outcome = if opening.starts_with("The user has declined to run this tool")
+        || opening.contains("skipped in goose chat mode")
+    {
+        Outcome::Blocked
+    } else if opening.contains("Tool call was interrupted") {
+        Outcome::Interrupted
+    } else if value.get("isError").is_true() || result.get("status").is("error") {
+        Outcome::Failed
+    } else if out.awaits_shell(id) == Some(true) {
+        exit_code.map_or(Outcome::Unknown, Outcome::of_exit_code)
+    } else {
+        Outcome::Ok
+    };
+    out.result(id, outcome, || text);
+    out.close(id, Outcome::Unknown);
+}

@@ -1,0 +1,283 @@
+//! Zed's own agent: one row a thread, rewritten whole and often compressed. Its messages have no times.
+
+use std::io::Read;
+use std::path::Path;
+
+use rusqlite::Row;
+
+use super::support::database::{self, text};
+use super::support::file_tools::FileTool;
+use super::support::json::{Json, Object};
+use super::support::{shown, words};
+use super::{Home, ReadError, Reader, Root, Source, Transcript, Versions};
+use crate::ledger::{Content, Fidelity, FileAction, Revealed};
+use crate::model::{Agent, Key, Outcome, Timestamp, TitleRank, path};
+
+pub const READER: Reader = Reader {
+    agent: Agent::ZED,
+    version: 1,
+    variables: &[],
+    shell_output: Fidelity::LIKENESS,
+    roots,
+    by_path: |path| Some(Source::database(path, read)),
+    by_content: |path, sample| {
+        (sample.has_table("threads") && path.ends_with("threads.db"))
+            .then(|| Source::database(path, read))
+    },
+};
+
+const MAX_THREAD_BYTES: u64 = 256 << 20;
+
+fn roots(home: &Home) -> Vec<Root> {
+    let mut folders: Vec<_> = home
+        .folders("XDG_DATA_HOME", ".local/share")
+        .iter()
+        .map(|data| data.join("zed"))
+        .collect();
+    folders.extend(
+        home.folders("LOCALAPPDATA", "AppData/Local")
+            .iter()
+            .map(|data| data.join("Zed")),
+    );
+    folders.extend(
+        [
+            "Library/Application Support/Zed",
+            ".var/app/dev.zed.Zed/data/zed",
+        ]
+        .map(|folder| home.folder.join(folder)),
+    );
+    folders
+        .into_iter()
+        .map(|folder| Root::new(folder.join("threads/threads.db"), 0))
+        .collect()
+}
+
+fn read(path: &Path, versions: &mut Versions, out: &mut Transcript<'_>) -> Result<(), ReadError> {
+    let connection = database::open(path)?;
+    let mut query = connection
+        .prepare("SELECT id, updated_at, octet_length(data) AS size FROM threads ORDER BY id")?;
+    let mut rows = query.query([])?;
+    while let Some(row) = rows.next()? {
+        let id = text(row, "id");
+        if database::has_changed(
+            versions,
+            &id,
+            &[&text(row, "updated_at"), &text(row, "size")],
+        ) {
+            connection.query_row("SELECT * FROM threads WHERE id = ?1", [&id], |row| {
+                read_thread(&id, row, out);
+                Ok(())
+            })?;
+        }
+    }
+    Ok(())
+}
+
+fn data_of(row: &Row<'_>) -> Option<String> {
+    if text(row, "data_type") != "zstd" {
+        return Some(text(row, "data"));
+    }
+    let mut data = String::new();
+    zstd::Decoder::new(row.get_ref("data").ok()?.as_bytes().ok()?)
+        .ok()?
+        .take(MAX_THREAD_BYTES)
+        .read_to_string(&mut data)
+        .ok()?;
+    Some(data)
+}
+
+fn read_thread(id: &str, row: &Row<'_>, out: &mut Transcript<'_>) {
+    let data = data_of(row).unwrap_or_default();
+    let Ok(data) = Object::parse(&data) else {
+        return out.skipped(None, format!("thread {id} cannot be decoded"));
+    };
+    let parent = data
+        .get("subagent_context")
+        .get("parent_thread_id")
+        .string()
+        .unwrap_or_else(|| text(row, "parent_id"));
+    let mut folders: Vec<String> = text(row, "folder_paths")
+        .lines()
+        .map(str::to_owned)
+        .collect();
+    folders.extend(
+        data.get("initial_project_snapshot")
+            .get("worktree_snapshots")
+            .items()
+            .into_iter()
+            .filter_map(|tree| tree.get("worktree_path").string()),
+    );
+    out.start(id, Some(&parent));
+    out.set_cwd(folders.first());
+    out.set_model(data.get("model").get("model").str());
+    out.title(TitleRank::Generated, &data.first("title summary").text());
+    out.set_time(Timestamp::parse(&text(row, "updated_at")));
+    out.set_time(None);
+    let mut thread = Thread {
+        folders,
+        is_subagent: !parent.is_empty(),
+        last_prompt: Key::default(),
+    };
+    for (position, message) in data.get("messages").objects().iter().enumerate() {
+        thread.message(position, message, out);
+        out.hand_over_if_full();
+    }
+}
+
+struct Thread {
+    folders: Vec<String>,
+    is_subagent: bool,
+    /// Editing a prompt replaces all that followed it, so a position alone does not tell messages apart.
+    last_prompt: Key,
+}
+
+impl Thread {
+    fn message(&mut self, position: usize, message: &Object<'_>, out: &mut Transcript<'_>) {
+        let body = message.first("User Agent").object();
+        let blocks = body.get("content").or(message.get("segments")).objects();
+        let spoken = blocks
+            .iter()
+            .filter(|block| matches!(block.kind(), "" | "text"))
+            .filter_map(|block| block.first("Text text").str());
+        let spoken = spoken.collect::<Vec<_>>().join("\n");
+        let is_users = message.get("User").exists() || message.get("role").is("user");
+        if is_users && !spoken.is_empty() {
+            self.last_prompt = Key::of(&[&spoken]);
+        }
+        let id = out
+            .local_key(&[&position.to_string(), &self.last_prompt.hex()])
+            .hex();
+        let calls: Vec<_> = blocks
+            .iter()
+            .map(|block| block.get("ToolUse"))
+            .filter(|call| call.exists())
+            .chain(message.get("tool_uses").items())
+            .collect();
+        if is_users && self.is_subagent {
+            out.title(TitleRank::Prompt, &spoken);
+        } else if is_users {
+            out.prompt(&id, &spoken);
+        } else if !spoken.trim().is_empty() || !calls.is_empty() {
+            out.reply(&id, &spoken);
+            calls
+                .into_iter()
+                .for_each(|call| self.call(&call.object(), out));
+        }
+        let results = body.get("tool_results").object();
+        for found in results
+            .entries()
+            .map(|(_, result)| result)
+            .chain(message.get("tool_results").items())
+        {
+            result(&found.object(), out);
+        }
+    }
+
+    fn call(&self, call: &Object<'_>, out: &mut Transcript<'_>) {
+        if call.get("is_input_complete").raw() == "false" {
+            return;
+        }
+        let input = call.get("input");
+        let input = if input.get("type").exists() {
+            input.get("value").or(input)
+        } else {
+            input
+        };
+        let folder = input
+            .get("cd")
+            .string()
+            .map(|folder| self.real_path(&path::resolve(out.cwd(), &folder)));
+        let mut new = out
+            .new_call(call.get("id").name(), call.get("name").name(), input)
+            .in_folder(folder);
+        for operation in &mut new.input.operations {
+            operation.path = self.real_path(&operation.path);
+            if let FileAction::Move { to: other } | FileAction::Copy { from: other } =
+                &mut operation.action
+            {
+                *other = self.real_path(other);
+            }
+        }
+        out.call(new);
+    }
+
+    /// A relative path starts with the name of a project's folder. `resolved` has it under the first of them.
+    fn real_path(&self, resolved: &str) -> String {
+        let first = self.folders.first().map(|first| path::normalize(first));
+        let relative = first.and_then(|first| path::below(resolved, &first));
+        let within = |folder: &String| {
+            Some(path::resolve(
+                Some(folder),
+                path::below(relative?, path::file_name(folder))?,
+            ))
+        };
+        self.folders
+            .iter()
+            .find_map(within)
+            .unwrap_or_else(|| resolved.to_owned())
+    }
+}
+
+fn result(result: &Object<'_>, out: &mut Transcript<'_>) {
+    let (id, content) = (result.get("tool_use_id").name(), result.get("content"));
+    let text = content.items().first().copied().unwrap_or(content);
+    let text = text.get("Text").or(text).text();
+    let (first_line, is_error) = (
+        text.split("```").next().unwrap_or_default(),
+        result.get("is_error").is_true(),
+    );
+    let outcome = if first_line.starts_with("Permission to run tool denied")
+        || (is_error && words::starts_with_any(first_line, &["Blocked by", "Command blocked by"]))
+    {
+        Outcome::Blocked
+    } else if out.awaits_shell(id) != Some(true) {
+        if is_error {
+            Outcome::Failed
+        } else {
+            Outcome::Ok
+        }
+    } else if first_line.contains("failed with exit code") {
+        Outcome::Failed
+    } else if words::contains_any(
+        first_line,
+        &[
+            "\" timed out",
+            "Command terminated unexpectedly",
+            "failed or was interrupted",
+        ],
+    ) {
+        Outcome::Interrupted
+    } else if words::starts_with_any(
+        &text,
+        &[
+            "Command executed successfully.",
+            "```",
+            "Command output too long",
+        ],
+    ) {
+        Outcome::Ok
+    } else {
+        Outcome::Unknown
+    };
+    if outcome == Outcome::Ok {
+        let output: Json<'_> = result.get("output");
+        out.reveal(id, |request| match request.tool {
+            // A large file comes as an outline of its symbols.
+            FileTool::Read
+                if crate::text::head(&text, 200)
+                    .to_lowercase()
+                    .contains("outline") =>
+            {
+                Revealed::before(Content::Present)
+            }
+            FileTool::Read => Revealed::before(shown::plain(&text, request)),
+            _ => shown::versions(
+                output.get("old_text"),
+                output.get("new_text"),
+                Fidelity::WITHOUT_CRLF,
+            ),
+        });
+    }
+    out.result(id, outcome, || text);
+    out.close(id, Outcome::Unknown);
+}
