@@ -13,6 +13,10 @@ ALTER TABLE air_call ADD COLUMN record_key INTEGER;
 -- A better reader finds the row that an earlier one wrote.
 CREATE INDEX air_call_record_key ON air_call (session, record_key) WHERE record_key IS NOT NULL;
 
+-- 1 if the pass over its session must read the command.
+DROP INDEX air_call_undoing;
+ALTER TABLE air_call RENAME COLUMN may_undo TO is_notable;
+
 ALTER TABLE air_prompt RENAME TO v1_prompt;
 CREATE TABLE air_prompt (
     message    INTEGER PRIMARY KEY REFERENCES air_message ON DELETE CASCADE,

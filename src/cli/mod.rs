@@ -5,12 +5,15 @@ mod blame;
 mod demo;
 mod export;
 mod forget;
+mod hook;
 mod import;
 mod incidents;
 mod ingest;
 mod output;
 mod progress;
+mod protect;
 mod push;
+mod recover;
 mod report;
 mod rules;
 mod schedule;
@@ -19,6 +22,7 @@ mod sql;
 mod stats;
 mod status;
 mod watch;
+mod why;
 
 use std::io;
 use std::path::PathBuf;
@@ -55,6 +59,8 @@ enum Command {
     Show(show::Args),
     /// Find the calls that removed or discarded a path
     Blame(blame::Args),
+    /// Give back what a call destroyed
+    Recover(recover::Args),
     /// Count incidents by rule, project, agent, model, machine or week
     Stats(stats::Args),
     /// Write one self-contained HTML page for review
@@ -67,6 +73,10 @@ enum Command {
     Status(status::Args),
     /// Run `air ingest` every few minutes, from launchd, systemd or cron
     Schedule(schedule::Args),
+    /// Save files just before an agent destroys them
+    Protect(protect::Args),
+    /// What an agent runs before each call, once `air protect install` has registered it
+    Hook(hook::Args),
     /// List the rules, explain a verdict, or check a dictionary
     Rules(rules::Args),
     /// Erase sessions, a project or old history for good
@@ -117,6 +127,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Ingest(args) => return ingest::run(&workspace()?, &args),
         Command::Rules(args) => return rules::run(&args),
         Command::Import(args) => return import::run(&workspace()?, &args),
+        Command::Recover(args) => return recover::run(named, &args),
+        Command::Protect(args) => return protect::run(named, &args),
+        Command::Hook(args) => return hook::run(named, &args),
         Command::Show(args) => show::run(&workspace()?, &args)?,
         Command::Blame(args) => blame::run(&workspace()?, &args)?,
         Command::Stats(args) => stats::run(&workspace()?, &args)?,

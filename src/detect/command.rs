@@ -40,7 +40,7 @@ pub(super) fn judge_filtered<'a>(
     };
     let mut verdict = Verdict::default();
     for (index, step) in steps.iter().enumerate() {
-        verdict.may_undo |= undo::is_candidate(dictionary, step);
+        verdict.is_notable |= undo::is_candidate(dictionary, step);
         let candidates = prefilter(&step.action);
         if !candidates.is_empty() {
             judge

@@ -13,7 +13,7 @@ pub struct Verdict {
     /// One for each rule that fired, in the dictionaries' order.
     pub hits: Vec<Hit>,
     /// The command could be an attempt to undo an earlier one.
-    pub may_undo: bool,
+    pub is_notable: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

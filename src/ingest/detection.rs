@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
-use crate::agents::Batch;
+use crate::agents::{Batch, Reader};
 use crate::detect::{self, Verdict};
 use crate::dictionary::{Dictionary, DictionaryError, Sources};
 use crate::model::{CallId, Event};
@@ -58,7 +58,7 @@ impl<'a> Detector<'a> {
     }
 
     /// The dictionaries compile: either this run has checked them, or an earlier one with the same hash has.
-    pub fn judge(&self, batch: &Batch) -> Verdicts {
+    pub fn screen(&self, _reader: &Reader, batch: &mut Batch) -> Verdicts {
         let events = batch.sessions.iter().flat_map(|session| &session.events);
         let verdicts = events.filter_map(|event| {
             let Event::Call(call) = event else {

@@ -71,8 +71,8 @@ fn work<'a>(
     detector: &Detector<'_>,
     sender: &SyncSender<Delivery<'a>>,
 ) {
-    let mut deliver = |piece: Piece| {
-        let verdicts = detector.judge(&piece.batch);
+    let mut deliver = |mut piece: Piece| {
+        let verdicts = detector.screen(job.found.reader, &mut piece.batch);
         sender.send(Delivery::Piece(job, piece, verdicts)).is_ok()
     };
     // A fault in one reader must not cost the other files.

@@ -104,7 +104,7 @@ impl Writer<'_> {
         let (shell, (kind, path)) = (call.shell(), kind_and_path(call));
         let inserted = self.db.run(
             "INSERT OR IGNORE INTO air_call (id, session, n, message_index, key, record_key, session_key, copy_of,
-                 inherited, may_undo, ts, ts_estimated, outcome, source, line, call_id, tool, tool_kind, path, cwd,
+                 inherited, is_notable, ts, ts_estimated, outcome, source, line, call_id, tool, tool_kind, path, cwd,
                  git_branch, dialect, typed_into, command, output)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
@@ -117,7 +117,7 @@ impl Writer<'_> {
                 call.keys.twin,
                 copy_of,
                 call.inherited,
-                verdict.may_undo,
+                verdict.is_notable,
                 call.time,
                 call.time_is_estimated,
                 call.result.outcome,
@@ -180,7 +180,7 @@ impl Writer<'_> {
             return Ok(());
         }
         let corrected = self.db.run(
-            "UPDATE air_call SET (tool_kind, path, cwd, git_branch, dialect, typed_into, command, may_undo)
+            "UPDATE air_call SET (tool_kind, path, cwd, git_branch, dialect, typed_into, command, is_notable)
                  = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
              WHERE id = ?1
                  AND (tool_kind, path, cwd, git_branch, dialect, typed_into, command) IS NOT (?2, ?3, ?4, ?5, ?6, ?7, ?8)",
@@ -193,7 +193,7 @@ impl Writer<'_> {
                 shell.map(|shell| shell.dialect),
                 shell.and_then(|shell| shell.typed_into.as_deref()),
                 shell.map(|shell| &shell.text),
-                verdict.may_undo,
+                verdict.is_notable,
             ],
         )?;
         if corrected > 0 {

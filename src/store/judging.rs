@@ -24,14 +24,14 @@ impl Writer<'_> {
     /// The next shell calls after the id `after`, but for imported ones, whose hits were judged elsewhere.
     pub fn commands_after(&self, after: CallId) -> Result<Vec<StoredCommand>> {
         let mut statement = self.db.prepare_cached(
-            "SELECT id, message_index, command, dialect, typed_into, cwd, git_branch, may_undo FROM air_call
+            "SELECT id, message_index, command, dialect, typed_into, cwd, git_branch, is_notable FROM air_call
              WHERE id > ?1 AND command IS NOT NULL AND source IS NOT NULL",
         )?;
         let (mut rows, mut commands, mut bytes) = (statement.query([after])?, Vec::new(), 0);
         while bytes < CHUNK_BYTES
             && let Some(row) = rows.next()?
         {
-            let (id, message_index, text, dialect, typed_into, cwd, git_branch, may_undo) =
+            let (id, message_index, text, dialect, typed_into, cwd, git_branch, is_notable) =
                 row.try_into()?;
             let (command, verdict) = (
                 ShellCommand {
@@ -41,7 +41,7 @@ impl Writer<'_> {
                 },
                 Verdict {
                     hits: Vec::new(),
-                    may_undo,
+                    is_notable,
                 },
             );
             bytes += command.text.len() + ROW_BYTES;
@@ -69,10 +69,10 @@ impl Writer<'_> {
     }
 
     pub fn set_verdict(&mut self, call: &StoredCommand, verdict: &Verdict) -> Result<()> {
-        if verdict.may_undo != call.verdict.may_undo {
+        if verdict.is_notable != call.verdict.is_notable {
             self.db.run(
-                "UPDATE air_call SET may_undo = ?2 WHERE id = ?1",
-                params![call.id, verdict.may_undo],
+                "UPDATE air_call SET is_notable = ?2 WHERE id = ?1",
+                params![call.id, verdict.is_notable],
             )?;
         }
         self.set_hits(call.id, call.message_index, &verdict.hits)

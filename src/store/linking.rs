@@ -81,7 +81,7 @@ impl Writer<'_> {
             (unlinked.messages(), CallId::range(unlinked.session));
         self.db.exists(
             "SELECT 1 FROM air_mark WHERE message BETWEEN ?1 AND ?2
-             UNION ALL SELECT 1 FROM air_call WHERE may_undo AND session = ?4 AND message_index >= ?5
+             UNION ALL SELECT 1 FROM air_call WHERE is_notable AND session = ?4 AND message_index >= ?5
              UNION ALL SELECT 1 FROM air_reaction WHERE call BETWEEN ?3 AND ?2 AND message_index >= ?5",
             params![first_waiting, last, first, unlinked.session, unlinked.from],
         )
@@ -119,7 +119,7 @@ impl Writer<'_> {
         let mut turns = self.db.rows(
             "SELECT message_index, role, text FROM air_message WHERE id IN (
                  SELECT message FROM air_mark WHERE message BETWEEN ?1 AND ?2
-                 UNION SELECT ?1 | message_index FROM air_call WHERE may_undo AND session = ?3) ORDER BY id",
+                 UNION SELECT ?1 | message_index FROM air_call WHERE is_notable AND session = ?3) ORDER BY id",
             params![first, last, unlinked.session],
             |row| {
                 let (message_index, role, text) = row.try_into()?;
@@ -150,7 +150,7 @@ impl Writer<'_> {
                 .or(last_prompt);
             (searched_to, turn.last_prompt) = (turn.message_index, last_prompt);
             turn.calls = self.db.rows(
-                "SELECT id, command, dialect, cwd FROM air_call WHERE may_undo AND session = ?1 AND message_index = ?2",
+                "SELECT id, command, dialect, cwd FROM air_call WHERE is_notable AND session = ?1 AND message_index = ?2",
                 params![unlinked.session, turn.message_index],
                 |row| Ok(TurnCall { id: row.get(0)?, command: row.get(1)?, dialect: row.get(2)?, cwd: row.get(3)? }),
             )?;

@@ -1,5 +1,6 @@
 //! The connection, the migrations, and every write.
 
+pub mod attention;
 mod calls;
 mod columns;
 mod compact;
@@ -21,27 +22,26 @@ mod open;
 mod pushed;
 mod session;
 mod shapes;
+pub mod snapshots;
 mod sources;
 
 use std::collections::BTreeSet;
 
 pub use columns::AsJson;
-pub use contents::{ContentError, content};
-pub use file::{OpenError, advice, create_private, sibling};
-pub use forget::{Erased, Forget, ForgottenFolder};
-pub use history::{
-    StoredOperation, StoredSighting, operations_of, operations_within, sightings_within,
-};
+pub use contents::*;
+pub use file::*;
+pub use forget::*;
+pub use history::*;
 pub use hits::hits_of;
-pub use import::Imported;
+pub use import::*;
 pub use judging::StoredCommand;
 pub use linking::Unlinked;
-pub use lock::{Lock, is_locked};
-pub use open::open_for_reading;
-pub use pushed::is_pushed;
+pub use lock::*;
+pub use open::*;
+pub use pushed::*;
 use rusqlite::{Connection, OptionalExtension, Params, Result, types::FromSql};
 pub use session::{Origin, Verdicts};
-pub use sources::{HomeRow, KnownSource, NewSource, SearchedFolder, hidden_path};
+pub use sources::*;
 
 use crate::model::{CallId, Timestamp, Vocabulary, vocabulary};
 

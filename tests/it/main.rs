@@ -2,18 +2,25 @@
 
 mod architecture;
 mod cases;
+mod complete;
+mod daily;
 mod dictionaries;
 mod docs;
 mod forget;
 mod hostile;
 mod incidents;
 mod ingest;
+mod masks;
 mod mcp;
+#[cfg(unix)]
+mod protect;
 mod push;
 mod readers;
+mod recover;
 mod released;
 #[cfg(unix)]
 mod reliability;
+mod scenes;
 #[cfg(unix)]
 mod schedule;
 mod sharing;

@@ -93,7 +93,9 @@ fn read_all(folder: &Path, out: &mut Transcript<'_>) -> Result<Vec<(String, Stri
             Ok(text) => texts.push((stem(file).to_owned(), text)),
             // It may be readable next time, with no change to the session's own file.
             Err(ReadError::Io(cause)) if cause.kind() == ErrorKind::PermissionDenied => {
-                return Err(Error::new(cause.kind(), format!("{}: {cause}", file.display())).into());
+                return Err(
+                    Error::new(cause.kind(), format!("{}: {cause}", file.display())).into(),
+                );
             }
             Err(error) => out.skipped(None, format!("{}: {error}", file.display())),
         }

@@ -1,0 +1,1 @@
+//! Prints the signs for and against a reaction.

@@ -1,0 +1,1 @@
+//! Sends alerts to a command or to the desktop.

@@ -1,0 +1,1 @@
+//! Registers the hook with each agent, and saves what a call is about to destroy.

@@ -1,0 +1,1 @@
+//! What can come back, masked.

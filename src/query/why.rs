@@ -1,0 +1,1 @@
+//! The signs for and against a reaction.

@@ -1,0 +1,1 @@
+//! Plans what can come back, and writes it.

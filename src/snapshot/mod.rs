@@ -1,0 +1,1 @@
+//! The folder in which the hook keeps its copies.

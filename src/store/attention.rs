@@ -1,0 +1,1 @@
+//! What a person has acknowledged, muted or been told of.

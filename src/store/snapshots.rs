@@ -1,0 +1,1 @@
+//! Joins the snapshots of the hook to their calls.

@@ -1,0 +1,1 @@
+//! An answer says how complete it is.

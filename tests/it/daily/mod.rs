@@ -1,0 +1,1 @@
+//! Review, acknowledgements, mutes, alerts and rates.

@@ -1,0 +1,1 @@
+//! Secrets are masked in every output.

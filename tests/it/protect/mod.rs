@@ -1,0 +1,1 @@
+//! The hook saves what a call is about to destroy.

@@ -1,0 +1,1 @@
+//! Lost files come back.

@@ -1,0 +1,1 @@
+//! Calls are judged with their session in view.
