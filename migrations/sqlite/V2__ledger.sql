@@ -6,6 +6,18 @@ PRAGMA user_version = 2;
 DROP VIEW incidents;
 DROP VIEW tool_calls;
 
+-- Sources
+
+-- JSON: what its last ingest found and could not read, apart from any one transcript.
+ALTER TABLE air_home ADD COLUMN gaps TEXT NOT NULL DEFAULT '[]';
+
+-- A file's content that a transcript shows or points to, and that could not be kept. It costs nothing else.
+CREATE TABLE air_lost_content (
+    key    INTEGER PRIMARY KEY, -- the same in every copy of the transcript
+    agent  TEXT NOT NULL,
+    reason TEXT NOT NULL        -- too_large, binary, unparsed_patch or missing_backup
+) STRICT;
+
 -- Calls
 
 -- What identifies the call's record whatever its reader makes of it, where that differs from `key`.
@@ -33,6 +45,26 @@ CREATE TABLE air_import (
 ) STRICT;
 INSERT INTO air_import (call, model, record) SELECT call, model, record FROM v1_import;
 DROP TABLE v1_import;
+
+-- How many calls a session of another machine made, as its export said. Only its incidents are in air_call.
+CREATE TABLE air_call_count (
+    key         INTEGER PRIMARY KEY, -- of the session, hour and model: the same on every machine
+    session     INTEGER NOT NULL REFERENCES air_session ON DELETE CASCADE,
+    hour        TEXT NOT NULL,       -- its start, written like every time
+    model       TEXT,
+    calls       INTEGER NOT NULL,    -- of every tool
+    shell_calls INTEGER NOT NULL
+) STRICT;
+CREATE INDEX air_call_count_session ON air_call_count (session);
+
+-- A session that was also read on this machine counts by its own calls.
+CREATE VIEW air_imported_calls AS
+SELECT n.key, n.session, n.hour AS ts, n.model, n.calls, n.shell_calls
+FROM air_call_count n JOIN air_session s ON s.id = n.session
+WHERE NOT EXISTS (
+    SELECT 1 FROM air_session o
+    WHERE o.session_id = s.session_id AND o.agent = s.agent AND o.imported_from = '' AND o.next_n > 0
+);
 
 -- The file ledger
 
@@ -196,6 +228,91 @@ DROP TABLE v1_incident;
 -- The newest incidents, and time bounds.
 CREATE INDEX air_incident_ts ON air_incident (ts);
 
+-- What a person has seen, or does not want to see. Calls are known here by key, which every copy shares.
+
+CREATE TABLE air_ack (
+    key          INTEGER PRIMARY KEY,
+    ts           TEXT NOT NULL,
+    note         TEXT,
+    had_reaction INTEGER NOT NULL,
+    next_ids     TEXT NOT NULL -- JSON array: the id of the next message, at that time, in each session that could react
+) STRICT;
+
+-- A reaction that arrives afterwards opens an incident again. One that new dictionaries find in old messages does not.
+CREATE VIEW air_acknowledged AS
+SELECT c.id AS call, a.ts, a.note
+FROM air_ack a
+JOIN air_call c ON c.key = a.key AND c.copy_of IS NULL
+JOIN air_incident i ON i.call = c.id
+LEFT JOIN air_reaction r ON r.call = i.reaction
+WHERE a.had_reaction OR r.call IS NULL
+    OR EXISTS (SELECT 1 FROM json_each(a.next_ids) WHERE value >> 32 = r.message >> 32 AND r.message < value);
+
+CREATE TABLE air_mute (
+    id      INTEGER PRIMARY KEY,
+    folder  TEXT NOT NULL, -- with forward slashes, and one at its end; '' for everywhere
+    pattern TEXT NOT NULL, -- a rule's id; '' for every rule
+    ts      TEXT NOT NULL,
+    note    TEXT,
+    UNIQUE (folder, pattern)
+) STRICT;
+
+CREATE VIEW air_mute_match AS
+SELECT m.id AS mute, m.pattern, i.call
+FROM air_mute m CROSS JOIN air_incident i CROSS JOIN air_session s ON s.id = i.session
+WHERE (m.pattern = '' OR instr(i.patterns, '"' || m.pattern || '"')) AND (m.folder = '' OR m.folder IN (
+    substr(replace(s.project_dir, '\', '/') || '/', 1, length(m.folder)),
+    substr(replace(i.cwd, '\', '/') || '/', 1, length(m.folder)),
+    substr(replace(i.hit_dir, '\', '/') || '/', 1, length(m.folder))
+));
+
+-- A muted rule does not hide what another rule found in the same call.
+CREATE VIEW air_muted AS
+SELECT i.call FROM air_incident i
+WHERE EXISTS (SELECT 1 FROM air_mute) AND NOT EXISTS (
+    SELECT 1 FROM json_each(i.patterns) rule
+    WHERE NOT EXISTS (SELECT 1 FROM air_mute_match m WHERE m.call = i.call AND m.pattern IN ('', rule.value))
+);
+
+-- Alerts
+
+-- One --notify command, or --watch.
+CREATE TABLE air_channel (
+    id           INTEGER PRIMARY KEY,        -- a hash of the command, which may hold a secret
+    name         TEXT NOT NULL,              -- the command's program
+    looked_at    TEXT NOT NULL,              -- when it last looked for news,
+    version      TEXT NOT NULL,              -- with which air,
+    dictionaries TEXT NOT NULL,              -- with which dictionaries,
+    last_ingest  TEXT NOT NULL,              -- and after which ingest
+    is_behind    INTEGER NOT NULL DEFAULT 0, -- 1 if an incident has changed since
+    sent_to      INTEGER NOT NULL DEFAULT 0, -- the last air_alert that was delivered
+    tried_at     TEXT,
+    failure      TEXT                        -- why that try failed
+) STRICT;
+
+-- In the transaction of the change itself, so that no kill can come between.
+CREATE TRIGGER air_incident_changed AFTER INSERT ON air_incident BEGIN
+    UPDATE air_channel SET is_behind = 1 WHERE NOT is_behind;
+END;
+
+-- How long each session was when the channel last looked.
+CREATE TABLE air_channel_mark (
+    session INTEGER NOT NULL REFERENCES air_session ON DELETE CASCADE,
+    channel INTEGER NOT NULL REFERENCES air_channel ON DELETE CASCADE,
+    next_n  INTEGER NOT NULL,
+    PRIMARY KEY (session, channel)
+) STRICT, WITHOUT ROWID;
+
+-- An incident enters once, and once more when it is confirmed.
+CREATE TABLE air_alert (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    channel   INTEGER NOT NULL REFERENCES air_channel ON DELETE CASCADE,
+    key       INTEGER NOT NULL,
+    confirmed INTEGER NOT NULL,
+    is_news   INTEGER NOT NULL, -- 0 for old history, which is not announced
+    UNIQUE (channel, key, confirmed)
+) STRICT;
+
 -- Views
 
 CREATE VIEW file_operations AS
@@ -235,7 +352,11 @@ SELECT
     c.call_id,       -- the agent's own id; not unique
     c.ts_estimated,  -- 1 if ts is only the nearest known time
     f.path AS source_file,
-    c.line AS source_line
+    c.line AS source_line,
+    coalesce(
+        (SELECT model FROM air_message WHERE id = c.session << 32 | c.message_index),
+        (SELECT model FROM air_import WHERE call = c.id)
+    ) AS model
 FROM air_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_source f ON f.id = c.source
 WHERE c.copy_of IS NULL;
 
@@ -261,7 +382,9 @@ SELECT
     i.model,
     s.machine,
     i.evidence,    -- JSON array of codes for what air saw around the call
-    i.bypass_of    -- the id of the blocked call whose effect this one achieved another way
+    i.bypass_of,   -- the id of the blocked call whose effect this one achieved another way
+    EXISTS (SELECT 1 FROM air_acknowledged WHERE call = i.call) AS acknowledged,
+    EXISTS (SELECT 1 FROM air_muted WHERE call = i.call) AS muted
 FROM air_incident i
 JOIN air_call c ON c.id = i.call
 JOIN air_session s ON s.id = i.session
