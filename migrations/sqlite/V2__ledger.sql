@@ -29,6 +29,9 @@ CREATE INDEX air_call_record_key ON air_call (session, record_key) WHERE record_
 DROP INDEX air_call_undoing;
 ALTER TABLE air_call RENAME COLUMN may_undo TO is_notable;
 
+-- The prompt before a call, however many replies lie between.
+CREATE INDEX air_message_prompt ON air_message (id) WHERE role = 'user';
+
 ALTER TABLE air_prompt RENAME TO v1_prompt;
 CREATE TABLE air_prompt (
     message    INTEGER PRIMARY KEY REFERENCES air_message ON DELETE CASCADE,
