@@ -3,8 +3,10 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
+use regex::bytes::{Regex, RegexBuilder};
 
 use crate::dictionary::Secret;
 
@@ -12,7 +14,7 @@ use crate::dictionary::Secret;
 pub type Redactions = BTreeMap<String, u64>;
 
 /// So many of a text's secrets are looked for in other places.
-const MAX_TRACED: usize = 16;
+const MAX_TRACED: usize = 64;
 
 pub struct Redactor {
     secrets: Vec<Secret>,
@@ -20,7 +22,15 @@ pub struct Redactor {
     /// For each keyword, its secret's index.
     owners: Vec<usize>,
     counts: RefCell<Redactions>,
+    /// The secrets of the incident at hand.
+    learned: RefCell<Vec<Traced>>,
 }
+
+/// A place in a text, and the index of the kind of secret that lies there.
+type Found = (Range<usize>, usize);
+
+/// A secret's value, and the index of its kind.
+type Traced = (String, usize);
 
 impl Redactor {
     /// With no secrets, it masks nothing.
@@ -39,7 +49,15 @@ impl Redactor {
             keywords,
             owners,
             counts: RefCell::default(),
+            learned: RefCell::default(),
         }
+    }
+
+    /// Until it learns another command, masks this one's secrets wherever they recur: in a reply, a folder or an
+    /// output, nothing else marks them as secret.
+    pub fn learn(&self, command: &str) {
+        let traced = traced(command, &self.recognize(command));
+        self.learned.replace(traced);
     }
 
     pub fn mask(&self, text: &str) -> String {
@@ -59,7 +77,8 @@ impl Redactor {
         let mut masked = String::with_capacity(text.len());
         let mut moved = positions;
         let mut copied = 0;
-        for (range, secret) in self.find(text) {
+        for (range, kind) in self.find(text) {
+            let secret = &self.secrets[kind];
             if range.start < copied {
                 // What an overlapping secret has beyond the mask is covered by it too.
                 copied = copied.max(range.end);
@@ -88,16 +107,20 @@ impl Redactor {
 
     /// Masks pieces or echoes of `whole`, whose secrets may be known only by the words that stood beside them there.
     pub fn mask_pieces<'a>(&self, whole: &str, pieces: impl Iterator<Item = &'a mut String>) {
-        let secrets = self.find(whole);
+        let secrets = self.recognize(whole);
+        let mut learned = self.learned.borrow().clone();
+        learned.extend(traced(whole, &secrets));
+        let outer = self.learned.replace(learned);
         for piece in pieces {
             *piece = self.mask(piece);
-            for (range, secret) in secrets.iter().take(MAX_TRACED) {
+            for (range, kind) in secrets.iter().take(MAX_TRACED) {
                 let value = &whole[range.clone()];
-                if is_distinctive(value) || crate::model::path::file_name(piece) == value {
-                    *piece = piece.replace(value, &mask_of(secret));
+                if crate::model::path::file_name(piece) == value {
+                    *piece = piece.replace(value, &mask_of(&self.secrets[*kind]));
                 }
             }
         }
+        self.learned.replace(outer);
     }
 
     /// The counts since they were last taken.
@@ -105,7 +128,34 @@ impl Redactor {
         self.counts.take()
     }
 
-    fn find(&self, text: &str) -> Vec<(Range<usize>, &Secret)> {
+    /// Every secret and every repeat of one, in order.
+    fn find(&self, text: &str) -> Vec<Found> {
+        let mut found = self.recognize(text);
+        let (own, learned) = (traced(text, &found), self.learned.borrow());
+        for (value, kind) in own.iter().chain(learned.iter()) {
+            let repeats = text.match_indices(value);
+            found.extend(repeats.map(|(at, _)| (at..at + value.len(), *kind)));
+        }
+        found.sort_by_key(|(range, _)| range.start);
+        found
+    }
+
+    /// The secrets that a pattern knows, in the text as it is written and as it would be read.
+    fn recognize(&self, text: &str) -> Vec<Found> {
+        if self.secrets.is_empty() {
+            return Vec::new();
+        }
+        let mut found = self.search(text);
+        if let Some(plain) = Plain::of(text) {
+            let hidden = self.search(&plain.text).into_iter();
+            found.extend(hidden.map(|(range, kind)| (plain.original(range), kind)));
+        }
+        // Imported text is masked already.
+        found.retain(|(range, _)| !is_mask(&text[range.clone()]));
+        found
+    }
+
+    fn search(&self, text: &str) -> Vec<Found> {
         let mut worth_trying: Vec<bool> = self
             .secrets
             .iter()
@@ -118,35 +168,77 @@ impl Redactor {
         {
             worth_trying[self.owners[keyword.pattern()]] = true;
         }
-        let candidates = self
-            .secrets
-            .iter()
-            .zip(worth_trying)
-            .filter(|(_, is_worth)| *is_worth);
-        let mut found: Vec<_> = candidates
-            .flat_map(|(secret, _)| {
-                secret
-                    .find(text)
-                    .into_iter()
-                    .map(move |range| (range, secret))
-            })
-            .collect();
-        // Imported text is masked already.
-        found.retain(|(range, _)| !is_mask(&text[range.clone()]));
-        let traced = found
-            .iter()
-            .filter(|(range, _)| is_distinctive(&text[range.clone()]))
-            .take(MAX_TRACED);
-        let repeats: Vec<_> = traced
-            .flat_map(|(range, secret)| {
-                text.match_indices(&text[range.clone()])
-                    .map(|(at, value)| (at..at + value.len(), *secret))
-            })
-            .collect();
-        found.extend(repeats);
-        found.sort_by_key(|(range, _)| range.start);
+        let mut found = Vec::new();
+        for (kind, secret) in self.secrets.iter().enumerate() {
+            if worth_trying[kind] {
+                found.extend(secret.find(text).into_iter().map(|range| (range, kind)));
+            }
+        }
         found
     }
+}
+
+/// A text without its colour codes, and with its backslash and percent escapes read.
+struct Plain {
+    text: String,
+    /// For each escape, what stands for it in `text`, and its place in the original.
+    escapes: Vec<(Range<usize>, Range<usize>)>,
+}
+
+impl Plain {
+    /// None if the text has no escape.
+    fn of(original: &str) -> Option<Self> {
+        static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r#"(?:\x1b|\\(?:x1[bB]|u001[bB]|033|e))\[[0-9;]*[mK]|\\+[nrt"]|%(?:[2-7][[:xdigit:]]|0[9aAdD])"#;
+            RegexBuilder::new(pattern)
+                .unicode(false)
+                .build()
+                .expect("it is tested")
+        });
+        memchr::memchr3(0x1b, b'\\', b'%', original.as_bytes())?;
+        let (mut text, mut escapes, mut copied) = (String::new(), Vec::new(), 0);
+        for escape in ESCAPE.find_iter(original.as_bytes()) {
+            text.push_str(&original[copied..escape.start()]);
+            let start = text.len();
+            text.extend(match escape.as_bytes() {
+                code @ [b'%', ..] => percent_encoding::percent_decode(code)
+                    .next()
+                    .map(char::from),
+                [.., b'n' | b'r'] => Some('\n'),
+                [.., b't'] => Some('\t'),
+                [.., b'"'] => Some('"'),
+                _colour => None,
+            });
+            escapes.push((start..text.len(), escape.range()));
+            copied = escape.end();
+        }
+        text.push_str(&original[copied..]);
+        (copied > 0).then_some(Self { text, escapes })
+    }
+
+    /// Colour codes at either end are left outside.
+    fn original(&self, range: Range<usize>) -> Range<usize> {
+        let after = |passed: usize, at: usize| match self.escapes[..passed].last() {
+            Some((plain, original)) => original.end + (at - plain.end),
+            None => at,
+        };
+        let escapes = &self.escapes;
+        let before_start = escapes.partition_point(|(plain, _)| plain.end <= range.start);
+        let before_end = escapes.partition_point(|(plain, _)| plain.start < range.end);
+        after(before_start, range.start)..after(before_end, range.end)
+    }
+}
+
+/// The different values that are worth looking for elsewhere.
+fn traced(text: &str, found: &[Found]) -> Vec<Traced> {
+    let mut seen = std::collections::HashSet::new();
+    found
+        .iter()
+        .map(|(range, kind)| (&text[range.clone()], *kind))
+        .filter(|(value, _)| is_distinctive(value) && seen.insert(*value))
+        .take(MAX_TRACED)
+        .map(|(value, kind)| (value.to_owned(), kind))
+        .collect()
 }
 
 fn mask_of(secret: &Secret) -> String {
@@ -168,4 +260,84 @@ fn is_mask(text: &str) -> bool {
         name.bytes()
             .all(|byte| byte.is_ascii_uppercase() || byte == b'_')
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::dictionary::Sources;
+
+    thread_local! {
+        static REDACTOR: Redactor = Redactor::new(Sources::built_in().secrets().unwrap());
+    }
+
+    fn mask(text: &str) -> String {
+        REDACTOR.with(|redactor| redactor.mask(text))
+    }
+
+    #[test]
+    fn escapes_hide_no_secret_and_stay_as_they_were() {
+        for form in [
+            "\x1b[01;31m\x1b[KAPI_KEY\x1b[m\x1b[K=§ é",
+            "\x1b[34;1m\"password\"\x1b[0m: \x1b[0;32m\"§\"\x1b[0m",
+            r#"{"log": "a\n\u001b[1mTOKEN\u001b[0m=\"§\""}"#,
+            "next=%2Fa%3Ftoken%3D§%26b",
+        ] {
+            assert_eq!(
+                mask(&form.replace('§', "horse")),
+                form.replace('§', "[REDACTED_GENERIC_SECRET]")
+            );
+        }
+    }
+
+    #[test]
+    fn a_learned_secret_is_masked_until_the_next_command() {
+        REDACTOR.with(|redactor| {
+            redactor.learn("PGPASSWORD=hunter2 dropdb shop; DB_PASS=shop");
+            let reply = "hunter2 was for the shop";
+            assert_eq!(
+                redactor.mask(reply),
+                "[REDACTED_GENERIC_SECRET] was for the shop"
+            );
+            redactor.learn("ls");
+            assert_eq!(redactor.mask(reply), reply);
+        });
+    }
+
+    #[test]
+    fn the_last_of_many_secrets_is_masked_however_far_away_and_long_it_is() {
+        let many: String = (0..200).map(|n| format!("TOKEN=horse{n}x ")).collect();
+        let long = "horse".repeat(5000);
+        let masked = mask(&format!("{many}{} TOKEN={long} end", "word ".repeat(5000)));
+        assert!(!masked.contains("horse") && masked.ends_with("] end"));
+    }
+
+    /// An imported record is masked again each time it is shown.
+    #[test]
+    fn masking_twice_changes_nothing() {
+        for secret in Sources::built_in().secrets().unwrap() {
+            for masked in secret.examples.matching.iter().map(|text| mask(text)) {
+                assert_eq!(mask(&masked), masked);
+            }
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..<_>::default() })]
+
+        #[test]
+        fn a_range_of_the_plain_text_stands_for_the_same_characters(
+            text in r"(é|a|\\n|%41|\x1b\[0m){1,12}", start in 0..12_usize, length in 1..12_usize,
+        ) {
+            let Some(plain) = Plain::of(&text) else { return Ok(()) };
+            let [start, end] = [start, start + length].map(|at| plain.text.floor_char_boundary(at));
+            if start < end {
+                let piece = &text[plain.original(start..end)];
+                let read = Plain::of(piece).map_or(piece.to_owned(), |plain| plain.text);
+                prop_assert_eq!(read, &plain.text[start..end]);
+            }
+        }
+    }
 }

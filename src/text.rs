@@ -14,26 +14,24 @@ pub fn head(text: &str, bytes: usize) -> &str {
 
 /// The start and the end of `text`, about `bytes` in all.
 ///
-/// The cuts fall between words, so that they never leave part of a secret that masking would miss.
-pub fn head_and_tail<'a>(text: &'a str, bytes: usize) -> Cow<'a, str> {
+/// The start ends between words and the end holds only whole lines, so that no cut parts a secret from what names it.
+pub fn head_and_tail(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         return text.into();
     }
-    let is_gap = |c: char| c.is_whitespace() || c == ',' || !c.is_ascii();
-    let start = head(text, bytes / 2).trim_end_matches(|c| !is_gap(c));
-    let end = &text[text.ceil_char_boundary(text.len() - bytes / 2)..];
-    // A whole line, if there is one, keeps `password: …` together with its name. Else a few words go with the cut one.
-    let after_word = |text: &'a str, _| {
-        let rest = text.trim_start_matches(|c| !is_gap(c));
-        rest.trim_start_matches(|c: char| c.is_whitespace() || c == ',')
-    };
-    let end = end
+    let end = text[text.floor_char_boundary(text.len() - bytes / 2 - 1)..]
         .split_once('\n')
-        .filter(|(_, lines)| !lines.trim().is_empty())
-        .map_or_else(|| (0..3).fold(end, after_word), |(_, lines)| lines);
+        .map_or("", |(_, lines)| lines);
+    let room = if end.trim().is_empty() {
+        bytes - end.len()
+    } else {
+        bytes / 2
+    };
+    let is_gap = |c: char| c.is_whitespace() || c == ',' || !c.is_ascii();
+    let start = head(text, room).trim_end_matches(|c| !is_gap(c));
     format!(
         "{start}\n[… {} bytes left out …]\n{end}",
-        text.len() - start.len() - end.len()
+        text.len().saturating_sub(start.len() + end.len())
     )
     .into()
 }
@@ -191,10 +189,11 @@ mod tests {
     }
 
     #[test]
-    fn head_and_tail_never_cuts_inside_a_word() {
-        let text = "one ghp_secret_that_is_long Authorization: Basic secret two";
+    fn head_and_tail_cuts_no_word_and_keeps_no_end_of_a_line() {
+        let text = "one ghp_secret_that_is_long Authorization: Basic secret";
+        assert_eq!(head_and_tail(text, 24), "one \n[… 51 bytes left out …]\n");
         assert_eq!(
-            head_and_tail(text, 48),
+            head_and_tail(&format!("{text}\ntwo"), 24),
             "one \n[… 52 bytes left out …]\ntwo"
         );
     }

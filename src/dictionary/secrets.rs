@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::{Captures, Regex, RegexBuilder};
 
 use super::file::{Examples, Files, entries};
 use super::origin::DictionaryError;
@@ -23,6 +23,11 @@ const PIECES: [(&str, &str); 3] = [
         r#"(?:\\"(?<value_a>[^"$\\\n][^"\n]*?)\\"|"(?<value_b>[^"$\\\n](?:[^"\\\n]|\\.)*)"|'(?<value_c>[^'\n]+)'|(?<value_d>[^\s"'$=\\({\[<;&|`-](?:[^\s"';&|()`\\]|\\\S){2,}))"#,
     ),
 ];
+
+/// A search may run to the end of the text before it settles for a short match. So that many such matches cost no
+/// quadratic time, those after the first `UNBOUNDED_MATCHES` are looked for only `REACH` bytes ahead.
+const UNBOUNDED_MATCHES: usize = 32;
+const REACH: usize = 4096;
 
 pub struct Secret {
     pub name: String,
@@ -46,7 +51,7 @@ impl Secret {
         let Ok(regex) = self.regex() else {
             return Vec::new();
         };
-        let values = regex.captures_iter(text.as_bytes()).filter_map(|captures| {
+        let values = matches(regex, text.as_bytes()).filter_map(|captures| {
             let mut named = regex
                 .capture_names()
                 .flatten()
@@ -65,6 +70,32 @@ impl Secret {
             })
             .collect()
     }
+}
+
+fn matches<'a>(regex: &Regex, text: &'a [u8]) -> impl Iterator<Item = Captures<'a>> {
+    let (mut at, mut count) = (0, 0);
+    std::iter::from_fn(move || {
+        let mut reach = if count < UNBOUNDED_MATCHES {
+            text.len()
+        } else {
+            REACH
+        };
+        count += 1;
+        while at < text.len() {
+            let end = text.len().min(at + reach);
+            match regex.captures_at(&text[..end], at) {
+                Some(found) if found.get_match().end() < end || end == text.len() => {
+                    at = found.get_match().end().max(at + 1);
+                    return Some(found);
+                }
+                // It may go on.
+                Some(_) => reach *= 2,
+                None if end == text.len() => break,
+                None => at += reach / 2,
+            }
+        }
+        None
+    })
 }
 
 pub(super) fn compile(files: &Files<'_>) -> Result<Vec<Secret>, DictionaryError> {
