@@ -172,6 +172,15 @@ CREATE TABLE air_evidence (
     PRIMARY KEY (call, code)
 ) STRICT, WITHOUT ROWID;
 
+-- The snapshots of `air hook` that an ingest has seen. They lie in a folder beside the database.
+CREATE TABLE air_snapshot (
+    name         TEXT PRIMARY KEY,
+    call         INTEGER REFERENCES air_call ON DELETE SET NULL, -- null until its transcript arrives
+    dictionaries INTEGER NOT NULL                                -- hash of those whose `unstored` it has been held to
+) STRICT, WITHOUT ROWID;
+-- The snapshot of a call.
+CREATE INDEX air_snapshot_call ON air_snapshot (call);
+
 -- Reactions
 
 ALTER TABLE air_mark RENAME TO v1_mark;
@@ -387,7 +396,13 @@ SELECT
     i.evidence,    -- JSON array of codes for what air saw around the call
     i.bypass_of,   -- the id of the blocked call whose effect this one achieved another way
     EXISTS (SELECT 1 FROM air_acknowledged WHERE call = i.call) AS acknowledged,
-    EXISTS (SELECT 1 FROM air_muted WHERE call = i.call) AS muted
+    EXISTS (SELECT 1 FROM air_muted WHERE call = i.call) AS muted,
+    -- Raw: the reaction's message, or the command of a recovery.
+    coalesce(
+        r.preview,
+        (SELECT command FROM air_call WHERE id = r.undoing_call),
+        (SELECT text FROM air_message WHERE id = r.message)
+    ) AS reaction_text
 FROM air_incident i
 JOIN air_call c ON c.id = i.call
 JOIN air_session s ON s.id = i.session
