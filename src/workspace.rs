@@ -51,6 +51,24 @@ pub fn config_folder() -> Result<PathBuf> {
     Ok(base_folders()?.config_dir().join("air"))
 }
 
+/// The path by which air was started. A package manager keeps that link, and removes its target at an upgrade.
+pub fn program() -> Result<PathBuf> {
+    let running = std::env::current_exe()?;
+    let started = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let candidates = if started.components().count() > 1 {
+        vec![started]
+    } else {
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+            .map(|folder| folder.join(&started))
+            .collect()
+    };
+    let real = running.canonicalize()?;
+    let link = candidates
+        .into_iter()
+        .find(|path| path.canonicalize().is_ok_and(|target| target == real));
+    Ok(std::path::absolute(link.unwrap_or(running))?)
+}
+
 /// The built-in dictionaries and the user's own.
 pub fn dictionaries() -> Result<Sources> {
     Ok(config_folder().map_or(Ok(Sources::built_in()), |folder| {
