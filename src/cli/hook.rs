@@ -3,11 +3,19 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {}
 
+pub fn is_asked() -> bool {
+    false
+}
+
+pub fn main() -> ExitCode {
+    ExitCode::SUCCESS
+}
+
 pub fn run(_named: Option<&Path>, _args: &Args) -> Result<ExitCode> {
-    bail!("this command is not built yet")
+    Ok(main())
 }

@@ -1,0 +1,224 @@
+//! What one snapshot holds, and how its bytes are read back.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Agent, Key, Timestamp, path, vocabulary};
+
+const MANIFEST: &str = "manifest.json";
+/// SQLite keeps a part of a database in the files with these suffixes.
+const DATABASE_LOGS: [&str; 2] = ["-wal", "-journal"];
+
+/// The disk just before a call. It does not prove that the call ran, or that it took every file.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Snapshot {
+    #[serde(skip)]
+    pub(super) folder: PathBuf,
+    pub time: Timestamp,
+    pub call: Occasion,
+    /// The call only discards uncommitted work, and there was none.
+    pub found_clean_tree: bool,
+    pub files: Vec<SavedFile>,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// The call, as its agent announced it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Occasion {
+    pub agent: Agent,
+    pub session_id: Option<String>,
+    /// Set only if the transcript will give the same id.
+    pub call_id: Option<String>,
+    pub cwd: String,
+    /// The start of the command, or a line such as `Write docs/plan.md`. It is not masked.
+    pub text: String,
+    /// Of the whole command, or of the first path that a file tool changes.
+    pub input: Key,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SavedFile {
+    /// Absolute, with forward slashes.
+    pub path: String,
+    pub size: u64,
+    pub is_executable: bool,
+    pub held: Held,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Held {
+    /// `hash` is blake3, in hex.
+    Copy { number: usize, hash: String },
+    /// It was a symbolic link.
+    Link { target: String },
+    /// Git had committed the very same bytes, so they were not copied.
+    Git { objects: String, blob: String },
+}
+
+/// A file, a folder or a pattern that the call may take, and that was not saved.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub path: String,
+    pub reason: Omission,
+}
+
+vocabulary! {
+    Omission, "omission" {
+        TooLarge = "too_large",
+        TooMany = "too_many",
+        OutOfTime = "out_of_time",
+        DiskFull = "disk_full",
+        Unreadable = "unreadable",
+        Unresolved = "unresolved",
+        Special = "special",
+        Unstored = "unstored",
+        Regenerable = "regenerable",
+    }
+}
+
+impl Omission {
+    /// Follows "was not saved, as".
+    pub fn clause(self) -> &'static str {
+        match self {
+            Self::TooLarge => "it did not fit in the space that one call gets",
+            Self::TooMany => "the call took too many files",
+            Self::OutOfTime => "the hook ran out of time",
+            Self::DiskFull => "the disk was full",
+            Self::Unreadable => "it could not be read",
+            Self::Unresolved => "only running the command would tell what it names",
+            Self::Special => "it is a pipe, a socket or a device",
+            Self::Unstored => "`unstored` keeps its contents out",
+            Self::Regenerable => "it is regenerable",
+        }
+    }
+}
+
+impl Snapshot {
+    /// An empty one, taken now.
+    pub fn new(call: Occasion) -> Self {
+        Self {
+            folder: PathBuf::new(),
+            time: Timestamp::now(),
+            call,
+            found_clean_tree: false,
+            files: Vec::new(),
+            left_out: Vec::new(),
+        }
+    }
+
+    /// The file at `place` or those below it. A SQLite file brings its log, without which it lacks its latest rows.
+    pub fn files_within<'a>(&'a self, place: &'a str) -> impl Iterator<Item = &'a SavedFile> {
+        self.files.iter().filter(move |file| {
+            path::below(&file.path, place).is_some()
+                || Self::logs_of(place).any(|log| log == file.path)
+        })
+    }
+
+    /// What was left out at `place`, below it, or as a folder above it.
+    pub fn left_out_at<'a>(&'a self, place: &'a str) -> impl Iterator<Item = &'a LeftOut> {
+        self.left_out.iter().filter(move |left| {
+            path::below(&left.path, place)
+                .or(path::below(place, &left.path))
+                .is_some()
+        })
+    }
+
+    /// Where the logs of a SQLite file would be.
+    pub fn logs_of(database: &str) -> impl Iterator<Item = String> {
+        DATABASE_LOGS
+            .iter()
+            .map(move |suffix| format!("{database}{suffix}"))
+    }
+
+    /// The file's bytes, checked against their hash. For a link they are its target.
+    pub fn read(&self, file: &SavedFile) -> io::Result<Vec<u8>> {
+        match &file.held {
+            Held::Copy { number, hash } => {
+                let bytes = fs::read(self.copy(*number))?;
+                match blake3::hash(&bytes).to_hex().as_str() == hash {
+                    true => Ok(bytes),
+                    false => Err(io::Error::other("the snapshot's copy is damaged")),
+                }
+            }
+            Held::Link { target } => Ok(target.clone().into_bytes()),
+            Held::Git { objects, blob } => read_blob(objects, blob).map_err(|_| {
+                io::Error::other(format!("git held it as {blob}, and no longer does"))
+            }),
+        }
+    }
+
+    /// Erases the copies of the paths that may no longer have any.
+    pub fn drop_unless(&mut self, keeps_contents_of: impl Fn(&str) -> bool) -> io::Result<()> {
+        let dropped: Vec<_> = self
+            .files
+            .extract_if(.., |file| !keeps_contents_of(&file.path))
+            .collect();
+        if dropped.is_empty() {
+            return Ok(());
+        }
+        for file in dropped {
+            if let Held::Copy { number, .. } = file.held {
+                unless_missing(fs::remove_file(self.copy(number)))?;
+            }
+            self.left_out.push(LeftOut {
+                path: file.path,
+                reason: Omission::Unstored,
+            });
+        }
+        self.write().map(drop)
+    }
+
+    pub(super) fn load(folder: PathBuf) -> Option<Self> {
+        let found = serde_json::from_slice(&fs::read(folder.join(MANIFEST)).ok()?).ok()?;
+        Some(Self { folder, ..found })
+    }
+
+    /// Gives the manifest's size.
+    pub(super) fn write(&self) -> io::Result<u64> {
+        let (json, mut file) = (
+            serde_json::to_vec(self)?,
+            tempfile::NamedTempFile::new_in(&self.folder)?,
+        );
+        file.write_all(&json)?;
+        file.persist(self.folder.join(MANIFEST))?;
+        Ok(json.len() as u64)
+    }
+
+    pub(super) fn copy(&self, number: usize) -> PathBuf {
+        self.folder.join(number.to_string())
+    }
+}
+
+fn read_blob(objects: &str, blob: &str) -> Result<Vec<u8>, git2::Error> {
+    let store = git2::Odb::new()?;
+    store.add_disk_alternate(objects)?;
+    Ok(store.read(blob.parse()?)?.data().to_vec())
+}
+
+pub(super) fn unless_missing(result: io::Result<()>) -> io::Result<()> {
+    result.or_else(|error| {
+        if error.kind() == io::ErrorKind::NotFound {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
+}
+
+pub(super) fn create_private_folder(folder: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
+pub(super) fn create_private_file(file: &Path) -> io::Result<fs::File> {
+    let mut options = fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create(true).truncate(true).open(file)
+}
