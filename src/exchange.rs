@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::detect::TargetKind;
-use crate::model::{Agent, Category, Key, Outcome, ReactionKind, Role, Severity, Timestamp};
+use crate::model::{
+    Agent, Category, Key, Outcome, ReactionKind, Role, Severity, Timestamp, ToolKind, Vocabulary,
+};
 
 /// Raised only when an older air could not read the record correctly. New keys need no new version.
 pub const FORMAT_VERSION: u32 = 1;
@@ -33,6 +35,9 @@ pub struct Record {
     pub message_index: u32,
     pub call_id: Option<String>,
     pub tool: String,
+    /// Version 0.1 knew only shells.
+    #[serde(default = "shell")]
+    pub tool_kind: ToolKind,
     pub command: String,
     /// The bytes of `command` that matched.
     pub hit_start: u32,
@@ -47,9 +52,8 @@ pub struct Record {
     /// A reaction came within the default window.
     pub confirmed: bool,
     /// Plain words, as a newer air may know more of them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub evidence: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bypass_of: Option<String>,
     #[serde(flatten)]
     pub reaction: RecordReaction,
@@ -66,19 +70,61 @@ pub struct RecordReaction {
     pub reaction_preview: Option<String>,
 }
 
-impl Record {
-    /// Reads and checks one line of an export.
+/// How many calls a session made with one model in one hour. Rates of incidents are taken against these.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CallCount {
+    #[serde(with = "hex")]
+    pub key: Key,
+    pub machine: String,
+    pub agent: Agent,
+    pub session_id: String,
+    pub parent_session_id: Option<String>,
+    pub project_dir: Option<String>,
+    pub model: Option<String>,
+    pub hour: Timestamp,
+    pub calls: u32,
+    pub shell_calls: u32,
+}
+
+impl CallCount {
+    /// `model` is not masked, so that the key does not depend on a machine's dictionaries.
+    pub fn key_of(agent: Agent, session_id: &str, hour: Timestamp, model: Option<&str>) -> Key {
+        Key::of(&[
+            "calls",
+            agent.name(),
+            session_id,
+            &hour.to_string(),
+            model.unwrap_or_default(),
+        ])
+    }
+
+    pub fn to_line(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+}
+
+/// A line of an export.
+///
+/// Programs count on each line being an incident of scalars and lists of strings. So the counts of calls ride on the
+/// incidents' lines, each as the text of a JSON object, and have a line to themselves only if the user asks.
+pub struct ExportLine {
+    pub record: Option<Record>,
+    pub call_counts: Vec<CallCount>,
+}
+
+impl ExportLine {
+    /// Reads and checks it.
     pub fn parse(line: &str) -> Result<Self, String> {
         #[derive(Deserialize)]
-        struct Version {
+        struct Head {
             air_export: Option<u32>,
         }
-        let cause =
-            |error: serde_json::Error| error.to_string().replace(" at line 1 column", " at column");
-        match serde_json::from_str::<Version>(line)
-            .map_err(cause)?
-            .air_export
-        {
+        #[derive(Deserialize)]
+        struct Cargo {
+            key: Option<serde::de::IgnoredAny>,
+            call_counts: Option<Vec<String>>,
+        }
+        match read::<Head>(line)?.air_export {
             Some(1..=FORMAT_VERSION) => {}
             Some(0) | None => {
                 return Err(
@@ -91,12 +137,63 @@ impl Record {
                 ));
             }
         }
-        let record: Self = serde_json::from_str(line).map_err(cause)?;
-        record
-            .fault()
-            .map_or(Ok(record), |fault| Err(fault.to_owned()))
+        let Cargo { key, call_counts } = read(line)?;
+        let record = (key.is_some() || call_counts.is_none())
+            .then(|| read::<Record>(line))
+            .transpose()?;
+        if let Some(fault) = record.as_ref().and_then(Record::fault) {
+            return Err(fault.to_owned());
+        }
+        let count = |text: &String| match read::<CallCount>(text) {
+            Ok(count) if count.machine.is_empty() => {
+                Err("in `call_counts`, `machine` is empty".to_owned())
+            }
+            Ok(count) if count.shell_calls > count.calls => {
+                Err("in `call_counts`, `shell_calls` exceeds `calls`".to_owned())
+            }
+            count => count.map_err(|cause| format!("in `call_counts`, {cause}")),
+        };
+        let call_counts = call_counts
+            .iter()
+            .flatten()
+            .map(count)
+            .collect::<Result<_, _>>()?;
+        Ok(Self {
+            record,
+            call_counts,
+        })
     }
+}
 
+impl Serialize for ExportLine {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Flat<'a> {
+            #[serde(skip_serializing_if = "Option::is_none")]
+            air_export: Option<u32>,
+            #[serde(flatten)]
+            record: &'a Option<Record>,
+            call_counts: Vec<String>,
+        }
+        Flat {
+            air_export: self.record.is_none().then_some(FORMAT_VERSION),
+            record: &self.record,
+            call_counts: self.call_counts.iter().map(CallCount::to_line).collect(),
+        }
+        .serialize(serializer)
+    }
+}
+
+fn read<T: serde::de::DeserializeOwned>(json: &str) -> Result<T, String> {
+    serde_json::from_str(json)
+        .map_err(|error| error.to_string().replace(" at line 1 column", " at column"))
+}
+
+fn shell() -> ToolKind {
+    ToolKind::Bash
+}
+
+impl Record {
     fn fault(&self) -> Option<&'static str> {
         let reaction = &self.reaction;
         let has_reaction = [
@@ -192,7 +289,13 @@ impl Record {
                 reaction: <_>::default(),
                 ..record.clone()
             };
-            (record.session_last_ts, record.severity, rest.to_line())
+            let findings = (record.evidence.len(), record.bypass_of.is_some());
+            (
+                record.session_last_ts,
+                findings,
+                record.severity,
+                rest.to_line(),
+            )
         })
     }
 }

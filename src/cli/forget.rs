@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use anyhow::{Context, Result, bail};
 
 use super::args::{RefreshArgs, absolute_path, not_blank, start_time};
-use super::output;
+use super::{output, push};
 use crate::model::{NotFound, Timestamp};
+use crate::push::Server;
 use crate::store::{self, Erased, Forget, Store};
 use crate::text::counted;
 use crate::workspace::Workspace;
@@ -29,6 +30,9 @@ pub struct Args {
     /// Erase only the stored contents of files, and keep the rows. Alone, it erases all contents
     #[arg(long, group = "what")]
     contents: bool,
+    /// Also erase, on the server at URL or else $AIR_PUSH_URL, all that was pushed from here and is now forgotten
+    #[arg(long, group = "what", value_name = "URL")]
+    server: Option<Option<String>>,
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
@@ -39,7 +43,31 @@ pub struct Args {
     refresh: RefreshArgs,
 }
 
+#[derive(serde::Serialize)]
+struct Summary {
+    #[serde(flatten)]
+    erased: Erased,
+    /// Incidents. Null without `--server`.
+    erased_on_server: Option<u64>,
+    remains_on_server: bool,
+}
+
+impl Args {
+    /// `--server` alone erases nothing here.
+    fn selects_anything(&self) -> bool {
+        !self.session.is_empty()
+            || self.project_dir.is_some()
+            || self.before.is_some()
+            || self.contents
+    }
+}
+
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
+    let address = args
+        .server
+        .as_ref()
+        .map(|url| push::address(&push::address_text(url.as_deref())?))
+        .transpose()?;
     let was_unfinished = workspace.database.exists() && open(workspace)?.needs_compaction()?;
     args.refresh.catch_up(workspace)?;
     let what =
@@ -47,6 +75,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
             .query(false)?
             .to_forget(&args.session, args.project_dir.as_deref(), args.before);
     let what = match what {
+        _ if !args.selects_anything() => None,
         // The run that was cut short has erased the rows that the id stood for.
         Err(error) if was_unfinished && error.is::<NotFound>() => None,
         what => Some(Forget {
@@ -61,13 +90,36 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     if !open(workspace)?.compact().context(left)? {
         bail!("{left} once other programs have closed the database");
     }
+    let erased_on_server = address
+        .map(|address| push::erase_forgotten(workspace, &mut Server::connect(&address)?))
+        .transpose()
+        .context("the rows are erased here but not on the server, which `air forget --server URL` tries again")?;
+    let remains_on_server = erased.pushed > 0 && erased_on_server.is_none();
+    if args.json {
+        return Ok(output::print_json(&Summary {
+            erased,
+            erased_on_server,
+            remains_on_server,
+        })?);
+    }
     match erased == Erased::default() {
-        _ if args.json => output::print_json(&erased)?,
         true if was_unfinished => {
             output::say("Finished erasing what an earlier run left. Nothing else matches.")?
         }
-        true => output::say("Nothing matches, so nothing was erased.")?,
+        true if args.selects_anything() => output::say("Nothing matches, so nothing was erased.")?,
+        true => {}
         false => output::say(&format!("Erased {}.", listed(&erased)))?,
+    }
+    if let Some(count) = erased_on_server {
+        output::say(&format!(
+            "Erased {} on the server.",
+            counted(count, "incident")
+        ))?;
+    }
+    if remains_on_server {
+        output::say(
+            "Some of this was pushed, and remains on the server. `air forget --server URL` erases it there.",
+        )?;
     }
     Ok(())
 }

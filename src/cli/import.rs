@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use super::output;
 use crate::agents::{Line, Lines};
-use crate::exchange::Record;
+use crate::dictionary::Dictionary;
+use crate::exchange::ExportLine;
 use crate::store::{Imported, Store};
 use crate::text::{causes, counted};
 use crate::workspace::Workspace;
@@ -35,7 +36,7 @@ struct Totals {
 }
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
-    let mut totals = Totals::default();
+    let (dictionary, mut totals) = (workspace.dictionaries.compile()?, Totals::default());
     for file in &args.files {
         let name = if file == Path::new("-") {
             "standard input".into()
@@ -46,6 +47,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
         let imported = match spooled(file).with_context(|| format!("cannot read {name}")) {
             Ok(spool) => import(
                 &workspace.store()?,
+                &dictionary,
                 spool.as_ref().map_or(file, |spool| spool.path()),
                 &name,
                 totals,
@@ -103,9 +105,22 @@ fn spooled(file: &Path) -> io::Result<Option<tempfile::NamedTempFile>> {
 }
 
 /// One transaction, so that a bad line refuses the whole file.
-fn import(store: &Store, file: &Path, name: &str, mut totals: Totals) -> Result<Totals> {
+fn import(
+    store: &Store,
+    dictionary: &Dictionary,
+    file: &Path,
+    name: &str,
+    mut totals: Totals,
+) -> Result<Totals> {
     let mut lines = Lines::open(file, 0).with_context(|| format!("cannot read {name}"))?;
     let mut writer = store.begin()?;
+    let effects_of = |rule: &str| {
+        dictionary
+            .rules
+            .get(rule)
+            .map(|rule| rule.effects.clone())
+            .unwrap_or_default()
+    };
     for number in 1_u64.. {
         let place = || format!("{name}, line {number}");
         let text = match lines.next().with_context(place)? {
@@ -119,9 +134,12 @@ fn import(store: &Store, file: &Path, name: &str, mut totals: Totals) -> Result<
         if text.is_empty() {
             continue;
         }
-        *match writer
-            .import(Record::parse(text).map_err(|cause| anyhow!("{}: {cause}", place()))?)?
-        {
+        let line = ExportLine::parse(text).map_err(|cause| anyhow!("{}: {cause}", place()))?;
+        for count in &line.call_counts {
+            writer.import_count(count)?;
+        }
+        let Some(record) = line.record else { continue };
+        *match writer.import(record, effects_of)? {
             Imported::Added => &mut totals.added,
             Imported::Updated => &mut totals.updated,
             Imported::Unchanged => &mut totals.unchanged,

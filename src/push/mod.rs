@@ -1,129 +1,199 @@
 //! Sends records to PostgreSQL. No other part of air uses the network.
 
 mod address;
+mod certificate;
+mod connection;
+mod passfile;
+mod schema;
+mod settings;
 mod tls;
 
+use std::collections::BTreeMap;
+
 pub use address::Address;
-use anyhow::{Context, Result, anyhow, bail};
-use postgres::Client;
-use postgres::error::SqlState;
+use anyhow::{Context, Result};
+use connection::Connection;
+use schema::Schema;
 
-use crate::exchange::Record;
-use crate::model::Key;
-
-refinery::embed_migrations!("migrations/postgres");
+use crate::exchange::{CallCount, Record};
+use crate::model::{Key, ToolKind, vocabulary};
 
 pub const BATCH_SIZE: usize = 500;
-const SCHEMA_VERSION: i32 = 1;
-/// Keeps apart machines that all find the server empty.
-const MIGRATION_LOCK: i64 = i64::from_be_bytes(*b"air-push");
 
-/// A record's own facts: those of the copy whose session went on longest win.
-const FACTS: &str = "id machine agent session_id parent_session_id session_title session_last_ts project_dir cwd \
-    hit_dir git_branch model ts ts_estimated message_index call_id tool command hit_start hit_end patterns categories \
-    severity quiet targets target_kinds";
-const REACTION: &str = "confirmed reaction_offset reaction_message_index reaction_kind reaction_role reaction_markers reaction_preview";
+/// The classes of errors that one row can cause: bad data, a constraint, a size limit, and a trigger's objection.
+const FAULTS_OF_A_ROW: [&str; 4] = ["22", "23", "54", "P0"];
+
+vocabulary! {
+    Table, "table" { Incidents = "incidents", CallCounts = "call_counts" }
+}
 
 pub struct Server {
-    client: Client,
+    connection: Connection,
     name: String,
-    /// Changes if the table is made anew, and then everything is sent again.
-    pub id: Key,
+    schema: Schema,
+}
+
+/// A record or a count, as it is sent.
+pub struct Row {
+    pub key: Key,
+    /// Changes when the server must hear of it again.
+    pub digest: Key,
+    /// What to call it if the server refuses it.
+    pub name: String,
+    json: String,
 }
 
 impl Server {
     pub fn connect(address: &Address) -> Result<Self> {
-        let mut client = address
+        let mut connection = address
             .connect()
             .with_context(|| format!("cannot connect to {address}"))?;
-        let id = prepare(&mut client)
-            .with_context(|| format!("cannot set up air's table on {address}"))?;
+        let schema = connection
+            .ask(schema::prepare)
+            .with_context(|| format!("cannot set up air's tables on {address}"))?;
         Ok(Self {
-            client,
+            connection,
             name: address.to_string(),
-            id,
+            schema,
         })
     }
 
-    /// One statement, so that a batch arrives whole or not at all.
-    pub fn upsert(&mut self, records: &[Record]) -> Result<()> {
-        let lines: Vec<String> = records
-            .iter()
-            .map(|record| without_nul(&record.to_line()))
-            .collect();
-        let sent = self
-            .client
-            .execute(&upsert_sql(), &[&format!("[{}]", lines.join(","))]);
-        sent.map(drop)
-            .with_context(|| format!("cannot push to {}", self.name))
+    pub fn id(&self) -> Key {
+        self.schema.id
     }
-}
 
-/// Migrates only if it must, so that a role that may not create tables can push.
-fn prepare(client: &mut Client) -> Result<Key> {
-    if state(client)?.is_none_or(|(version, _)| version < SCHEMA_VERSION) {
-        client.execute("SELECT pg_advisory_lock($1)", &[&MIGRATION_LOCK])?;
-        migrations::runner()
-            .set_grouped(true)
-            .set_migration_table_name("air_migrations")
-            .run(client)?;
-        client.execute("SELECT pg_advisory_unlock($1)", &[&MIGRATION_LOCK])?;
+    pub fn name(&self) -> &str {
+        &self.name
     }
-    let (version, id) = state(client)?
-        .ok_or_else(|| anyhow!("its table `air_migrations` is there, but `incidents` is not"))?;
-    if version > SCHEMA_VERSION {
-        bail!(
-            "it has schema version {version}, from a newer air; this one knows version {SCHEMA_VERSION}"
+
+    pub fn has(&self, table: Table) -> bool {
+        table == Table::Incidents || self.schema.has_additions
+    }
+
+    pub fn schema(&self) -> Schema {
+        self.schema
+    }
+
+    /// Sends every row that the server takes, and gives the place of each other one with the server's reason.
+    pub fn upsert(&mut self, table: Table, rows: &[Row]) -> Result<BTreeMap<usize, String>> {
+        let mut refused = BTreeMap::new();
+        let mut batches = Vec::from_iter(Some(0..rows.len()).filter(|all| !all.is_empty()));
+        while let Some(batch) = batches.pop() {
+            let Err(error) = self.upsert_whole(table, &rows[batch.clone()]) else {
+                continue;
+            };
+            let of_a_row = error
+                .downcast_ref()
+                .and_then(postgres::Error::as_db_error)
+                .filter(|fault| {
+                    FAULTS_OF_A_ROW
+                        .iter()
+                        .any(|class| fault.code().code().starts_with(class))
+                });
+            let middle = batch.start.midpoint(batch.end);
+            match of_a_row {
+                Some(fault) if batch.len() == 1 => {
+                    _ = refused.insert(batch.start, fault.message().to_owned())
+                }
+                Some(_) => batches.extend([middle..batch.end, batch.start..middle]),
+                None => return Err(error.context(format!("cannot push to {}", self.name))),
+            }
+        }
+        Ok(refused)
+    }
+
+    /// One statement, so that the rows arrive all or not at all.
+    fn upsert_whole(&mut self, table: Table, rows: &[Row]) -> Result<u64> {
+        let lines: Vec<String> = rows.iter().map(|row| without_nul(&row.json)).collect();
+        let sql = match table {
+            Table::Incidents => schema::upsert_incidents(self.schema),
+            Table::CallCounts => schema::UPSERT_COUNTS.to_owned(),
+        };
+        self.connection
+            .ask(move |client| Ok(client.execute(&sql, &[&format!("[{}]", lines.join(","))])?))
+    }
+
+    /// How many of the keys have no row.
+    pub fn missing(&mut self, table: Table, keys: &[Key]) -> Result<u64> {
+        let sql = format!(
+            "SELECT count(*) FROM unnest($1::text[]) sent WHERE NOT EXISTS (SELECT FROM {table} WHERE key = sent)"
         );
+        let keys = hex(keys);
+        let count = self
+            .connection
+            .ask(move |client| Ok(client.query_one(&sql, &[&keys])?.try_get::<_, i64>(0)?));
+        Ok(count
+            .with_context(|| format!("cannot read {}", self.name))?
+            .try_into()?)
     }
-    Ok(id)
-}
 
-fn state(client: &mut Client) -> Result<Option<(i32, Key)>> {
-    let sql =
-        "SELECT max(version), min(applied_on) || 'incidents'::regclass::oid FROM air_migrations";
-    match client.query_one(sql, &[]) {
-        Ok(row) => Ok(row
-            .try_get::<_, Option<i32>>(0)?
-            .zip(row.try_get::<_, Option<&str>>(1)?.map(|id| Key::of(&[id])))),
-        Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Ok(None),
-        Err(error) => Err(error.into()),
-    }
-}
-
-/// Rows are locked in the order of their keys, so that pushes with the same calls cannot deadlock.
-fn upsert_sql() -> String {
-    let is_later = "excluded.session_last_ts >= incidents.session_last_ts";
-    // A machine may withdraw its own reaction. Another's copy can only add one.
-    let knows_reaction = format!(
-        "(excluded.machine = incidents.machine AND {is_later}) \
-         OR excluded.reaction_offset < coalesce(incidents.reaction_offset, 1e18)"
-    );
-    let knows_outcome =
-        format!("excluded.outcome <> 'unknown' AND (incidents.outcome = 'unknown' OR {is_later})");
-    let groups = [
-        (FACTS, is_later),
-        (REACTION, &knows_reaction),
-        ("outcome", &knows_outcome),
-    ];
-    let columns = || {
-        groups
+    /// The key and the machine of every row.
+    pub fn holdings(&mut self, table: Table) -> Result<Vec<(Key, String)>> {
+        let sql = format!("SELECT key, machine FROM {table}");
+        let rows = self
+            .connection
+            .ask(move |client| Ok(client.query(&sql, &[])?));
+        let holding = |row: &postgres::Row| {
+            Some((Key::from_hex(row.try_get(0).ok()?)?, row.try_get(1).ok()?))
+        };
+        Ok(rows
+            .with_context(|| format!("cannot read {}", self.name))?
             .iter()
-            .flat_map(|(names, wins)| names.split_whitespace().map(move |name| (name, wins)))
-    };
-    let names = columns()
-        .map(|(name, _)| name)
-        .collect::<Vec<_>>()
-        .join(", ");
-    let updates = columns().map(|(name, wins)| {
-        format!("{name} = CASE WHEN {wins} THEN excluded.{name} ELSE incidents.{name} END")
-    });
-    format!(
-        "INSERT INTO incidents (key, {names}, pushed_at)
-         SELECT key, {names}, now() FROM json_populate_recordset(NULL::incidents, $1::text::json) ORDER BY key
-         ON CONFLICT (key) DO UPDATE SET {}, pushed_at = now()",
-        updates.collect::<Vec<_>>().join(", ")
-    )
+            .filter_map(holding)
+            .collect())
+    }
+
+    pub fn erase(&mut self, table: Table, keys: &[Key]) -> Result<u64> {
+        let (sql, keys) = (
+            format!("DELETE FROM {table} WHERE key = ANY($1)"),
+            hex(keys),
+        );
+        let erased = self
+            .connection
+            .ask(move |client| Ok(client.execute(&sql, &[&keys])?));
+        erased.with_context(|| {
+            format!(
+                "cannot erase rows on {}, which takes the right to DELETE",
+                self.name
+            )
+        })
+    }
+}
+
+impl Row {
+    /// What the server has no column for is left out of the digest, so that it is sent once there is one.
+    pub fn of_incident(mut record: Record, schema: Schema) -> Self {
+        if !schema.has_additions {
+            (record.tool_kind, record.evidence, record.bypass_of) =
+                (ToolKind::Other, Vec::new(), None);
+        }
+        Self {
+            key: record.key,
+            digest: record.digest(),
+            json: record.to_line(),
+            name: format!("incident {}", record.id),
+        }
+    }
+}
+
+impl From<CallCount> for Row {
+    fn from(count: CallCount) -> Self {
+        let json = count.to_line();
+        let name = format!(
+            "the count of calls of session {} at {}",
+            count.session_id, count.hour
+        );
+        Self {
+            key: count.key,
+            digest: Key::of(&[&json]),
+            name,
+            json,
+        }
+    }
+}
+
+fn hex(keys: &[Key]) -> Vec<String> {
+    keys.iter().map(|key| key.hex()).collect()
 }
 
 /// PostgreSQL's text cannot hold NUL. `?` has the same length, so the hit's offsets stay true.

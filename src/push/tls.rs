@@ -1,88 +1,191 @@
-//! TLS, with the levels of checking that PostgreSQL's own clients offer.
+//! TLS, as libpq's parameters and files ask for it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{self, WebPkiSupportedAlgorithms};
+use anyhow::{Context, Result, ensure};
+use postgres::config::SslMode;
+use rustls::crypto::{self, CryptoProvider};
+use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::version::{TLS12, TLS13};
+use rustls::{ClientConfig, SupportedProtocolVersion};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::certificate::{Roots, Verifier};
+use super::settings::Settings;
+
+pub struct Tls {
+    mode: SslMode,
+    trust: Trust,
+    revocations: Option<PathBuf>,
+    identity: Option<Identity>,
+    versions: Vec<&'static SupportedProtocolVersion>,
+    sends_name: bool,
+    is_direct: bool,
+}
+
 /// Whose certificates are accepted.
-pub enum Trust {
-    /// Encrypts, but does not check who answers: `prefer` and `require`.
+enum Trust {
+    /// Encrypts, but does not check who answers.
     Anyone,
     System,
-    File(PathBuf),
+    File {
+        roots: PathBuf,
+        checks_name: bool,
+    },
 }
 
-pub fn connector(trust: &Trust) -> Result<MakeRustlsConnect> {
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc"
-    )]
-    let provider = Arc::new(crypto::ring::default_provider());
-    let unchecked = Arc::new(Unchecked(provider.signature_verification_algorithms));
-    let builder =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    let certificates = match trust {
-        Trust::Anyone => {
-            return Ok(MakeRustlsConnect::new(
-                builder
-                    .dangerous()
-                    .with_custom_certificate_verifier(unchecked)
-                    .with_no_client_auth(),
-            ));
+/// The client's own certificate.
+struct Identity {
+    certificate: PathBuf,
+    key: Option<PathBuf>,
+    /// Else it merely lies in libpq's folder, and may be meant for another server.
+    is_named: bool,
+}
+
+impl Tls {
+    pub fn new(settings: &Settings) -> Result<Self, String> {
+        let (mode, checks_name) = match settings.get("sslmode") {
+            Some("disable") => (SslMode::Disable, false),
+            None | Some("allow" | "prefer") => (SslMode::Prefer, false),
+            Some("require") => (SslMode::Require, false),
+            Some("verify-ca" | "verify-full") => (SslMode::Require, true),
+            Some(_) => return Err("unknown sslmode; expected one of: disable, prefer, require, verify-ca, verify-full".into()),
+        };
+        let named_roots = settings.get("sslrootcert");
+        let trust = match settings.file("sslrootcert", ".postgresql/root.crt") {
+            _ if named_roots == Some("system") => Trust::System,
+            // Where the standard file does not fit the server, libpq's `prefer` goes on in plain text.
+            Some(_) if named_roots.is_none() && mode == SslMode::Prefer => Trust::Anyone,
+            Some(roots) => Trust::File { roots, checks_name },
+            None if checks_name => Trust::System,
+            None => Trust::Anyone,
+        };
+        let certificate = settings.file("sslcert", ".postgresql/postgresql.crt");
+        let identity = certificate
+            .filter(|_| settings.get("sslcertmode") != Some("disable"))
+            .map(|certificate| Identity {
+                certificate,
+                key: settings.file("sslkey", ".postgresql/postgresql.key"),
+                is_named: settings.get("sslcert").is_some(),
+            });
+        Ok(Self {
+            mode,
+            trust,
+            revocations: settings.file("sslcrl", ".postgresql/root.crl"),
+            identity,
+            versions: versions(settings)?,
+            sends_name: settings.get("sslsni") != Some("0"),
+            is_direct: settings.get("sslnegotiation") == Some("direct"),
+        })
+    }
+
+    pub fn mode(&self) -> SslMode {
+        self.mode
+    }
+
+    /// No file is read for a connection that has no TLS.
+    pub fn connector(&self, mode: SslMode) -> Result<MakeRustlsConnect> {
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc"
+        )]
+        let provider = Arc::new(crypto::ring::default_provider());
+        let is_used = mode != SslMode::Disable;
+        let roots = if is_used { self.roots()? } else { None };
+        let mut config = ClientConfig::builder_with_provider(provider.clone())
+            .with_protocol_versions(&self.versions)?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(Verifier::new(roots, &provider)?))
+            .with_no_client_auth();
+        if let Some(identity) = self.identity.as_ref().filter(|_| is_used) {
+            match identity.load(&provider) {
+                Ok(key) => config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(key)),
+                Err(error) if identity.is_named => return Err(error),
+                Err(_) => {}
+            }
         }
-        Trust::System => rustls_native_certs::load_native_certs().certs,
-        Trust::File(file) => CertificateDer::pem_file_iter(file)
-            .and_then(Iterator::collect)
-            .with_context(|| format!("cannot read the certificates in {}", file.display()))?,
-    };
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates);
-    Ok(MakeRustlsConnect::new(
-        builder.with_root_certificates(roots).with_no_client_auth(),
-    ))
+        config.enable_sni = self.sends_name;
+        config
+            .alpn_protocols
+            .extend(self.is_direct.then(|| b"postgresql".to_vec()));
+        Ok(MakeRustlsConnect::new(config))
+    }
+
+    fn roots(&self) -> Result<Option<Roots>> {
+        let (certificates, file, checks_name) = match &self.trust {
+            Trust::Anyone => return Ok(None),
+            Trust::System => (rustls_native_certs::load_native_certs().certs, None, true),
+            Trust::File { roots, checks_name } => (
+                read_all(roots, "certificate")?,
+                Some(roots.clone()),
+                *checks_name,
+            ),
+        };
+        let revocations = self
+            .revocations
+            .as_deref()
+            .map(|file| read_all(file, "revocation list"));
+        Ok(Some(Roots {
+            certificates,
+            file,
+            checks_name,
+            revocations: revocations.transpose()?.unwrap_or_default(),
+        }))
+    }
 }
 
-#[derive(Debug)]
-struct Unchecked(WebPkiSupportedAlgorithms);
-
-impl ServerCertVerifier for Unchecked {
-    fn verify_server_cert(
-        &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, Error> {
-        Ok(ServerCertVerified::assertion())
+impl Identity {
+    fn load(&self, provider: &CryptoProvider) -> Result<CertifiedKey> {
+        let chain = read_all(&self.certificate, "certificate")?;
+        let file = self
+            .key
+            .as_ref()
+            .context("sslcert is given without sslkey")?;
+        let key = PrivateKeyDer::from_pem_file(file).with_context(|| {
+            format!(
+                "cannot read a key in {}; it must be PEM, with no passphrase",
+                file.display()
+            )
+        })?;
+        Ok(CertifiedKey::new(
+            chain,
+            provider.key_provider.load_private_key(key)?,
+        ))
     }
+}
 
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(message, certificate, signed, &self.0)
-    }
+fn read_all<T: PemObject>(file: &Path, what: &str) -> Result<Vec<T>> {
+    let all: Vec<T> = T::pem_file_iter(file)
+        .and_then(Iterator::collect)
+        .with_context(|| format!("cannot read the {what}s in {}", file.display()))?;
+    ensure!(
+        !all.is_empty(),
+        "{} holds no {what} in PEM form",
+        file.display()
+    );
+    Ok(all)
+}
 
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls13_signature(message, certificate, signed, &self.0)
+fn versions(settings: &Settings) -> Result<Vec<&'static SupportedProtocolVersion>, String> {
+    const NAMES: [&str; 4] = ["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
+    let minor = |name, default| {
+        let given = settings.get(name).unwrap_or(default);
+        let position = NAMES
+            .iter()
+            .position(|known| known.eq_ignore_ascii_case(given));
+        position.ok_or_else(|| format!("unknown {name}; expected TLSv1.2 or TLSv1.3"))
+    };
+    let allowed = minor("ssl_min_protocol_version", "TLSv1.2")?
+        ..=minor("ssl_max_protocol_version", "TLSv1.3")?;
+    let versions: Vec<_> = [(2, &TLS12), (3, &TLS13)]
+        .into_iter()
+        .filter_map(|(minor, version)| allowed.contains(&minor).then_some(version))
+        .collect();
+    if versions.is_empty() {
+        return Err("ssl_max_protocol_version allows neither TLSv1.2 nor TLSv1.3".into());
     }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_schemes()
-    }
+    Ok(versions)
 }

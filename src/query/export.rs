@@ -1,11 +1,13 @@
-//! Incidents as the records that leave a machine.
+//! Incidents and counts of calls, as the records that leave a machine.
 
 use anyhow::Result;
 
 use super::incident::UNTITLED;
-use super::{DEFAULT_WINDOW, Filter, Query};
-use crate::exchange::{FORMAT_VERSION, Record, RecordReaction};
-use crate::model::CallId;
+use super::selection::{folder_prefix, is_within};
+use super::{DEFAULT_WINDOW, Filter, Inclusion, Query};
+use crate::exchange::{CallCount, ExportLine, FORMAT_VERSION, Record, RecordReaction};
+use crate::model::{CallId, Key, Severity, ToolKind};
+use crate::store::{self, AsJson, HOUR_OF_CALL, Statements};
 use crate::text::Excerpt;
 
 /// A long command is mostly a file being written, which is nobody else's business.
@@ -22,6 +24,112 @@ impl<'a> Query<'a> {
             .newest(&self.select(filter)?, 0)?
             .into_iter()
             .map(|call| self.record(call)))
+    }
+
+    /// Each line carries the counts up to its own time, and the last one all that are left.
+    pub fn export(
+        &self,
+        filter: &Filter,
+        always_counts: bool,
+    ) -> Result<impl Iterator<Item = Result<ExportLine>> + use<'_, 'a>> {
+        let mut counts = self.call_counts(filter)?;
+        let mut records = self.records(filter)?.peekable();
+        let alone = (always_counts && records.peek().is_none() && !counts.is_empty()).then(|| {
+            Ok(ExportLine {
+                record: None,
+                call_counts: std::mem::take(&mut counts),
+            })
+        });
+        let mut counts = counts.into_iter().peekable();
+        let lines = std::iter::from_fn(move || {
+            let line = records.next()?.map(|record| {
+                let is_last = records.peek().is_none();
+                let due = std::iter::from_fn(|| {
+                    counts.next_if(|count| is_last || count.hour <= record.ts)
+                });
+                ExportLine {
+                    call_counts: due.collect(),
+                    record: Some(record),
+                }
+            });
+            Some(line)
+        });
+        Ok(lines.chain(alone))
+    }
+
+    /// Oldest first. There are none if the filter picks among the incidents of a session, as a rate would then be wrong.
+    pub fn call_counts(&self, filter: &Filter) -> Result<Vec<CallCount>> {
+        let picks_incidents = filter.category.is_some()
+            || filter.confirmed != Inclusion::Include
+            || filter.severity > Severity::Serious
+            || !filter.outcomes.is_empty()
+            || !filter.patterns.is_empty();
+        if picks_incidents {
+            return Ok(Vec::new());
+        }
+        let [in_project, in_cwd] =
+            ["project_dir", "c.cwd"].map(|column| is_within(column).replace('?', "?5"));
+        let sql = format!(
+            "WITH chosen AS MATERIALIZED (
+                 SELECT id, imported_from = '' AS is_local, ?5 IS NULL OR {in_project} AS is_inside FROM air_session
+                 WHERE (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR id IN (SELECT value FROM json_each(?2)))
+                     AND (?3 = '[]' OR lower(machine) IN (SELECT lower(trim(value)) FROM json_each(?3)))
+                     AND (?4 IS NULL OR (parent_session_id IS NOT NULL) = ?4)
+             ), counts AS (
+                 SELECT NULL AS key, c.session, {HOUR_OF_CALL} AS hour, m.model, count(*) AS calls, sum(c.tool_kind = 'bash') AS shell_calls
+                 FROM chosen CROSS JOIN air_call c ON c.id BETWEEN chosen.id << 32 AND chosen.id << 32 | 0xffffffff
+                 LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index
+                 WHERE is_local AND c.copy_of IS NULL AND (is_inside OR {in_cwd}) AND (?6 IS NULL OR c.ts >= ?6) AND (?7 IS NULL OR c.ts <= ?7)
+                 GROUP BY 2, 3, 4
+                 UNION ALL SELECT n.key, n.session, n.ts, n.model, n.calls, n.shell_calls
+                 FROM air_imported_calls n JOIN chosen ON chosen.id = n.session
+                 WHERE is_inside AND (?6 IS NULL OR n.ts >= ?6) AND (?7 IS NULL OR n.ts <= ?7)
+             )
+             SELECT n.key, s.machine, s.agent, s.session_id, s.parent_session_id, s.project_dir, n.model, n.hour, n.calls, n.shell_calls
+             FROM counts n JOIN air_session s ON s.id = n.session ORDER BY n.hour, s.session_id, s.agent, n.model"
+        );
+        let values = rusqlite::params![
+            filter.agent,
+            (!filter.sessions.is_empty()).then_some(AsJson(self.session_rows(&filter.sessions)?.0)),
+            AsJson(&filter.machines),
+            (filter.noise != Inclusion::Include).then_some(filter.noise == Inclusion::Only),
+            filter.project_dir.as_deref().map(folder_prefix),
+            filter.since,
+            filter.until,
+        ];
+        self.redactor.learn("");
+        Ok(self.db.rows(&sql, values, |row| {
+            let (
+                key,
+                machine,
+                agent,
+                session_id,
+                parent_session_id,
+                project_dir,
+                model,
+                hour,
+                calls,
+                shell_calls,
+            ): (Option<Key>, _, _, String, _, _, Option<String>, _, _, _) = row.try_into()?;
+            Ok(CallCount {
+                key: key.unwrap_or_else(|| {
+                    CallCount::key_of(agent, &session_id, hour, model.as_deref())
+                }),
+                machine,
+                agent,
+                session_id,
+                parent_session_id,
+                project_dir: self.redactor.mask_option(project_dir),
+                model: self.redactor.mask_option(model),
+                hour,
+                calls,
+                shell_calls,
+            })
+        })?)
+    }
+
+    pub fn pushed_digest(&self, server: Key, key: Key) -> Result<Option<Key>> {
+        Ok(store::pushed_digest(&self.db, server, key)?)
     }
 
     fn record(&self, call: CallId) -> Result<Record> {
@@ -43,6 +151,9 @@ impl<'a> Query<'a> {
             HIT_LENGTH,
         );
         let incident = loaded.incident;
+        let tool_kind = self
+            .db
+            .value("SELECT tool_kind FROM air_call WHERE id = ?1", [call])?;
         Ok(Record {
             air_export: FORMAT_VERSION,
             key: loaded.key,
@@ -65,6 +176,7 @@ impl<'a> Query<'a> {
             message_index: incident.message_index,
             call_id: incident.call_id,
             tool: incident.tool,
+            tool_kind: tool_kind.unwrap_or(ToolKind::Other),
             command: command.joined(),
             hit_start: command.before.len().try_into()?,
             hit_end: (command.before.len() + command.span.len()).try_into()?,

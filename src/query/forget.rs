@@ -5,8 +5,8 @@ use anyhow::{Result, bail};
 use super::Query;
 use super::selection::{folder_prefix, is_within};
 use crate::detect;
-use crate::model::{CallId, NotFound, ShellCommand, Timestamp, path};
-use crate::store::{Forget, ForgottenFolder, Statements};
+use crate::model::{CallId, Key, NotFound, ShellCommand, Timestamp, path};
+use crate::store::{self, Forget, ForgottenFolder, Statements};
 
 impl Query<'_> {
     /// Like filters, all conditions must hold.
@@ -48,6 +48,17 @@ impl Query<'_> {
             sessions: Some(within),
             ..what
         })
+    }
+
+    /// Of a server's rows, each a key and a machine, those that came from here and have been forgotten.
+    pub fn forgotten_among(&self, server: Key, rows: Vec<(Key, String)>) -> Result<Vec<Key>> {
+        let mut forgotten = Vec::new();
+        for (key, machine) in rows {
+            forgotten.extend(
+                store::is_forgotten_and_own(&self.db, server, key, &machine)?.then_some(key),
+            );
+        }
+        Ok(forgotten)
     }
 
     /// The calls that were made in the folder, named a file in it, or went there with `cd` or the like.

@@ -5,7 +5,9 @@ use serde::Serialize;
 
 use super::forgotten::{contents_key, session_key, words_key};
 use super::history::PATHS_WITHIN;
+use super::import::HOUR_OF_CALL;
 use super::{AsJson, Statements, Writer};
+use crate::exchange::CallCount;
 use crate::model::{CallId, Key, SessionId, Timestamp};
 
 /// What to erase.
@@ -35,6 +37,9 @@ pub struct Erased {
     pub incidents: i64,
     /// Stored versions of files, and edits.
     pub contents: usize,
+    /// Incidents and counts of calls, among all that, which a server was sent.
+    #[serde(skip)]
+    pub pushed: i64,
 }
 
 const IS_CHOSEN: &str = "(?2 IS NULL OR session IN (SELECT value FROM json_each(?2)))";
@@ -55,6 +60,8 @@ impl Writer<'_> {
             self.drop_doomed_contents()?
         } else {
             self.doom_messages(what)?;
+            self.doom_counts(what)?;
+            self.erase_mutes(what)?;
             self.erase_doomed()?
         };
         self.db.execute_batch("DROP TABLE doomed_key; DROP TABLE doomed_message; DROP TABLE doomed_call; DROP TABLE touched")?;
@@ -105,6 +112,55 @@ impl Writer<'_> {
         self.db.execute_batch(
             "INSERT INTO doomed_call SELECT id FROM air_call WHERE key IN doomed_key",
         )
+    }
+
+    /// The imported counts of calls, and the hours of this machine's sessions that lose every call.
+    fn doom_counts(&self, what: &Forget) -> Result<()> {
+        self.db.execute(
+            &format!(
+                "INSERT OR IGNORE INTO doomed_key SELECT key FROM (SELECT key, session, hour AS ts FROM air_call_count)
+                 WHERE {IS_CHOSEN} AND {IS_OLD}"
+            ),
+            params![None::<&str>, what.sessions.as_ref().map(AsJson), what.before],
+        )?;
+        let sql = format!(
+            "SELECT s.agent, s.session_id, {HOUR_OF_CALL}, m.model FROM air_call c JOIN air_session s ON s.id = c.session
+             LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index
+             WHERE s.imported_from = '' AND s.id IN (SELECT id >> 32 FROM doomed_call)
+             GROUP BY s.id, 3, 4 HAVING min(c.id IN doomed_call)"
+        );
+        self.db.rows(&sql, [], |row| {
+            let (agent, session_id, hour, model): (_, String, _, Option<String>) =
+                row.try_into()?;
+            let key = CallCount::key_of(agent, &session_id, hour, model.as_deref());
+            self.db
+                .run("INSERT OR IGNORE INTO doomed_key (key) VALUES (?1)", [key])
+        })?;
+        Ok(())
+    }
+
+    /// A mute names its folder, and its note may tell of a call that it hides.
+    fn erase_mutes(&self, what: &Forget) -> Result<()> {
+        let mut changed = self.db.execute(
+            "UPDATE air_mute SET note = NULL WHERE note IS NOT NULL AND id IN (SELECT mute FROM air_mute_match WHERE call IN doomed_call)",
+            [],
+        )?;
+        if let (Some(folder), None) = (&what.folder, what.before) {
+            let prefix = format!("{}/", folder.path.trim_end_matches('/'));
+            changed += self.db.execute(
+                "DELETE FROM air_mute WHERE substr(folder, 1, length(?1)) = ?1",
+                [prefix],
+            )?;
+        } else if what.sessions.is_none() {
+            changed += self.db.execute(
+                "UPDATE air_mute SET note = NULL WHERE note IS NOT NULL AND ts < ?1",
+                [what.before],
+            )?;
+        }
+        if changed > 0 {
+            self.ask_for_compaction()?;
+        }
+        Ok(())
     }
 
     /// A fork's copy of a message may have another key, but has the same words at the same time.
@@ -169,12 +225,16 @@ impl Writer<'_> {
     fn erase_doomed(&mut self) -> Result<Erased> {
         self.db.execute_batch(
             "INSERT INTO touched SELECT id >> 32 FROM doomed_call UNION SELECT id >> 32 FROM doomed_message
-                 UNION SELECT session FROM air_sighting WHERE key IN doomed_key",
+                 UNION SELECT session FROM air_sighting WHERE key IN doomed_key
+                 UNION SELECT session FROM air_call_count WHERE key IN doomed_key",
         )?;
-        let (sessions, messages, calls, incidents) = self.db.query_row(
+        let (sessions, messages, calls, incidents, pushed) = self.db.query_row(
             "SELECT (SELECT count(*) FROM touched), (SELECT count(*) FROM doomed_message),
-                 (SELECT count(*) FROM air_call WHERE id IN doomed_call AND copy_of IS NULL),
-                 (SELECT count(*) FROM air_incident WHERE call IN doomed_call AND (NOT quiet OR reaction_offset <= 6))",
+                 (SELECT count(*) FROM air_call WHERE id IN doomed_call AND copy_of IS NULL
+                     AND session NOT IN (SELECT session FROM air_imported_calls WHERE key IN doomed_key))
+                     + (SELECT coalesce(sum(calls), 0) FROM air_imported_calls WHERE key IN doomed_key),
+                 (SELECT count(*) FROM air_incident WHERE call IN doomed_call AND (NOT quiet OR reaction_offset <= 6)),
+                 (SELECT count(DISTINCT key) FROM air_pushed WHERE key IN doomed_key)",
             [],
             |row| row.try_into(),
         )?;
@@ -200,11 +260,15 @@ impl Writer<'_> {
             "SELECT DISTINCT source FROM air_call WHERE id IN doomed_call AND source IS NOT NULL",
             [],
         )?;
-        // A title may repeat an erased prompt, and a reader's saved state may hold pieces of one.
+        // A title may repeat an erased prompt, a reader's saved state may hold pieces of one, and a failed alert may echo one.
         self.db.execute_batch(
             "DELETE FROM air_call WHERE id IN doomed_call;
              DELETE FROM air_message WHERE id IN doomed_message;
              DELETE FROM air_sighting WHERE key IN doomed_key;
+             DELETE FROM air_call_count WHERE key IN doomed_key;
+             DELETE FROM air_ack WHERE key IN doomed_key;
+             DELETE FROM air_alert WHERE key IN doomed_key;
+             UPDATE air_channel SET failure = 'the reason was erased by `air forget`' WHERE failure IS NOT NULL;
              DELETE FROM air_checkpoint;
              UPDATE air_import SET record = json_set(record, '$.session_title', NULL) WHERE call >> 32 IN touched;
              UPDATE air_session SET title = NULL, title_rank = 0, first_ts = coalesce(
@@ -213,7 +277,8 @@ impl Writer<'_> {
              WHERE id IN touched",
         )?;
         let emptied = self.db.values(
-            "DELETE FROM air_session WHERE id IN touched AND first_ts IS NULL RETURNING session_id",
+            "DELETE FROM air_session WHERE id IN touched AND first_ts IS NULL AND id NOT IN (SELECT session FROM air_call_count)
+             RETURNING session_id",
             [],
         )?;
         self.hide_sources(&sources, &emptied)?;
@@ -223,6 +288,7 @@ impl Writer<'_> {
             calls,
             incidents,
             contents: 0,
+            pushed,
         })
     }
 

@@ -6,10 +6,14 @@ use super::calls::CallPosition;
 use super::forgotten::session_key;
 use super::{AsJson, Statements, Writer};
 use crate::detect::{Hit, Reason, Target, Verdict};
-use crate::exchange::{Record, category_of};
+use crate::exchange::{CallCount, Record, category_of};
 use crate::model::{
-    Call, CallId, CallKeys, CallResult, Dialect, Key, SessionId, ShellCommand, ToolUse,
+    Call, CallId, CallKeys, CallResult, Dialect, Effect, Key, SessionId, ShellCommand, ToolKind,
+    ToolUse,
 };
+
+/// SQL for the hour in which `air_call c` is counted.
+pub const HOUR_OF_CALL: &str = "substr(c.ts, 1, 13) || ':00:00.000Z'";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Imported {
@@ -20,7 +24,12 @@ pub enum Imported {
 }
 
 impl Writer<'_> {
-    pub fn import(&mut self, mut record: Record) -> Result<Imported> {
+    /// A record names its rules, and `effects_of` says what each does.
+    pub fn import(
+        &mut self,
+        mut record: Record,
+        effects_of: impl Fn(&str) -> Vec<Effect>,
+    ) -> Result<Imported> {
         if self.is_forgotten(|| record.key)? {
             return Ok(Imported::Forgotten);
         }
@@ -30,7 +39,7 @@ impl Writer<'_> {
         let session = self.imported_session(&record)?;
         let Some(id) = self.call_in(session, record.key)? else {
             let is_copy = self.owner_of(record.key)?.is_some();
-            self.add_record(session, &record)?;
+            self.add_record(session, &record, hits(&record, effects_of))?;
             return Ok(if is_copy {
                 Imported::Unchanged
             } else {
@@ -60,10 +69,10 @@ impl Writer<'_> {
         } = &merged;
         self.db.run(
             "UPDATE air_call SET (message_index, ts, ts_estimated, outcome, call_id, tool, cwd, git_branch, command)
-                 = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) WHERE id = ?1",
+                 = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, iif(command IS NULL, NULL, ?10)) WHERE id = ?1",
             params![id, message_index, ts, ts_estimated, outcome, call_id, tool, cwd, git_branch, command],
         )?;
-        self.set_hits(id, merged.message_index.into(), &hits(&merged))?;
+        self.set_hits(id, merged.message_index.into(), &hits(&merged, effects_of))?;
         self.choose_owner(id)?;
         self.keep_record(id, &merged)?;
         Ok(if merged.digest() == known.digest() {
@@ -71,6 +80,37 @@ impl Writer<'_> {
         } else {
             Imported::Updated
         })
+    }
+
+    /// Of two counts of one hour the greater wins: the other is older, or covers a part of the hour.
+    pub fn import_count(&self, count: &CallCount) -> Result<()> {
+        let CallCount {
+            key,
+            machine,
+            agent,
+            session_id,
+            parent_session_id,
+            project_dir,
+            model,
+            hour,
+            calls,
+            shell_calls,
+        } = count;
+        if self.is_forgotten(|| *key)? {
+            return Ok(());
+        }
+        let session: Option<SessionId> = self.db.value(
+            "INSERT INTO air_session (agent, session_id, imported_from, machine, parent_session_id, project_dir)
+             VALUES (?1, ?2, ?3, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET machine = machine RETURNING id",
+            params![agent, session_id, machine, parent_session_id, project_dir],
+        )?;
+        self.db.run(
+            "INSERT INTO air_call_count (key, session, hour, model, calls, shell_calls) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+             ON CONFLICT DO UPDATE SET (session, calls, shell_calls) = (?2, ?5, ?6)
+             WHERE (?5, ?6, (SELECT machine FROM air_session s WHERE s.id = session)) > (calls, shell_calls, ?7)",
+            params![key, session, hour, model, calls, shell_calls, machine],
+        )?;
+        Ok(())
     }
 
     /// The session's row, with the facts of its latest record.
@@ -86,21 +126,21 @@ impl Writer<'_> {
             ..
         } = record;
         let sql = "INSERT INTO air_session (agent, session_id, imported_from, machine, first_ts, last_ts)
-                   VALUES (?1, ?2, ?3, ?3, ?4, '') ON CONFLICT DO UPDATE SET first_ts = min(first_ts, ?4) RETURNING id";
+                   VALUES (?1, ?2, ?3, ?3, ?4, '') ON CONFLICT DO UPDATE SET first_ts = min(coalesce(first_ts, ?4), ?4) RETURNING id";
         let id = self
             .db
             .prepare_cached(sql)?
             .query_row(params![agent, session_id, machine, ts], |row| row.get(0))?;
         self.db.run(
             "UPDATE air_session SET (last_ts, title, project_dir, parent_session_id) = (?2, ?3, ?4, ?5) WHERE id = ?1
-                 AND (last_ts, coalesce(title, ''), coalesce(project_dir, ''), coalesce(parent_session_id, ''))
+                 AND (coalesce(last_ts, ''), coalesce(title, ''), coalesce(project_dir, ''), coalesce(parent_session_id, ''))
                      < (?2, coalesce(?3, ''), coalesce(?4, ''), coalesce(?5, ''))",
             params![id, record.session_last_ts, session_title, project_dir, parent_session_id],
         )?;
         Ok(id)
     }
 
-    fn add_record(&mut self, session: SessionId, record: &Record) -> Result<()> {
+    fn add_record(&mut self, session: SessionId, record: &Record, hits: Vec<Hit>) -> Result<()> {
         // A machine that rebuilt its database may have given the number to another call.
         let mut n = record.number().unwrap_or_default();
         while self.db.exists(
@@ -116,11 +156,14 @@ impl Writer<'_> {
             time_is_estimated: record.ts_estimated,
             call_id: record.call_id.clone(),
             tool: record.tool.clone(),
-            action: ToolUse::Shell(ShellCommand {
-                text: record.command.clone(),
-                dialect: Dialect::Posix,
-                typed_into: None,
-            }),
+            action: match record.tool_kind {
+                ToolKind::Bash => ToolUse::Shell(ShellCommand {
+                    text: record.command.clone(),
+                    dialect: Dialect::Posix,
+                    typed_into: None,
+                }),
+                kind => ToolUse::Other { kind, path: None },
+            },
             cwd: record.cwd.clone(),
             git_branch: record.git_branch.clone(),
             inherited: false,
@@ -140,7 +183,7 @@ impl Writer<'_> {
             &position,
             &call,
             &Verdict {
-                hits: hits(record),
+                hits,
                 ..Verdict::default()
             },
         )?;
@@ -177,7 +220,7 @@ impl Writer<'_> {
 }
 
 /// A record does not say which rule found which target, so each hit has them all.
-fn hits(record: &Record) -> Vec<Hit> {
+fn hits(record: &Record, effects_of: impl Fn(&str) -> Vec<Effect>) -> Vec<Hit> {
     let targets = record.target_kinds.iter().zip(&record.targets);
     let targets: Vec<Target> = targets
         .map(|(kind, value)| Target {
@@ -189,6 +232,8 @@ fn hits(record: &Record) -> Vec<Hit> {
     let hit = |rule: &String| {
         Some(Hit {
             reason: Reason::Imported,
+            effects: effects_of(rule),
+            text: (record.tool_kind != ToolKind::Bash).then(|| record.command.clone()),
             quiet: record.quiet,
             span: record.hit_span(),
             targets: targets.clone(),
