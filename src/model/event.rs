@@ -172,3 +172,13 @@ super::vocabulary! {
         Unreadable = "unreadable",
     }
 }
+
+super::vocabulary! {
+    /// Why a file's content could not be kept.
+    ContentLoss, "loss" {
+        TooLarge = "too_large",
+        Binary = "binary",
+        UnparsedPatch = "unparsed_patch",
+        MissingBackup = "missing_backup",
+    }
+}

@@ -14,10 +14,7 @@ mod time;
 pub use agent::Agent;
 pub use effect::{Asset, Effect};
 pub use errors::{InvalidArgument, NotFound};
-pub use event::{
-    Call, CallResult, Event, LateResult, Message, Problem, ProblemKind, SessionEvents,
-    ShellCommand, TitleRank, ToolUse,
-};
+pub use event::*;
 pub use evidence::Evidence;
 pub use ids::{CallId, MessageId, SessionId};
 pub use key::{CallKeys, Key};
