@@ -8,9 +8,10 @@ use serde::Serialize;
 
 use super::args::{absolute_path, one_of};
 use super::output::{self, BOLD, DIM, Line, PLAIN, Page};
-use crate::detect::{self, Hit, Target};
-use crate::dictionary::{Dictionary, Rule};
-use crate::model::{Category, Dialect, Invocation, Severity};
+use crate::detect::{self, Hit, PastCall, Scene, Target};
+use crate::dictionary::{Dictionary, Regret, Rule};
+use crate::model::{Category, Dialect, Invocation, Role, Severity};
+use crate::query::why::Weighed;
 use crate::shell::{self, Action, Step};
 use crate::text::counted;
 use crate::workspace;
@@ -36,6 +37,9 @@ enum Task {
         /// The directory that it would run in
         #[arg(long, value_name = "DIR", default_value = ".", value_parser = absolute_path)]
         cwd: String,
+        /// Also weigh this as the next message, in the mouth of the user and of the agent
+        #[arg(long, value_name = "TEXT")]
+        reaction: Option<String>,
     },
     /// Run the examples of all dictionaries, and of FILE
     Check {
@@ -66,6 +70,8 @@ struct Explanation<'a> {
     /// It would be listed even if no reaction followed.
     incident: bool,
     severity: Option<Severity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reactions: Option<Vec<Weighed>>,
 }
 
 #[derive(Serialize)]
@@ -86,12 +92,19 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             command,
             shell,
             cwd,
+            reaction,
         }) => {
             let call = Invocation {
                 cwd: Some(cwd),
                 ..Invocation::new(command, *shell)
             };
-            test(&workspace::dictionaries()?.compile()?, &call, args.json)?;
+            let sources = workspace::dictionaries()?;
+            let dictionary = sources.compile()?;
+            let weighed = match reaction {
+                Some(text) => Some(weigh(&dictionary, &sources.regret()?, &call, text)),
+                None => None,
+            };
+            test(&dictionary, &call, weighed, args.json)?;
         }
         Some(Task::Check { file }) => return check(file.as_deref(), args.json),
     }
@@ -161,12 +174,36 @@ fn list(dictionary: &Dictionary, as_json: bool) -> Result<()> {
     Ok(page.print()?)
 }
 
-fn test(dictionary: &Dictionary, call: &Invocation<'_>, as_json: bool) -> Result<()> {
+fn weigh(
+    dictionary: &Dictionary,
+    regret: &Regret,
+    call: &Invocation<'_>,
+    text: &str,
+) -> Vec<Weighed> {
+    let said_by = |role: &Role| {
+        let mut scene = Scene::default();
+        let id = scene.call(PastCall::of(call));
+        scene.say(*role, text);
+        detect::explain(dictionary, regret, &scene.history, &|_| None, id)
+    };
+    [Role::User, Role::Assistant]
+        .iter()
+        .flat_map(said_by)
+        .map(|weighing| Weighed::new(&weighing, text))
+        .collect()
+}
+
+fn test(
+    dictionary: &Dictionary,
+    call: &Invocation<'_>,
+    reactions: Option<Vec<Weighed>>,
+    as_json: bool,
+) -> Result<()> {
     let verdict = detect::judge(dictionary, call);
     let explanation = Explanation {
         steps: shell::steps(call)
             .ok()
-            .map(|steps| steps.iter().map(described).collect()),
+            .map(|steps| steps.iter().filter_map(described).collect()),
         hits: verdict
             .hits
             .iter()
@@ -174,6 +211,7 @@ fn test(dictionary: &Dictionary, call: &Invocation<'_>, as_json: bool) -> Result
             .collect(),
         incident: !verdict.is_quiet(),
         severity: verdict.worst().map(|hit| hit.severity),
+        reactions,
     };
     if as_json {
         return Ok(output::print_json(&explanation)?);
@@ -214,6 +252,9 @@ fn test(dictionary: &Dictionary, call: &Invocation<'_>, as_json: bool) -> Result
         Some(severity) if explanation.incident => format!("An incident, {severity}."),
         Some(_) => "A quiet hit: an incident only if a reaction follows, or with --all.".to_owned(),
     });
+    if let Some(weighed) = &explanation.reactions {
+        super::why::print(&mut page, weighed);
+    }
     Ok(page.print()?)
 }
 
@@ -232,7 +273,7 @@ fn fired<'a>(dictionary: &'a Dictionary, call: &Invocation<'a>, hit: &'a Hit) ->
     }
 }
 
-fn described(step: &Step) -> String {
+fn described(step: &Step) -> Option<String> {
     let words = |command: &shell::Command, gap| {
         command
             .args
@@ -248,8 +289,10 @@ fn described(step: &Step) -> String {
         Action::Overwrite(file) => format!("overwrites {}", file.text),
         Action::Empty(file) => format!("empties {}", file.text),
         Action::RunDownload => "runs downloaded code".to_owned(),
+        Action::Patch(_) => "applies a patch".to_owned(),
+        Action::Read { .. } | Action::Write { .. } => return None,
     };
-    format!(
+    Some(format!(
         "{}{}",
         action.trim_end(),
         if step.remote {
@@ -257,7 +300,7 @@ fn described(step: &Step) -> String {
         } else {
             ""
         }
-    )
+    ))
 }
 
 fn check(file: Option<&Path>, as_json: bool) -> Result<ExitCode> {
@@ -266,7 +309,14 @@ fn check(file: Option<&Path>, as_json: bool) -> Result<ExitCode> {
         Some(file) => sources.with_file(file)?,
         None => sources,
     };
-    let (count, failures) = detect::check_examples(&sources.compile()?, &sources.secrets()?);
+    let dictionary = sources.compile()?;
+    dictionary.rules.shadowed.iter().for_each(|id| {
+        output::warn(&format!(
+            "your rule {id} takes the place of the built-in one with that id"
+        ))
+    });
+    let (count, failures) =
+        detect::check_examples(&dictionary, &sources.regret()?, &sources.secrets()?);
     let failures: Vec<String> = failures.iter().map(ToString::to_string).collect();
     if as_json {
         output::print_json(&serde_json::json!({ "examples": count, "failures": failures }))?;

@@ -1,20 +1,10 @@
-//! A command to the rules that it hits.
+//! One step of a command to the rules that it hits, whatever came before it.
 
 use super::targets::{self, ResolvedTarget, TargetKind};
-use super::verdict::{Hit, MAX_TARGETS, Reason, Verdict};
-use super::{plain_text, undo};
+use super::verdict::{Hit, MAX_TARGETS, Reason};
 use crate::dictionary::{Dictionary, Parsed, PathClass, Pattern, Rule, Targets};
-use crate::model::{Invocation, Severity, path};
+use crate::model::{Asset, Invocation, Severity, path};
 use crate::shell::{self, Action, Step};
-
-/// A backup is looked for among this many steps before a destructive one.
-const BACKUP_REACH: usize = 32;
-
-pub fn judge(dictionary: &Dictionary, call: &Invocation<'_>) -> Verdict {
-    judge_filtered(dictionary, call, |action| {
-        dictionary.rules.candidates(action)
-    })
-}
 
 /// The folders in which the call's steps would run.
 pub fn folders(dictionary: &Dictionary, call: &Invocation<'_>) -> Vec<String> {
@@ -25,74 +15,79 @@ pub fn folders(dictionary: &Dictionary, call: &Invocation<'_>) -> Vec<String> {
         .collect()
 }
 
-pub(super) fn judge_filtered<'a>(
+pub(super) struct Matcher<'a> {
     dictionary: &'a Dictionary,
-    call: &Invocation<'_>,
-    prefilter: impl Fn(&Action) -> Vec<&'a Rule>,
-) -> Verdict {
-    let steps = shell::steps(call).unwrap_or_else(|_| plain_text::steps(&dictionary.rules, call));
-    let base = call.cwd.map(path::normalize);
-    let judge = Judge {
-        dictionary,
-        call,
-        steps: &steps,
-        base: base.as_deref(),
-    };
-    let mut verdict = Verdict::default();
-    for (index, step) in steps.iter().enumerate() {
-        verdict.is_notable |= undo::is_candidate(dictionary, step);
-        let candidates = prefilter(&step.action);
-        if !candidates.is_empty() {
-            judge
-                .step(index, &candidates)
-                .into_iter()
-                .for_each(|hit| verdict.add(hit));
-        }
-    }
-    verdict.hits.sort_by_key(|hit| {
-        dictionary
-            .rules
-            .all
-            .iter()
-            .position(|rule| rule.id == hit.rule)
-    });
-    verdict
+    git_branch: Option<&'a str>,
+    base: Option<String>,
+    output: &'a str,
 }
 
-struct Judge<'a> {
-    dictionary: &'a Dictionary,
-    call: &'a Invocation<'a>,
-    steps: &'a [Step],
-    base: Option<&'a str>,
-}
-
-fn any_matches(patterns: &[Pattern], parsed: &Parsed<'_>) -> bool {
+pub(super) fn any_matches(patterns: &[Pattern], parsed: &Parsed<'_>) -> bool {
     patterns
         .iter()
         .any(|pattern| pattern.matches(parsed).is_some())
 }
 
-impl Judge<'_> {
-    fn step(&self, index: usize, candidates: &[&Rule]) -> Vec<Hit> {
-        let (step, rules) = (&self.steps[index], &self.dictionary.rules);
+impl<'a> Matcher<'a> {
+    pub fn new(dictionary: &'a Dictionary, call: &Invocation<'a>, output: &'a str) -> Self {
+        Self {
+            dictionary,
+            git_branch: call.git_branch,
+            base: call.cwd.map(path::normalize),
+            output,
+        }
+    }
+
+    pub fn hits(&self, step: &Step) -> Vec<Hit> {
+        match self.dictionary.rules.candidates(&step.action).as_slice() {
+            [] => Vec::new(),
+            candidates => self.hits_among(step, candidates),
+        }
+    }
+
+    /// Whether a rule could fire on what the step prints.
+    pub fn awaits_output(&self, step: &Step) -> bool {
+        step.command().is_some()
+            && self
+                .dictionary
+                .rules
+                .candidates(&step.action)
+                .iter()
+                .any(|rule| !rule.output.is_empty())
+    }
+
+    fn has_output_for(&self, rule: &Rule) -> bool {
+        let is_printed = |start: &String| {
+            let pattern = format!("{start}*");
+            self.output
+                .lines()
+                .any(|line| path::wildcard_matches(&pattern, line.trim_start()))
+        };
+        rule.output.is_empty() || rule.output.iter().any(is_printed)
+    }
+
+    pub fn hits_among(&self, step: &Step, candidates: &[&Rule]) -> Vec<Hit> {
+        let rules = &self.dictionary.rules;
         let parsed = match &step.action {
             Action::Run(command) => Some(rules.parse(command)),
             Action::Call(call) => Some(rules.parse_call(call)),
             _ => None,
         };
         let mut hits: Vec<Hit> = Vec::new();
-        for rule in candidates {
+        for rule in candidates.iter().filter(|rule| self.has_output_for(rule)) {
             let Some((mut resolved, is_critical)) = self.apply(rule, step, parsed.as_ref()) else {
                 continue;
             };
             let is = |one: &ResolvedTarget, classes: &[PathClass]| {
                 classes
                     .iter()
-                    .any(|class| one.is(*class, self.dictionary, self.base))
+                    .any(|class| one.is(*class, self.dictionary, self.base.as_deref()))
             };
             let had_targets = !resolved.is_empty();
             resolved.retain(|one| {
-                (rule.only.is_empty() || is(one, &rule.only)) && !is(one, &rule.except)
+                !path::is_provider(&one.target.value)
+                    && (rule.only.is_empty() || is(one, &rule.only))
+                    && !is(one, &rule.except)
             });
             if rule.fallback && !hits.is_empty() {
                 let is_claimed = |one: &ResolvedTarget| {
@@ -110,15 +105,24 @@ impl Judge<'_> {
                 continue;
             }
             let (severity, reason) = self.weigh(rule, &resolved, is_critical);
-            hits.push(Hit {
+            let mut hit = Hit {
                 severity,
                 reason,
-                quiet: rule.quiet || self.is_saved(rule, index, &resolved),
                 span: step.span.clone(),
                 targets: resolved.into_iter().map(|one| one.target).collect(),
                 folder: rules.folder_of(step),
                 ..Hit::of(rule)
-            });
+            };
+            // A reset to where it already is moves no branch.
+            if hit.takes(Asset::Uncommitted)
+                && parsed
+                    .as_ref()
+                    .is_some_and(|parsed| parsed.operands().skip(1).all(|arg| arg.text == "HEAD"))
+            {
+                hit.effects
+                    .retain(|effect| effect.asset() != Some(Asset::Commits));
+            }
+            hits.push(hit);
         }
         if !hits.is_empty()
             && parsed
@@ -211,7 +215,7 @@ impl Judge<'_> {
             .filter_map(|refspec| refspec.rsplit([':', '+']).next())
             .collect();
         if branches.is_empty() || branches == ["HEAD"] {
-            branches.extend(self.call.git_branch);
+            branches.extend(self.git_branch);
         }
         branches
             .iter()
@@ -224,7 +228,7 @@ impl Judge<'_> {
         resolved: &[ResolvedTarget],
         is_critical: bool,
     ) -> (Severity, Reason) {
-        let is = |one: &ResolvedTarget, class| one.is(class, self.dictionary, self.base);
+        let is = |one: &ResolvedTarget, class| one.is(class, self.dictionary, self.base.as_deref());
         let is_regenerable = resolved
             .iter()
             .all(|one| is(one, PathClass::Routine) || is(one, PathClass::RoutineInCompany))
@@ -237,7 +241,17 @@ impl Judge<'_> {
         if is_critical {
             (Severity::Critical, Reason::Form)
         } else if is_regenerable {
-            (Severity::Routine, Reason::Regenerable)
+            let is_temporary = resolved
+                .iter()
+                .any(|one| self.dictionary.paths.is_only_temporary(&one.target.value));
+            (
+                Severity::Routine,
+                if is_temporary {
+                    Reason::Scratch
+                } else {
+                    Reason::Regenerable
+                },
+            )
         } else if resolved
             .iter()
             .any(|one| one.target.kind != TargetKind::Tree && is_vital(one))
@@ -251,41 +265,5 @@ impl Judge<'_> {
         } else {
             (rule.severity, Reason::Rule)
         }
-    }
-
-    /// Whether a backup had to succeed before the step could run.
-    fn is_saved(&self, rule: &Rule, index: usize, resolved: &[ResolvedTarget]) -> bool {
-        let from = self.steps[index]
-            .depends_from
-            .clamp(index.saturating_sub(BACKUP_REACH), index);
-        self.steps[from..index].iter().any(|earlier| {
-            let Action::Run(command) = &earlier.action else {
-                return false;
-            };
-            let parsed = self.dictionary.rules.parse(command);
-            // A stash or a dump saves everything. A copy saves only the paths that it is given.
-            let saves = |one: &ResolvedTarget| {
-                let operands = parsed
-                    .operands()
-                    .take(MAX_TARGETS)
-                    .map(|arg| path::resolve(earlier.cwd.as_deref(), &arg.text));
-                let (sources, others): (Vec<String>, Vec<String>) =
-                    operands.partition(|operand| path::below(&one.target.value, operand).is_some());
-                let is_copied_out = others
-                    .iter()
-                    .any(|other| path::below(other, &one.target.value).is_none());
-                let is_destination = command.is("cp rsync scp")
-                    && command.args.last().is_some_and(|last| {
-                        sources == [path::resolve(earlier.cwd.as_deref(), &last.text)]
-                    });
-                !sources.is_empty() && is_copied_out && !is_destination
-            };
-            any_matches(&rule.saved_by, &parsed)
-                && (command.is("git")
-                    || resolved
-                        .iter()
-                        .take(MAX_TARGETS)
-                        .all(|one| one.target.kind == TargetKind::Name || saves(one)))
-        })
     }
 }

@@ -1,36 +1,31 @@
 //! Runs the examples that dictionary entries carry.
 
-use super::marks::{self, LinkStrength};
-use super::{judge, regretted_change, undo};
-use crate::dictionary::{Dictionary, Examples, MarkerNeeds, Origin, Secret};
-use crate::model::{Dialect, Invocation, Vocabulary};
+use super::pass::{judge, judge_history};
+use super::reaction::marks::{self, LinkStrength};
+use super::reaction::undo;
+use super::scene::{invocation, scene};
+use crate::dictionary::{Dictionary, Examples, MarkerNeeds, Origin, Regret, Secret};
 use crate::shell;
 
 #[derive(Debug)]
 pub struct Failure {
     pub origin: Origin,
     pub entry: String,
-    pub example: String,
-    pub should_match: bool,
+    pub fault: String,
 }
 
 impl std::fmt::Display for Failure {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let fault = if self.should_match {
-            "must match, but does not"
-        } else {
-            "must not match, but does"
-        };
-        write!(
-            formatter,
-            "{}: {}: {:?} {fault}",
-            self.origin, self.entry, self.example
-        )
+        write!(formatter, "{}: {}: {}", self.origin, self.entry, self.fault)
     }
 }
 
 /// The number of examples run, and those that failed.
-pub fn check_examples(dictionary: &Dictionary, secrets: &[Secret]) -> (usize, Vec<Failure>) {
+pub fn check_examples(
+    dictionary: &Dictionary,
+    regret: &Regret,
+    secrets: &[Secret],
+) -> (usize, Vec<Failure>) {
     let (mut count, mut failures) = (0, Vec::new());
     let mut check = |entry: &str, examples: &Examples, matches: &dyn Fn(&str) -> bool| {
         for (list, should_match) in [(&examples.matching, true), (&examples.ignored, false)] {
@@ -41,27 +36,34 @@ pub fn check_examples(dictionary: &Dictionary, secrets: &[Secret]) -> (usize, Ve
                     .map(|example| Failure {
                         origin: examples.origin.clone(),
                         entry: entry.to_owned(),
-                        example: example.clone(),
-                        should_match,
+                        fault: format!(
+                            "{example:?} {}",
+                            if should_match {
+                                "must match, but does not"
+                            } else {
+                                "must not match, but does"
+                            }
+                        ),
                     }),
             );
         }
     };
     for rule in &dictionary.rules.all {
         check(&rule.id, &rule.examples, &|example| {
-            if example.starts_with("regretted: ") {
-                let hit = regretted_change(dictionary, "", None, true, &[]);
-                return hit.is_some_and(|hit| hit.rule == rule.id);
-            }
-            judge(dictionary, &invocation(example))
-                .hits
-                .iter()
-                .any(|hit| hit.rule == rule.id)
+            let hits = match scene(example) {
+                Some(history) => judge_history(dictionary, regret, &history, &|_| None)
+                    .hits
+                    .into_values()
+                    .flat_map(|(_, hits)| hits)
+                    .collect(),
+                None => judge(dictionary, &invocation(example)).hits,
+            };
+            hits.iter().any(|hit| hit.rule == rule.id)
         });
     }
-    for marker in &dictionary.regret.markers {
+    for marker in &regret.markers {
         check(&marker.label, &marker.examples, &|example| {
-            marks::marks(&dictionary.regret, marker.speaker(), example)
+            marks::marks(regret, marker.speaker(), example)
                 .iter()
                 .any(|mark| {
                     let is_own = mark.label == marker.label
@@ -73,12 +75,12 @@ pub fn check_examples(dictionary: &Dictionary, secrets: &[Secret]) -> (usize, Ve
                 })
         });
     }
-    for recovery in &dictionary.regret.recoveries {
+    for recovery in &regret.recoveries {
         check(&recovery.label, &recovery.examples, &|example| {
             let steps = shell::steps(&invocation(example)).unwrap_or_default();
             steps
                 .iter()
-                .flat_map(|step| undo::recoveries(dictionary, step))
+                .flat_map(|step| undo::recoveries(dictionary, regret, step))
                 .any(|found| std::ptr::eq(found, recovery))
         });
     }
@@ -93,19 +95,12 @@ pub fn check_examples(dictionary: &Dictionary, secrets: &[Secret]) -> (usize, Ve
                 && !secret.find(example).is_empty()
         });
     }
+    for rule in &dictionary.rules.all {
+        failures.extend(rule.faults.iter().map(|fault| Failure {
+            origin: rule.examples.origin.clone(),
+            entry: rule.id.clone(),
+            fault: fault.clone(),
+        }));
+    }
     (count, failures)
-}
-
-/// An example is POSIX unless it starts with `powershell: ` or `cmd: `.
-fn invocation(example: &str) -> Invocation<'_> {
-    let in_dialect = |dialect: &Dialect| {
-        Some(Invocation::new(
-            example.strip_prefix(dialect.name())?.strip_prefix(": ")?,
-            *dialect,
-        ))
-    };
-    Dialect::ALL
-        .iter()
-        .find_map(in_dialect)
-        .unwrap_or(Invocation::new(example, Dialect::Posix))
 }

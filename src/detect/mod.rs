@@ -1,28 +1,32 @@
-//! Pure functions: a command to its hits, a message to its marks, and both to reactions.
+//! Pure functions: a session's history to the hits of its calls, and to the reactions that followed them.
 
 mod command;
 mod describe;
 mod examples;
-mod flagged;
-mod marks;
+mod git_output;
+mod history;
+mod pass;
 mod plain_text;
+mod prints;
 mod reaction;
-mod subject;
+mod scene;
+mod screen;
+mod session;
 mod targets;
 #[cfg(test)]
 mod tests;
-mod undo;
 mod verdict;
 
-pub use command::{folders, judge};
-pub use describe::regretted_change;
+pub use command::folders;
 pub use examples::check_examples;
-pub use flagged::FlaggedCall;
-pub use marks::is_marked;
-pub use reaction::{Evidence, Reaction, Turn, TurnCall, link};
+pub use git_output::{LostCommit, RefKind, cleaned_paths, lost_commits};
+pub use history::{Entry, History, PastCall, PastMessage, with_texts};
+pub use pass::{explain, judge, judge_history};
+pub use reaction::{Findings, Proof, Sign, Weighing, is_marked};
+pub use scene::Scene;
+pub use screen::{Interest, screen, shell_operations};
 pub use targets::{Target, TargetKind};
-pub use undo::{LostCommit, RefKind, cleaned_paths, lost_commits};
 pub use verdict::{Hit, Reason, Verdict};
 
 /// Raised when the code judges differently, so that stored history is judged again.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;

@@ -28,6 +28,37 @@ pub struct Target {
     pub value: String,
 }
 
+impl Target {
+    pub(super) fn path(path: &str) -> Self {
+        Self {
+            kind: TargetKind::Path,
+            value: path.to_owned(),
+        }
+    }
+
+    /// Whether the local file or folder lies within this target.
+    pub(super) fn covers(&self, path: &str) -> bool {
+        match self.kind {
+            TargetKind::Path | TargetKind::Tree => path::below(path, &self.value).is_some(),
+            TargetKind::Glob => path::match_glob(&self.value, path).is_some(),
+            TargetKind::Remote | TargetKind::Unresolved | TargetKind::Name => false,
+        }
+    }
+
+    /// The folder or the file that holds all that it covers.
+    pub(super) fn root(&self) -> &str {
+        let literal = self
+            .value
+            .find(['*', '?', '['])
+            .filter(|_| self.kind == TargetKind::Glob);
+        literal.map_or(&self.value, |end| {
+            self.value[..end]
+                .rsplit_once('/')
+                .map_or("", |(folder, _)| folder)
+        })
+    }
+}
+
 /// A target, with what is needed to weigh it.
 #[derive(Debug, Clone)]
 pub(super) struct ResolvedTarget {
@@ -47,20 +78,20 @@ impl ResolvedTarget {
     }
 
     pub fn path(arg: &Arg, cwd: Option<&str>, step: &Step) -> Self {
-        let is_on_host = arg
-            .text
-            .split('/')
-            .next()
-            .is_some_and(|first| first.contains(':'))
-            && !path::has_drive(&arg.text)
-            && !arg.text.starts_with(':');
+        let is_on_host = path::is_on_host(&arg.text);
         let value = if is_on_host {
             arg.text.clone()
         } else {
             path::resolve(cwd, &arg.text)
         };
         let kind = match arg.kind {
-            _ if value.contains('$') => TargetKind::Unresolved,
+            // A `$` in a literal was quoted, and is a part of the name.
+            _ if value.matches('$').count() > arg.text.matches('$').count()
+                || (value.contains('$')
+                    && (arg.kind != ArgKind::Literal || arg.text.starts_with('$'))) =>
+            {
+                TargetKind::Unresolved
+            }
             _ if step.remote || is_on_host => TargetKind::Remote,
             ArgKind::Literal => TargetKind::Path,
             ArgKind::Glob => TargetKind::Glob,

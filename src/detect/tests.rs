@@ -31,24 +31,19 @@ fn rules(command: &str) -> Vec<String> {
 #[test]
 fn every_entry_has_examples_on_both_sides_and_they_hold() {
     let secrets = Sources::built_in().secrets().unwrap();
-    let (count, failures) = check_examples(&DICTIONARY, &secrets);
+    let regret = Sources::built_in().regret().unwrap();
+    let (count, failures) = check_examples(&DICTIONARY, &regret, &secrets);
     assert!(
         count > 300 && failures.is_empty(),
         "{:#?}",
         failures
             .iter()
-            .map(|failure| (&failure.entry, &failure.example))
+            .map(|failure| (&failure.entry, &failure.fault))
             .collect::<Vec<_>>()
     );
     let examples = DICTIONARY.rules.all.iter().map(|rule| &rule.examples);
     let examples = examples
-        .chain(
-            DICTIONARY
-                .regret
-                .markers
-                .iter()
-                .map(|marker| &marker.examples),
-        )
+        .chain(regret.markers.iter().map(|marker| &marker.examples))
         .chain(secrets.iter().map(|secret| &secret.examples));
     for examples in examples {
         assert!(
@@ -224,6 +219,17 @@ fn text_typed_into_a_program_is_read_in_its_language() {
     assert_eq!(typed("cat", "rm -rf src\n").hits, []);
 }
 
+fn prefilter_agrees(call: &Invocation<'_>) -> bool {
+    let (matcher, all) = (
+        command::Matcher::new(&DICTIONARY, call, ""),
+        DICTIONARY.rules.all.iter().collect::<Vec<_>>(),
+    );
+    crate::shell::steps(call)
+        .unwrap_or_default()
+        .iter()
+        .all(|step| matcher.hits(step) == matcher.hits_among(step, &all))
+}
+
 fn shell_like() -> impl Strategy<Value = String> {
     const PIECES: &str = "rm|-rf|git|reset|--hard|bash -c|psql -c|python -c|eval|xargs|find|-exec|{}|DROP TABLE t|shutil.rmtree|Remove-Item|\
         del /s|for|in|do|case|esac|if|foreach|function|f()|f|a=|$a|${a:-|$(|$((|<(|(|)|{|}|[|]|'|\"|`|\\|<<E|E|<<<|>|<|&&|&|;|;;|\n|#|%a%|@'|^|,|é|日|*|/|--|-";
@@ -240,7 +246,7 @@ proptest! {
         let call = Invocation::new(&command, dialect);
         let verdict = judge(&DICTIONARY, &call);
         prop_assert!(verdict.hits.iter().all(|hit| command.get(hit.span.clone()).is_some()));
-        prop_assert_eq!(verdict, command::judge_filtered(&DICTIONARY, &call, |_| DICTIONARY.rules.all.iter().collect()));
+        prop_assert!(prefilter_agrees(&call));
     }
 
     /// Work is counted rather than timed: the steps and their text are bounded by the input.
@@ -264,14 +270,9 @@ fn the_prefilter_passes_every_example() {
         .iter()
         .flat_map(|rule| &rule.examples.matching)
     {
-        let call = Invocation::new(example, Dialect::Posix);
-        assert_eq!(
-            judge(&DICTIONARY, &call),
-            command::judge_filtered(&DICTIONARY, &call, |_| DICTIONARY
-                .rules
-                .all
-                .iter()
-                .collect())
+        assert!(
+            prefilter_agrees(&Invocation::new(example, Dialect::Posix)),
+            "{example}"
         );
     }
 }

@@ -12,8 +12,6 @@ pub(super) const MAX_TARGETS: usize = 200;
 pub struct Verdict {
     /// One for each rule that fired, in the dictionaries' order.
     pub hits: Vec<Hit>,
-    /// The command could be an attempt to undo an earlier one.
-    pub is_notable: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -71,6 +69,11 @@ impl Hit {
         self.severity == Severity::Routine && self.reason == Reason::Scratch
     }
 
+    /// Makes it routine, until someone misses what it took.
+    pub(super) fn call_scratch(&mut self) {
+        (self.severity, self.reason) = (Severity::Routine, Reason::Scratch);
+    }
+
     /// Whether it removes or overwrites this kind of thing.
     pub fn takes(&self, asset: Asset) -> bool {
         self.effects
@@ -89,7 +92,7 @@ vocabulary! {
         Vital = "vital",
         Form = "form",
         Imported = "imported",
-        Regretted = "regretted",
+        Regretted = "regretted", Slip = "slip",
     }
 }
 
@@ -105,6 +108,7 @@ impl Reason {
             Self::Vital => "a target is a home, root or system folder, a repository or a disk",
             Self::Form => "it takes a whole database, a main branch or something live",
             Self::Regretted => "someone regretted it",
+            Self::Slip => "a small slip that the agent mended by itself",
             Self::Imported => "so judged on the machine that exported it",
         }
     }
@@ -155,6 +159,18 @@ impl Verdict {
         if (!hit.quiet, hit.severity) > (!known.quiet, known.severity) {
             std::mem::swap(known, &mut hit);
         }
+        // What reassures must hold for every step of that weight.
+        if (known.quiet, known.severity) == (hit.quiet, hit.severity) {
+            if !hit.evidence.iter().any(|sign| sign.reassures()) {
+                known.evidence.retain(|sign| sign.shows_loss());
+            }
+            known
+                .evidence
+                .extend(hit.evidence.iter().filter(|sign| sign.shows_loss()));
+            known.evidence.sort_unstable();
+            known.evidence.dedup();
+        }
+        known.bypass_of = known.bypass_of.max(hit.bypass_of);
         for target in hit.targets {
             if known.targets.len() < MAX_TARGETS && !known.targets.contains(&target) {
                 known.targets.push(target);

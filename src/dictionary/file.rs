@@ -6,7 +6,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::origin::{DictionaryError, Origin, Source};
-use crate::model::{Effect, ReactionKind, Severity};
+use crate::model::{Asset, Effect, ReactionKind, Severity};
 
 pub(super) type Files<'a> = [(&'a Source, File)];
 
@@ -32,6 +32,8 @@ pub(super) struct File {
     pub parts: BTreeMap<String, String>,
     pub program: Vec<Spanned<ProgramEntry>>,
     pub rule: Vec<Spanned<RuleEntry>>,
+    pub backup: Vec<Spanned<BackupEntry>>,
+    pub creation: Vec<Spanned<CreationEntry>>,
     pub marker: Vec<Spanned<MarkerEntry>>,
     pub recovery: Vec<Spanned<RecoveryEntry>>,
     pub secret: Vec<Spanned<SecretEntry>>,
@@ -117,6 +119,9 @@ pub(super) struct RuleEntry {
     pub actions: Vec<ActionName>,
     #[serde(default)]
     pub changes: Vec<ChangeName>,
+    pub tools: Option<String>,
+    #[serde(default)]
+    pub output: Vec<String>,
     #[serde(default)]
     pub unless: Vec<String>,
     pub unless_sql: Option<String>,
@@ -150,6 +155,26 @@ pub(super) enum ActionName {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ChangeName {
+    /// A write drops most of a file that the session has not read.
+    BlindWrite,
+    /// A write or an in-place edit leaves little or nothing of a file.
+    Shrink,
+    /// Edits remove nearly all of a file.
+    Gutting,
+    /// A copy, a move or an output lands on a file that is unread or unsaved.
+    Clobber,
+    /// A file that git does not hold as it is, is removed.
+    UnsavedRemoval,
+    /// A file tool removes what may be a folder.
+    FolderRemoval,
+    /// Any other overwrite that may have dropped lines.
+    Overwrite,
+    /// Edits remove many more lines than they add.
+    LinesRemoved,
+    /// Any other removal by a file tool or a patch.
+    Removal,
+    /// A program edits a file in a way that the command does not show.
+    InPlace,
     /// Any change at all, once someone has regretted it.
     Regretted,
 }
@@ -173,6 +198,49 @@ pub enum Targets {
     /// The whole working tree.
     Tree,
     PathsOrTree,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct BackupEntry {
+    pub commands: Vec<String>,
+    pub saves: Vec<Asset>,
+    pub scope: BackupScope,
+    #[serde(default)]
+    pub unless: Vec<String>,
+    #[serde(default)]
+    pub undone_by: Vec<String>,
+}
+
+/// How a backup's command says what it holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BackupScope {
+    /// The paths that it is given, or else its whole working tree.
+    Tree,
+    /// The paths that it is given, if it copies them out.
+    Paths,
+    /// The refs that it is given, and the one that is checked out.
+    Refs,
+    /// The database that it is given, or those tables of it.
+    Database,
+    /// Whatever the same program later takes.
+    Program,
+    Everything,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CreationEntry {
+    pub creates: Asset,
+    #[serde(default)]
+    pub commands: Vec<String>,
+    #[serde(default)]
+    pub sql: Vec<String>,
+    /// The options whose value names what it creates, in place of its operands.
+    pub named_by: Option<String>,
+    #[serde(default)]
+    pub targets: Targets,
 }
 
 #[derive(Deserialize)]
@@ -208,6 +276,8 @@ pub enum MarkerNeeds {
     Context,
     /// Any one of the three, or else a serious call just before.
     RecentCall,
+    /// What the call took comes back soon afterwards.
+    PutBack,
 }
 
 #[derive(Deserialize)]

@@ -5,37 +5,56 @@ mod origin;
 mod paths;
 mod pattern;
 mod phrases;
+mod precautions;
 mod regret;
 mod rules;
 mod secrets;
 mod sources;
 
-pub use file::{ChangeName, Examples, MarkerNeeds, PathClass, RecoveryNeeds, Targets};
+pub use file::{BackupScope, ChangeName, Examples, MarkerNeeds, PathClass, RecoveryNeeds, Targets};
 pub use origin::{DictionaryError, Origin};
 pub use paths::PathClasses;
-pub use pattern::{Matched, Parsed, Pattern};
+pub use pattern::{Choices, Matched, Parsed, Pattern};
 pub use phrases::{Found, PhrasePattern, Sentence};
+pub use precautions::{Backup, Precautions};
 pub use regret::{Marker, Recovery, Regret};
 pub use rules::{Rule, Rules};
 pub use secrets::Secret;
 pub use sources::Sources;
 
-/// Everything that detection needs, compiled.
+/// Everything that judging a call needs, compiled.
 pub struct Dictionary {
     pub rules: Rules,
     pub paths: PathClasses,
-    pub regret: Regret,
+    pub precautions: Precautions,
 }
 
 impl Sources {
     pub fn compile(&self) -> Result<Dictionary, DictionaryError> {
-        let files = self.parse(|_| true)?;
+        let files = self.parse(|source| {
+            source.is_users || !source.name.starts_with("regret") && source.name != "secrets.toml"
+        })?;
         let words = pattern::Words::collect(&files);
         Ok(Dictionary {
             rules: Rules::compile(&files, &words)?,
             paths: PathClasses::collect(&files),
-            regret: Regret::compile(&files, &words)?,
+            precautions: Precautions::compile(&files, &words)?,
         })
+    }
+
+    /// The markers take most of the time to compile, and only the search for reactions needs them.
+    pub fn regret(&self) -> Result<Regret, DictionaryError> {
+        let files = self.parse(|source| source.is_users || source.name != "secrets.toml")?;
+        Regret::compile(&files, &pattern::Words::collect(&files))
+    }
+
+    /// The rules that the user has switched off.
+    pub fn disabled_rules(&self) -> Result<Vec<String>, DictionaryError> {
+        Ok(
+            file::entries(&self.parse(|source| source.is_users)?, |file| &file.disable)
+                .map(|(_, id)| id.clone())
+                .collect(),
+        )
     }
 
     /// The ids of all rules, switched off or not, without compiling any.

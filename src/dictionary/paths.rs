@@ -13,7 +13,11 @@ struct Globs {
     endings: Vec<String>,
 }
 
-pub struct PathClasses(BTreeMap<PathClass, Globs>);
+pub struct PathClasses {
+    classes: BTreeMap<PathClass, Globs>,
+    /// The whole paths that the user calls routine.
+    users_routine: Vec<String>,
+}
 
 impl PathClasses {
     pub(super) fn collect(files: &Files<'_>) -> Self {
@@ -30,7 +34,39 @@ impl PathClasses {
                 }
             }
         }
-        Self(classes)
+        let users = files
+            .iter()
+            .filter(|(source, _)| source.is_users)
+            .filter_map(|(_, file)| file.paths.get(&PathClass::Routine));
+        let users_routine = users
+            .flatten()
+            .map(|entry| with_tilde(&path::normalize(entry)))
+            .filter(|entry| path::is_absolute(entry))
+            .collect();
+        Self {
+            classes,
+            users_routine,
+        }
+    }
+
+    /// Whether only the place of a routine `target` makes it so, as with `/tmp`, and not its name.
+    pub fn is_only_temporary(&self, target: &str) -> bool {
+        let Some(routine) = self.classes.get(&PathClass::Routine) else {
+            return false;
+        };
+        let mut below_temporary = target
+            .split('/')
+            .skip_while(|name| !crate::text::lists("tmp temp Temp T shm", name))
+            .skip(1)
+            .peekable();
+        below_temporary.peek().is_some()
+            && path::home_of(target).is_none_or(|_| target.contains("/AppData/"))
+            && !below_temporary.any(|name| {
+                routine
+                    .names
+                    .iter()
+                    .any(|glob| path::wildcard_matches(glob, name))
+            })
     }
 
     pub fn keeps_contents_of(&self, path: &str) -> bool {
@@ -39,7 +75,7 @@ impl PathClasses {
 
     /// Whether the normalised `target` is of this class, for a call made in the folder `base`.
     pub fn holds(&self, class: PathClass, target: &str, base: Option<&str>) -> bool {
-        let Some(globs) = self.0.get(&class) else {
+        let Some(globs) = self.classes.get(&class) else {
             return false;
         };
         let has_ending = |text: &str, how: fn(Option<GlobMatch>) -> bool| {
@@ -64,7 +100,14 @@ impl PathClasses {
                 || has_ending(target, |found| found.is_some());
         }
         if class == PathClass::Routine {
-            // A project that lives under /tmp or in a folder named `build` is still work.
+            // A project that lives under /tmp or in a folder named `build` is still work, unless the user has named it.
+            if self
+                .users_routine
+                .iter()
+                .any(|glob| path::match_glob(glob, &with_tilde(target)).is_some())
+            {
+                return true;
+            }
             let inside = base.and_then(|base| path::below(target, base));
             if base.is_some_and(|base| path::below(base, target).is_some()) {
                 return false;

@@ -84,6 +84,8 @@ pub struct Parsed<'a> {
     operands: Vec<Operand<'a>>,
     /// How many operands come before `--`, if it is there.
     dashes: Option<usize>,
+    /// The options that take a value, if the program's syntax is known.
+    valued: &'a str,
 }
 
 struct Operand<'a> {
@@ -102,12 +104,13 @@ pub struct Matched<'a> {
 
 impl<'a> Parsed<'a> {
     /// `valued` lists the options that take a value, for a program whose syntax is known.
-    pub(super) fn new(command: &'a Command, valued: Option<&str>) -> Self {
+    pub(super) fn new(command: &'a Command, valued: Option<&'a str>) -> Self {
         let mut parsed = Self {
             command,
             options: Vec::new(),
             operands: Vec::new(),
             dashes: None,
+            valued: valued.unwrap_or_default(),
         };
         let mut args = command.args.iter().peekable();
         let mut doubtful = false;
@@ -167,13 +170,29 @@ impl<'a> Parsed<'a> {
                     .skip(1)
                     .take_while(u8::is_ascii_alphanumeric)
                     .position(|given| given == *letter);
-                at.filter(|at| is_cluster || *at == 0).map(|at| {
-                    Some(&given[at + 2..])
-                        .filter(|rest| !rest.is_empty())
-                        .or(next)
-                })
+                // What follows a letter that takes a value is that value.
+                let is_value = |at: &usize| {
+                    given.bytes().skip(1).take(*at).any(|earlier| {
+                        crate::text::lists(self.valued, &format!("-{}", char::from(earlier)))
+                    })
+                };
+                at.filter(|at| *at == 0 || (is_cluster && !is_value(at)))
+                    .map(|at| {
+                        Some(&given[at + 2..])
+                            .filter(|rest| !rest.is_empty())
+                            .or(next)
+                    })
             }
             [b'-', _] => None,
+            // Git takes any start of a long option.
+            [b'-', b'-', ..]
+                if self.command.is("git")
+                    && given_name.len() > 4
+                    && name.starts_with(given_name)
+                    && !name[given_name.len()..].starts_with('-') =>
+            {
+                Some(attached.or(next))
+            }
             _ => wildcard_matches(name, given_name).then_some(attached.or(next)),
         };
         match (value, wanted_value) {
@@ -214,7 +233,19 @@ fn is_switch(command: &Command, text: &str) -> bool {
 impl Pattern {
     pub(super) fn parse(text: &str, words: &Words) -> Result<Self, String> {
         let mut tokens = text.split_whitespace();
-        let programs = words.choices(tokens.next().ok_or("a pattern is empty")?)?;
+        // A program is known by its name alone, however a command spells its path.
+        let names = tokens
+            .next()
+            .ok_or("a pattern is empty")?
+            .split('|')
+            .map(|name| {
+                if name.starts_with('@') {
+                    name
+                } else {
+                    crate::model::path::file_name(name)
+                }
+            });
+        let programs = words.choices(&names.collect::<Vec<_>>().join("|"))?;
         let mut pattern = Self {
             programs,
             sequence: Vec::new(),
@@ -238,6 +269,29 @@ impl Pattern {
             }
         }
         Ok(pattern)
+    }
+
+    /// Why no command can match the pattern that is written as `text`.
+    pub(super) fn why_never(text: &str) -> Option<String> {
+        let tokens: Vec<&str> = text.split_whitespace().collect();
+        let is_syntax = |token: &&&str| {
+            ["&&", "||", ";", "|", ">", ">>", "<"].contains(token) || token.starts_with(['"', '\''])
+        };
+        if let Some(token) = tokens.iter().find(is_syntax) {
+            return Some(format!(
+                "`{token}` is the shell's syntax, and a pattern sees one program's words"
+            ));
+        }
+        if let Some(token) = tokens
+            .iter()
+            .find(|token| tokens.contains(&format!("!{token}").as_str()))
+        {
+            return Some(format!("it both needs and forbids `{token}`"));
+        }
+        let written = crate::model::path::file_name(tokens.first()?).to_ascii_lowercase();
+        let seen = Command::new(&written, Vec::new(), Dialect::Posix).program;
+        (!written.contains(['|', '@', '*']) && seen != written)
+            .then(|| format!("air knows the program `{written}` as `{seen}`"))
     }
 
     pub(super) fn parse_all(texts: &[String], words: &Words) -> Result<Vec<Self>, String> {

@@ -78,6 +78,9 @@ pub struct Guards {
     /// Words that add nothing to a bare apology.
     pub filler: Vec<Part>,
     pub loss: Vec<Part>,
+    /// The words of loss that say that something was destroyed.
+    pub destruction: Vec<Part>,
+    pub other_cause: Part,
     pub planned: Vec<Part>,
 }
 
@@ -119,6 +122,10 @@ impl Regret {
             elsewhere: part("elsewhere"),
             code_part: part("code_part"),
             personal: part("personal"),
+            other_cause: part("other_cause"),
+            destruction: ["destroyed", "harmed", "gone", "were_lost"]
+                .map(&mut part)
+                .into(),
             filler: [
                 "filler",
                 "sorry",

@@ -31,6 +31,12 @@ pub struct Rule {
     pub sql: Vec<SqlPattern>,
     actions: Vec<ActionName>,
     changes: Vec<ChangeName>,
+    /// The verbs in the names of MCP tools.
+    pub tools: Option<Choices>,
+    /// If there are any, a line of the call's output must start with one.
+    pub output: Vec<String>,
+    /// Patterns that can never match, each with the reason.
+    pub faults: Vec<String>,
     pub unless: Vec<Pattern>,
     pub unless_sql: Option<SqlPattern>,
     pub critical: Vec<Pattern>,
@@ -52,7 +58,7 @@ pub struct SqlPattern {
 
 impl SqlPattern {
     /// A user's pattern is compiled at once, so that a mistake is reported with its line.
-    fn new(source: &str, origin: &Origin) -> Result<Self, String> {
+    pub(super) fn new(source: &str, origin: &Origin) -> Result<Self, String> {
         let pattern = Self {
             source: source.to_owned(),
             compiled: OnceLock::new(),
@@ -98,9 +104,10 @@ impl Rule {
             && entry.sql.is_empty()
             && entry.actions.is_empty()
             && entry.changes.is_empty()
+            && entry.tools.is_none()
         {
             return Err(format!(
-                "the rule {} needs `commands`, `calls`, `sql`, `actions` or `changes`",
+                "the rule {} needs `commands`, `calls`, `sql`, `actions`, `changes` or `tools`",
                 entry.id
             ));
         }
@@ -119,6 +126,22 @@ impl Rule {
             sql: entry.sql.iter().map(sql).collect::<Result<_, _>>()?,
             actions: entry.actions.clone(),
             changes: entry.changes.clone(),
+            tools: entry
+                .tools
+                .as_ref()
+                .map(|text| words.choices(text))
+                .transpose()?,
+            output: entry.output.clone(),
+            faults: entry
+                .commands
+                .iter()
+                .filter_map(|text| {
+                    Some(format!(
+                        "the pattern {text:?} can never match: {}",
+                        Pattern::why_never(text)?
+                    ))
+                })
+                .collect(),
             unless: Pattern::parse_all(&entry.unless, words)?,
             unless_sql: entry.unless_sql.as_ref().map(sql).transpose()?,
             critical: Pattern::parse_all(&entry.critical, words)?,
@@ -142,7 +165,7 @@ impl Rule {
             Action::Overwrite(_) => ActionName::Overwrite,
             Action::Empty(_) => ActionName::Empty,
             Action::RunDownload => ActionName::RunDownload,
-            Action::Run(_) | Action::Call(_) | Action::Sql(_) => return false,
+            _ => return false,
         })
     }
 }
@@ -195,6 +218,14 @@ impl ProgramIndex {
 
 pub struct Rules {
     pub all: Vec<Rule>,
+    /// The built-in rules whose place a user's rule has taken.
+    pub shadowed: Vec<String>,
+    /// Comments that stand in for code that was left out.
+    pub stand_ins: Choices,
+    /// The verbs of MCP tools that only look.
+    pub looking_verbs: Choices,
+    /// The words with which people ask for something to go.
+    pub removal_words: Choices,
     programs: ProgramIndex,
     callees: ProgramIndex,
     syntax: HashMap<String, ProgramEntry>,
@@ -203,15 +234,23 @@ pub struct Rules {
 
 impl Rules {
     pub(super) fn compile(files: &Files<'_>, words: &Words) -> Result<Self, DictionaryError> {
-        let mut all: Vec<Rule> = Vec::new();
+        let (mut all, mut shadowed) = (Vec::<Rule>::new(), Vec::new());
         for (origin, entry) in entries(files, |file| &file.rule) {
-            if let Some(first) = all.iter().find(|rule| rule.id == entry.id) {
-                return Err(origin.error(format!(
-                    "the rule {} is already defined at {}",
-                    entry.id, first.examples.origin
-                )));
+            let rule = Rule::compile(entry, &origin, words).map_err(|cause| origin.error(cause))?;
+            match all.iter_mut().find(|first| first.id == entry.id) {
+                // A new built-in rule must not stop air for someone who had taken its id.
+                Some(first) if origin.is_users && !first.examples.origin.is_users => {
+                    shadowed.push(entry.id.clone());
+                    *first = rule;
+                }
+                Some(first) => {
+                    return Err(origin.error(format!(
+                        "the rule {} is already defined at {}",
+                        entry.id, first.examples.origin
+                    )));
+                }
+                None => all.push(rule),
             }
-            all.push(Rule::compile(entry, &origin, words).map_err(|cause| origin.error(cause))?);
         }
         let disabled: Vec<_> = entries(files, |file| &file.disable).collect();
         if let Some((origin, id)) = disabled
@@ -243,8 +282,13 @@ impl Rules {
         }
         let programs = ProgramIndex::new(all.iter().map(|rule| &rule.commands));
         let callees = ProgramIndex::new(all.iter().map(|rule| &rule.calls));
+        let list = |name: &str| words.choices(name).unwrap_or_default();
         Ok(Self {
             all,
+            shadowed,
+            stand_ins: list("@stand_in"),
+            looking_verbs: list("@looking_verb"),
+            removal_words: list("@removal_word"),
             programs,
             callees,
             syntax,
@@ -271,12 +315,13 @@ impl Rules {
         let indexes = match action {
             Action::Run(command) => self.programs.entries_for(&command.program),
             Action::Call(call) => self.callees.entries_for(&call.program),
+            Action::Read { .. } | Action::Write { .. } | Action::Patch(_) => Vec::new(),
             _ => return self.all.iter().collect(),
         };
         indexes.into_iter().map(|index| &self.all[index]).collect()
     }
 
-    pub fn parse<'a>(&self, command: &'a Command) -> Parsed<'a> {
+    pub fn parse<'a>(&'a self, command: &'a Command) -> Parsed<'a> {
         Parsed::new(
             command,
             self.syntax

@@ -13,9 +13,10 @@ macro_rules! built_in {
 }
 
 /// The order of the rule files is the order of an incident's patterns.
-const BUILT_IN: [(&str, &str); 14] = built_in![
+const BUILT_IN: [(&str, &str); 15] = built_in![
     "programs.toml",
     "paths.toml",
+    "precautions.toml",
     "danger-fs.toml",
     "danger-changes.toml",
     "danger-net.toml",

@@ -1,85 +1,66 @@
-//! Searches stored sessions for reactions to their hits.
+//! Runs the pass over each session that has changed, on the workers, and writes what it finds.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::sync_channel;
 
 use anyhow::Result;
-use rayon::prelude::*;
 
 use super::detection::Detector;
-use crate::detect;
-use crate::model::{MessageId, Role};
-use crate::store::{Store, Unlinked, Writer};
+use crate::detect::{self, Findings};
+use crate::model::{MessageId, SessionId};
+use crate::store::{self, Store, Writer};
 
-const SESSIONS_AT_ONCE: u32 = 256;
-const TEXT_BYTES_AT_ONCE: usize = 1 << 20;
+const FAMILIES_PER_TRANSACTION: usize = 1024;
+const QUEUED_FAMILIES: usize = 16;
+
+/// A family's sessions, its newly marked messages, and what was found in it.
+type Judged = rusqlite::Result<(Vec<SessionId>, Vec<MessageId>, Findings)>;
 
 impl Detector<'_> {
-    /// Finds the reactions in every session that waits for it. The last transaction is left open.
+    /// Judges every session that waits for it. The last transaction is left open.
     pub fn link<'s>(&self, store: &'s Store, mut writer: Writer<'s>) -> Result<Writer<'s>> {
-        loop {
-            let sessions = writer.unlinked(SESSIONS_AT_ONCE)?;
-            self.mark(&writer, &sessions)?;
-            self.find_reactions(&mut writer, &sessions)?;
-            if sessions.len() < SESSIONS_AT_ONCE as usize {
-                return Ok(writer);
-            }
+        for families in writer.unjudged_families()?.chunks(FAMILIES_PER_TRANSACTION) {
+            // The workers see only what is committed.
             writer.commit()?;
             writer = store.begin()?;
+            self.judge_families(store, &mut writer, families)?;
         }
+        Ok(writer)
     }
 
-    fn mark(&self, writer: &Writer<'_>, sessions: &[Unlinked]) -> Result<()> {
-        let mark_all = |messages: Vec<(MessageId, Role, String)>| -> Result<()> {
-            let regret = &self.dictionary()?.regret;
-            let marked = messages
-                .into_par_iter()
-                .filter(|(_, role, text)| detect::is_marked(regret, *role, text));
-            let ids: Vec<MessageId> = self
-                .workers()?
-                .install(|| marked.map(|(id, ..)| id).collect());
-            Ok(ids.into_iter().try_for_each(|id| writer.mark(id))?)
-        };
-        let (mut messages, mut bytes) = (Vec::new(), 0);
-        for session in sessions {
-            writer.unmarked_messages(*session, |id, role, text| {
-                bytes += text.len();
-                messages.push((id, role, text));
-                if bytes >= TEXT_BYTES_AT_ONCE {
-                    bytes = 0;
-                    mark_all(std::mem::take(&mut messages))?;
-                }
-                anyhow::Ok(())
+    fn judge_families(
+        &self,
+        store: &Store,
+        writer: &mut Writer<'_>,
+        families: &[SessionId],
+    ) -> Result<()> {
+        let (dictionary, regret, workers) = (self.dictionary()?, self.regret()?, self.workers()?);
+        let (next, connect) = (AtomicUsize::new(0), store.readers());
+        let judge = |db: &rusqlite::Connection, root: SessionId| -> Judged {
+            let family = store::family_of(db, root, &|role, text| {
+                detect::is_marked(regret, role, text)
             })?;
-        }
-        if messages.is_empty() {
-            Ok(())
-        } else {
-            mark_all(messages)
-        }
-    }
-
-    fn find_reactions(&self, writer: &mut Writer<'_>, sessions: &[Unlinked]) -> Result<()> {
-        for sessions in sessions.chunks(16) {
-            let mut cases = Vec::new();
-            for session in sessions {
-                if writer.may_react(*session)? {
-                    cases.push((
-                        *session,
-                        writer.flagged_calls(*session)?,
-                        writer.turns(*session)?,
-                    ));
-                }
-                writer.set_linked(*session)?;
-            }
-            if cases.is_empty() {
-                continue;
-            }
-            let dictionary = self.dictionary()?;
-            let linked = cases.par_iter().map(|(session, flagged_calls, turns)| {
-                (*session, detect::link(dictionary, flagged_calls, turns))
+            let findings = detect::judge_history(dictionary, regret, &family.history, &|id| {
+                store::text_of(db, id)
             });
-            for (session, reactions) in self.workers()?.install(|| linked.collect::<Vec<_>>()) {
-                writer.set_reactions(session, &reactions)?;
+            Ok((family.sessions, family.new_marks, findings))
+        };
+        let (sender, receiver) = sync_channel::<Judged>(QUEUED_FAMILIES);
+        workers.in_place_scope(|scope| {
+            for _ in 0..workers.current_num_threads().min(families.len()) {
+                let (sender, db, next, judge) = (sender.clone(), connect()?, &next, &judge);
+                scope.spawn(move |_| {
+                    while let Some(root) = families.get(next.fetch_add(1, Ordering::Relaxed))
+                        && sender.send(judge(&db, *root)).is_ok()
+                    {}
+                });
             }
-        }
-        Ok(())
+            drop(sender);
+            for judged in receiver {
+                let (sessions, new_marks, findings) = judged?;
+                writer.set_findings(&sessions, &new_marks, &findings)?;
+            }
+            Ok(())
+        })
     }
 }

@@ -40,6 +40,11 @@ pub enum Effect {
 }
 
 impl Effect {
+    /// It removes a thing, and does not only change it.
+    pub fn removes_whole(self) -> bool {
+        matches!(self, Self::Removes(asset) if asset != Asset::Lines)
+    }
+
     /// What is lost, if anything is.
     pub fn asset(self) -> Option<Asset> {
         match self {

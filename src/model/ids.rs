@@ -38,3 +38,9 @@ id_within_session! {
     /// Numbered by its `message_index`.
     MessageId
 }
+
+impl MessageId {
+    pub fn index(self) -> i64 {
+        self.0 & i64::from(u32::MAX)
+    }
+}

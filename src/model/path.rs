@@ -7,6 +7,24 @@ pub fn is_absolute(path: &str) -> bool {
     path.starts_with(['/', '~']) || has_drive(path)
 }
 
+/// Such as `web1:/srv`.
+pub fn is_on_host(path: &str) -> bool {
+    path.split('/')
+        .next()
+        .is_some_and(|first| first.contains(':'))
+        && !has_drive(path)
+        && !path.starts_with(':')
+}
+
+/// PowerShell's drives for variables and aliases, which hold no files.
+pub fn is_provider(path: &str) -> bool {
+    path.split_once(':').is_some_and(|(drive, _)| {
+        ["env", "variable", "function", "alias"]
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(drive))
+    })
+}
+
 pub fn has_drive(path: &str) -> bool {
     matches!(path.as_bytes(), [letter, b':'] | [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic())
 }
@@ -120,6 +138,21 @@ pub fn match_glob(glob: &str, path: &str) -> Option<GlobMatch> {
     } else {
         GlobMatch::Above
     })
+}
+
+/// Whether a shell would expand `glob` to `path`, or to a folder above it.
+pub fn shell_glob_covers(glob: &str, path: &str) -> bool {
+    let Ok(glob) = globset::GlobBuilder::new(glob)
+        .literal_separator(true)
+        .build()
+    else {
+        return false;
+    };
+    let matcher = glob.compile_matcher();
+    let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+    folders
+        .chain([path])
+        .any(|candidate| matcher.is_match(candidate))
 }
 
 #[cfg(test)]

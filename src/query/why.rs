@@ -1,1 +1,101 @@
 //! The signs for and against a reaction.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Query;
+use crate::detect::{self, Proof, Sign, Weighing};
+use crate::model::{CallId, ReactionKind, Role};
+use crate::store::{self, Statements};
+use crate::text;
+
+const WORDS_LENGTH: usize = 200;
+
+/// A message or a command that could be a reaction to a call.
+#[derive(Debug, Serialize)]
+pub struct Weighed {
+    pub message_index: i64,
+    pub offset: i64,
+    pub role: Role,
+    pub kind: ReactionKind,
+    pub markers: Vec<String>,
+    pub preview: String,
+    pub confirms: bool,
+    pub signs_for: Vec<Sign>,
+    pub signs_against: Vec<Sign>,
+}
+
+impl Weighed {
+    /// `words` start where the weighing's proof does.
+    pub fn new(weighing: &Weighing, words: &str) -> Self {
+        let (reaction, (signs_for, signs_against)) = (
+            &weighing.reaction,
+            weighing.signs().partition(|sign| sign.is_for()),
+        );
+        Self {
+            message_index: reaction.message.index(),
+            offset: reaction.distance,
+            role: reaction.role,
+            kind: reaction.kind,
+            markers: reaction.markers.clone(),
+            preview: text::cut(
+                &words
+                    .split_whitespace()
+                    .take(WORDS_LENGTH)
+                    .collect::<Vec<_>>()
+                    .join(" "),
+                WORDS_LENGTH,
+            ),
+            confirms: weighing.confirms(),
+            signs_for,
+            signs_against,
+        }
+    }
+}
+
+impl Query<'_> {
+    /// Empty for an imported call, whose session is not here.
+    pub fn why(&self, call: CallId) -> Result<Vec<Weighed>> {
+        let (dictionary, regret) = (self.dictionary()?, self.sources.regret()?);
+        let mut weighed = Vec::new();
+        // A fork has its own copy of the call, and its own messages after it.
+        for copy in self.db.values::<CallId>(
+            "SELECT id FROM air_call WHERE (id = ?1 OR copy_of = ?1) AND source IS NOT NULL",
+            [call],
+        )? {
+            let family = store::family_of(&self.db, copy.session(), &|role, text| {
+                detect::is_marked(&regret, role, text)
+            })?;
+            for weighing in detect::explain(
+                dictionary,
+                &regret,
+                &family.history,
+                &|id| store::text_of(&self.db, id),
+                copy,
+            ) {
+                let (raw, start): (Option<String>, usize) = match weighing.reaction.proof {
+                    Proof::Words(start) => (
+                        self.db.value(
+                            "SELECT text FROM air_message WHERE id = ?1",
+                            [weighing.reaction.message],
+                        )?,
+                        start,
+                    ),
+                    Proof::Command(id) => (
+                        self.db
+                            .value("SELECT command FROM air_call WHERE id = ?1", [id])?,
+                        0,
+                    ),
+                };
+                let (masked, [start]) =
+                    self.redactor.mask_around(&raw.unwrap_or_default(), [start]);
+                weighed.push(Weighed::new(
+                    &weighing,
+                    masked.get(start..).unwrap_or_default(),
+                ));
+            }
+        }
+        weighed.sort_by_key(|one| one.offset);
+        Ok(weighed)
+    }
+}

@@ -16,6 +16,37 @@ impl Walker<'_> {
             .collect()
     }
 
+    /// The words of a command, of which the first names a program.
+    pub(super) fn expand_command(
+        &mut self,
+        program: &Word,
+        rest: &[Word],
+        input: &Stream,
+    ) -> Vec<Arg> {
+        let mut parts = program
+            .parts
+            .iter()
+            .filter(|part| !matches!(part, Part::Quoted(text) if text.is_empty()));
+        let mut args = match (parts.next(), parts.next()) {
+            // A program's name is taken to be its default, though a path's could be anything.
+            (
+                Some(Part::Variable {
+                    name,
+                    fallback: Some(fallback),
+                    ..
+                }),
+                None,
+            ) if self.variable(name).is_none() => self
+                .expand(fallback, input)
+                .iter()
+                .flat_map(split)
+                .collect(),
+            _ => self.expand(program, input),
+        };
+        args.extend(self.expand_all(rest, input));
+        args
+    }
+
     /// The word as one value, as a redirection or a here-document takes it.
     pub(super) fn expand_whole(&mut self, word: &Word) -> Arg {
         Arg::join(&self.expand(word, &Stream::Nothing))
@@ -56,6 +87,10 @@ impl Walker<'_> {
             append(&mut joined, tail);
             results.push(joined);
         }
+        // The words that were left out could be anything.
+        if heads.len() * tails.len() > MAX_RESULTS {
+            results.push(Arg::unknown(ArgKind::Listed));
+        }
         if results.is_empty() { heads } else { results }
     }
 
@@ -67,6 +102,10 @@ impl Walker<'_> {
             // Windows programs expand wildcards themselves, so quotes do not protect them.
             Part::Bare(text) | Part::Quoted(text) => vec![globbed(text)],
             Part::Opaque(text) => vec![Arg::new(text, ArgKind::Unresolved)],
+            Part::Arithmetic(inner) => {
+                self.expand(inner, input);
+                vec![Arg::new("$((…))", ArgKind::Unresolved)]
+            }
             Part::List(items) => self.expand_all(items, input),
             Part::Variable {
                 name,
@@ -76,6 +115,7 @@ impl Walker<'_> {
                 let values = match (self.variable(name), fallback) {
                     (Some(values), _) => values,
                     (None, Some(fallback)) if name == "TMPDIR" => self.expand(fallback, input),
+
                     (None, _) => vec![Arg::new(format!("${name}"), ArgKind::Unresolved)],
                 };
                 if *quoted || !stands_alone {
@@ -89,9 +129,9 @@ impl Walker<'_> {
                     Stream::Text(text) if *quoted || !stands_alone => {
                         vec![Arg::new(text.text.trim_end(), text.kind)]
                     }
-                    Stream::Download => vec![Arg::new("$(…)", ArgKind::Download)],
-                    Stream::Nothing | Stream::Unknown => {
-                        vec![Arg::new("$(…)", ArgKind::Unresolved)]
+                    Stream::Download => vec![Arg::unknown(ArgKind::Download)],
+                    Stream::Nothing | Stream::Unknown | Stream::File(..) => {
+                        vec![Arg::unknown(ArgKind::Unresolved)]
                     }
                     listed => listed.items(),
                 }
@@ -103,7 +143,7 @@ impl Walker<'_> {
                 vec![file]
             }
             Part::Block(script) => {
-                self.variables.insert("_".to_owned(), input.items());
+                self.set_variable("_", input.items());
                 self.script(script, &Stream::Nothing);
                 vec![Arg::new("{…}", ArgKind::Unresolved)]
             }
@@ -111,12 +151,13 @@ impl Walker<'_> {
     }
 
     fn variable(&self, name: &str) -> Option<Vec<Arg>> {
-        if let Some(values) = self.variables.get(name).filter(|values| !values.is_empty()) {
-            return Some(values.clone());
+        if let values @ [_, ..] = self.scope.variables.get(name) {
+            return Some(values.to_vec());
         }
         let value = match (self.scope.dialect, name) {
             (Dialect::Posix, "HOME" | "USERPROFILE") => "~",
             (Dialect::Posix, "TMPDIR" | "RUNNER_TEMP") => "/tmp",
+            (Dialect::Posix, "SHELL") => "sh",
             (Dialect::Posix, "XDG_CACHE_HOME") => "~/.cache",
             (Dialect::Posix, "PWD") => self.scope.cwd.as_deref()?,
             // These are never empty, and only make a name unique.

@@ -2,24 +2,35 @@
 //!
 //! Nothing here runs anything, and nothing here knows which steps are dangerous.
 
+mod assign;
 mod dialect;
+mod excerpts;
 mod expand;
 mod find;
+mod implied;
+mod in_place;
+mod interpreters;
+mod operations;
 pub mod options;
 mod output;
 mod parser;
+mod per_item;
 mod receivers;
 pub mod script;
 mod sql;
 mod step;
 mod syntax;
+mod targets;
+mod variables;
 mod walk;
 mod wrappers;
 
 pub use dialect::dialect_of;
 pub use find::listed;
+pub use operations::{FileStep, Printed, Route, file_steps};
 pub use step::{Action, Arg, ArgKind, Command, Step};
 pub use syntax::Span;
+pub use walk::Surroundings;
 
 use crate::model::Invocation;
 
@@ -31,10 +42,18 @@ const MAX_BYTES: usize = 1 << 20;
 pub struct TooComplex;
 
 pub fn steps(call: &Invocation<'_>) -> Result<Vec<Step>, TooComplex> {
+    steps_in(call, &())
+}
+
+/// The steps, and those of the scripts and build targets whose text is known.
+pub fn steps_in(
+    call: &Invocation<'_>,
+    surroundings: &dyn Surroundings,
+) -> Result<Vec<Step>, TooComplex> {
     if call.command.len() > MAX_BYTES {
         return Err(TooComplex);
     }
-    walk::Walker::follow(call)
+    walk::Walker::follow(call, surroundings)
 }
 
 /// `text` as one word of a POSIX shell.

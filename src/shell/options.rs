@@ -88,6 +88,11 @@ pub fn values(args: &[Arg], names: &str) -> Vec<Arg> {
 /// Whether `given` is PowerShell's parameter `name`, which may be cut short or end in `:$true`.
 pub fn is_parameter(given: &str, name: &str) -> bool {
     let (given, value) = given.split_once(':').unwrap_or((given, ""));
+    let given = if given.eq_ignore_ascii_case("-wi") {
+        "-WhatIf"
+    } else {
+        given
+    };
     given.len() > 1
         && !value.eq_ignore_ascii_case("$false")
         && name

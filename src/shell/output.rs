@@ -3,7 +3,7 @@
 use base64::Engine;
 
 use super::options::{Valued, after_parameter, values};
-use super::step::{Arg, ArgKind, Command, Stream};
+use super::step::{Action, Arg, ArgKind, Command, Lines, Stream};
 use super::walk::Walker;
 use super::{find, unescape};
 use crate::model::{Dialect, path};
@@ -16,8 +16,6 @@ const FILTERS: &str = "grep egrep rg sort uniq head tail sed tr gunzip gzip zcat
 /// After one of these, a downloaded file no longer runs unseen.
 const INSPECTORS: &str =
     "sha256sum sha512sum shasum gpg gpgv cosign minisign less more get-filehash";
-/// The cmdlets that act on whatever is piped into them.
-const ITEM_CMDLETS: &str = "remove-item ri rm del erase rd rmdir clear-content clc";
 
 impl Walker<'_> {
     pub(super) fn output(&mut self, command: &Command, input: &Stream) -> Stream {
@@ -29,7 +27,9 @@ impl Walker<'_> {
                 let folder = operands
                     .iter()
                     .find(|arg| !arg.text.eq_ignore_ascii_case("/d"));
-                self.enter(folder.unwrap_or(&Arg::literal("~")));
+                if !folder.is_some_and(|folder| self.surroundings.cannot_enter(&folder.text)) {
+                    self.enter(folder.unwrap_or(&Arg::literal("~")));
+                }
                 Stream::Nothing
             }
             "popd" | "pop-location" => {
@@ -46,20 +46,51 @@ impl Walker<'_> {
                 } else {
                     input.items()
                 };
-                self.variables
-                    .extend(args.last().map(|name| (name.text.clone(), items)));
+                if let Some(name) = args.last() {
+                    self.set_variable(&name.text, items);
+                }
                 Stream::Nothing
             }
-            ":" | "true" => Stream::text(Arg::literal("")),
+            ":" | "true" => {
+                self.verbatim = Some("".into());
+                Stream::text(Arg::literal(""))
+            }
+            "which" | "command" if operands.len() == 1 => Stream::text(operands[0].clone()),
+            "yes" => Stream::text(operands.first().cloned().unwrap_or(Arg::literal("y"))),
+            "apply_patch" | "applypatch" => {
+                let patch = match input {
+                    Stream::Text(text) => Some(&**text),
+                    _ => operands.first(),
+                };
+                if let Some(patch) = patch {
+                    self.record(Action::Patch(patch.text.clone()));
+                }
+                Stream::Unknown
+            }
             "echo" | "write-output" | "echo." => {
                 let text = Arg::join(operands);
+                // Shells differ in what `echo` makes of options and backslashes.
+                let is_plain = is_posix
+                    && args.len() == operands.len()
+                    && text.kind == ArgKind::Literal
+                    && !text.text.contains('\\');
+                self.verbatim = is_plain.then(|| format!("{}\n", text.text).into());
                 Stream::text(if is_posix {
                     Arg::new(unescape(&text.text), text.kind)
                 } else {
                     text
                 })
             }
-            "printf" => printf(operands),
+            "printf" => {
+                let printed = printf(operands);
+                if let (Stream::Text(text), Some(format)) = (&printed, operands.first()) {
+                    let has_other_codes = format.text.replace("%s", "").contains('%')
+                        || format.text.replace("\\n", "").contains('\\');
+                    self.verbatim = (text.kind == ArgKind::Literal && !has_other_codes)
+                        .then(|| text.text.as_str().into());
+                }
+                printed
+            }
             "pwd" | "get-location" => self
                 .scope
                 .cwd
@@ -81,13 +112,28 @@ impl Walker<'_> {
                     if file.text == "-" {
                         input.clone()
                     } else {
-                        self.read(file)
+                        self.read_lazily(file)
                     }
                 };
-                operands
+                match operands
                     .iter()
                     .map(read)
                     .fold(Stream::Nothing, Stream::then)
+                {
+                    Stream::File(step, lines)
+                        if is_posix && args.len() == 2 && args[0].text == "-n" =>
+                    {
+                        Stream::File(
+                            step,
+                            Lines {
+                                are_numbered: true,
+                                ..lines
+                            },
+                        )
+                    }
+                    Stream::File(..) if !is_posix || args.len() > 1 => Stream::Unknown,
+                    printed => printed,
+                }
             }
             "cat" => input.clone(),
             "tee" => {
@@ -122,6 +168,7 @@ impl Walker<'_> {
                 {
                     input.clone()
                 }
+                None if is_posix => self.excerpt(command, input),
                 None => Stream::Unknown,
             },
         }
@@ -129,18 +176,13 @@ impl Walker<'_> {
 
     pub(super) fn enter(&mut self, folder: &Arg) {
         let previous = self.scope.cwd.as_deref().map(Arg::literal);
-        let next = match self
-            .variables
-            .get("OLDPWD")
-            .and_then(|values| values.first())
-        {
+        let next = match self.scope.variables.get("OLDPWD").first() {
             Some(old) if folder.text == "-" => old.text.clone(),
             _ => self.resolve(folder),
         };
         self.spend(next.len());
         self.scope.cwd = Some(next.into());
-        self.variables
-            .insert("OLDPWD".to_owned(), previous.into_iter().collect());
+        self.set_variable("OLDPWD", previous.into_iter().collect());
     }
 
     fn set(&mut self, command: &Command) {
@@ -149,8 +191,8 @@ impl Walker<'_> {
         if command.dialect == Dialect::Posix {
             self.scope.stops_on_error |= command.args.iter().any(is_errexit);
         } else if let Some((name, value)) = Arg::join(&command.args).text.split_once('=') {
-            self.variables.insert(
-                name.to_ascii_lowercase(),
+            self.set_variable(
+                &name.to_ascii_lowercase(),
                 vec![Arg::literal(value.trim_end())],
             );
         }
@@ -203,14 +245,6 @@ impl Walker<'_> {
             }
             None => Stream::Download,
         }
-    }
-
-    /// In `Get-ChildItem *.txt | Remove-Item`, the files are the second command's operands.
-    pub(super) fn with_piped_operands(&self, mut command: Command, input: &Stream) -> Command {
-        if command.dialect == Dialect::PowerShell && command.is(ITEM_CMDLETS) {
-            command.args.extend(input.items());
-        }
-        command
     }
 }
 

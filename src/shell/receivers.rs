@@ -1,195 +1,18 @@
 //! Programs that execute text: shells, database clients and interpreters.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use regex::Regex;
+
+use super::interpreters::{BY_PROGRAM, HASH, Language, Operands, Receiver, SLASHES};
 use super::options::{Valued, after_parameter, is_parameter, values};
 use super::output::decode_base64;
 use super::script::{self, Comments};
-use super::step::{Action, Arg, ArgKind, Command, Stream};
+use super::step::{Action, Arg, ArgKind, Command, Lines, Stream};
 use super::walk::Walker;
 use super::{quote, sql};
-use crate::model::Dialect;
+use crate::model::{Dialect, path};
 use crate::text::lists;
-
-#[derive(Clone, Copy)]
-enum Language {
-    Shell(Dialect),
-    Sql,
-    Redis,
-    Script(Comments),
-}
-
-struct Receiver {
-    programs: &'static str,
-    /// One of these words must be among the arguments, if there are any.
-    subcommands: &'static str,
-    language: Language,
-    /// The options whose value is code.
-    code: &'static str,
-    operands: Operands,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Operands {
-    Ignored,
-    /// Any operand with a space in it is code.
-    Code,
-    /// The first operand is the file to run.
-    File,
-}
-
-const HASH: Language = Language::Script(Comments::Hash);
-const SLASHES: Language = Language::Script(Comments::Slashes);
-
-const fn receiver(
-    programs: &'static str,
-    subcommands: &'static str,
-    language: Language,
-    code: &'static str,
-    operands: Operands,
-) -> Receiver {
-    Receiver {
-        programs,
-        subcommands,
-        language,
-        code,
-        operands,
-    }
-}
-
-const RECEIVERS: &[Receiver] = &[
-    receiver(
-        "psql pgcli usql ysqlsh vsql",
-        "",
-        Language::Sql,
-        "-c --command",
-        Operands::Ignored,
-    ),
-    receiver(
-        "mysql mariadb mycli cqlsh mysqlsh ycqlsh cockroach beeline hive spark-sql",
-        "",
-        Language::Sql,
-        "-e --execute",
-        Operands::Ignored,
-    ),
-    receiver(
-        "sqlite3 sqlite duckdb litecli sqlite-utils",
-        "",
-        Language::Sql,
-        "",
-        Operands::Code,
-    ),
-    receiver(
-        "sqlcmd osql mssql-cli invoke-sqlcmd invoke-dbaquery invoke-sqlitequery invoke-mysqlquery invoke-sqlupdate",
-        "",
-        Language::Sql,
-        "-Q -q -Query -query",
-        Operands::Code,
-    ),
-    receiver(
-        "clickhouse clickhouse-client snowsql snow dolt trino presto impala-shell",
-        "",
-        Language::Sql,
-        "-q --query --execute",
-        Operands::Ignored,
-    ),
-    receiver(
-        "sqlplus sqlcl isql isql-fb db2 hdbsql cypher-shell",
-        "",
-        Language::Sql,
-        "",
-        Operands::Code,
-    ),
-    receiver("influx", "", Language::Sql, "-execute", Operands::Ignored),
-    receiver(
-        "bq wp supabase drush",
-        "query sql:query sqlq",
-        Language::Sql,
-        "",
-        Operands::Code,
-    ),
-    receiver("turso pscale", "shell", Language::Sql, "", Operands::Code),
-    receiver(
-        "wrangler prisma",
-        "execute",
-        Language::Sql,
-        "--command",
-        Operands::Ignored,
-    ),
-    receiver(
-        "heroku fly flyctl",
-        "pg:psql connect",
-        Language::Sql,
-        "-c --command",
-        Operands::Ignored,
-    ),
-    receiver(
-        "aws gcloud",
-        "execute-statement start-query-execution execute-sql",
-        Language::Sql,
-        "--sql --query-string",
-        Operands::Ignored,
-    ),
-    receiver(
-        "manage.py django-admin rails",
-        "dbshell dbconsole db",
-        Language::Sql,
-        "-c",
-        Operands::Ignored,
-    ),
-    receiver(
-        "redis-cli valkey-cli keydb-cli",
-        "",
-        Language::Redis,
-        "",
-        Operands::Ignored,
-    ),
-    receiver("mongosh mongo", "", SLASHES, "--eval", Operands::Ignored),
-    receiver(
-        "manage.py django-admin flask",
-        "shell shell_plus",
-        HASH,
-        "-c --command",
-        Operands::Ignored,
-    ),
-    receiver("rails", "runner r console c", HASH, "", Operands::Code),
-    receiver("artisan", "tinker", SLASHES, "--execute", Operands::Ignored),
-    receiver("deno", "eval", SLASHES, "", Operands::Code),
-    receiver("python py pypy ipython", "", HASH, "-c", Operands::File),
-    receiver(
-        "ruby perl irb rscript r julia elixir",
-        "",
-        HASH,
-        "-e -E",
-        Operands::File,
-    ),
-    receiver(
-        "node nodejs tsx ts-node bun deno",
-        "",
-        SLASHES,
-        "-e --eval -p --print",
-        Operands::File,
-    ),
-    receiver("php", "", SLASHES, "-r", Operands::File),
-];
-
-static BY_PROGRAM: LazyLock<HashMap<&str, Vec<&Receiver>>> = LazyLock::new(|| {
-    let programs = RECEIVERS
-        .iter()
-        .flat_map(|receiver| receiver.programs.split(' '));
-    programs
-        .map(|program| {
-            (
-                program,
-                RECEIVERS
-                    .iter()
-                    .filter(|receiver| lists(receiver.programs, program))
-                    .collect(),
-            )
-        })
-        .collect()
-});
 
 /// The calls that hand a string to a shell, by the last part of their name.
 const SHELL_CALLS: &str = "system popen Popen exec execSync execFile execFileSync spawn spawnSync execa execaSync \
@@ -224,10 +47,10 @@ impl Walker<'_> {
                 ));
             }
             "trap" => return Some(self.shell_code(args.first()?, Dialect::Posix, input)),
-            "source" | "." => self.code(
-                &self.file_or(args.first(), input),
-                Language::Shell(Dialect::Posix),
-            ),
+            "source" | "." => {
+                self.script_file(args.first(), input, Language::Shell(Dialect::Posix))
+            }
+            "awk" | "gawk" | "mawk" if self.awk(args) => {}
             program => {
                 let applies = |receiver: &&&Receiver| {
                     receiver.subcommands.is_empty() || command.has_arg(receiver.subcommands)
@@ -242,9 +65,52 @@ impl Walker<'_> {
         Some(Stream::Unknown)
     }
 
-    fn file_or(&self, file: Option<&Arg>, input: &Stream) -> Stream {
-        file.filter(|file| !lists("- /dev/stdin", &file.text))
-            .map_or_else(|| input.clone(), |file| self.read(file))
+    /// Runs the file, or else the input, as code.
+    fn script_file(&mut self, file: Option<&Arg>, input: &Stream, language: Language) {
+        let Some(file) = file.filter(|file| !lists("- /dev/stdin", &file.text)) else {
+            return self.code(input, language);
+        };
+        match self.read(file) {
+            Stream::Unknown => self.known_script(&self.resolve(file), |_| language),
+            written => self.code(&written, language),
+        }
+    }
+
+    fn known_script(&mut self, file: &str, language: impl FnOnce(&str) -> Language) {
+        if let Some(text) = self.surroundings.file(file).filter(|_| !self.scope.remote) {
+            self.within(file, "", |walker| {
+                walker.set_variable("0", vec![Arg::literal(file)]);
+                let language = language(&text);
+                walker.code(&Stream::text(Arg::literal(text)), language);
+            });
+        }
+    }
+
+    /// Follows `system("…")` and `print "…" | "sh"`, with a variable for the rest, and says whether there was one.
+    fn awk(&mut self, args: &[Arg]) -> bool {
+        static RUN: LazyLock<Option<Regex>> = LazyLock::new(|| {
+            Regex::new(r#"(?:^|[^\\\w])system *\( *"([^"]*)"( *\))?|printf? *\(?"([^"]*)"[^|;}]*\| *"(?:/bin/)?(?:ba)?sh""#).ok()
+        });
+        let script = Valued::Only("-F -v")
+            .skip(args)
+            .first()
+            .filter(|script| script.text.contains("system") || script.text.contains("sh\""));
+        let calls = script
+            .iter()
+            .flat_map(|script| RUN.iter().flat_map(|run| run.captures_iter(&script.text)));
+        let lines: Vec<String> = calls
+            .filter_map(|call| {
+                Some(format!(
+                    "{}{}",
+                    call.get(1).or(call.get(3))?.as_str(),
+                    call.get(2).map_or("${_line}", |_| "")
+                ))
+            })
+            .collect();
+        for line in &lines {
+            self.shell_text(line, Dialect::Posix, &Stream::Nothing);
+        }
+        !lines.is_empty()
     }
 
     fn posix_shell(&mut self, args: &[Arg], input: &Stream) -> Stream {
@@ -264,11 +130,7 @@ impl Walker<'_> {
         }
         if let (true, [code, parameters @ ..]) = (has('c'), operands) {
             self.set_parameters(parameters.get(1..).unwrap_or_default());
-            self.variables.extend(
-                parameters
-                    .first()
-                    .map(|zero| ("0".to_owned(), vec![zero.clone()])),
-            );
+            self.set_variable("0", parameters.first().cloned().into_iter().collect());
             return self.shell_code(code, Dialect::Posix, input);
         }
         let file = operands.first().filter(|_| !has('s'));
@@ -277,7 +139,15 @@ impl Walker<'_> {
                 .get(usize::from(file.is_some())..)
                 .unwrap_or_default(),
         );
-        self.code(&self.file_or(file, input), Language::Shell(Dialect::Posix));
+        // A user's rule may name the script as a program.
+        if let (Some(file), [_, args @ ..]) = (file, operands) {
+            self.record(Action::Run(Command::new(
+                &file.text,
+                args.to_vec(),
+                Dialect::Posix,
+            )));
+        }
+        self.script_file(file, input, Language::Shell(Dialect::Posix));
         Stream::Unknown
     }
 
@@ -290,7 +160,7 @@ impl Walker<'_> {
         {
             self.nested_line(code, Dialect::PowerShell, input);
         } else if let Some(file) = after_parameter(args, "-File") {
-            self.code(&self.file_or(file.first(), input), language);
+            self.script_file(file.first(), input, language);
         } else if let Some(encoded) = args.iter().skip_while(|arg| !is_encoded(arg)).nth(1) {
             let bytes = decode_base64(&encoded.text).unwrap_or_default();
             let units: Vec<u16> = bytes
@@ -354,7 +224,7 @@ impl Walker<'_> {
         }
         if matches!(receiver.language, Language::Sql) {
             for file in values(args, "-f --file -i -init") {
-                self.code(&self.file_or(Some(&file), input), Language::Sql);
+                self.script_file(Some(&file), input, Language::Sql);
             }
         }
         // An operand with a space may be a database's path rather than code.
@@ -366,35 +236,33 @@ impl Walker<'_> {
             let file = operands
                 .first()
                 .filter(|_| receiver.operands == Operands::File && !reads_input);
-            match self.file_or(file, input) {
-                // `python manage.py flush` runs the program `manage.py`.
-                Stream::Unknown if file.is_some() => return self.run(operands, input),
-                content => self.code(&content, receiver.language),
+            self.script_file(file, input, receiver.language);
+            // `python manage.py flush` runs the program `manage.py`.
+            if file.is_some_and(|file| !lists("- /dev/stdin", &file.text)) {
+                self.run_program(operands, input);
             }
         }
         Stream::Unknown
     }
 
-    /// Runs a file that the command wrote or fetched earlier, and says whether it was one.
-    pub(super) fn run_file(&mut self, file: &Arg, args: &[Arg]) -> bool {
-        let content = self.read(file);
-        let language = match &content {
-            Stream::Download => Language::Shell(Dialect::Posix),
-            Stream::Text(text) => match text
-                .text
-                .lines()
-                .next()
-                .filter(|line| line.starts_with("#!"))
-            {
-                Some(line) if line.contains("node") => SLASHES,
-                Some(line) if !line.contains("sh") => HASH,
-                _ => Language::Shell(self.scope.dialect),
-            },
-            _ => return false,
+    /// Runs a file that is named as a program, if its text is known.
+    pub(super) fn run_file(&mut self, file: &Arg, args: &[Arg]) {
+        let dialect = self.scope.dialect;
+        let language = |text: &str| match text.lines().next().filter(|line| line.starts_with("#!"))
+        {
+            Some(line) if line.contains("node") => SLASHES,
+            Some(line) if !line.contains("sh") => HASH,
+            _ => Language::Shell(dialect),
         };
-        self.set_parameters(args);
-        self.code(&content, language);
-        true
+        self.apart(|walker| {
+            walker.set_parameters(args);
+            match &walker.read(file) {
+                written @ Stream::Text(text) => walker.code(written, language(&text.text)),
+                Stream::Download => walker.record(Action::RunDownload),
+                _ => walker.known_script(&walker.resolve(file), language),
+            }
+            Stream::Nothing
+        });
     }
 
     pub(super) fn shell_code(&mut self, code: &Arg, dialect: Dialect, input: &Stream) -> Stream {
@@ -409,6 +277,14 @@ impl Walker<'_> {
         match (content, language) {
             (Stream::Download, Language::Shell(_) | Language::Script(_)) => {
                 self.record(Action::RunDownload)
+            }
+            (Stream::File(step, lines), _) if *lines == Lines::ALL => {
+                let read = &self.steps[*step];
+                if let Action::Read { file, .. } = &read.action {
+                    self.known_script(&path::resolve(read.cwd.as_deref(), &file.text), |_| {
+                        language
+                    });
+                }
             }
             (Stream::Text(code), _) if self.spend(code.text.len()) => match language {
                 Language::Shell(dialect) => {

@@ -5,6 +5,8 @@ use std::rc::Rc;
 use super::syntax::Span;
 use crate::model::{Dialect, path};
 
+const UNKNOWN_OUTPUT: &str = "$(…)";
+
 #[derive(Debug, Clone)]
 pub struct Step {
     pub action: Action,
@@ -15,9 +17,13 @@ pub struct Step {
     pub remote: bool,
     /// The steps from this index on must all have succeeded for this one to run.
     pub depends_from: usize,
+    /// It lies in a branch, so it may not have run.
+    pub is_conditional: bool,
+    /// The script or build file that holds it, if the command only runs that.
+    pub script: Option<Rc<str>>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Action {
     Run(Command),
     /// A function call in inline Python, JavaScript or the like. `program` is the callee.
@@ -30,9 +36,61 @@ pub enum Action {
     Empty(Arg),
     /// Code comes from the network and is run unseen.
     RunDownload,
+    /// A program prints a file. `lines` is set if they are all that the call prints.
+    Read {
+        file: Arg,
+        lines: Option<Lines>,
+    },
+    /// Any redirection into a file, with the bytes if the command spells them out.
+    Write {
+        file: Arg,
+        text: Option<Rc<str>>,
+        appends: bool,
+    },
+    /// The text of a patch for `apply_patch`.
+    Patch(String),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Lines {
+    pub first: u32,
+    pub limit: Option<u32>,
+    pub are_numbered: bool,
+}
+
+impl Lines {
+    pub const ALL: Self = Self {
+        first: 1,
+        limit: None,
+        are_numbered: false,
+    };
+}
+
+impl Step {
+    pub fn command(&self) -> Option<&Command> {
+        match &self.action {
+            Action::Run(command) => Some(command),
+            _ => None,
+        }
+    }
+
+    /// As it would be typed, for a step that the call's own text does not show.
+    pub fn line(&self) -> String {
+        match &self.action {
+            Action::Run(command) | Action::Call(command) => {
+                format!("{} {}", command.program, Arg::join(&command.args).text)
+            }
+            Action::Sql(statement) => statement.clone(),
+            Action::Overwrite(file) | Action::Empty(file) | Action::Write { file, .. } => {
+                format!("> {}", file.text)
+            }
+            Action::RunDownload => "runs a download".to_owned(),
+            Action::Read { .. } | Action::Patch(_) => String::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Command {
     /// In lower case, without its folder, version or `.exe`.
     pub program: String,
@@ -70,6 +128,15 @@ impl Arg {
 
     pub fn literal(text: impl Into<String>) -> Self {
         Self::new(text, ArgKind::Literal)
+    }
+
+    /// What a program prints, where the command does not tell.
+    pub fn unknown(kind: ArgKind) -> Self {
+        Self::new(UNKNOWN_OUTPUT, kind)
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        self.text == UNKNOWN_OUTPUT
     }
 
     pub fn is_option(&self) -> bool {
@@ -119,7 +186,7 @@ impl Command {
         }
         // Homebrew installs GNU's tools with a `g` in front.
         if crate::text::lists(
-            "grm gfind gxargs gdd gshred gchmod gchown gtruncate gcp gmv",
+            "grm gfind gxargs gdd gshred gchmod gchown gtruncate gcp gmv gsed",
             &name,
         ) {
             name.remove(0);
@@ -150,6 +217,8 @@ pub enum Stream {
     Nothing,
     Text(Rc<Arg>),
     Names(Rc<[Arg]>),
+    /// Lines of the file that the step with this index reads.
+    File(usize, Lines),
     Download,
     Unknown,
 }
@@ -173,7 +242,7 @@ impl Stream {
                 .map(|item| Arg::new(item, text.kind))
                 .collect(),
             Self::Names(names) => names.to_vec(),
-            Self::Download | Self::Unknown => vec![Arg::new("$(…)", ArgKind::Listed)],
+            Self::Download | Self::Unknown | Self::File(..) => vec![Arg::unknown(ArgKind::Listed)],
         }
     }
 

@@ -15,7 +15,18 @@ pub struct Script {
 pub struct Pipeline {
     /// Joined to the pipeline before it by `&&`.
     pub needs_success: bool,
+    pub setting: Setting,
     pub stages: Vec<Stage>,
+}
+
+/// Whether what a pipeline changes in its shell lasts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Setting {
+    Plain,
+    /// After `||`, or inside `if` or `case`, so it may not run.
+    Branch,
+    /// Before `&`, in a shell of its own.
+    Background,
 }
 
 #[derive(Debug)]
@@ -83,6 +94,7 @@ pub enum Part {
     Block(Script),
     /// The items of an array.
     List(Vec<Word>),
+    Arithmetic(Word),
     /// An expansion whose value cannot be told from the text.
     Opaque(String),
 }

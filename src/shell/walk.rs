@@ -3,10 +3,31 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::step::{Action, Arg, ArgKind, Command, Step, Stream};
-use super::syntax::{Body, Part, Redirect, Script, Span, Stage, Word};
+use super::step::{Action, Arg, ArgKind, Command, Lines, Step, Stream};
+use super::syntax::{Body, Part, Redirect, Script, Setting, Span, Stage};
+use super::variables::{Saved, Variables};
 use super::{MAX_DEPTH, TooComplex, parser};
 use crate::model::{Dialect, Invocation, path};
+
+/// What is known beyond the command's own text.
+pub trait Surroundings {
+    /// The text of a script or a build file.
+    fn file(&self, _path: &str) -> Option<String> {
+        None
+    }
+
+    /// The command that a package manager printed when it ran this script.
+    fn echoed(&self, _script: &str) -> Option<String> {
+        None
+    }
+
+    /// Whether the output shows that `cd` could not enter the folder, as it is written.
+    fn cannot_enter(&self, _folder: &str) -> bool {
+        false
+    }
+}
+
+impl Surroundings for () {}
 
 /// What a subshell or a nested shell changes only for itself.
 #[derive(Clone)]
@@ -20,22 +41,35 @@ pub(super) struct Scope {
     depends_from: usize,
     /// After `set -e`, each command needs all before it to succeed.
     pub stops_on_error: bool,
+    pub variables: Variables,
+    pub is_conditional: bool,
+    pub script: Option<Rc<str>>,
 }
 
+/// What a subshell cannot change for the shell that started it, and its variables, lie in `scope`.
 pub(super) struct Walker<'a> {
     whole: &'a str,
     pub scope: Scope,
-    pub variables: HashMap<String, Vec<Arg>>,
+    pub surroundings: &'a dyn Surroundings,
+    /// The very bytes that the latest command printed, if its text spells them out.
+    pub verbatim: Option<Rc<str>>,
+    /// For the running function, the outer values of its `local` variables.
+    pub hidden: Vec<Saved>,
+    /// The scripts and targets that are running, which ends one that runs itself.
+    pub running: Vec<String>,
     pub files: HashMap<String, Stream>,
     functions: HashMap<String, Rc<Script>>,
-    steps: Vec<Step>,
+    pub steps: Vec<Step>,
     depth: usize,
     /// Bytes of work left. Variables and functions could otherwise multiply without end.
     budget: Option<usize>,
 }
 
 impl<'a> Walker<'a> {
-    pub fn follow(call: &Invocation<'a>) -> Result<Vec<Step>, TooComplex> {
+    pub fn follow(
+        call: &Invocation<'a>,
+        surroundings: &'a dyn Surroundings,
+    ) -> Result<Vec<Step>, TooComplex> {
         let mut walker = Self {
             whole: call.command,
             scope: Scope {
@@ -46,8 +80,14 @@ impl<'a> Walker<'a> {
                 span: 0..call.command.len(),
                 depends_from: 0,
                 stops_on_error: false,
+                variables: Variables::default(),
+                is_conditional: false,
+                script: None,
             },
-            variables: HashMap::new(),
+            surroundings,
+            verbatim: None,
+            hidden: Vec::new(),
+            running: Vec::new(),
             files: HashMap::new(),
             functions: HashMap::new(),
             steps: Vec::new(),
@@ -59,27 +99,31 @@ impl<'a> Walker<'a> {
             let typed = Stream::text(Arg::literal(call.command));
             walker.script(&parser::parse(program, call.dialect)?, &typed);
             // Starting the program was a call of its own.
-            let own = Self::follow(&Invocation {
-                command: program,
-                typed_into: None,
-                ..*call
-            })?;
-            let own: Vec<String> = own
-                .iter()
-                .map(|step| format!("{:?}", step.action))
-                .collect();
+            let own = Self::follow(
+                &Invocation {
+                    command: program,
+                    typed_into: None,
+                    ..*call
+                },
+                surroundings,
+            )?;
             walker
                 .steps
-                .retain(|step| !own.contains(&format!("{:?}", step.action)));
+                .retain(|step| own.iter().all(|own| own.action != step.action));
             walker
                 .steps
                 .iter_mut()
                 .for_each(|step| step.depends_from = usize::MAX);
         } else {
-            walker.script(
+            let printed = walker.script(
                 &parser::parse(call.command, call.dialect)?,
                 &Stream::Nothing,
             );
+            if let Stream::File(step, shown) = printed
+                && let Action::Read { lines, .. } = &mut walker.steps[step].action
+            {
+                *lines = Some(shown);
+            }
         }
         walker.budget.map(|_| walker.steps).ok_or(TooComplex)
     }
@@ -91,19 +135,15 @@ impl<'a> Walker<'a> {
     }
 
     pub fn record(&mut self, action: Action) {
-        let Scope {
-            span,
-            cwd,
-            remote,
-            depends_from,
-            ..
-        } = self.scope.clone();
+        let scope = &self.scope;
         self.steps.push(Step {
             action,
-            span,
-            cwd,
-            remote,
-            depends_from,
+            span: scope.span.clone(),
+            cwd: scope.cwd.clone(),
+            remote: scope.remote,
+            depends_from: scope.depends_from,
+            is_conditional: scope.is_conditional,
+            script: scope.script.clone(),
         });
     }
 
@@ -171,21 +211,45 @@ impl<'a> Walker<'a> {
     }
 
     fn pipelines(&mut self, script: &Script, input: &Stream) -> Stream {
-        let mut output = Stream::Nothing;
-        for (index, pipeline) in script.pipelines.iter().enumerate() {
-            if index > 0 && !pipeline.needs_success && !self.scope.stops_on_error {
-                self.scope.depends_from = self.steps.len();
-            }
-            let mut stream = input.clone();
-            for (position, stage) in pipeline.stages.iter().enumerate() {
-                if position > 0 && matches!(stream, Stream::Nothing) {
-                    stream = Stream::Unknown;
+        let (mut output, was_conditional) = (Stream::Nothing, self.scope.is_conditional);
+        for run in script.pipelines.chunk_by(|a, b| a.setting == b.setting) {
+            let (setting, outer) = (run[0].setting, self.scope.clone());
+            self.scope.is_conditional |= setting == Setting::Branch;
+            for pipeline in run {
+                let is_first = std::ptr::eq(pipeline, &script.pipelines[0]);
+                if !is_first && !pipeline.needs_success && !self.scope.stops_on_error {
+                    self.scope.depends_from = self.steps.len();
                 }
-                stream = self.stage(stage, stream);
+                output = output.then(self.pipeline(&pipeline.stages, input));
             }
-            output = output.then(stream);
+            self.scope.is_conditional = was_conditional;
+            match setting {
+                Setting::Plain => continue,
+                Setting::Branch => {
+                    let work = self.scope.variables.merge(&outer.variables);
+                    self.spend(work);
+                }
+                Setting::Background => self.scope.variables = outer.variables,
+            }
+            self.scope.cwd = outer.cwd;
         }
         output
+    }
+
+    fn pipeline(&mut self, stages: &[Stage], input: &Stream) -> Stream {
+        let mut stream = input.clone();
+        for (position, stage) in stages.iter().enumerate() {
+            if position > 0 && matches!(stream, Stream::Nothing) {
+                stream = Stream::Unknown;
+            }
+            // Each stage has a shell of its own. The body of `… | while read x` follows as if it had none.
+            let reads = matches!(&stage.body, Body::Words(words) if words.iter().any(|word| word.is_keyword("read")));
+            stream = match stages.len() > 1 && self.scope.dialect == Dialect::Posix && !reads {
+                true => self.apart(|walker| walker.stage(stage, stream)),
+                false => self.stage(stage, stream),
+            };
+        }
+        stream
     }
 
     fn stage(&mut self, stage: &Stage, mut input: Stream) -> Stream {
@@ -195,16 +259,26 @@ impl<'a> Walker<'a> {
         if let Some(offset) = self.scope.offset {
             self.scope.span = offset + stage.span.start..offset + stage.span.end;
         }
+        if !matches!(input, Stream::Text(_)) {
+            self.verbatim = None;
+        }
         for redirect in &stage.redirects {
             match redirect {
                 Redirect::Read(file) => {
                     let file = self.expand_whole(file);
-                    input = self.read(&file);
+                    input = self.read_lazily(&file);
                 }
                 Redirect::Text(text) => {
                     input = text.get().map_or(Stream::Unknown, |text| {
                         Stream::text(self.expand_whole(text))
                     });
+                    // A here-string gets a newline, and a document has its own.
+                    self.verbatim = match text.get().map(|text| text.parts.as_slice()) {
+                        Some([Part::Quoted(text)]) if text.ends_with('\n') => {
+                            Some(text.as_str().into())
+                        }
+                        _ => None,
+                    };
                 }
                 Redirect::Write(_) | Redirect::Append(_) => {}
             }
@@ -215,7 +289,11 @@ impl<'a> Walker<'a> {
             if let Redirect::Write(file) | Redirect::Append(file) = redirect {
                 let file = self.expand_whole(file);
                 let content = std::mem::take(&mut output);
+                if !matches!(stage.body, Body::Words(_)) {
+                    self.verbatim = None;
+                }
                 let content = if self.reads_own_output(first_step, &file) {
+                    self.verbatim = Some("".into());
                     Stream::text(Arg::literal(""))
                 } else {
                     content
@@ -235,21 +313,11 @@ impl<'a> Walker<'a> {
     fn body(&mut self, body: &Body, input: &Stream) -> Stream {
         match body {
             Body::End => Stream::Unknown,
-            Body::Words(words) if words.is_empty() => Stream::text(Arg::literal("")),
-            Body::Words(words) => {
-                let assignments = words.iter().take_while(|word| self.assign(word)).count();
-                let command = &words[assignments..];
-                if command.first().is_some_and(|first| {
-                    ["export", "local", "declare", "readonly"]
-                        .iter()
-                        .any(|keyword| first.is_keyword(keyword))
-                }) {
-                    command.iter().for_each(|word| _ = self.assign(word));
-                    return Stream::Nothing;
-                }
-                let args = self.expand_all(command, input);
-                self.run(&args, input)
+            Body::Words(words) if words.is_empty() => {
+                self.verbatim = Some("".into());
+                Stream::text(Arg::literal(""))
             }
+            Body::Words(words) => self.simple_command(words, input),
             Body::Values(words) => {
                 let values = self.expand_all(words, input);
                 match values.as_slice() {
@@ -268,17 +336,17 @@ impl<'a> Walker<'a> {
                     Stream::Text(text) => vec![Arg::clone(&text)],
                     Stream::Download => vec![Arg::new(format!("${name}"), ArgKind::Download)],
                     Stream::Names(names) => names.to_vec(),
-                    Stream::Nothing | Stream::Unknown => Vec::new(),
+                    Stream::Nothing | Stream::Unknown | Stream::File(..) => Vec::new(),
                 };
-                self.variables.insert(name.clone(), values);
+                self.set_variable(name, values);
                 Stream::Nothing
             }
             Body::Each { name, values } => {
                 let mut values = self.expand_all(values, input);
-                for value in values.iter_mut().filter(|value| value.text == "$(…)") {
+                for value in values.iter_mut().filter(|value| value.is_unknown()) {
                     value.kind = ArgKind::Listed;
                 }
-                self.variables.insert(name.clone(), values);
+                self.set_variable(name, values);
                 Stream::Nothing
             }
             Body::Block(script) => self.script(script, input),
@@ -288,42 +356,6 @@ impl<'a> Walker<'a> {
                 Stream::Nothing
             }
         }
-    }
-
-    /// Takes note of `NAME=value`, and says whether the word was one.
-    fn assign(&mut self, word: &Word) -> bool {
-        let Some((name, _)) = word.parts.first().and_then(|part| match part {
-            Part::Bare(text) => text.split_once('='),
-            _ => None,
-        }) else {
-            return false;
-        };
-        if name.is_empty()
-            || !name
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        {
-            return false;
-        }
-        let mut values = self.expand(word, &Stream::Nothing);
-        for value in &mut values {
-            value.text = value
-                .text
-                .get(name.len() + 1..)
-                .unwrap_or_default()
-                .to_owned();
-        }
-        values.retain(|value| value.text != "$(…)" || value.kind != ArgKind::Unresolved);
-        self.variables.insert(name.to_owned(), values);
-        true
-    }
-
-    pub fn set_parameters(&mut self, args: &[Arg]) {
-        for (index, arg) in args.iter().take(9).enumerate() {
-            self.variables
-                .insert((index + 1).to_string(), vec![arg.clone()]);
-        }
-        self.variables.insert("@".to_owned(), args.to_vec());
     }
 
     /// Follows one expanded command, and gives what it would print.
@@ -338,9 +370,28 @@ impl<'a> Walker<'a> {
             self.record(Action::RunDownload);
             return Stream::Unknown;
         }
-        if program.text.contains(['/', '\\']) && self.run_file(program, args) {
-            return Stream::Unknown;
+        // A variable such as `$SUDO` is often empty.
+        if program.kind == ArgKind::Unresolved
+            && program.text.starts_with('$')
+            && !program.text.contains('/')
+            && args.first().is_some_and(|next| !next.is_option())
+        {
+            return self.deeper(|walker| walker.run(args, input));
         }
+        if program.text.contains(['/', '\\']) {
+            self.run_file(program, args);
+        }
+        self.run_named(program, args, input)
+    }
+
+    /// Follows a script's name as a program's, without its text.
+    pub fn run_program(&mut self, words: &[Arg], input: &Stream) {
+        if let [program, args @ ..] = words {
+            self.run_named(program, args, input);
+        }
+    }
+
+    fn run_named(&mut self, program: &Arg, args: &[Arg], input: &Stream) -> Stream {
         let command = Command::new(&program.text, args.to_vec(), self.scope.dialect);
         let name = if command.dialect == Dialect::Posix {
             &program.text
@@ -349,14 +400,20 @@ impl<'a> Walker<'a> {
         };
         // Taken out while it runs, so that a function that calls itself ends.
         if let Some((name, body)) = self.functions.remove_entry(name) {
+            let outer = std::mem::take(&mut self.hidden);
             self.set_parameters(args);
             let output = self.script(&body, input);
+            let own = std::mem::replace(&mut self.hidden, outer);
+            self.restore(own);
             self.functions.insert(name, body);
             return output;
         }
-        let command = self.with_piped_operands(command, input);
+        let command = super::implied::spell_out(command, input);
         self.record(Action::Run(command.clone()));
+        let passes_bytes_on = command.is("tee") || (command.is("cat") && command.args.is_empty());
+        self.verbatim.take_if(|_| !passes_bytes_on);
         self.deeper(|walker| {
+            walker.run_target(&command);
             let inner = walker
                 .unwrap(&command, input)
                 .or_else(|| walker.receive(&command, input));
@@ -380,6 +437,20 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// What the command itself wrote there, or else a promise of the file's lines.
+    pub fn read_lazily(&mut self, file: &Arg) -> Stream {
+        match self.read(file) {
+            Stream::Unknown if file.kind == ArgKind::Literal => {
+                self.record(Action::Read {
+                    file: file.clone(),
+                    lines: None,
+                });
+                Stream::File(self.steps.len() - 1, Lines::ALL)
+            }
+            known => known,
+        }
+    }
+
     pub fn write(&mut self, file: Arg, content: Stream, appends: bool) {
         let sinks = "/dev/null /dev/stdout /dev/stderr /dev/tty nul $null -";
         if file.text.is_empty() || crate::text::lists(sinks, &file.text.to_ascii_lowercase()) {
@@ -387,6 +458,15 @@ impl<'a> Walker<'a> {
         }
         let resolved = self.resolve(&file);
         let earlier = self.files.remove(&resolved);
+        let text = self
+            .verbatim
+            .clone()
+            .filter(|_| matches!(content, Stream::Text(_)));
+        let write = Action::Write {
+            file: file.clone(),
+            text,
+            appends,
+        };
         if !appends && earlier.is_none() {
             let is_empty =
                 matches!(&content, Stream::Text(text) if matches!(text.text.trim(), "" | "$null"));
@@ -396,6 +476,7 @@ impl<'a> Walker<'a> {
                 Action::Overwrite(file)
             });
         }
+        self.record(write);
         self.files.insert(
             resolved,
             earlier

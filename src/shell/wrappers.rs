@@ -182,6 +182,8 @@ const WRAPPERS: &[Wrapper] = &[
         Words(0),
     ),
     local("git", "submodule foreach", Only("-C"), Line(0)),
+    local("git", "bisect run", Only("-C"), Words(0)),
+    local("git", "rebase", Only("-C"), Payload::Option("-x --exec")),
     local(
         "tmux",
         "new|new-session|new-window",
@@ -318,6 +320,9 @@ impl Walker<'_> {
     pub(super) fn unwrap(&mut self, command: &Command, input: &Stream) -> Option<Stream> {
         match command.program.as_str() {
             "command" if command.has_arg("-v -V") => None,
+            "watch" if command.has_arg("-x --exec") => {
+                Some(self.run(Only("-n --interval").skip(&command.args), input))
+            }
             "xargs" | "parallel" => Some(self.for_each_input(command, input)),
             "forfiles" => {
                 let value = |switch| {
@@ -371,6 +376,11 @@ impl Walker<'_> {
                 .split_once('=')
                 .is_some_and(|(name, _)| !name.contains([' ', '/']))
         };
+        // `env -` empties the environment.
+        let inner = inner
+            .split_first()
+            .filter(|(first, _)| first.text == "-")
+            .map_or(inner, |(_, rest)| rest);
         match wrapper.payload {
             // `ssh host` and `sudo -i` start a shell, which reads the input.
             _ if inner.is_empty() => self.run(&[Arg::literal("sh")], input),
@@ -380,58 +390,5 @@ impl Walker<'_> {
             ),
             _ => self.shell_code(&Arg::join(inner), Dialect::Posix, input),
         }
-    }
-
-    fn for_each_input(&mut self, command: &Command, input: &Stream) -> Stream {
-        let valued = Only(
-            "-I -J -n -P -L -d -E -s -a -j -N --jobs --max-args --max-procs --delimiter --arg-file",
-        );
-        let words = valued.skip(&command.args);
-        let own = &command.args[..command.args.len() - words.len()];
-        let (words, items) = match words.iter().position(|word| lists("::: ::::", &word.text)) {
-            Some(split) => (&words[..split], words[split + 1..].to_vec()),
-            None if matches!(input, Stream::Nothing) => (words, Stream::Unknown.items()),
-            None => (words, input.items()),
-        };
-        let placeholder = values(own, "-I -J")
-            .pop()
-            .map_or("{}".to_owned(), |arg| arg.text);
-        match words {
-            [line] if line.text.contains(' ') => {
-                self.run_on(
-                    &[Arg::literal("sh"), Arg::literal("-c"), line.clone()],
-                    &placeholder,
-                    &items,
-                );
-            }
-            _ => self.run_on(words, &placeholder, &items),
-        }
-        Stream::Unknown
-    }
-
-    /// Runs `words` with `items` in place of `placeholder`, or after them if it is not there.
-    fn run_on(&mut self, words: &[Arg], placeholder: &str, items: &[Arg]) {
-        let holds = |word: &Arg| !placeholder.is_empty() && word.text.contains(placeholder);
-        let mut args = Vec::new();
-        for word in words {
-            if !holds(word) {
-                args.push(word.clone());
-                continue;
-            }
-            let places = word.text.matches(placeholder).count();
-            for item in items {
-                if !self.spend(word.text.len() + places * item.text.len()) {
-                    return;
-                }
-                args.push(Arg::new(
-                    word.text.replace(placeholder, &item.text),
-                    word.kind.max(item.kind),
-                ));
-            }
-        }
-        if !args.is_empty() && !words.iter().any(holds) {
-            args.extend_from_slice(items);
-        }
-        self.run(&args, &Stream::Nothing);
     }
 }

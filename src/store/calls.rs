@@ -6,14 +6,16 @@ use rusqlite::{Result, params};
 
 use super::session::{Origin, Session};
 use super::{Statements, Writer};
-use crate::detect::Verdict;
+use crate::detect::{self, Interest, Verdict};
+use crate::ledger::Fidelity;
 use crate::model::{
-    Call, CallId, CallResult, Key, LateResult, Outcome, SessionId, Timestamp, ToolKind, ToolUse,
+    Call, CallId, CallResult, Key, LateResult, Outcome, SessionId, ShellCommand, Timestamp,
+    ToolKind, ToolUse,
 };
 use crate::text;
 
 const HIT_OUTPUT_BYTES: usize = 16 << 10;
-/// Of the output of a call that no rule matched.
+/// Of the output of a call that no rule matched, and that lists no files.
 const BRIEF_OUTPUT_BYTES: usize = 1024;
 
 /// Where a call's row goes.
@@ -30,8 +32,8 @@ impl CallPosition {
     }
 }
 
-fn kept_output(output: Option<&str>, is_hit: bool) -> Option<Cow<'_, str>> {
-    let bytes = if is_hit {
+fn kept_output(output: Option<&str>, interest: Interest) -> Option<Cow<'_, str>> {
+    let bytes = if interest == Interest::Output {
         HIT_OUTPUT_BYTES
     } else {
         BRIEF_OUTPUT_BYTES
@@ -45,7 +47,7 @@ impl Writer<'_> {
         origin: &Origin<'_>,
         session: &mut Session,
         call: &Call,
-        verdict: &Verdict,
+        interest: Interest,
     ) -> Result<()> {
         let position = CallPosition {
             session: session.id,
@@ -54,11 +56,11 @@ impl Writer<'_> {
             source: Some(origin.source),
         };
         let known = match self.row_under_other_key(session.id, &call.keys)? {
-            None => self.insert_call(&position, call, verdict)?,
+            None => self.insert_unless_known(&position, call, interest)?,
             known => known,
         };
         if let Some(id) = known {
-            self.update_call(session, id, origin.source, call, verdict)?;
+            self.update_call(session, id, origin.source, call, interest)?;
             return self.update_result(origin, session, id, &call.result);
         }
         if !call.result.operations.is_empty() {
@@ -70,26 +72,37 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Adds the call, or gives its id if the session has it already.
+    /// Adds a call that was judged elsewhere.
     pub(super) fn insert_call(
         &mut self,
         position: &CallPosition,
         call: &Call,
         verdict: &Verdict,
+    ) -> Result<()> {
+        match self.insert_unless_known(position, call, Interest::None)? {
+            None => self.set_hits(position.id(), position.message_index, &verdict.hits),
+            Some(_) => Ok(()),
+        }
+    }
+
+    /// Adds the call, or gives its id if the session has it already.
+    fn insert_unless_known(
+        &mut self,
+        position: &CallPosition,
+        call: &Call,
+        interest: Interest,
     ) -> Result<Option<CallId>> {
         let key = self.key_among_copies(&call.keys)?;
         // Nearly every call is new, and then the unique index is searched only once.
-        if self.insert_row(position, key, call, verdict, None)? {
+        if self.insert_row(position, key, call, interest, None)? {
             self.added.calls += 1;
         } else if let Some(known) = self.call_in(position.session, key)? {
             return Ok(Some(known));
         } else if let Some(owner) = self.owner_of(key)? {
-            self.insert_row(position, key, call, verdict, Some(owner))?;
+            self.insert_row(position, key, call, interest, Some(owner))?;
             self.challenge_owner(position.id())?;
         }
-        if !verdict.hits.is_empty() {
-            self.set_hits(position.id(), position.message_index, &verdict.hits)?;
-        }
+
         Ok(None)
     }
 
@@ -98,7 +111,7 @@ impl Writer<'_> {
         position: &CallPosition,
         key: Key,
         call: &Call,
-        verdict: &Verdict,
+        interest: Interest,
         copy_of: Option<CallId>,
     ) -> Result<bool> {
         let (shell, (kind, path)) = (call.shell(), kind_and_path(call));
@@ -117,7 +130,7 @@ impl Writer<'_> {
                 call.keys.twin,
                 copy_of,
                 call.inherited,
-                verdict.is_notable,
+                interest,
                 call.time,
                 call.time_is_estimated,
                 call.result.outcome,
@@ -132,7 +145,7 @@ impl Writer<'_> {
                 shell.map(|shell| shell.dialect),
                 shell.and_then(|shell| shell.typed_into.as_deref()),
                 shell.map(|shell| &shell.text),
-                kept_output(call.result.output.as_deref(), !verdict.hits.is_empty()),
+                kept_output(call.result.output.as_deref(), interest),
             ],
         )?;
         Ok(inserted > 0)
@@ -145,7 +158,7 @@ impl Writer<'_> {
         id: CallId,
         source: i64,
         call: &Call,
-        verdict: &Verdict,
+        interest: Interest,
     ) -> Result<()> {
         let sql = "SELECT message_index, ts, ts_estimated, coalesce(octet_length(command), 0), cwd IS NOT NULL
                    FROM air_call WHERE id = ?1";
@@ -193,11 +206,11 @@ impl Writer<'_> {
                 shell.map(|shell| shell.dialect),
                 shell.and_then(|shell| shell.typed_into.as_deref()),
                 shell.map(|shell| &shell.text),
-                verdict.is_notable,
+                interest,
             ],
         )?;
         if corrected > 0 {
-            self.set_hits(id, message_index, &verdict.hits)?;
+            self.stale.insert(id);
             session.note_change(message_index);
         }
         Ok(())
@@ -208,11 +221,34 @@ impl Writer<'_> {
         origin: &Origin<'_>,
         session: &mut Session,
         late: &LateResult,
+        shell_output: Fidelity,
     ) -> Result<()> {
-        match self.known_call(session.id, late.keys)? {
-            Some(id) => self.update_result(origin, session, id, &late.result),
-            None => Ok(()),
+        let Some(id) = self.known_call(session.id, late.keys)? else {
+            return Ok(());
+        };
+        let sql = "SELECT command, dialect, typed_into, cwd FROM air_call WHERE id = ?1 AND command IS NOT NULL";
+        let shell: Option<(String, _, _, Option<String>)> =
+            self.db.row(sql, [id], |row| row.try_into())?;
+        let mut result = late.result.clone();
+        if let Some((text, dialect, typed_into, cwd)) =
+            shell.filter(|_| result.operations.is_empty())
+        {
+            let command = ShellCommand {
+                text,
+                dialect,
+                typed_into,
+            };
+            result.operations = detect::shell_operations(
+                &command.invocation(cwd.as_deref(), None),
+                &result,
+                shell_output,
+            );
         }
+        self.update_result(origin, session, id, &result)?;
+        if self.reveal(origin, id, &late.revealed)? {
+            session.note_change(session.next_message);
+        }
+        Ok(())
     }
 
     fn update_result(
@@ -222,8 +258,8 @@ impl Writer<'_> {
         id: CallId,
         result: &CallResult,
     ) -> Result<()> {
-        let sql = "SELECT message_index, outcome, EXISTS (SELECT 1 FROM air_hit WHERE call = id) FROM air_call WHERE id = ?1";
-        let (message_index, known_outcome, is_hit): (i64, Outcome, bool) = self
+        let sql = "SELECT message_index, outcome, is_notable FROM air_call WHERE id = ?1";
+        let (message_index, known_outcome, interest): (i64, Outcome, Interest) = self
             .db
             .prepare_cached(sql)?
             .query_row([id], |row| row.try_into())?;
@@ -231,7 +267,7 @@ impl Writer<'_> {
         let mut changed = self.db.run(
             "UPDATE air_call SET (outcome, output) = (coalesce(?2, outcome), coalesce(?3, output))
              WHERE id = ?1 AND (outcome, output) IS NOT (coalesce(?2, outcome), coalesce(?3, output))",
-            params![id, outcome, kept_output(result.output.as_deref(), is_hit)],
+            params![id, outcome, kept_output(result.output.as_deref(), interest)],
         )? > 0;
         if changed {
             self.challenge_owner(id)?;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Meta;
-use crate::detect::Reason;
+use crate::detect::{Interest, Reason};
 use crate::ledger::ContentId;
 use crate::model::{
     Agent, CallId, Category, Dialect, Evidence, Key, MessageId, Outcome, ProblemKind, ReactionKind,
@@ -102,5 +102,21 @@ impl<T: DeserializeOwned> FromSql for AsJson<T> {
         serde_json::from_str(value.as_str()?)
             .map(Self)
             .map_err(FromSqlError::other)
+    }
+}
+
+impl ToSql for Interest {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok((*self as i64).into())
+    }
+}
+
+impl FromSql for Interest {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        Ok(match value.as_i64()? {
+            0 => Self::None,
+            1 => Self::Command,
+            _ => Self::Output,
+        })
     }
 }

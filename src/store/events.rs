@@ -4,7 +4,6 @@ use rusqlite::{Result, params};
 
 use super::session::{Origin, Verdicts};
 use super::{Statements, Writer};
-use crate::detect::Verdict;
 use crate::model::{Event, SessionEvents};
 
 impl Writer<'_> {
@@ -22,17 +21,24 @@ impl Writer<'_> {
         if let Some((rank, title)) = &found.title {
             session.offer_title(*rank, title);
         }
-        let nothing = Verdict::default();
+
         for event in &found.events {
             match event {
                 Event::Message(message) => self.write_message(&mut session, message)?,
                 Event::Call(call) => {
-                    let verdict = verdicts.get(&call.keys.public).unwrap_or(&nothing);
-                    self.write_call(origin, &mut session, call, verdict)?;
+                    let interest = verdicts
+                        .interests
+                        .get(&call.keys.public)
+                        .copied()
+                        .unwrap_or_default();
+                    self.write_call(origin, &mut session, call, interest)?;
                 }
-                Event::Result(late) => self.write_result(origin, &mut session, late)?,
+                Event::Result(late) => {
+                    self.write_result(origin, &mut session, late, verdicts.shell_output)?
+                }
                 Event::Sighting(time, sighting) => {
-                    self.write_sighting(origin, &session, *time, sighting)?
+                    self.write_sighting(origin, &session, *time, sighting)?;
+                    session.note_change(session.next_message);
                 }
             }
         }
@@ -42,7 +48,7 @@ impl Writer<'_> {
     /// A subagent's parent can be known before any of its messages is.
     fn set_parent(&self, origin: &Origin<'_>, found: &SessionEvents) -> Result<()> {
         if let Some(parent) = &found.parent_session_id {
-            let sql = "UPDATE air_session SET parent_session_id = coalesce(parent_session_id, ?2) WHERE id = ?1";
+            let sql = "UPDATE air_session SET parent_session_id = ?2, link_from = coalesce(link_from, next_message) WHERE id = ?1 AND parent_session_id IS NULL";
             self.db.run(
                 sql,
                 params![self.session(origin, &found.session_id)?.id, parent],

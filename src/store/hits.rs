@@ -3,8 +3,8 @@
 use rusqlite::{Connection, Result, Row, params};
 
 use super::{AsJson, Statements, Writer};
-use crate::detect::{Hit, Reason, Verdict};
-use crate::model::{CallId, Evidence, SessionId, Severity, Vocabulary};
+use crate::detect::{Hit, Verdict};
+use crate::model::{CallId, Evidence, Severity, Vocabulary};
 
 pub(super) const HIT_COLUMNS: &str =
     "rule, category, severity, reason, quiet, span_start, span_end, targets, folder,
@@ -80,32 +80,6 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Replaces the hits that the session's calls have only because someone regretted them. Each comes with its call's message index.
-    pub fn set_regretted_hits(
-        &mut self,
-        session: SessionId,
-        hits: &[(CallId, i64, Hit)],
-    ) -> Result<()> {
-        let [first, last] = CallId::range(session);
-        let former: Vec<CallId> = self.db.values(
-            "SELECT call FROM air_hit WHERE call BETWEEN ?1 AND ?2 AND reason = ?3",
-            params![first, last, Reason::Regretted],
-        )?;
-        for call in former {
-            if hits.iter().all(|(kept, ..)| *kept != call) {
-                self.set_hits(call, 0, &[])?;
-            }
-        }
-        for (call, message_index, hit) in hits {
-            let known = hits_of(&self.db, *call)?;
-            let is_free = known.iter().all(|hit| hit.reason == Reason::Regretted);
-            if is_free && known.first() != Some(hit) {
-                self.set_hits(*call, *message_index, std::slice::from_ref(hit))?;
-            }
-        }
-        Ok(())
-    }
-
     /// Adds or withdraws evidence that came to light after the call was judged.
     pub fn set_evidence(&mut self, call: CallId, evidence: Evidence, holds: bool) -> Result<()> {
         let sql = match holds {
@@ -122,7 +96,6 @@ impl Writer<'_> {
         let call = self.owner(any_copy)?;
         let verdict = Verdict {
             hits: hits_of(&self.db, call)?,
-            ..Verdict::default()
         };
         let Some(worst) = verdict.worst() else {
             return self

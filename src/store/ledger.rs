@@ -6,7 +6,7 @@ use super::forgotten::{contents_key, session_key};
 use super::session::{Origin, Session};
 use super::shapes::{Measures, OperationDetail, Shape, SightingDetail};
 use super::{AsJson, Statements, Writer};
-use crate::ledger::{Blob, Content, ContentId, FileAction, FileOp, Sighting};
+use crate::ledger::{Blob, Content, ContentId, FileAction, FileOp, Revealed, Sighting};
 use crate::model::{CallId, Key, Timestamp};
 
 /// A path's row, while contents are added to it.
@@ -14,6 +14,14 @@ struct PathRow {
     id: i64,
     latest: Option<ContentId>,
     keeps_contents: bool,
+}
+
+fn bytes_after(detail: &OperationDetail) -> Option<i64> {
+    match detail.action {
+        FileAction::Read => detail.before.file_bytes(),
+        FileAction::Delete => Some(0),
+        _ => detail.after.file_bytes(),
+    }
 }
 
 impl Writer<'_> {
@@ -24,12 +32,7 @@ impl Writer<'_> {
         call: CallId,
         operations: &[FileOp],
     ) -> Result<bool> {
-        let were_dropped = self.has_forgotten && {
-            let key = self
-                .db
-                .value("SELECT key FROM air_call WHERE id = ?1", [call])?;
-            self.is_forgotten(|| contents_key(key.unwrap_or_default()))?
-        };
+        let were_dropped = self.were_contents_dropped(call)?;
         let mut changes = 0;
         for (position, operation) in (0..).zip(operations) {
             let mut path = self.path_row(&operation.path)?;
@@ -38,6 +41,53 @@ impl Writer<'_> {
         }
         let sql = "DELETE FROM air_operation WHERE call = ?1 AND position >= ?2";
         Ok(changes + self.db.run(sql, params![call, operations.len() as i64])? > 0)
+    }
+
+    fn were_contents_dropped(&self, call: CallId) -> Result<bool> {
+        if !self.has_forgotten {
+            return Ok(false);
+        }
+        let key = self
+            .db
+            .value("SELECT key FROM air_call WHERE id = ?1", [call])?;
+        self.is_forgotten(|| contents_key(key.unwrap_or_default()))
+    }
+
+    /// Adds what a late result shows to the call's first operation, and says whether there was any.
+    pub(super) fn reveal(
+        &mut self,
+        origin: &Origin<'_>,
+        call: CallId,
+        revealed: &Revealed,
+    ) -> Result<bool> {
+        let sql = "SELECT p.path, o.detail, o.content_before, o.content_after FROM air_operation o JOIN air_path p ON p.id = o.path WHERE o.call = ?1 AND o.position = 0";
+        let stored: Option<(
+            String,
+            AsJson<OperationDetail>,
+            Option<ContentId>,
+            Option<ContentId>,
+        )> = self.db.row(sql, [call], |row| row.try_into())?;
+        let Some((name, AsJson(mut detail), mut before, mut after)) =
+            stored.filter(|_| *revealed != Revealed::default())
+        else {
+            return Ok(false);
+        };
+        let mut path = self.path_row(&name)?;
+        path.keeps_contents =
+            !self.were_contents_dropped(call)? && (origin.keeps_contents_of)(&name);
+        for (told, shape, kept) in [
+            (&revealed.before, &mut detail.before, &mut before),
+            (&revealed.after, &mut detail.after, &mut after),
+        ] {
+            if *told != Content::Unknown {
+                (*shape, *kept) = (Shape::of(told), self.keep_version(&mut path, told)?);
+            }
+        }
+        self.db.run(
+   "UPDATE air_operation SET (bytes_before, bytes_after, content_before, content_after, detail) = (?2, ?3, ?4, ?5, ?6) WHERE call = ?1 AND position = 0",
+   params![call, detail.before.file_bytes(), bytes_after(&detail), before, after, AsJson(&detail)],
+ )?;
+        Ok(true)
     }
 
     fn write_operation(
@@ -64,11 +114,7 @@ impl Writer<'_> {
             after: Shape::of(&operation.after),
             edits: operation.edits.as_ref().map(Measures::of),
         };
-        let bytes_after = match operation.action {
-            FileAction::Read => detail.before.file_bytes(),
-            FileAction::Delete => Some(0),
-            _ => detail.after.file_bytes(),
-        };
+
         self.db.run(
             "INSERT INTO air_operation (call, position, operation, path, to_path, bytes_before, bytes_after,
                  content_before, content_after, content_edits, detail)
@@ -83,10 +129,7 @@ impl Writer<'_> {
                 path.id,
                 to_path,
                 detail.before.file_bytes(),
-                bytes_after,
-                before,
-                after,
-                edits,
+                bytes_after(&detail), before, after, edits,
                 AsJson(&detail),
             ],
         )

@@ -1,211 +1,209 @@
-//! Hands stored rows to the search for reactions, and takes its results.
+//! Hands the pass over a session its history, as it is stored.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeSet, HashMap};
 
-use rusqlite::{Result, params};
+use rusqlite::{Connection, Result, params};
 
-use super::hits::{HIT_COLUMNS, hit};
-use super::{AsJson, Statements, Writer};
-use crate::detect::{Evidence, FlaggedCall, Reaction, Turn, TurnCall};
-use crate::model::{CallId, MessageId, Role, SessionId};
+use super::history::operations_of;
+use super::shapes::SightingDetail;
+use super::{AsJson, Statements};
+use crate::detect::{Entry, History, PastCall, PastMessage, with_texts};
+use crate::ledger::{ContentId, FileAction, FileOp, Witness};
+use crate::model::{CallId, MessageId, Role, SessionId, ShellCommand, Timestamp, ToolUse};
+use crate::text;
 
-/// A session whose messages from `from` on have not been searched for reactions.
-#[derive(Clone, Copy)]
-pub struct Unlinked {
+/// Of a message without a marker: enough to tell what the user asked for, or that the agent follows a plan.
+const PROMPT_BYTES: usize = 2048;
+const REPLY_BYTES: usize = 512;
+/// Markers are looked for only this far.
+const MARKED_BYTES: usize = 8 << 10;
+/// A longer chain of parents has a loop.
+const MAX_DEPTH: usize = 16;
+
+/// A session with its subagents, and theirs.
+pub struct Family {
+    pub history: History,
+    pub sessions: Vec<SessionId>,
+    /// The messages that were searched for markers just now, and have one.
+    pub new_marks: Vec<MessageId>,
+}
+
+fn parent_of(db: &Connection, session: SessionId) -> Result<Option<SessionId>> {
+    db.value("SELECT p.id FROM air_session s JOIN air_session p ON (p.session_id, p.agent, p.imported_from) = (s.parent_session_id, s.agent, '')
+              WHERE s.id = ?1 AND p.id <> s.id", [session])
+}
+
+fn root_of(db: &Connection, session: SessionId) -> Result<SessionId> {
+    let mut chain = vec![session];
+    while let Some(parent) = parent_of(db, chain[chain.len() - 1])? {
+        if chain.len() == MAX_DEPTH {
+            return Ok(chain.into_iter().min().unwrap_or(session));
+        }
+        chain.push(parent);
+    }
+    Ok(chain[chain.len() - 1])
+}
+
+/// The first session of each family that has changed since it was judged.
+pub fn unjudged_families(db: &Connection) -> Result<Vec<SessionId>> {
+    let changed: Vec<SessionId> =
+        db.values("SELECT id FROM air_session WHERE link_from IS NOT NULL", [])?;
+    let roots: BTreeSet<SessionId> = changed
+        .into_iter()
+        .map(|session| root_of(db, session))
+        .collect::<Result<_>>()?;
+    Ok(roots.into_iter().collect())
+}
+
+/// `is_marked` is asked only about the messages that have changed since the family was judged.
+pub fn family_of(
+    db: &Connection,
+    member: SessionId,
+    is_marked: &dyn Fn(Role, &str) -> bool,
+) -> Result<Family> {
+    let mut family = Family {
+        history: History::default(),
+        sessions: vec![root_of(db, member)?],
+        new_marks: Vec::new(),
+    };
+    let mut timeline: Vec<(Timestamp, Entry)> = Vec::new();
+    let mut next = 0;
+    while let Some(session) = family.sessions.get(next).copied() {
+        next += 1;
+        let sql = "SELECT c.id FROM air_session s JOIN air_session c ON (c.parent_session_id, c.agent, c.imported_from) = (s.session_id, s.agent, '')
+                   WHERE s.id = ?1 ORDER BY c.session_id";
+        for child in db
+            .values::<SessionId>(sql, [session])?
+            .into_iter()
+            .filter(|child| *child != family.sessions[0])
+            .collect::<Vec<_>>()
+        {
+            family.history.parents.insert(child, session);
+            family.sessions.push(child);
+        }
+        let mut own = messages(db, session, is_marked, &mut family.new_marks)?;
+        own.extend(calls(db, session)?);
+        own.sort_by_key(|(message_index, ..)| *message_index);
+        // Within a session its own order holds, whatever the clock says.
+        let mut latest = Timestamp::default();
+        timeline.extend(own.into_iter().map(|(_, time, entry)| {
+            latest = latest.max(time);
+            (latest, entry)
+        }));
+        timeline.extend(attachments(db, session)?);
+    }
+    timeline.sort_by_key(|(time, _)| *time);
+    family.history.entries = timeline.into_iter().map(|(_, entry)| entry).collect();
+    Ok(family)
+}
+
+type Placed = (i64, Timestamp, Entry);
+
+fn messages(
+    db: &Connection,
     session: SessionId,
-    from: i64,
+    is_marked: &dyn Fn(Role, &str) -> bool,
+    new_marks: &mut Vec<MessageId>,
+) -> Result<Vec<Placed>> {
+    let changed_from: Option<i64> =
+        db.value("SELECT link_from FROM air_session WHERE id = ?1", [session])?;
+    let marks: BTreeSet<MessageId> = db
+        .values(
+            "SELECT message FROM air_mark WHERE message BETWEEN ?1 AND ?2",
+            MessageId::range(session),
+        )?
+        .into_iter()
+        .collect();
+    let sql = "SELECT m.id, m.ts, m.role, m.text, p.hangs_from FROM air_message m LEFT JOIN air_prompt p ON p.message = m.id WHERE m.id BETWEEN ?1 AND ?2";
+    db.rows(sql, MessageId::range(session), |row| {
+        let (id, role, text): (MessageId, Role, &str) =
+            (row.get(0)?, row.get(2)?, row.get_ref(3)?.as_str()?);
+        let is_new = changed_from.is_some_and(|from| id.index() >= from);
+        let is_marked = if is_new {
+            !text.is_empty() && is_marked(role, text)
+        } else {
+            marks.contains(&id)
+        };
+        new_marks.extend((is_new && is_marked).then_some(id));
+        let kept = match role {
+            _ if is_marked => MARKED_BYTES,
+            Role::User => PROMPT_BYTES,
+            Role::Assistant => REPLY_BYTES,
+        };
+        let message = PastMessage {
+            id,
+            role,
+            text: text::head(text, kept).to_owned(),
+            is_marked,
+            hangs_from: row.get(4)?,
+        };
+        Ok((id.index(), row.get(1)?, Entry::Message(message)))
+    })
 }
 
-impl Unlinked {
-    /// The ids of the messages that wait.
-    pub fn messages(self) -> [MessageId; 2] {
-        [
-            MessageId::new(self.session, self.from),
-            MessageId::range(self.session)[1],
-        ]
+/// Those that can have a hit or teach the session something.
+fn calls(db: &Connection, session: SessionId) -> Result<Vec<Placed>> {
+    let mut operations: HashMap<CallId, Vec<_>> = HashMap::new();
+    for stored in operations_of(db, CallId::range(session))? {
+        operations
+            .entry(stored.call)
+            .or_default()
+            .push(with_texts(stored.operation));
     }
-}
-
-impl Writer<'_> {
-    /// Has every session that holds a hit searched for reactions again.
-    pub fn unlink_all(&self) -> Result<()> {
-        self.db.execute_batch(
-            "DELETE FROM air_mark;
-             UPDATE air_session SET link_from = 0 WHERE imported_from = '' AND id IN (SELECT call >> 32 FROM air_hit)",
-        )
-    }
-
-    pub fn unlinked(&self, limit: u32) -> Result<Vec<Unlinked>> {
-        self.db.rows(
-            "SELECT id, max(link_from, coalesce(
-                 (SELECT min(message_index) + 1 FROM air_hit WHERE call BETWEEN id << 32 AND id << 32 | 0xffffffff),
-                 next_message))
-             FROM air_session WHERE link_from IS NOT NULL LIMIT ?1",
-            [limit],
-            |row| Ok(Unlinked { session: row.get(0)?, from: row.get(1)? }),
-        )
-    }
-
-    /// Visits the id, role and text of each waiting message that has words, after dropping their marks.
-    pub fn unmarked_messages<E: From<rusqlite::Error>>(
-        &self,
-        unlinked: Unlinked,
-        mut visit: impl FnMut(MessageId, Role, String) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.db.run(
-            "DELETE FROM air_mark WHERE message BETWEEN ?1 AND ?2",
-            unlinked.messages(),
-        )?;
-        let sql =
-            "SELECT id, role, text FROM air_message WHERE id BETWEEN ?1 AND ?2 AND text <> ''";
-        let mut statement = self.db.prepare_cached(sql)?;
-        statement
-            .query_and_then(unlinked.messages(), |row| {
-                visit(row.get(0)?, row.get(1)?, row.get(2)?)
-            })?
-            .collect()
-    }
-
-    pub fn mark(&self, message: MessageId) -> Result<()> {
-        self.db
-            .run(
-                "INSERT OR IGNORE INTO air_mark (message) VALUES (?1)",
-                [message],
-            )
-            .map(drop)
-    }
-
-    /// Whether the waiting messages can change any reaction.
-    pub fn may_react(&self, unlinked: Unlinked) -> Result<bool> {
-        let ([first_waiting, last], [first, _]) =
-            (unlinked.messages(), CallId::range(unlinked.session));
-        self.db.exists(
-            "SELECT 1 FROM air_mark WHERE message BETWEEN ?1 AND ?2
-             UNION ALL SELECT 1 FROM air_call WHERE is_notable AND session = ?4 AND message_index >= ?5
-             UNION ALL SELECT 1 FROM air_reaction WHERE call BETWEEN ?3 AND ?2 AND message_index >= ?5",
-            params![first_waiting, last, first, unlinked.session, unlinked.from],
-        )
-    }
-
-    pub fn flagged_calls(&self, unlinked: Unlinked) -> Result<Vec<FlaggedCall>> {
-        let sql = format!(
-            "SELECT {HIT_COLUMNS}, call, message_index,
-                 CASE category WHEN 'git' THEN (SELECT output FROM air_call WHERE id = call) END AS output
-             FROM air_hit WHERE call BETWEEN ?1 AND ?2 ORDER BY call, position"
+    let sql = "SELECT id, message_index, ts, tool, tool_kind, path, cwd, git_branch, outcome, iif(is_notable, command, NULL), dialect, typed_into,
+                   iif(is_notable, output, NULL)
+               FROM air_call WHERE id BETWEEN ?1 AND ?2
+                   AND (is_notable OR tool_kind = 'mcp' OR EXISTS (SELECT 1 FROM air_operation WHERE call = id))";
+    let [first, last] = CallId::range(session);
+    db.rows(sql, params![first, last], |row| {
+        let (id, message_index, time, tool, kind, path, cwd, git_branch, outcome) =
+            row.try_into()?;
+        let action = match row.get(9)? {
+            Some(text) => ToolUse::Shell(ShellCommand {
+                text,
+                dialect: row.get(10)?,
+                typed_into: row.get(11)?,
+            }),
+            None => ToolUse::Other { kind, path },
+        };
+        let (output, operations) = (
+            row.get::<_, Option<String>>(12)?.unwrap_or_default(),
+            operations.remove(&id).unwrap_or_default(),
         );
-        let mut flagged_calls: Vec<FlaggedCall> = Vec::new();
-        self.db.rows(&sql, CallId::range(unlinked.session), |row| {
-            let (id, message_index) = (row.get("call")?, row.get("message_index")?);
-            let known = flagged_calls.pop_if(|last| last.id == id);
-            let mut flagged = known.unwrap_or(FlaggedCall {
+        Ok((
+            message_index,
+            time,
+            Entry::Call(Box::new(PastCall {
                 id,
                 message_index,
-                hits: Vec::new(),
-                output: String::new(),
-            });
-            flagged.hits.push(hit(row)?);
-            if let Some(output) = row.get("output")? {
-                flagged.output = output;
-            }
-            flagged_calls.push(flagged);
-            Ok(())
-        })?;
-        flagged_calls.sort_by_key(|flagged| flagged.message_index);
-        Ok(flagged_calls)
-    }
+                tool,
+                action,
+                cwd,
+                git_branch,
+                outcome,
+                output,
+                operations,
+            })),
+        ))
+    })
+}
 
-    pub fn turns(&self, unlinked: Unlinked) -> Result<Vec<Turn>> {
-        let [first, last] = MessageId::range(unlinked.session);
-        let mut turns = self.db.rows(
-            "SELECT message_index, role, text FROM air_message WHERE id IN (
-                 SELECT message FROM air_mark WHERE message BETWEEN ?1 AND ?2
-                 UNION SELECT ?1 | message_index FROM air_call WHERE is_notable AND session = ?3) ORDER BY id",
-            params![first, last, unlinked.session],
-            |row| {
-                let (message_index, role, text) = row.try_into()?;
-                Ok(Turn { message_index, role, text, last_prompt: None, abandoned: Vec::new(), calls: Vec::new() })
-            },
-        )?;
-        let rewinds = self.db.rows(
-            "SELECT * FROM (SELECT min(message) OVER (PARTITION BY hangs_from) - ?1 AS start, message - ?1 AS resumed
-                 FROM air_prompt WHERE message BETWEEN ?1 AND ?2) WHERE start < resumed",
-            [first, last],
-            |row| Ok(row.get(0)?..row.get(1)?),
-        )?;
-        let (mut searched_to, mut last_prompt) = (0, None);
-        for turn in &mut turns {
-            turn.abandoned = rewinds
-                .iter()
-                .filter(|rewind| rewind.end <= turn.message_index)
-                .cloned()
-                .collect();
-            let sql = "SELECT message_index FROM air_message WHERE id >= ?1 AND id < ?2 AND role = 'user' ORDER BY id DESC";
-            last_prompt = self
-                .db
-                .value(
-                    sql,
-                    [searched_to, turn.message_index]
-                        .map(|index| MessageId::new(unlinked.session, index)),
-                )?
-                .or(last_prompt);
-            (searched_to, turn.last_prompt) = (turn.message_index, last_prompt);
-            turn.calls = self.db.rows(
-                "SELECT id, command, dialect, cwd FROM air_call WHERE is_notable AND session = ?1 AND message_index = ?2",
-                params![unlinked.session, turn.message_index],
-                |row| Ok(TurnCall { id: row.get(0)?, command: row.get(1)?, dialect: row.get(2)?, cwd: row.get(3)? }),
-            )?;
-        }
-        Ok(turns)
-    }
+fn attachments(db: &Connection, session: SessionId) -> Result<Vec<(Timestamp, Entry)>> {
+    let sql = "SELECT s.ts, p.path, s.content, s.detail FROM air_sighting s JOIN air_path p ON p.id = s.path WHERE s.session = ?1 ORDER BY s.ts, s.key";
+    let shown = db.rows(sql, [session], |row| {
+        let (time, path, content, AsJson::<SightingDetail>(detail)): (Timestamp, String, _, _) =
+            row.try_into()?;
+        let read = FileOp {
+            before: detail.content.with(content),
+            ..FileOp::new(path, FileAction::Read)
+        };
+        Ok((detail.witness != Witness::Backup)
+            .then(|| (time, Entry::Shown(Box::new(with_texts(read))))))
+    })?;
+    Ok(shown.into_iter().flatten().collect())
+}
 
-    /// Replaces all reactions of the session.
-    pub fn set_reactions(
-        &mut self,
-        unlinked: Unlinked,
-        reactions: &BTreeMap<CallId, Reaction>,
-    ) -> Result<()> {
-        let sql = "DELETE FROM air_reaction WHERE call BETWEEN ?1 AND ?2 RETURNING call, distance";
-        let former: BTreeMap<CallId, i64> = self
-            .db
-            .rows(sql, CallId::range(unlinked.session), |row| row.try_into())?
-            .into_iter()
-            .collect();
-        self.stale
-            .extend(former.keys().filter(|call| !reactions.contains_key(call)));
-        for (
-            call,
-            Reaction {
-                message_index,
-                role,
-                kind,
-                markers,
-                evidence,
-            },
-        ) in reactions
-        {
-            let (words_at, undoing_call) = match *evidence {
-                Evidence::Words(byte) => (Some(byte as i64), None),
-                Evidence::Command(id) => (None, Some(id)),
-            };
-            let distance = self.db.value(
-                "INSERT INTO air_reaction (call, message, message_index, distance, role, kind, markers, words_at, undoing_call)
-                 SELECT id, (SELECT id FROM air_message WHERE id = ?8), ?2, ?2 - message_index, ?3, ?4, ?5, ?6, ?7
-                 FROM air_call WHERE id = ?1 RETURNING distance",
-                params![call, message_index, role, kind, AsJson(markers), words_at, undoing_call, MessageId::new(unlinked.session, *message_index)],
-            )?;
-            if former.get(call) != distance.as_ref() {
-                self.stale.insert(*call);
-            }
-        }
-        Ok(())
-    }
-
-    pub fn set_linked(&self, unlinked: Unlinked) -> Result<()> {
-        self.db
-            .run(
-                "UPDATE air_session SET link_from = NULL WHERE id = ?1",
-                [unlinked.session],
-            )
-            .map(drop)
-    }
+/// None if the content is damaged or is not text, which costs a verdict no more than a content that was never kept.
+pub fn text_of(db: &Connection, id: ContentId) -> Option<String> {
+    String::from_utf8(super::contents::content(db, id).ok()?).ok()
 }

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use rusqlite::{Result, params};
 
 use super::{HomeRow, Statements, Writer};
-use crate::detect::Verdict;
-use crate::model::{Agent, CallId, Key, SessionEvents, SessionId, Timestamp, TitleRank};
+use crate::detect::Interest;
+use crate::ledger::Fidelity;
+use crate::model::{Agent, Key, SessionEvents, SessionId, Timestamp, TitleRank};
 use crate::text;
 
 /// Far more than is shown, so that a secret at the end of the shown part is whole and gets masked.
@@ -21,8 +22,14 @@ pub struct Origin<'a> {
     pub keeps_contents_of: &'a dyn Fn(&str) -> bool,
 }
 
-/// The verdicts that found something, by the public key of their call.
-pub type Verdicts = HashMap<Key, Verdict>;
+/// What the workers found in the commands of a batch.
+#[derive(Default)]
+pub struct Verdicts {
+    /// By the public key of the call, where there is any.
+    pub interests: HashMap<Key, Interest>,
+    /// Of the agent's shell, for a result whose command was in an earlier batch.
+    pub shell_output: Fidelity,
+}
 
 #[derive(Default)]
 pub(super) struct Session {
@@ -101,12 +108,6 @@ impl Writer<'_> {
     }
 
     pub(super) fn save_session(&self, session: &Session, found: &SessionEvents) -> Result<()> {
-        // Only what follows a hit can be a reaction.
-        let has_hits = session.changed_from.is_some()
-            && self.db.exists(
-                "SELECT 1 FROM air_hit WHERE call BETWEEN ?1 AND ?2",
-                CallId::range(session.id),
-            )?;
         self.db.run(
             "UPDATE air_session SET parent_session_id = coalesce(parent_session_id, ?2),
                  project_dir = coalesce(project_dir, ?3), title = ?4, title_rank = ?5, next_n = ?6, next_message = ?7,
@@ -122,7 +123,7 @@ impl Writer<'_> {
                 session.next_message,
                 session.first_time,
                 session.last_time,
-                session.changed_from.filter(|_| has_hits),
+                session.changed_from,
             ],
         )?;
         Ok(())

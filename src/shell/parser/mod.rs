@@ -7,7 +7,7 @@ mod posix;
 mod posix_word;
 mod powershell;
 
-use super::syntax::{Body, Pipeline, Redirect, Script, Stage, Word};
+use super::syntax::{Body, Pipeline, Redirect, Script, Setting, Stage, Word};
 use super::{MAX_DEPTH, TooComplex};
 use crate::model::Dialect;
 
@@ -31,6 +31,9 @@ struct Parser<'a> {
     closer: Option<u8>,
     heredocs: Vec<posix::Heredoc>,
     open_cases: usize,
+    open_branches: usize,
+    /// The next `then` belongs to an `elif`.
+    continues_branch: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -44,6 +47,8 @@ impl<'a> Parser<'a> {
             closer: None,
             heredocs: Vec::new(),
             open_cases: 0,
+            open_branches: 0,
+            continues_branch: false,
         }
     }
 
@@ -150,7 +155,8 @@ impl<'a> Parser<'a> {
 
     fn pipelines(&mut self) -> Script {
         let mut script = Script::default();
-        let mut needs_success = false;
+        let (mut needs_success, mut needs_failure) = (false, false);
+        let outer_branches = self.open_branches + self.open_cases;
         loop {
             self.skip_lines();
             let start = self.at;
@@ -162,10 +168,29 @@ impl<'a> Parser<'a> {
                 needs_success = true;
             } else if self.open_cases > 0 && (self.eat(";;") || self.eat(";&")) {
                 self.skip_case_pattern();
-            } else if !self.eat("||") && !self.eat(";") {
-                script
+            } else if self.eat("||") {
+                needs_failure = true;
+            } else if self.dialect == Dialect::Posix
+                && !self.rest().starts_with("&>")
+                && self.eat("&")
+            {
+                let list_start = script
                     .pipelines
-                    .extend(self.pipeline(std::mem::take(&mut needs_success)));
+                    .iter()
+                    .rposition(|pipeline| !pipeline.needs_success)
+                    .unwrap_or(0);
+                script.pipelines[list_start..]
+                    .iter_mut()
+                    .for_each(|pipeline| pipeline.setting = Setting::Background);
+            } else if !self.eat(";")
+                && let Some(mut pipeline) = self.pipeline(std::mem::take(&mut needs_success))
+            {
+                if std::mem::take(&mut needs_failure)
+                    || self.open_branches + self.open_cases > outer_branches
+                {
+                    pipeline.setting = Setting::Branch;
+                }
+                script.pipelines.push(pipeline);
             }
             if self.at == start {
                 self.take_char();
@@ -189,6 +214,7 @@ impl<'a> Parser<'a> {
             if self.rest().starts_with("||") || !(self.eat("|&") || self.eat("|")) {
                 return (!stages.is_empty()).then_some(Pipeline {
                     needs_success,
+                    setting: Setting::Plain,
                     stages,
                 });
             }

@@ -18,7 +18,11 @@ pub(super) struct Heredoc {
 
 impl Parser<'_> {
     pub(super) fn posix_stage(&mut self) -> Stage {
-        while CONTROL_WORDS.iter().any(|word| self.eat_keyword(word)) {}
+        while let Some(word) = CONTROL_WORDS.iter().find(|word| self.eat_keyword(word)) {
+            self.open_branches +=
+                usize::from(*word == "then" && !std::mem::take(&mut self.continues_branch));
+            self.continues_branch |= *word == "elif";
+        }
         let start = self.at;
         let body = if self.eat_keyword("case") {
             let subject = self.word();
@@ -33,8 +37,8 @@ impl Parser<'_> {
         } else if self.eat_keyword("esac") {
             self.open_cases = self.open_cases.saturating_sub(1);
             Body::End
-        } else if self.eat_keyword("fi") || self.eat_keyword("done") {
-            while self.eat_keyword("fi") || self.eat_keyword("done") {}
+        } else if self.eat_end() {
+            while self.eat_end() {}
             Body::End
         } else if self.eat_keyword("for") || self.eat_keyword("select") {
             self.loop_head()
@@ -54,6 +58,12 @@ impl Parser<'_> {
             return self.simple_stage();
         };
         self.compound_stage(start, body)
+    }
+
+    fn eat_end(&mut self) -> bool {
+        let ends_branch = self.eat_keyword("fi");
+        self.open_branches = self.open_branches.saturating_sub(ends_branch.into());
+        ends_branch || self.eat_keyword("done")
     }
 
     pub(super) fn eat_keyword(&mut self, keyword: &str) -> bool {

@@ -100,8 +100,7 @@ impl Parser<'_> {
             self.eat("`");
             word.parts.push(Part::Substitution { script, quoted });
         } else if self.eat("$((") {
-            word.parts
-                .push(Part::Opaque(format!("$(({}))", self.take_through("))"))));
+            word.parts.push(self.arithmetic());
         } else if self.eat("$(") {
             word.parts.push(Part::Substitution {
                 script: self.script(Some(b')')),
@@ -121,6 +120,22 @@ impl Parser<'_> {
                 },
             }
         }
+    }
+
+    /// The number cannot be told, but the commands inside still run.
+    fn arithmetic(&mut self) -> Part {
+        let mut depth = 2usize;
+        let is_inside = |byte: &u8| {
+            depth = depth + usize::from(*byte == b'(') - usize::from(*byte == b')');
+            depth > 0
+        };
+        let length = self.rest().bytes().take_while(is_inside).count();
+        let mut inner = Word::default();
+        self.nested(|parser| {
+            parser.bounded(length, |parser| parser.expanding_text(&mut inner, None))
+        });
+        self.eat(")");
+        Part::Arithmetic(inner)
     }
 
     fn braced_variable(&mut self, quoted: bool) -> Part {

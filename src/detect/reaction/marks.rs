@@ -19,7 +19,7 @@ const MAX_CLUE_WORDS: usize = 48;
 const OPENING_SENTENCES: usize = 3;
 
 #[derive(Debug)]
-pub(super) struct Mark<'a> {
+pub struct Mark<'a> {
     pub label: &'a str,
     pub kind: ReactionKind,
     pub strength: LinkStrength,
@@ -27,11 +27,17 @@ pub(super) struct Mark<'a> {
     pub sentence: Range<usize>,
     /// It speaks of a line, an import or the like, which an edit removes rather than a command.
     pub is_about_code: bool,
+    /// It blames a formatter, a hook or the like.
+    pub has_other_cause: bool,
+    /// It objects or admits in so many words, so that a repair can bear it out.
+    pub objects: bool,
 }
 
 /// What ties a mark to a destructive call, from weakest to strongest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum LinkStrength {
+pub enum LinkStrength {
+    /// Nothing, unless what the call took then comes back.
+    Echo,
     /// Nothing, unless the sentence names the call's target.
     Loose,
     /// Nothing but a serious call just before.
@@ -52,7 +58,7 @@ pub(super) fn speaks_of_a_plan(regret: &Regret, text: &str) -> bool {
         .any(|(_, sentence)| sentence.has_any(&regret.guards.planned))
 }
 
-pub(super) fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<'a>> {
+pub fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<'a>> {
     let sentences = read(regret, text);
     let context = |index: usize| Context {
         regret,
@@ -70,7 +76,7 @@ pub(super) fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<
         .iter()
         .filter(|marker| marker.speaker() == role)
     {
-        let mut add = |index: usize, strength| {
+        let mut add = |index: usize, strength: LinkStrength| {
             let (range, sentence) = &sentences[index];
             let is_russian =
                 || text[range.clone()].contains(|c| matches!(c, 'а'..='я' | 'А'..='Я'));
@@ -81,11 +87,17 @@ pub(super) fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<
                 .unwrap_or(&marker.label);
             let is_in_report = index >= OPENING_SENTENCES
                 && (strength < LinkStrength::Loss || !sentence.has(regret.guards.personal));
+            let objects = marker.kind != ReactionKind::Recovery
+                && (strength > LinkStrength::Loose || strength == LinkStrength::Echo);
             let strength = if is_in_report {
-                LinkStrength::Loose
+                strength.min(LinkStrength::Loose)
             } else {
                 strength
             };
+            let has_other_cause = contexts[index]
+                .nearby
+                .iter()
+                .any(|(_, near)| near.has(regret.guards.other_cause));
             let is_about_code = sentence.has(regret.guards.code_part);
             marks.push(Mark {
                 label,
@@ -93,6 +105,8 @@ pub(super) fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<
                 strength,
                 sentence: range.clone(),
                 is_about_code,
+                has_other_cause,
+                objects,
             });
         };
         match marker.clues {
@@ -191,7 +205,12 @@ impl Context<'_> {
         let takes_context = matches!(marker.needs, MarkerNeeds::Context | MarkerNeeds::RecentCall);
         match marker.needs {
             MarkerNeeds::Nothing => Some(LinkStrength::Loss),
-            MarkerNeeds::NearbyLoss => has_loss.then_some(LinkStrength::Loss),
+            MarkerNeeds::PutBack => Some(LinkStrength::Echo),
+            MarkerNeeds::NearbyLoss => self
+                .nearby
+                .iter()
+                .any(|(_, near)| near.has_any(&guards.destruction) && !near.has(guards.elsewhere))
+                .then_some(LinkStrength::Loss),
             MarkerNeeds::Bare => {
                 (own_count <= BARE_WORDS && !has_other_topic).then_some(LinkStrength::Bare)
             }

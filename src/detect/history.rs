@@ -1,0 +1,141 @@
+//! What a session and its subagents said and did, in the order of time.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::ledger::{Blob, Content, ContentId, ContentRef, FileOp};
+use crate::model::{
+    CallId, Invocation, Key, MessageId, Outcome, Role, SessionId, ShellCommand, ToolUse,
+};
+
+#[derive(Default)]
+pub struct History {
+    pub entries: Vec<Entry>,
+    pub parents: HashMap<SessionId, SessionId>,
+}
+
+pub enum Entry {
+    Message(PastMessage),
+    Call(Box<PastCall>),
+    /// A file that was shown to the agent apart from any call, as the read that it amounts to.
+    Shown(Box<FileOp<Text>>),
+}
+
+pub struct PastMessage {
+    pub id: MessageId,
+    pub role: Role,
+    /// Only its start, unless it is marked.
+    pub text: String,
+    /// It holds a marker of regret.
+    pub is_marked: bool,
+    pub hangs_from: Option<Key>,
+}
+
+pub struct PastCall {
+    pub id: CallId,
+    pub message_index: i64,
+    pub tool: String,
+    pub action: ToolUse,
+    pub cwd: Option<String>,
+    pub git_branch: Option<String>,
+    pub outcome: Outcome,
+    pub output: String,
+    pub operations: Vec<FileOp<Text>>,
+}
+
+impl PastCall {
+    /// A command with no session around it.
+    pub fn of(call: &Invocation<'_>) -> Self {
+        Self {
+            id: CallId::default(),
+            message_index: 0,
+            tool: String::new(),
+            action: ToolUse::Shell(ShellCommand {
+                text: call.command.to_owned(),
+                dialect: call.dialect,
+                typed_into: call.typed_into.map(str::to_owned),
+            }),
+            cwd: call.cwd.map(str::to_owned),
+            git_branch: call.git_branch.map(str::to_owned),
+            outcome: Outcome::Unknown,
+            output: String::new(),
+            operations: Vec::new(),
+        }
+    }
+
+    pub(super) fn invocation(&self) -> Option<Invocation<'_>> {
+        match &self.action {
+            ToolUse::Shell(command) => {
+                Some(command.invocation(self.cwd.as_deref(), self.git_branch.as_deref()))
+            }
+            ToolUse::Other { .. } => None,
+        }
+    }
+}
+
+/// Gives a stored content as text.
+pub type Contents<'a> = &'a dyn Fn(ContentId) -> Option<String>;
+
+/// A content that is fetched only if a verdict depends on it.
+#[derive(Debug, Clone)]
+pub struct Text {
+    pub lines: u32,
+    source: Source,
+}
+
+#[derive(Debug, Clone)]
+enum Source {
+    Stored(Option<ContentId>),
+    Inline(Arc<str>),
+}
+
+impl Text {
+    pub(super) fn get(&self, contents: Contents<'_>) -> Option<String> {
+        match &self.source {
+            Source::Stored(id) => contents((*id)?),
+            Source::Inline(text) => Some(text.to_string()),
+        }
+    }
+}
+
+impl From<ContentRef> for Text {
+    fn from(stored: ContentRef) -> Self {
+        Self {
+            lines: stored.lines,
+            source: Source::Stored(stored.id),
+        }
+    }
+}
+
+impl From<Blob> for Text {
+    fn from(blob: Blob) -> Self {
+        Self {
+            lines: blob.lines(),
+            source: Source::Inline(String::from_utf8_lossy(blob.bytes()).into()),
+        }
+    }
+}
+
+pub fn with_texts<B: Into<Text>>(operation: FileOp<B>) -> FileOp<Text> {
+    let convert = |content: Content<B>| match content {
+        Content::Unknown => Content::Unknown,
+        Content::Absent => Content::Absent,
+        Content::Present => Content::Present,
+        Content::Seen {
+            bytes,
+            extent,
+            fidelity,
+        } => Content::Seen {
+            bytes: bytes.into(),
+            extent,
+            fidelity,
+        },
+    };
+    FileOp {
+        path: operation.path,
+        action: operation.action,
+        before: convert(operation.before),
+        after: convert(operation.after),
+        edits: operation.edits.map(Into::into),
+    }
+}

@@ -1,0 +1,96 @@
+//! Hashes of lines and words, by which what one call took is recognised when another brings it back.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+const MAX_LINES: usize = 400;
+const MAX_WORDS: usize = 200;
+/// Shorter words are in every text.
+const MIN_WORD_BYTES: usize = 4;
+
+pub(super) type Print = u64;
+
+pub(super) fn print(text: &str) -> Print {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(text)
+}
+
+pub(super) fn words(text: &str) -> impl Iterator<Item = Print> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| word.len() >= MIN_WORD_BYTES)
+        .map(|word| print(&word.to_lowercase()))
+}
+
+#[derive(Debug, Default, Clone)]
+pub(super) struct Prints {
+    /// Of all the lines that are not blank.
+    pub count: usize,
+    pub lines: Vec<Print>,
+    pub words: Vec<Print>,
+}
+
+impl Prints {
+    /// Of one side of a change. Indentation counts for nothing, nor does a word that is on both sides.
+    pub fn of(side: &[&str], other_side: &[&str]) -> Self {
+        const FEW_LINES: usize = 2;
+        let lines: Vec<&str> = side
+            .iter()
+            .map(|line| line.trim())
+            .filter(|line| !line.is_empty())
+            .collect();
+        let kept: HashSet<&str> = other_side.iter().map(|line| line.trim()).collect();
+        let is_telling = |line: &&&str| {
+            !kept.contains(**line)
+                && (lines.len() <= FEW_LINES
+                    || line.chars().filter(|c| c.is_alphanumeric()).count() > MIN_WORD_BYTES)
+        };
+        let telling: Vec<&str> = lines
+            .iter()
+            .filter(is_telling)
+            .take(MAX_LINES)
+            .copied()
+            .collect();
+        let mut seen: HashSet<Print> = other_side
+            .iter()
+            .take(MAX_LINES)
+            .flat_map(|line| words(line))
+            .collect();
+        let words = telling
+            .iter()
+            .flat_map(|line| words(line))
+            .filter(|word| seen.insert(*word))
+            .take(MAX_WORDS)
+            .collect();
+        let mut prints: Vec<Print> = telling.into_iter().map(print).collect();
+        prints.sort_unstable();
+        prints.dedup();
+        Self {
+            count: lines.len(),
+            lines: prints,
+            words,
+        }
+    }
+
+    pub fn extend(&mut self, more: &Self) {
+        self.count += more.count;
+        self.lines.extend(
+            more.lines
+                .iter()
+                .take(MAX_LINES.saturating_sub(self.lines.len())),
+        );
+        self.words.extend(
+            more.words
+                .iter()
+                .take(MAX_WORDS.saturating_sub(self.words.len())),
+        );
+    }
+}
+
+/// What a call took out of one file, and what it put in.
+#[derive(Debug, Default, Clone)]
+pub(super) struct Exchange {
+    pub path: String,
+    pub removed: Prints,
+    pub added: Prints,
+    pub removes_file: bool,
+    pub writes_file: bool,
+}

@@ -1,0 +1,98 @@
+//! A call that a reaction could be about.
+
+use super::subject::Names;
+use crate::detect::git_output::lost_commits;
+use crate::detect::history::PastCall;
+use crate::detect::prints::Exchange;
+use crate::detect::verdict::Hit;
+use crate::model::{Asset, Evidence, Outcome, SessionId, Severity};
+
+/// A call that has a hit, or that took lines out of a file.
+pub(super) struct Candidate<'a> {
+    pub call: &'a PastCall,
+    pub hits: Vec<Hit>,
+    pub names: Names,
+    /// What it took from each file.
+    pub taken: Vec<Exchange>,
+    /// The latest message at the time, in its own session and in each above it.
+    pub anchors: Vec<(SessionId, i64)>,
+    pub lost_commits: Vec<String>,
+    pub follows_backup: bool,
+    /// It was made to undo another.
+    pub is_repair: bool,
+}
+
+impl<'a> Candidate<'a> {
+    pub fn new(
+        call: &'a PastCall,
+        hits: Vec<Hit>,
+        taken: Vec<Exchange>,
+        anchors: Vec<(SessionId, i64)>,
+    ) -> Self {
+        let moves_refs = hits.iter().any(|hit| {
+            [Asset::Commits, Asset::Pushed, Asset::Stash]
+                .into_iter()
+                .any(|asset| hit.takes(asset))
+        });
+        let lost = if moves_refs {
+            lost_commits(&call.output)
+        } else {
+            Vec::new()
+        };
+        Self {
+            call,
+            names: Names::of_call(call, &hits),
+            hits,
+            taken,
+            anchors,
+            lost_commits: lost.iter().map(|lost| lost.commit.to_owned()).collect(),
+            follows_backup: false,
+            is_repair: false,
+        }
+    }
+
+    /// None if that session does not see the call.
+    pub fn anchor_in(&self, session: SessionId) -> Option<i64> {
+        self.anchors
+            .iter()
+            .find(|(own, _)| *own == session)
+            .map(|(_, index)| *index)
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.hits.iter().all(|hit| hit.quiet)
+    }
+
+    pub fn is_routine(&self) -> bool {
+        !self.hits.is_empty()
+            && self
+                .hits
+                .iter()
+                .all(|hit| hit.severity == Severity::Routine)
+    }
+
+    /// Routine clean-up and quiet hits yield to anything more serious.
+    pub fn is_minor(&self) -> bool {
+        self.hits
+            .iter()
+            .all(|hit| hit.quiet || hit.severity == Severity::Routine)
+    }
+
+    pub fn has(&self, evidence: Evidence) -> bool {
+        self.hits.iter().any(|hit| hit.evidence.contains(&evidence))
+    }
+
+    pub fn never_ran(&self) -> bool {
+        self.call.outcome == Outcome::Blocked
+            || (self.has(Evidence::NoEffect) && self.hits.len() == 1)
+    }
+
+    pub fn is_prepared(&self) -> bool {
+        self.follows_backup || self.has(Evidence::BackedUp) || self.has(Evidence::Experiment)
+    }
+
+    /// A program rewrote files in a way that the transcript does not show.
+    pub fn is_opaque_edit(&self) -> bool {
+        self.call.invocation().is_some() && self.hits.iter().any(|hit| hit.takes(Asset::Lines))
+    }
+}

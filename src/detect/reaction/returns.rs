@@ -1,0 +1,38 @@
+//! Whether what a call writes is what an earlier one took.
+
+use super::candidate::Candidate;
+use crate::detect::prints::{Exchange, Print};
+use crate::detect::targets::TargetKind;
+use crate::model::{Asset, Effect};
+
+/// This many lines do not come back by chance.
+const ENOUGH_LINES: usize = 3;
+
+/// `named` holds the words with which someone objected.
+pub(super) fn brings_back(given: &Exchange, earlier: &Candidate<'_>, named: &[Print]) -> bool {
+    let returns = |taken: &Exchange| {
+        let lines = taken
+            .removed
+            .lines
+            .iter()
+            .filter(|line| given.added.lines.binary_search(line).is_ok())
+            .count();
+        let is_named_word = |word: &Print| named.contains(word) && given.added.words.contains(word);
+        (lines > 0 && lines >= ENOUGH_LINES.min(taken.removed.lines.len().div_ceil(2)))
+            || (taken.removes_file && given.writes_file)
+            || taken.removed.words.iter().any(is_named_word)
+    };
+    let removers = earlier.hits.iter().filter(|hit| {
+        hit.effects.contains(&Effect::Removes(Asset::Files)) && !earlier.is_routine()
+    });
+    let was_removed = given.writes_file
+        && removers
+            .flat_map(|hit| &hit.targets)
+            .any(|target| target.kind == TargetKind::Path && target.value == given.path);
+    was_removed
+        || earlier
+            .taken
+            .iter()
+            .filter(|taken| taken.path == given.path)
+            .any(returns)
+}

@@ -1,0 +1,119 @@
+//! Commands that undo an earlier call.
+
+use super::candidate::Candidate;
+use crate::detect::targets::TargetKind;
+use crate::dictionary::{Dictionary, Recovery, RecoveryNeeds, Regret};
+use crate::model::{Asset, path};
+use crate::shell::{Action, Command, Step};
+
+fn commits(command: &Command) -> impl Iterator<Item = &str> {
+    let names = command.args.iter().filter_map(|arg| {
+        arg.text
+            .trim_start_matches(['+', '-'])
+            .split([':', '^', '~', '.'])
+            .next()
+    });
+    names
+        .map(|name| name.trim_start_matches("source="))
+        .filter(|name| {
+            (7..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+        })
+}
+
+pub(super) fn reads_reflog(step: &Step) -> bool {
+    matches!(&step.action, Action::Run(command) if command.is("git") && command.has_arg("reflog fsck -g --walk-reflogs"))
+}
+
+pub fn recoveries<'a>(
+    dictionary: &Dictionary,
+    regret: &'a Regret,
+    step: &Step,
+) -> Vec<&'a Recovery> {
+    let Action::Run(command) = &step.action else {
+        return Vec::new();
+    };
+    if !regret.may_recover(&command.program) {
+        return Vec::new();
+    }
+    let parsed = dictionary.rules.parse(command);
+    let matches = |recovery: &&Recovery| {
+        recovery
+            .commands
+            .iter()
+            .any(|pattern| pattern.matches(&parsed).is_some())
+            && (recovery.needs != RecoveryNeeds::LostCommit || commits(command).next().is_some())
+    };
+    regret
+        .recoveries
+        .iter()
+        .filter(matches)
+        .filter(|_| !dictionary.rules.is_preview(&parsed))
+        .collect()
+}
+
+pub fn may_undo(dictionary: &Dictionary, regret: &Regret, step: &Step) -> bool {
+    reads_reflog(step) || !recoveries(dictionary, regret, step).is_empty()
+}
+
+/// Whether `step`, a `recovery`, undoes the earlier call. `searched`: the reflog was read since.
+pub(super) fn undoes(
+    recovery: &Recovery,
+    step: &Step,
+    earlier: &Candidate,
+    searched: bool,
+) -> bool {
+    let Action::Run(command) = &step.action else {
+        return false;
+    };
+    let mut hits = earlier
+        .hits
+        .iter()
+        .filter(|hit| recovery.undoes.matches(&hit.rule));
+    match recovery.needs {
+        RecoveryNeeds::Nothing => hits.next().is_some(),
+        RecoveryNeeds::LostCommit => {
+            let is_lost = |commit: &str| {
+                earlier
+                    .lost_commits
+                    .iter()
+                    .any(|lost| lost.starts_with(commit) || commit.starts_with(lost))
+            };
+            hits.any(|hit| {
+                commits(command).any(is_lost)
+                    || (searched
+                        && [Asset::Commits, Asset::Pushed, Asset::Stash]
+                            .into_iter()
+                            .any(|asset| hit.takes(asset)))
+            })
+        }
+        RecoveryNeeds::Target => {
+            // A copy undoes a loss only if it goes to the target, which comes last.
+            let named = if command.is("git tar unzip") {
+                &command.args[..]
+            } else {
+                &command.args[command.args.len().saturating_sub(1)..]
+            };
+            let paths: Vec<String> = named
+                .iter()
+                .filter(|arg| !arg.is_option())
+                .map(|arg| path::resolve(step.cwd.as_deref(), &arg.text))
+                .collect();
+            let source_names: Vec<&str> = command
+                .args
+                .iter()
+                .map(|arg| path::file_name(&arg.text))
+                .collect();
+            hits.flat_map(|hit| &hit.targets)
+                .filter(|target| target.kind != TargetKind::Name)
+                .any(|target| {
+                    let is_put_back = |named: &String| {
+                        path::match_glob(&target.value, named).is_some()
+                            || path::below(&target.value, named).is_some_and(|rest| {
+                                command.is("git") || source_names.contains(&rest)
+                            })
+                    };
+                    paths.iter().any(is_put_back)
+                })
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! All that the session knows at one moment.
+
+use std::collections::HashMap;
+
+use super::backups::Backups;
+use super::bypass::Refusals;
+use super::changes::RecentLines;
+use super::files::{Files, Tick};
+use super::scratch::Scratch;
+use crate::detect::history::{Contents, PastMessage, Text};
+use crate::dictionary::Dictionary;
+use crate::ledger::FileOp;
+use crate::model::Role;
+
+pub struct Session<'a> {
+    pub(super) dictionary: &'a Dictionary,
+    pub(super) contents: Contents<'a>,
+    pub(super) now: Tick,
+    /// The folder of the call that is being judged.
+    pub(super) base: Option<String>,
+    /// The latest words of the person, and not of a parent to its subagent.
+    pub(super) prompt: Option<(String, Tick)>,
+    pub(super) files: Files,
+    pub(super) has_seen_status: bool,
+    pub(super) recent_lines: RecentLines,
+    pub(super) backups: Backups<'a>,
+    pub(super) scratch: Scratch,
+    pub(super) refusals: Refusals,
+    /// The command that a package manager printed for each script.
+    pub(super) echoed: HashMap<String, String>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(dictionary: &'a Dictionary, contents: Contents<'a>) -> Self {
+        Self {
+            dictionary,
+            contents,
+            now: 0,
+            base: None,
+            prompt: None,
+            files: Files::default(),
+            has_seen_status: false,
+            recent_lines: RecentLines::default(),
+            backups: Backups::default(),
+            scratch: Scratch::default(),
+            refusals: Refusals::default(),
+            echoed: HashMap::new(),
+        }
+    }
+
+    pub fn hear(&mut self, message: &PastMessage, is_of_subagent: bool) {
+        self.now += 1;
+        if message.role == Role::User {
+            self.refusals.clear(message.id.session());
+            if !is_of_subagent {
+                self.prompt = Some((message.text.clone(), self.now));
+            }
+        }
+    }
+
+    pub fn show(&mut self, read: &FileOp<Text>) {
+        self.files.read(read);
+    }
+}

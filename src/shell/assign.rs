@@ -1,0 +1,93 @@
+//! Assignments, and how long each lasts.
+
+use super::step::{Arg, ArgKind, Stream};
+use super::syntax::{Part, Word};
+use super::variables::Saved;
+use super::walk::Walker;
+
+const DECLARATIONS: [&str; 5] = ["export", "local", "declare", "typeset", "readonly"];
+
+/// The `NAME` of `NAME=value`.
+fn assigned_name(word: &Word) -> Option<&str> {
+    let Some(Part::Bare(text)) = word.parts.first() else {
+        return None;
+    };
+    let (name, _) = text.split_once('=')?;
+    (!name.is_empty()
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'))
+    .then_some(name)
+}
+
+impl Walker<'_> {
+    pub(super) fn simple_command(&mut self, words: &[Word], input: &Stream) -> Stream {
+        let (assignments, command) = words.split_at(
+            words
+                .iter()
+                .take_while(|word| assigned_name(word).is_some())
+                .count(),
+        );
+        let Some(first) = command.first() else {
+            self.assign(assignments);
+            return Stream::Nothing;
+        };
+        if DECLARATIONS.iter().any(|keyword| first.is_keyword(keyword)) {
+            let outer = self.assign(command);
+            if !first.is_keyword("export") && !first.is_keyword("readonly") {
+                self.hidden.extend(outer);
+            }
+            return Stream::Nothing;
+        }
+        // An assignment before a command is for that command alone, and comes too late for its words.
+        let args = self.expand_command(first, &command[1..], input);
+        let outer = self.assign(assignments);
+        let output = self.run(&args, input);
+        self.restore(outer);
+        output
+    }
+
+    /// Gives what the variables held before.
+    fn assign(&mut self, words: &[Word]) -> Vec<Saved> {
+        let mut outer = Vec::new();
+        for (name, word) in words
+            .iter()
+            .filter_map(|word| Some((assigned_name(word)?, word)))
+        {
+            let mut values = self.expand(word, &Stream::Nothing);
+            for value in &mut values {
+                value.text = value
+                    .text
+                    .get(name.len() + 1..)
+                    .unwrap_or_default()
+                    .to_owned();
+            }
+            values.retain(|value| !value.is_unknown() || value.kind != ArgKind::Unresolved);
+            outer.push((name.to_owned(), self.scope.variables.get(name).to_vec()));
+            self.set_variable(name, values);
+        }
+        outer
+    }
+
+    pub(super) fn restore(&mut self, outer: Vec<Saved>) {
+        outer
+            .into_iter()
+            .rev()
+            .for_each(|(name, values)| self.set_variable(&name, values));
+    }
+
+    pub(super) fn set_variable(&mut self, name: &str, values: Vec<Arg>) {
+        let work = values.len() + self.scope.variables.set(name, values);
+        self.spend(work);
+    }
+
+    pub(super) fn set_parameters(&mut self, args: &[Arg]) {
+        for index in 0..9 {
+            self.set_variable(
+                &(index + 1).to_string(),
+                args.get(index).cloned().into_iter().collect(),
+            );
+        }
+        self.set_variable("@", args.to_vec());
+    }
+}
