@@ -109,10 +109,16 @@ pub fn request(homes: &[PathBuf], paths: &[PathBuf]) -> Result<Request> {
 
 /// The error, with advice if the database is at fault.
 pub fn with_advice(named: Option<&Path>, error: anyhow::Error) -> anyhow::Error {
-    let database = Workspace::new(named).map(|workspace| workspace.database);
-    let advice = database
-        .ok()
-        .and_then(|path| error.chain().find_map(|cause| store::advice(&path, cause)));
+    match Workspace::new(named) {
+        Ok(workspace) => advised(&workspace.database, error),
+        Err(_) => error,
+    }
+}
+
+fn advised(database: &Path, error: anyhow::Error) -> anyhow::Error {
+    let advice = error
+        .chain()
+        .find_map(|cause| store::advice(database, cause));
     match advice {
         Some(advice) => anyhow::anyhow!("{}; {advice}", crate::text::causes(&error)),
         None => error,
@@ -172,7 +178,7 @@ impl Workspace {
                 if !error.is::<DictionaryError>()
                     && store::open_for_reading(&self.database).is_ok() =>
             {
-                Ok(Freshness::Failed(error))
+                Ok(Freshness::Failed(advised(&self.database, error)))
             }
             Err(error) => Err(error),
         }
@@ -190,6 +196,18 @@ impl Workspace {
             opened = store::open_for_reading(&self.database);
         }
         Query::new(opened?, &self.dictionaries, redact)
+    }
+
+    /// Waits only a few seconds for another writer. No query may be open.
+    pub fn store_soon(&self) -> Result<Store> {
+        for _ in 0..100 {
+            let lock = Lock::try_take(&self.database)?;
+            if lock.is_held() {
+                return Ok(Store::open(&self.database, lock, "")?);
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        anyhow::bail!("another air is writing to {}", self.database.display())
     }
 
     /// Waits for any other writer. No query may be open.

@@ -132,20 +132,40 @@ fn open(workspace: &Workspace) -> Result<Store> {
 }
 
 fn erase(workspace: &Workspace, what: &Forget, is_agreed: bool) -> Result<Erased> {
+    let attempt = |is_for_good: bool| -> Result<Erased> {
+        let store = open(workspace)?;
+        let mut writer = store.begin()?;
+        let snapshots = writer.snapshots_to_forget(&workspace.database, what)?;
+        let erased = Erased {
+            snapshots: snapshots.len(),
+            ..writer.forget(what)?
+        };
+        if is_for_good {
+            // The rows lead to the snapshots, so a run that is cut short here can be repeated.
+            snapshots.erase().context("cannot erase a snapshot")?;
+            writer.commit()?;
+        }
+        Ok(erased)
+    };
     if !is_agreed {
-        let doomed = open(workspace)?.begin()?.forget(what)?;
+        let doomed = attempt(false)?;
         if doomed != Erased::default() && !agrees(&doomed)? {
             bail!("nothing was erased; answer `y`, or give --yes");
         }
     }
-    let store = open(workspace)?;
-    let mut writer = store.begin()?;
-    let erased = writer.forget(what)?;
-    writer.commit()?;
-    Ok(erased)
+    attempt(true)
 }
 
 fn listed(erased: &Erased) -> String {
+    let snapshots = counted(erased.snapshots, "snapshot");
+    match (erased.sessions, erased.snapshots) {
+        (_, 0) => listed_rows(erased),
+        (0, _) => snapshots,
+        _ => format!("{}, and {snapshots}", listed_rows(erased)),
+    }
+}
+
+fn listed_rows(erased: &Erased) -> String {
     let sessions = counted(erased.sessions, "session");
     let contents = counted(erased.contents, "file content");
     if erased.messages + erased.calls == 0 {

@@ -9,7 +9,7 @@ use super::output;
 use crate::model::{InvalidArgument, Key};
 use crate::push::{Address, BATCH_SIZE, Row, Server, Table};
 use crate::query::{Filter, Query};
-use crate::text::counted;
+use crate::text::{causes, counted};
 use crate::workspace::Workspace;
 
 const MAX_NAMED_REFUSALS: usize = 10;
@@ -169,14 +169,12 @@ fn send(
         }
         Ok(())
     });
-    // If air stops before this, the next push merely repeats some records.
-    if incidents.sent.len() + counts.sent.len() > 0 {
-        let store = workspace.store()?;
-        let writer = store.begin()?;
-        for (key, digest) in incidents.sent.iter().chain(&counts.sent) {
-            writer.set_pushed(server.id(), *key, *digest)?;
-        }
-        writer.commit()?;
+    let sent = [&incidents.sent[..], &counts.sent[..]].concat();
+    if let Err(error) = remember(workspace, server.id(), &sent) {
+        output::warn(&format!(
+            "the next push will repeat this one, as it could not be noted: {}",
+            causes(&error)
+        ));
     }
     ending?;
     let refusals = [&incidents.refusals[..], &counts.refusals[..]].concat();
@@ -190,6 +188,18 @@ fn send(
         );
     }
     Ok([incidents, counts])
+}
+
+fn remember(workspace: &Workspace, server: Key, sent: &[(Key, Key)]) -> Result<()> {
+    if !sent.is_empty() {
+        let store = workspace.store_soon()?;
+        let writer = store.begin()?;
+        for (key, digest) in sent {
+            writer.set_pushed(server, *key, *digest)?;
+        }
+        writer.commit()?;
+    }
+    Ok(())
 }
 
 impl Delivery {

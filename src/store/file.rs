@@ -95,6 +95,9 @@ pub(super) fn mend_siblings(database: &Path) -> io::Result<()> {
 pub fn advice(path: &Path, error: &(dyn std::error::Error + 'static)) -> Option<String> {
     let cause = match error.downcast_ref() {
         Some(OpenError::Sqlite { cause, .. }) => cause,
+        Some(OpenError::Migration { cause, .. }) => {
+            return advice(path, std::error::Error::source(cause)?);
+        }
         _ => error.downcast_ref::<rusqlite::Error>()?,
     };
     let path = path.display();
@@ -105,6 +108,14 @@ pub fn advice(path: &Path, error: &(dyn std::error::Error + 'static)) -> Option<
         )),
         ErrorCode::DiskFull | ErrorCode::SystemIoFailure => Some(format!(
             "the disk that holds {path} may be full; what was stored before is intact"
+        )),
+        ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked => Some(format!(
+            "another program has {path} locked, such as a database browser with unsaved changes; close it, and do not \
+             delete the -wal file, which holds the latest rows"
+        )),
+        ErrorCode::ReadOnly => Some(format!(
+            "{path}, its folder, and its -wal and -shm files must be writable; do not delete the -wal file, which holds \
+             the latest rows"
         )),
         _ => None,
     }

@@ -37,6 +37,8 @@ pub struct Erased {
     pub incidents: i64,
     /// Stored versions of files, and edits.
     pub contents: usize,
+    /// The hook's, which lie beside the database.
+    pub snapshots: usize,
     /// Incidents and counts of calls, among all that, which a server was sent.
     #[serde(skip)]
     pub pushed: i64,
@@ -287,8 +289,8 @@ impl Writer<'_> {
             messages,
             calls,
             incidents,
-            contents: 0,
             pushed,
+            ..Erased::default()
         })
     }
 

@@ -78,7 +78,8 @@ pub fn open_for_reading(path: &Path) -> Result<Connection, OpenError> {
             if is_migrated {
                 Ok(db)
             } else {
-                migrated_copy(&db, path)
+                // SQLite keeps a database with no name in a private file, and deletes that when it is closed. A full disk has no room for it.
+                migrated_copy(&db, path, "").or_else(|_| migrated_copy(&db, path, ":memory:"))
             }
         }
     }
@@ -114,13 +115,12 @@ fn migrate_in_place(path: &Path) -> bool {
             .is_ok_and(|lock| lock.is_held() && Store::open(path, lock, "").is_ok())
 }
 
-fn migrated_copy(original: &Connection, path: &Path) -> Result<Connection, OpenError> {
+fn migrated_copy(original: &Connection, path: &Path, name: &str) -> Result<Connection, OpenError> {
     let failed = |cause| OpenError::Sqlite {
         path: path.to_owned(),
         cause,
     };
-    // SQLite keeps a database with no name in a private file, and deletes that when it is closed.
-    let mut copy = Connection::open("").map_err(failed)?;
+    let mut copy = Connection::open(name).map_err(failed)?;
     let backup = rusqlite::backup::Backup::new(original, &mut copy);
     backup
         .and_then(|backup| backup.run_to_completion(i32::MAX, Duration::ZERO, None))

@@ -33,6 +33,11 @@ fn upgrade(machine: Machine, database: &str) -> Machine {
     machine
 }
 
+/// A machine with a released database, and no transcript.
+pub fn with_database() -> Machine {
+    upgrade(Machine::new(), "air.db.zst")
+}
+
 #[track_caller]
 fn assert_kept(before: impl IntoIterator<Item = String>, after: Vec<String>) {
     let after: BTreeSet<String> = after.into_iter().collect();
@@ -146,7 +151,7 @@ fn answers_every_query(machine: &Machine) {
 
 #[test]
 fn every_query_works_with_no_ingest() {
-    let machine = upgrade(Machine::new(), "air.db.zst");
+    let machine = with_database();
     answers_every_query(&machine);
     assert_eq!(machine.rows("SELECT count(*) FROM air_pushed"), ["92"]);
     assert_eq!(
@@ -159,7 +164,7 @@ fn every_query_works_with_no_ingest() {
 
 #[test]
 fn a_read_only_file_is_answered_from_and_left_as_it_is() {
-    let machine = upgrade(Machine::new(), "air.db.zst");
+    let machine = with_database();
     let mut permissions = machine.database().metadata().unwrap().permissions();
     permissions.set_readonly(true);
     fs::set_permissions(machine.database(), permissions).unwrap();

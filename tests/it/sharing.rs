@@ -143,3 +143,82 @@ fn a_damaged_or_newer_file_is_refused_whole_with_its_line() {
     );
     assert_eq!(lead.json(&["import", "saved.jsonl"])["added"], 1);
 }
+
+/// The calls of each session, as the counts in an export give them.
+fn counted_calls(export: &str) -> Vec<String> {
+    let mut calls = std::collections::BTreeMap::<String, u64>::new();
+    for line in json_lines(export) {
+        for count in line["call_counts"].as_array().unwrap() {
+            let count: Value = serde_json::from_str(count.as_str().unwrap()).unwrap();
+            *calls
+                .entry(count["session_id"].as_str().unwrap().into())
+                .or_default() += count["calls"].as_u64().unwrap();
+        }
+    }
+    calls
+        .iter()
+        .map(|(session, calls)| format!("{session}|{calls}"))
+        .collect()
+}
+
+fn calm_session() -> Session {
+    Session::new("calm")
+        .in_folder("/home/dev/NEEDLE")
+        .runs("ls")
+        .on("2026-03-09")
+        .runs("pwd")
+        .runs("date")
+}
+
+#[test]
+fn counts_of_calls_travel_with_the_incidents_and_never_double() {
+    let (busy, calm) = (accident("busy"), calm_session());
+    let early = named("laptop", &[&busy]).ok(&["export"]);
+    let longer = busy.runs("ls");
+    let [late, copy] =
+        ["laptop", "runner"].map(|name| named(name, &[&longer, &calm]).ok(&["export"]));
+    assert_eq!(
+        (late.lines().count(), counted_calls(&late)),
+        (1, vec!["busy|2".into(), "calm|3".into()])
+    );
+    for order in [[&early, &late, &copy], [&copy, &late, &early]] {
+        assert_eq!(importing(&order).ok(&["export"]), late);
+    }
+    let owner = importing(&[&late]);
+    owner.save(&calm.runs("id"));
+    assert_eq!(counted_calls(&owner.ok(&["export"])), ["busy|2", "calm|4"]);
+    let damaged = late.replace(r#"\"calls\":2"#, r#"\"calls\":-2"#);
+    Machine::new()
+        .feed(&["import", "-"], &damaged)
+        .fails(1, "line 1: in `call_counts`");
+}
+
+#[test]
+fn the_filters_choose_the_counts_too() {
+    let machine = Machine::with(&[&accident("busy"), &calm_session()]);
+    let counted = |flags: &[&str]| counted_calls(&machine.ok(&[&["export"], flags].concat()));
+    assert_eq!(counted(&["--project-dir", "/home/dev/shop"]), ["busy|1"]);
+    assert_eq!(counted(&["--until", "2026-03-05"]), ["busy|1", "calm|1"]);
+    assert_eq!(counted(&["--pattern", "git.reset_hard"]), [""; 0]);
+    assert_eq!(machine.ok(&["export", "--since", "2026-03-05"]), "");
+    let alone = machine.ok(&["export", "--since", "2026-03-05", "--always-count"]);
+    assert_eq!(
+        counted_calls(&importing(&[&alone]).ok(&["export", "--always-count"])),
+        ["calm|2"]
+    );
+}
+
+#[test]
+fn forgotten_counts_stay_out() {
+    let laptop = Machine::with(&[&accident("busy"), &calm_session()]);
+    let export = laptop.ok(&["export"]);
+    for machine in [importing(&[&export]), laptop] {
+        assert_eq!(
+            machine.json(&["forget", "--project-dir", "/home/dev/NEEDLE", "--yes"])["calls"],
+            3
+        );
+        machine.feed(&["import", "-"], &export);
+        assert_eq!(counted_calls(&machine.ok(&["export"])), ["busy|1"]);
+        assert!(!machine.stores("NEEDLE"));
+    }
+}
