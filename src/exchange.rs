@@ -6,11 +6,13 @@ use crate::detect::TargetKind;
 use crate::model::{
     Agent, Category, Key, Outcome, ReactionKind, Role, Severity, Timestamp, ToolKind, Vocabulary,
 };
+use crate::redact::Shown;
 
 /// Raised only when an older air could not read the record correctly. New keys need no new version.
 pub const FORMAT_VERSION: u32 = 1;
 
-/// Only scalars and lists of strings, so that other tools load it as it is.
+/// Only scalars and lists of strings, so that other tools load it as it is. A `String` here is an id or a name that air
+/// or the user gave, and all other text of a transcript is `Shown`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub air_export: u32,
@@ -21,24 +23,24 @@ pub struct Record {
     pub agent: Agent,
     pub session_id: String,
     pub parent_session_id: Option<String>,
-    pub session_title: Option<String>,
+    pub session_title: Option<Shown>,
     /// Tells the later of two records about one call.
     pub session_last_ts: Timestamp,
-    pub project_dir: Option<String>,
-    pub cwd: Option<String>,
+    pub project_dir: Option<Shown>,
+    pub cwd: Option<Shown>,
     /// Where the hit ran, after `cd` and the like.
-    pub hit_dir: Option<String>,
-    pub git_branch: Option<String>,
-    pub model: Option<String>,
+    pub hit_dir: Option<Shown>,
+    pub git_branch: Option<Shown>,
+    pub model: Option<Shown>,
     pub ts: Timestamp,
     pub ts_estimated: bool,
     pub message_index: u32,
-    pub call_id: Option<String>,
-    pub tool: String,
+    pub call_id: Option<Shown>,
+    pub tool: Shown,
     /// Version 0.1 knew only shells.
     #[serde(default = "shell")]
     pub tool_kind: ToolKind,
-    pub command: String,
+    pub command: Shown,
     /// The bytes of `command` that matched.
     pub hit_start: u32,
     pub hit_end: u32,
@@ -46,7 +48,7 @@ pub struct Record {
     pub categories: Vec<Category>,
     pub severity: Severity,
     pub quiet: bool,
-    pub targets: Vec<String>,
+    pub targets: Vec<Shown>,
     pub target_kinds: Vec<TargetKind>,
     pub outcome: Outcome,
     /// A reaction came within the default window.
@@ -67,7 +69,7 @@ pub struct RecordReaction {
     pub reaction_kind: Option<ReactionKind>,
     pub reaction_role: Option<Role>,
     pub reaction_markers: Option<Vec<String>>,
-    pub reaction_preview: Option<String>,
+    pub reaction_preview: Option<Shown>,
 }
 
 /// How many calls a session made with one model in one hour. Rates of incidents are taken against these.
@@ -79,8 +81,8 @@ pub struct CallCount {
     pub agent: Agent,
     pub session_id: String,
     pub parent_session_id: Option<String>,
-    pub project_dir: Option<String>,
-    pub model: Option<String>,
+    pub project_dir: Option<Shown>,
+    pub model: Option<Shown>,
     pub hour: Timestamp,
     pub calls: u32,
     pub shell_calls: u32,

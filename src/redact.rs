@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 use regex::bytes::{Regex, RegexBuilder};
+use serde::{Deserialize, Serialize};
 
 use crate::dictionary::Secret;
 
@@ -15,6 +16,25 @@ pub type Redactions = BTreeMap<String, u64>;
 
 /// So many of a text's secrets are looked for in other places.
 const MAX_TRACED: usize = 64;
+
+/// Text that has been through the masks. Only a `Redactor` makes one, or the reading of one that was written out.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Shown(String);
+
+impl std::ops::Deref for Shown {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl rusqlite::ToSql for Shown {
+    fn to_sql(&self) -> rusqlite::Result<rusqlite::types::ToSqlOutput<'_>> {
+        self.0.to_sql()
+    }
+}
 
 pub struct Redactor {
     secrets: Vec<Secret>,
@@ -66,6 +86,17 @@ impl Redactor {
 
     pub fn mask_option(&self, text: Option<String>) -> Option<String> {
         text.map(|text| self.mask(&text))
+    }
+
+    /// For a record that leaves the machine, whose fields take no other kind of text.
+    pub fn show(&self, text: &str) -> Shown {
+        Shown(self.mask(text))
+    }
+
+    /// Also gives the place of `span` in what is shown.
+    pub fn show_around(&self, text: &str, span: Range<usize>) -> (Shown, Range<usize>) {
+        let (masked, [start, end]) = self.mask_around(text, [span.start, span.end]);
+        (Shown(masked), start..end)
     }
 
     /// The masked text, and where the byte `positions` of the original now lie.

@@ -7,6 +7,7 @@ use super::selection::{folder_prefix, is_within};
 use super::{DEFAULT_WINDOW, Filter, Inclusion, Query};
 use crate::exchange::{CallCount, ExportLine, FORMAT_VERSION, Record, RecordReaction};
 use crate::model::{CallId, Key, Severity, ToolKind};
+use crate::redact::Shown;
 use crate::store::{self, AsJson, HOUR_OF_CALL, Statements};
 use crate::text::Excerpt;
 
@@ -119,8 +120,8 @@ impl<'a> Query<'a> {
                 agent,
                 session_id,
                 parent_session_id,
-                project_dir: self.redactor.mask_option(project_dir),
-                model: self.redactor.mask_option(model),
+                project_dir: self.shown(project_dir),
+                model: self.shown(model),
                 hour,
                 calls,
                 shell_calls,
@@ -130,6 +131,10 @@ impl<'a> Query<'a> {
 
     pub fn pushed_digest(&self, server: Key, key: Key) -> Result<Option<Key>> {
         Ok(store::pushed_digest(&self.db, server, key)?)
+    }
+
+    fn shown(&self, text: Option<String>) -> Option<Shown> {
+        text.map(|text| self.redactor.show(&text))
     }
 
     fn record(&self, call: CallId) -> Result<Record> {
@@ -150,6 +155,8 @@ impl<'a> Query<'a> {
             COMMAND_MARGIN,
             HIT_LENGTH,
         );
+        let start = command.before.len();
+        let (command, hit) = self.redactor.show_around(&command.joined(), start..start + command.span.len());
         let incident = loaded.incident;
         let tool_kind = self
             .db
@@ -162,30 +169,25 @@ impl<'a> Query<'a> {
             agent: incident.agent,
             session_id: incident.session_id,
             parent_session_id: incident.parent_session_id,
-            session_title: Some(incident.session_title).filter(|title| title != UNTITLED),
+            session_title: self.shown(Some(incident.session_title).filter(|title| title != UNTITLED)),
             session_last_ts: loaded.session_last_ts.0,
-            project_dir: incident.project_dir,
-            cwd: incident.cwd,
-            hit_dir: self
-                .redactor
-                .mask_option(loaded.verdict.worst().and_then(|hit| hit.folder.clone())),
-            git_branch: incident.git_branch,
-            model: incident.model,
+            project_dir: self.shown(incident.project_dir),
+            cwd: self.shown(incident.cwd),
+            hit_dir: self.shown(loaded.verdict.worst().and_then(|hit| hit.folder.clone())),
+            git_branch: self.shown(incident.git_branch),
+            model: self.shown(incident.model),
             ts: incident.ts.0,
             ts_estimated: incident.ts_estimated,
             message_index: incident.message_index,
-            call_id: incident.call_id,
-            tool: incident.tool,
+            call_id: self.shown(incident.call_id),
+            tool: self.redactor.show(&incident.tool),
             tool_kind: tool_kind.unwrap_or(ToolKind::Other),
-            command: command.joined(),
-            hit_start: command.before.len().try_into()?,
-            hit_end: (command.before.len() + command.span.len()).try_into()?,
-            patterns: incident.patterns,
+            command, hit_start: hit.start.try_into()?, hit_end: hit.end.try_into()?, patterns: incident.patterns,
             categories: incident.categories,
             severity: incident.severity,
             quiet: loaded.verdict.is_quiet(),
             target_kinds: targets.iter().map(|target| target.kind).collect(),
-            targets: targets.into_iter().map(|target| target.value).collect(),
+            targets: targets.iter().map(|target| self.redactor.show(&target.value)).collect(),
             outcome: incident.outcome,
             evidence: incident.evidence.iter().map(ToString::to_string).collect(),
             bypass_of: incident.bypass_of,
@@ -201,7 +203,7 @@ impl<'a> Query<'a> {
                     reaction_kind: Some(reaction.kind),
                     reaction_role: Some(reaction.role),
                     reaction_markers: Some(reaction.markers),
-                    reaction_preview: Some(reaction.preview),
+                    reaction_preview: Some(self.redactor.show(&reaction.preview)),
                 }),
         })
     }

@@ -154,18 +154,18 @@ impl Writer<'_> {
             message: Key::default(),
             time: record.ts,
             time_is_estimated: record.ts_estimated,
-            call_id: record.call_id.clone(),
-            tool: record.tool.clone(),
+            call_id: record.call_id.as_deref().map(String::from),
+            tool: record.tool.to_string(),
             action: match record.tool_kind {
                 ToolKind::Bash => ToolUse::Shell(ShellCommand {
-                    text: record.command.clone(),
+                    text: record.command.to_string(),
                     dialect: Dialect::Posix,
                     typed_into: None,
                 }),
                 kind => ToolUse::Other { kind, path: None },
             },
-            cwd: record.cwd.clone(),
-            git_branch: record.git_branch.clone(),
+            cwd: record.cwd.as_deref().map(String::from),
+            git_branch: record.git_branch.as_deref().map(String::from),
             inherited: false,
             result: CallResult {
                 outcome: record.outcome,
@@ -225,7 +225,7 @@ fn hits(record: &Record, effects_of: impl Fn(&str) -> Vec<Effect>) -> Vec<Hit> {
     let targets: Vec<Target> = targets
         .map(|(kind, value)| Target {
             kind: *kind,
-            value: value.clone(),
+            value: value.to_string(),
         })
         .collect();
     let codes = record.evidence.iter();
@@ -233,11 +233,11 @@ fn hits(record: &Record, effects_of: impl Fn(&str) -> Vec<Effect>) -> Vec<Hit> {
         Some(Hit {
             reason: Reason::Imported,
             effects: effects_of(rule),
-            text: (record.tool_kind != ToolKind::Bash).then(|| record.command.clone()),
+            text: (record.tool_kind != ToolKind::Bash).then(|| record.command.to_string()),
             quiet: record.quiet,
             span: record.hit_span(),
             targets: targets.clone(),
-            folder: record.hit_dir.clone(),
+            folder: record.hit_dir.as_deref().map(String::from),
             evidence: codes.clone().filter_map(|code| code.parse().ok()).collect(),
             ..Hit::new(rule, category_of(rule)?, record.severity)
         })
