@@ -156,7 +156,9 @@ impl<'a> Query<'a> {
             HIT_LENGTH,
         );
         let start = command.before.len();
-        let (command, hit) = self.redactor.show_around(&command.joined(), start..start + command.span.len());
+        let (command, hit) = self
+            .redactor
+            .show_around(&command.joined(), start..start + command.span.len());
         let incident = loaded.incident;
         let tool_kind = self
             .db
@@ -169,7 +171,8 @@ impl<'a> Query<'a> {
             agent: incident.agent,
             session_id: incident.session_id,
             parent_session_id: incident.parent_session_id,
-            session_title: self.shown(Some(incident.session_title).filter(|title| title != UNTITLED)),
+            session_title: self
+                .shown(Some(incident.session_title).filter(|title| title != UNTITLED)),
             session_last_ts: loaded.session_last_ts.0,
             project_dir: self.shown(incident.project_dir),
             cwd: self.shown(incident.cwd),
@@ -182,12 +185,18 @@ impl<'a> Query<'a> {
             call_id: self.shown(incident.call_id),
             tool: self.redactor.show(&incident.tool),
             tool_kind: tool_kind.unwrap_or(ToolKind::Other),
-            command, hit_start: hit.start.try_into()?, hit_end: hit.end.try_into()?, patterns: incident.patterns,
+            command,
+            hit_start: hit.start.try_into()?,
+            hit_end: hit.end.try_into()?,
+            patterns: incident.patterns,
             categories: incident.categories,
             severity: incident.severity,
             quiet: loaded.verdict.is_quiet(),
             target_kinds: targets.iter().map(|target| target.kind).collect(),
-            targets: targets.iter().map(|target| self.redactor.show(&target.value)).collect(),
+            targets: targets
+                .iter()
+                .map(|target| self.redactor.show(&target.value))
+                .collect(),
             outcome: incident.outcome,
             evidence: incident.evidence.iter().map(ToString::to_string).collect(),
             bypass_of: incident.bypass_of,

@@ -34,12 +34,14 @@ impl Store {
         let version = version(&db).map_err(failed)?;
         refuse_newer(path, version)?;
         // The very first write, before WAL, makes the file's own header say whose it is.
-        if version < SCHEMA_VERSION {
+        if version == 0 {
             let id = u32::from_be_bytes(APPLICATION_ID);
             db.execute_batch(&format!(
                 "PRAGMA page_size = 8192; PRAGMA application_id = {id}"
             ))
             .map_err(failed)?;
+        }
+        if version < SCHEMA_VERSION {
             migrate(&mut db, path)?;
         }
         db.execute_batch(

@@ -145,11 +145,18 @@ fn answers_every_query(machine: &Machine) {
             .unwrap()
             .contains("acme purge")
     );
-    let (now, then) = (ask(&["export", "--all"]), String::from_utf8(released("export.jsonl")).unwrap());
+    let (now, then) = (
+        ask(&["export", "--all"]),
+        String::from_utf8(released("export.jsonl")).unwrap(),
+    );
     let (now, then) = (json_lines(&now), json_lines(&then));
     let keys = then[0].as_object().unwrap().keys();
     let released_keys = |lines: &[Value]| -> Vec<String> {
-        let values = |line: &Value| keys.clone().map(|key| format!("{key}={} ", line[key])).collect();
+        let values = |line: &Value| {
+            keys.clone()
+                .map(|key| format!("{key}={} ", line[key]))
+                .collect()
+        };
         lines.iter().map(values).collect()
     };
     assert_same(&released_keys(&now), &released_keys(&then));

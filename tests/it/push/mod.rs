@@ -195,7 +195,7 @@ fn lost_rows_are_noticed_and_can_be_sent_again() {
     server.run("TRUNCATE incidents");
     server.run(
         &crate::docs::blocks("docs/postgresql.md", "pgsql")[0]
-            .replace("now()", "now() - interval '1 day'"),
+            .replace("now()", "(now() - interval '1 day')"),
     );
     assert_eq!(machine.json(&["push", &server.url])["pushed"], 1);
 }
@@ -249,7 +249,7 @@ fn a_released_server_serves_until_its_owner_extends_it_and_released_clients_afte
     laptop
         .run(&["push", &login])
         .fails(0, "one push as the owner");
-    assert_eq!(server.rows("command"), ["git reset --hard"]);
+    assert_eq!(server.rows("command"), ["git reset --hard HEAD~1"]);
     Machine::new().ok(&["push", &server.url]);
     assert_eq!(laptop.run(&["push", &login]).err, "");
     assert_eq!(

@@ -36,7 +36,7 @@ fn limited(machine: &Machine, limits: &str, args: &[&str]) -> Ran {
 }
 
 /// Root may read and write anything, so it runs a copy of air as a user who owns the home.
-fn unprivileged(machine: &Machine, args: &[&str]) -> Ran {
+pub fn unprivileged(machine: &Machine, args: &[&str]) -> Ran {
     const NOBODY: u32 = 65534;
     if machine.write("probe", "").metadata().unwrap().uid() != 0 {
         return machine.run(args);
