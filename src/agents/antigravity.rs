@@ -163,7 +163,7 @@ fn merged_steps(path: &Path, out: &mut Transcript<'_>) -> Result<Vec<Step>, Read
     }
     let (mut steps, mut seen, mut unknown) = (Vec::new(), HashSet::new(), 0);
     for log in logs {
-        files::for_each_line(&log, out, |record, line| {
+        files::for_each_line(&log, 1, out, |record, line, _| {
             let is_encoded_twice = LOGS[1..].contains(&files::name(&log));
             match Step::parse(
                 &Object::parse(record)?,
@@ -325,7 +325,7 @@ fn call(
 
 fn viewed(text: &str) -> Content {
     let Some((header, lines)) = text.split_once("leading space.\n") else {
-        return Content::Present;
+        return Content::Unknown;
     };
     let total = words::number_after(header, "Total Lines:").and_then(|total| total.try_into().ok());
     shown::numbered_split_lines(lines, |_| total.map_or(End::Unknown, End::AtLine))

@@ -8,8 +8,8 @@ use super::support::database::{self, text};
 use super::support::file_tools::{FileRequest, FileTool};
 use super::support::json::{Json, Object};
 use super::support::{files, shown, words};
-use super::{Home, ReadError, Reader, Root, Source, Transcript, Versions};
-use crate::ledger::{Content, End, Fidelity, Revealed, Witness};
+use super::{Format, Home, ReadError, Reader, Root, Source, Transcript, Versions};
+use crate::ledger::{Content, End, Fidelity, Revealed};
 use crate::model::{Agent, Outcome, Timestamp, TitleRank, path};
 
 pub const READER: Reader = Reader {
@@ -18,29 +18,44 @@ pub const READER: Reader = Reader {
     variables: &["CRUSH_GLOBAL_DATA"],
     shell_output: Fidelity::LIKENESS,
     roots: |home| {
-        projects(home)
-            .into_iter()
-            .map(|(_, database)| Root::new(database, 0))
+        let databases = projects(home).into_iter().map(|(_, database)| database);
+        lists(home)
+            .chain(databases)
+            .map(|file| Root::new(file, 0))
             .collect()
     },
-    by_path: |path| Some(Source::database(path, read)),
+    by_path: |path| {
+        Some(match files::name(path) {
+            // It holds no history, but a broken one hides all of it, and must be named.
+            LIST => Source::new(
+                path,
+                Format::Document(|path, _| files::read_json(path).map(drop)),
+            ),
+            _ => Source::database(path, read),
+        })
+    },
     by_content: |path, sample| {
-        ["sessions", "messages", "files"]
-            .iter()
-            .all(|table| sample.has_table(table))
+        (sample.has_column("messages", "parts") && sample.has_table("files"))
             .then(|| Source::database(path, read))
     },
 };
 
-/// Each project's folder as Crush knew it, and where its database is now.
-fn projects(home: &Home) -> Vec<(String, PathBuf)> {
-    let lists = home
+const LIST: &str = "projects.json";
+
+fn lists(home: &Home) -> impl Iterator<Item = PathBuf> {
+    let usual = home
         .data_folders()
         .into_iter()
-        .map(|data| data.join("crush"))
-        .chain(home.variable("CRUSH_GLOBAL_DATA"));
+        .map(|data| data.join("crush"));
+    usual
+        .chain(home.variable("CRUSH_GLOBAL_DATA"))
+        .map(|folder| folder.join(LIST))
+}
+
+/// Each project's folder as Crush knew it, and where its database is now.
+fn projects(home: &Home) -> Vec<(String, PathBuf)> {
     let mut found = Vec::new();
-    for list in lists.map(|folder| files::read_optional(&folder.join("projects.json"))) {
+    for list in lists(home).map(|file| files::read_optional(&file)) {
         for project in Json::new(&list).get("projects").objects() {
             let data = path::normalize(&project.get("data_dir").text());
             // The paths are absolute, and this home may be a copy of the one that they lead into.
@@ -121,11 +136,11 @@ fn originals(
     let mut query = connection.prepare_cached(sql)?;
     let mut rows = query.query([session])?;
     while let Some(row) = rows.next()? {
-        out.sighting(
-            Timestamp::parse(&text(row, "time")),
+        let time = Timestamp::parse(&text(row, "time")).unwrap_or(out.nearest_time());
+        out.backup_before(
+            time,
             &text(row, "path"),
-            Content::exact(text(row, "content")),
-            Witness::Backup,
+            Ok(Content::exact(text(row, "content"))),
         );
         out.hand_over_if_full();
     }

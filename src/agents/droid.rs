@@ -145,7 +145,12 @@ impl Droid {
         let opening = crate::text::head(&text, 100);
         let outcome = if !result.get("is_error").is_true() {
             out.reveal_read(id, |request| shown::plain(&text, request));
-            Outcome::Ok
+            match out.awaits_shell(id) {
+                // A job in the background has not exited.
+                Some(true) => words::exit_outcome(&text, "[Process exited with code")
+                    .unwrap_or(Outcome::Unknown),
+                _ => Outcome::Ok,
+            }
         } else if id == self.refused_call
             || words::contains_any(
                 opening,

@@ -5,12 +5,13 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::support::calls::NewCall;
+use super::support::document::Document;
 use super::support::file_tools::{FileRequest, FileTool};
 use super::support::json::{Json, Object};
 use super::support::{files, shown, words};
 use super::{Format, LogReader, ReadError, Reader, Root, Source, Transcript};
 use crate::ledger::{Content, End, Fidelity, Revealed};
-use crate::model::{Agent, CallKeys, Outcome, TitleRank};
+use crate::model::{Agent, CallKeys, Outcome, TitleRank, path};
 
 pub const READER: Reader = Reader {
     agent: Agent::GEMINI,
@@ -48,9 +49,15 @@ fn source(path: &Path) -> Source {
 }
 
 fn read_document(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
-    let text = files::read_json(path)?;
-    Gemini::new(path).change(&Json::new(&text).object(), out);
-    Ok(())
+    let (document, mut gemini) = (Document::open(path, &["messages"])?, Gemini::new(path));
+    if gemini.project.is_none() {
+        document.for_each(|_, message| gemini.look_for_project(message))?;
+    }
+    gemini.change(&document.head(), out);
+    document.for_each(|_, message| {
+        gemini.message(&message.object(), out);
+        out.hand_over_if_full();
+    })
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,17 +83,30 @@ impl LogReader for Gemini {
         Self {
             session: files::stem(path).to_owned(),
             parent,
-            project,
+            project: project.filter(|project| !project.is_empty()),
         }
     }
 
     fn record(&mut self, record: &str, out: &mut Transcript<'_>) -> serde_json::Result<()> {
-        self.change(&Object::parse(record)?, out);
+        let line = Object::parse(record)?;
+        self.look_for_project(Json::new(record));
+        self.change(&line, out);
         Ok(())
     }
 }
 
 impl Gemini {
+    /// Older installs keep only a hash of the project's path, but their calls give it away.
+    fn look_for_project(&mut self, message: Json<'_>) {
+        if self.project.is_none() {
+            self.project = message
+                .get("toolCalls")
+                .objects()
+                .iter()
+                .find_map(project_of);
+        }
+    }
+
     fn change(&mut self, line: &Object<'_>, out: &mut Transcript<'_>) {
         let set = line.get("$set").object();
         let header = if line.get("$set").exists() {
@@ -138,6 +158,24 @@ impl Gemini {
             _ => out.unknown_record(),
         }
     }
+}
+
+fn project_of(call: &Object<'_>) -> Option<String> {
+    let arguments = call.get("args").object();
+    let of_shell = || {
+        let description = call.get("description").text();
+        let after_command = description.strip_prefix(&*arguments.get("command").str()?)?;
+        let folder = after_command.strip_prefix(" [current working directory ")?;
+        Some(folder.split(']').next()?.to_owned())
+    };
+    let of_change = || {
+        let changed = path::normalize(&call.get("resultDisplay").get("filePath").str()?);
+        let given = path::normalize(&arguments.get("file_path").str()?);
+        Some(changed.strip_suffix(&given)?.strip_suffix('/')?.to_owned())
+    };
+    of_shell()
+        .or_else(of_change)
+        .filter(|folder| path::is_absolute(folder))
 }
 
 /// A string, or the text of the parts that are not reasoning.

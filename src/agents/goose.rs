@@ -20,10 +20,8 @@ pub const READER: Reader = Reader {
         name => name.ends_with(".jsonl").then(|| log_source(path)),
     },
     by_content: |path, sample| {
-        let is_database = sample.has_table("sessions")
-            && sample.has_table("messages")
-            && !sample.has_table("files");
-        is_database
+        sample
+            .has_column("messages", "content_json")
             .then(|| database_source(path))
             .or_else(|| sample.has("role created content").then(|| log_source(path)))
     },
@@ -114,14 +112,10 @@ fn read_database(
 
 /// These files were rewritten whole.
 fn read_log(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
-    let mut lines = Vec::new();
-    files::for_each_line(path, out, |record, line| {
-        Object::parse(record).map(|_| lines.push((line, record.to_owned())))
-    })?;
     out.start(files::stem(path), None);
-    for (line, record) in &lines {
-        let record = Json::new(record).object();
-        out.line = Some(*line);
+    files::for_each_line(path, 1, out, |record, line, out| {
+        let record = Object::parse(record)?;
+        out.line = Some(line);
         if record.get("working_dir").exists() {
             out.set_cwd(record.get("working_dir").str());
             out.title(TitleRank::Generated, &record.get("description").text());
@@ -135,8 +129,8 @@ fn read_log(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
             );
         }
         out.hand_over_if_full();
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 fn message(

@@ -37,8 +37,8 @@ pub use support::repair;
 pub use support::transcript::Transcript;
 pub use unread::unread_agents;
 
-use crate::ledger::Fidelity;
-use crate::model::{Agent, Key};
+use crate::ledger::{Fidelity, FileOp};
+use crate::model::{Agent, Key, ToolUse};
 
 pub const READERS: &[&Reader] = &[
     &claude::READER,
@@ -70,6 +70,24 @@ pub fn variables() -> impl Iterator<Item = &'static str> {
     home::SHARED_VARIABLES.iter().chain(own).copied()
 }
 
+/// What a call that is about to be made asks for.
+pub struct Intent {
+    pub action: ToolUse,
+    /// The call's own folder, if it names one, or else the session's.
+    pub cwd: String,
+    pub operations: Vec<FileOp>,
+}
+
+/// Reads a tool's name and its JSON input as the readers do.
+pub fn intent(tool: &str, input: &str, cwd: &str) -> Intent {
+    let call = support::tools::classify(tool, support::json::Json::new(input), Some(cwd));
+    Intent {
+        action: call.action,
+        cwd: crate::model::path::resolve(Some(cwd), call.cwd.as_deref().unwrap_or(".")),
+        operations: call.operations,
+    }
+}
+
 pub struct Reader {
     pub agent: Agent,
     /// Raised when the reader finds more or other things, so that its files are read again.
@@ -91,6 +109,8 @@ pub struct Root {
     pub depth: usize,
     /// Its sources are told by their folders, not by files.
     pub lists_folders: bool,
+    /// Only this inner path is searched, in each folder that lies so many levels down. The rest of them is private.
+    pub each: Option<(usize, &'static str)>,
 }
 
 impl Root {
@@ -99,14 +119,21 @@ impl Root {
             folder,
             depth,
             lists_folders: false,
+            each: None,
         }
     }
 
     fn of_folders(folder: PathBuf) -> Self {
         Self {
-            folder,
-            depth: 1,
             lists_folders: true,
+            ..Self::new(folder, 1)
+        }
+    }
+
+    fn in_each(self, levels: usize, inner: &'static str) -> Self {
+        Self {
+            each: Some((levels, inner)),
+            ..self
         }
     }
 }
@@ -212,8 +239,8 @@ pub enum ReadError {
 pub struct Sample<'a> {
     /// The first records of a log, or the one object of a document.
     records: Vec<Object<'a>>,
-    /// The tables, if it is a SQLite database.
-    tables: Vec<String>,
+    /// The name and the definition of each table, if it is a SQLite database.
+    tables: Vec<(String, String)>,
 }
 
 impl Sample<'_> {
@@ -227,17 +254,27 @@ impl Sample<'_> {
     }
 
     fn has_table(&self, name: &str) -> bool {
-        self.tables.iter().any(|table| table == name)
+        self.has_column(name, "")
+    }
+
+    fn has_column(&self, table: &str, column: &str) -> bool {
+        self.tables
+            .iter()
+            .any(|(name, definition)| name == table && definition.contains(column))
     }
 }
 
+/// How the names start of the files in which agents keep their keys, beside their transcripts.
+const PRIVATE_FILES: &str = "auth secret credential oauth settings token config. cli-config. mcp.json crush.json claude.json";
+
 /// Whose transcript the file is, by its content.
 pub fn recognise(path: &Path) -> Result<Option<(&'static Reader, Source)>, ReadError> {
+    use support::document::Document;
     use support::{database, files};
-    // Agents keep their keys beside their transcripts.
-    if ["auth", "secret", "credential", "oauth", "settings", "token"]
-        .iter()
-        .any(|word| files::name(path).trim_start_matches('.').starts_with(word))
+    let name = files::name(path).trim_start_matches('.');
+    if PRIVATE_FILES
+        .split(' ')
+        .any(|start| name.starts_with(start))
     {
         return Ok(None);
     }
@@ -247,14 +284,15 @@ pub fn recognise(path: &Path) -> Result<Option<(&'static Reader, Source)>, ReadE
     if &magic == b"SQLite format 3" {
         let connection = database::open(path)?;
         tables = connection
-            .prepare("SELECT name FROM sqlite_schema")?
-            .query_map([], |row| row.get(0))?
+            .prepare("SELECT name, sql FROM sqlite_schema WHERE type = 'table'")?
+            .query_map([], |row| row.try_into())?
             .collect::<Result<_, _>>()?;
     } else {
         texts.extend(
             path.extension()
                 .filter(|extension| *extension == "json")
-                .and_then(|_| files::read_json(path).ok()),
+                .and_then(|_| Document::open(path, &["messages items requests"]).ok())
+                .map(|document| document.head),
         );
         if texts.is_empty() {
             texts = files::first_lines(path)?;

@@ -183,20 +183,29 @@ fn read_message(
     }
 }
 
-/// A read that stops early ends with a notice in brackets.
+/// A read that stops early, or that cut long lines, ends with a notice. Its words differ between versions.
 fn read(text: &str, request: FileRequest) -> Content {
     let first_line = request.offset.unwrap_or(1);
-    match text
-        .rsplit_once("\n\n[")
-        .filter(|(_, notice)| notice.ends_with("to continue.]"))
-    {
+    let is_notice = |line: &str| {
+        !line.contains('\n')
+            && words::starts_with_any(line, &["[", "... ("])
+            && words::contains_any(line, &["Use offset=", "lines were truncated"])
+    };
+    match text.rsplit_once("\n\n").filter(|(_, last)| is_notice(last)) {
+        Some((lines, notice)) if notice.contains("lines were truncated") => Content::lines(
+            format!("{lines}\n"),
+            first_line,
+            End::Unknown,
+            Fidelity::LIKENESS,
+        ),
         Some((lines, _)) => Content::lines(
             format!("{lines}\n"),
             first_line,
             End::Unknown,
             Fidelity::EXACT,
         ),
-        None if words::starts_with_any(text, &["Read image file", "[Line "]) => Content::Present,
+        None if text.starts_with("Read image file") => Content::Present,
+        None if text.starts_with("[Line ") => Content::Unknown,
         None => Content::lines(text, first_line, End::Reached, Fidelity::EXACT),
     }
 }

@@ -10,7 +10,7 @@ use super::support::file_tools::FileTool;
 use super::support::json::{Json, Object};
 use super::support::{shown, words};
 use super::{Home, ReadError, Reader, Root, Source, Transcript, Versions};
-use crate::ledger::{Content, Fidelity, FileAction, Revealed};
+use crate::ledger::{Fidelity, FileAction, Revealed};
 use crate::model::{Agent, Key, Outcome, Timestamp, TitleRank, path};
 
 pub const READER: Reader = Reader {
@@ -268,7 +268,7 @@ fn result(result: &Object<'_>, out: &mut Transcript<'_>) {
                     .to_lowercase()
                     .contains("outline") =>
             {
-                Revealed::before(Content::Present)
+                Revealed::default()
             }
             FileTool::Read => Revealed::before(shown::plain(&text, request)),
             _ => shown::versions(

@@ -6,15 +6,15 @@ use std::fs::{self, Metadata};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::walk::{Visit, Walk};
+use super::walk::{Visit, Walk, is_excluded};
 use super::{Notice, Request};
-use crate::agents::{self, Home, READERS, Reader, Source};
-use crate::model::Key;
-use crate::store::{KnownSource, SearchedFolder, sibling};
+use crate::agents::{self, Home, READERS, Reader, Root, Source};
+use crate::model::{Agent, Key};
+use crate::store::{Gap, KnownSource, SearchedFolder, sibling};
 
 /// In a folder that is given as a path, only files with these extensions are opened.
-const EXTENSIONS: [&str; 9] = [
-    "jsonl", "ndjson", "json", "zst", "db", "sqlite", "vscdb", "txt", "yaml",
+const EXTENSIONS: [&str; 10] = [
+    "jsonl", "ndjson", "json", "zst", "db", "sqlite", "sqlite3", "vscdb", "txt", "yaml",
 ];
 
 #[derive(Default)]
@@ -23,6 +23,7 @@ pub struct Found {
     pub sources: Vec<FoundSource>,
     /// Files that were recognised in an earlier run and have not changed.
     pub unchanged: HashSet<PathBuf>,
+    /// Given paths that are no place to read from.
     pub errors: Vec<Notice>,
 }
 
@@ -30,6 +31,7 @@ pub struct Found {
 pub struct SearchedHome {
     pub folder: PathBuf,
     pub searched: Vec<SearchedFolder>,
+    pub gaps: Vec<Gap>,
 }
 
 pub struct FoundSource {
@@ -64,6 +66,8 @@ pub struct Search<'a> {
     found: Found,
     /// As raw text, which hashes several times faster than a path.
     seen: HashSet<OsString>,
+    /// Of the home that is being searched.
+    gaps: Vec<Gap>,
 }
 
 impl<'a> Search<'a> {
@@ -73,6 +77,7 @@ impl<'a> Search<'a> {
             request,
             found: Found::default(),
             seen: HashSet::new(),
+            gaps: Vec::new(),
         };
         request.homes.iter().for_each(|home| search.home(home));
         search
@@ -91,38 +96,77 @@ impl<'a> Search<'a> {
     }
 
     fn home(&mut self, home: &Home) {
-        let (mut searched, home_index) = (Vec::new(), self.found.homes.len());
+        let mut searched = Vec::new();
         for &reader in READERS {
             for root in (reader.roots)(home) {
-                let (path, found) = (root.folder.display().to_string(), !is_missing(&root.folder));
+                let found = !is_missing(&root.folder);
                 searched.push(SearchedFolder {
                     agent: reader.agent,
-                    path,
+                    path: root.folder.display().to_string(),
                     found,
                 });
-                let sources = self.walk(&root.folder, root.depth, &|entry| {
-                    let is_wanted = if root.lists_folders {
-                        entry.kind.is_dir() && entry.depth > 0
-                    } else {
-                        entry.kind.is_file()
-                    };
-                    let source = is_wanted.then(|| (reader.by_path)(&entry.path))??;
-                    let is_entry = source.path.as_os_str() == entry.path.as_os_str();
-                    let own = if is_entry {
-                        entry.metadata()
-                    } else {
-                        fs::metadata(&source.path)
-                    };
-                    Some(FoundSource::new(reader, source, home_index, own.ok()))
-                });
-                self.seen.reserve(sources.len());
-                self.found.sources.reserve(sources.len());
-                sources.into_iter().for_each(|source| self.add(source));
+                if found {
+                    self.root(reader, &root);
+                }
             }
         }
+        for (name, place) in agents::unread_agents(home) {
+            if !is_excluded(&self.request.exclude, &place) {
+                self.gaps.push(Gap::NoReader {
+                    name: name.to_owned(),
+                    path: place.display().to_string(),
+                });
+            }
+        }
+        self.end_home(home.folder.clone(), searched);
+    }
+
+    fn root(&mut self, reader: &'static Reader, root: &Root) {
+        let (agent, home_index) = (Some(reader.agent), self.found.homes.len());
+        let folders = match root.each {
+            None => vec![root.folder.clone()],
+            Some((levels, inner)) => self.walk(agent, &root.folder, levels, &|entry| {
+                let folder =
+                    (entry.depth == levels && entry.kind.is_dir()).then(|| entry.path.join(inner));
+                folder.filter(|folder| !is_missing(folder))
+            }),
+        };
+        for folder in folders {
+            let sources = self.walk(agent, &folder, root.depth, &|entry| {
+                let is_wanted = if root.lists_folders {
+                    entry.kind.is_dir() && entry.depth > 0
+                } else {
+                    entry.kind.is_file()
+                };
+                let source = is_wanted.then(|| (reader.by_path)(&entry.path))??;
+                let is_entry = source.path.as_os_str() == entry.path.as_os_str();
+                let own = if is_entry {
+                    entry.metadata()
+                } else {
+                    fs::metadata(&source.path)
+                };
+                Some(FoundSource::new(reader, source, home_index, own.ok()))
+            });
+            self.seen.reserve(sources.len());
+            self.found.sources.reserve(sources.len());
+            sources.into_iter().for_each(|source| self.add(source));
+        }
+    }
+
+    fn end_home(&mut self, folder: PathBuf, searched: Vec<SearchedFolder>) {
+        let gaps = std::mem::take(&mut self.gaps);
         self.found.homes.push(SearchedHome {
-            folder: home.folder.clone(),
+            folder,
             searched,
+            gaps,
+        });
+    }
+
+    fn note_unreadable(&mut self, agent: Option<Agent>, notice: Notice) {
+        self.gaps.push(Gap::Unreadable {
+            agent,
+            path: notice.path,
+            detail: notice.detail,
         });
     }
 
@@ -138,7 +182,7 @@ impl<'a> Search<'a> {
             Err(cause) => return self.found.errors.push(Notice::unreadable(given, cause)),
         };
         let mut agents = Vec::new();
-        let candidates = self.walk(&folder, usize::MAX, &|entry| {
+        let candidates = self.walk(None, &folder, usize::MAX, &|entry| {
             let extension = entry.path.extension().unwrap_or_default();
             let is_likely = EXTENSIONS
                 .iter()
@@ -186,7 +230,7 @@ impl<'a> Search<'a> {
                     ));
                 }
                 Ok(None) => {}
-                Err(cause) => self.found.errors.push(Notice::unreadable(path, cause)),
+                Err(cause) => self.note_unreadable(None, Notice::unreadable(path, cause)),
             }
         }
         agents.sort_unstable();
@@ -196,20 +240,26 @@ impl<'a> Search<'a> {
             path: folder.display().to_string(),
             found: true,
         };
-        self.found.homes.push(SearchedHome {
-            searched: agents.into_iter().map(searched).collect(),
-            folder,
-        });
+        let searched = agents.into_iter().map(searched).collect();
+        self.end_home(folder, searched);
     }
 
-    fn walk<T: Send>(&mut self, root: &Path, max_depth: usize, visit: Visit<'_, T>) -> Vec<T> {
+    fn walk<T: Send>(
+        &mut self,
+        agent: Option<Agent>,
+        root: &Path,
+        max_depth: usize,
+        visit: Visit<'_, T>,
+    ) -> Vec<T> {
         let (visited, errors) = Walk {
             max_depth,
             exclude: &self.request.exclude,
             visit,
         }
         .run(root);
-        self.found.errors.extend(errors);
+        errors
+            .into_iter()
+            .for_each(|error| self.note_unreadable(agent, error));
         visited
     }
 

@@ -18,7 +18,7 @@ use serde::Serialize;
 use crate::agents::Home;
 use crate::dictionary::Sources;
 use crate::model::{Key, ProblemKind};
-use crate::store::{Lock, Store};
+use crate::store::{Gap, Lock, Store};
 use detection::Detector;
 use discover::Search;
 
@@ -69,6 +69,14 @@ pub struct Summary {
     pub warnings: Vec<Notice>,
     /// Sources that could not be read.
     pub errors: Vec<Notice>,
+    /// Agents that have been used here, and that air has no reader for.
+    pub unread_agents: Vec<UnreadAgent>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct UnreadAgent {
+    pub name: String,
+    pub path: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -144,6 +152,14 @@ fn run(
         .unwrap_or_default();
     summary.files_found = (found.sources.len() + found.unchanged.len()) as u64;
     summary.errors = std::mem::take(&mut found.errors);
+    for gap in found.homes.iter().flat_map(|home| &home.gaps).cloned() {
+        match gap {
+            Gap::Unreadable { path, detail, .. } => summary
+                .errors
+                .push(Notice::unreadable(Path::new(&path), detail)),
+            Gap::NoReader { name, path } => summary.unread_agents.push(UnreadAgent { name, path }),
+        }
+    }
     let mut writer = store.begin()?;
     let plan = plan::plan(&writer, request, found, known)?;
     if !plan.families.is_empty() {

@@ -71,9 +71,11 @@ pub fn plan(
             request.machine.as_deref(),
             host_name,
             &home.searched,
+            &home.gaps,
         )
     });
     let homes = homes.collect::<Result<_>>()?;
+    writer.drop_gaps_if(|path| is_missing(Path::new(path)))?;
     let mut families: BTreeMap<_, Vec<Job>> = BTreeMap::new();
     for found in found.sources {
         let path = found.source.path.to_string_lossy();

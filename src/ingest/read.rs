@@ -1,7 +1,5 @@
 //! Reads what is new in one source, on a worker.
 
-use std::fs::File;
-use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +8,7 @@ use super::fingerprint::{Consumed, Fingerprint};
 use super::plan::Job;
 use crate::agents::{
     Batch, Format, Line, Lines, Log, MAX_LINE_BYTES, Memory, ReadError, Transcript, Versions,
-    repair,
+    open_document, repair,
 };
 use crate::model::{Key, ProblemKind, Timestamp};
 
@@ -96,15 +94,14 @@ fn read_whole(
         &mut hand_over,
     );
     let result = read(&mut out);
-    if result.is_ok() && from_start {
-        note_drift(&mut out);
-    }
+    // Without a checkpoint it is read again when it is touched, and so keeps its warning.
+    let has_drifted = result.is_ok() && note_drift(&mut out);
     let batch = out.take_batch();
     deliver(Piece {
         from_start,
         batch,
-        checkpoint: result.as_ref().ok().map(save),
-        bytes,
+        checkpoint: result.as_ref().ok().filter(|_| !has_drifted).map(save),
+        bytes: if result.is_ok() { bytes } else { 0 },
     });
     result.map(drop)
 }
@@ -192,14 +189,16 @@ fn read_log(
     }
 }
 
-fn note_drift(out: &mut Transcript<'_>) {
-    if out.suggests_drift() {
+fn note_drift(out: &mut Transcript<'_>) -> bool {
+    let has_drifted = out.suggests_drift();
+    if has_drifted {
         out.problem(
             ProblemKind::NoMessages,
             None,
             "it has content, but none of it could be read as a message".into(),
         );
     }
+    has_drifted
 }
 
 fn save(checkpoint: &Checkpoint) -> String {
@@ -216,14 +215,14 @@ fn file_time(job: &Job) -> Timestamp {
 }
 
 /// A companion that is a folder counts by its time, which moves when a file is added to it.
-fn content_hash(job: &Job) -> io::Result<Key> {
+fn content_hash(job: &Job) -> Result<Key, ReadError> {
     let source = &job.found.source;
     let mut hasher = blake3::Hasher::new();
-    hasher.update_reader(File::open(&source.path)?)?;
+    hasher.update_reader(open_document(&source.path)?)?;
     for companion in &source.companions {
         match companion.metadata() {
             Ok(metadata) if metadata.is_file() => {
-                _ = File::open(companion).and_then(|file| hasher.update_reader(file))
+                _ = open_document(companion).map(|file| hasher.update_reader(file))
             }
             Ok(metadata) => _ = hasher.update(format!("{:?}", metadata.modified().ok()).as_bytes()),
             Err(_) => {}

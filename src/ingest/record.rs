@@ -187,6 +187,9 @@ impl Recorder<'_> {
             }
             writer.write(&origin, &session, verdicts)?;
         }
+        for (key, reason) in piece.batch.lost_contents {
+            writer.note_lost_content(origin.agent, key, reason)?;
+        }
         for problem in piece.batch.problems {
             self.warn(writer, job, &source, problem)?;
         }
@@ -209,9 +212,9 @@ impl Recorder<'_> {
         job: &Job,
         result: Result<(), ReadError>,
     ) -> rusqlite::Result<()> {
-        let source = self.take(writer, job, false)?;
+        let mut source = self.take(writer, job, false)?;
         self.bytes_done += job.found.size - source.bytes;
-        self.summary.files_read += 1;
+        self.summary.files_read += u64::from(result.is_ok() || source.bytes > 0);
         let Err(error) = result else {
             return writer.finish_source(source.id, job.found.stamp);
         };
@@ -230,6 +233,9 @@ impl Recorder<'_> {
         };
         if will_recur {
             writer.finish_source(source.id, job.found.stamp)?;
+        } else {
+            // It is named at each run until it has been read.
+            source.former_problems.clear();
         }
         if is_failure {
             self.summary

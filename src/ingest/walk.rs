@@ -3,6 +3,7 @@
 //! This is most of a run that finds nothing new, so folders are read side by side, and a file is looked at through
 //! its open folder, which spares the system a search of its whole path.
 
+use std::collections::HashSet;
 use std::fs::{self, DirEntry, FileType, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -46,6 +47,8 @@ pub struct Walk<'a, T> {
 enum Seen<T> {
     Visited(T),
     Folder(PathBuf),
+    /// A link to a folder, and where it leads.
+    Link(PathBuf, PathBuf),
     Unreadable(Notice),
 }
 
@@ -58,12 +61,17 @@ impl<T: Send> Walk<'_, T> {
             .into_iter()
             .flatten()
             .collect();
+        // Folders that link to each other could be reached in more ways than can be counted.
+        let mut followed = HashSet::new();
         for depth in 1.. {
             let mut folders = Vec::new();
             for seen in level {
                 match seen {
                     Seen::Visited(found) => visited.push(found),
                     Seen::Folder(path) => folders.push(path),
+                    Seen::Link(path, target) => {
+                        folders.extend(followed.insert(target).then_some(path))
+                    }
                     Seen::Unreadable(notice) => errors.push(notice),
                 }
             }
@@ -98,11 +106,7 @@ impl<T: Send> Walk<'_, T> {
         listed: Option<&DirEntry>,
         depth: usize,
     ) -> [Option<Seen<T>>; 2] {
-        if self
-            .exclude
-            .iter()
-            .any(|glob| wildcard_matches(glob, &path.to_string_lossy()))
-        {
+        if is_excluded(self.exclude, &path) {
             return [None, None];
         }
         let own_kind = listed
@@ -115,9 +119,13 @@ impl<T: Send> Walk<'_, T> {
             Err(cause) => return [unreadable(&path, &cause), None],
         };
         let is_bulk = || SKIPPED_FOLDERS.iter().any(|name| path.ends_with(name));
-        if kind.is_dir()
-            && depth > 0
-            && (is_bulk() || (own_kind.is_none() && leads_back(&path, depth)))
+        let target = (kind.is_dir() && depth > 0 && own_kind.is_none())
+            .then(|| fs::canonicalize(&path).ok())
+            .flatten();
+        if (kind.is_dir() && depth > 0 && is_bulk())
+            || target
+                .as_ref()
+                .is_some_and(|target| leads_back(&path, target, depth))
         {
             return [None, None];
         }
@@ -128,20 +136,26 @@ impl<T: Send> Walk<'_, T> {
             listed: own_kind.and(listed),
         };
         let visited = (self.visit)(&entry).map(Seen::Visited);
-        [
-            visited,
-            (kind.is_dir() && depth < self.max_depth).then_some(Seen::Folder(entry.path)),
-        ]
+        let below = (kind.is_dir() && depth < self.max_depth).then(|| match target {
+            Some(target) => Seen::Link(entry.path, target),
+            None => Seen::Folder(entry.path),
+        });
+        [visited, below]
     }
 }
 
+pub fn is_excluded(globs: &[String], path: &Path) -> bool {
+    globs
+        .iter()
+        .any(|glob| wildcard_matches(glob, &path.to_string_lossy()))
+}
+
 /// Whether the link leads to one of the `depth` folders through which it was reached.
-fn leads_back(link: &Path, depth: usize) -> bool {
-    let target = fs::canonicalize(link).ok();
+fn leads_back(link: &Path, target: &Path, depth: usize) -> bool {
     link.ancestors()
         .skip(1)
         .take(depth)
-        .any(|folder| fs::canonicalize(folder).ok() == target)
+        .any(|folder| fs::canonicalize(folder).is_ok_and(|folder| folder == target))
 }
 
 /// Dangling links, and files that vanish meanwhile, hold nothing to read.

@@ -1,12 +1,12 @@
 //! What is known of the homes and files that were read.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use rusqlite::{Result, params};
+use rusqlite::{Connection, Result, params};
 use serde::{Deserialize, Serialize};
 
 use super::{AsJson, Statements, Store, Writer};
-use crate::model::{Agent, Key, Problem, ProblemKind};
+use crate::model::{Agent, ContentLoss, Key, Problem, ProblemKind, Vocabulary};
 
 /// Further skipped lines of a source are only counted.
 const MAX_LISTED_SKIPS: i64 = 100;
@@ -36,6 +36,27 @@ pub struct SearchedFolder {
     pub found: bool,
 }
 
+/// What an ingest found and could not read, apart from any one transcript.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Gap {
+    /// A folder, or a file that could not even be recognised. Under a path that the user gave, its agent is unknown.
+    Unreadable {
+        agent: Option<Agent>,
+        path: String,
+        detail: String,
+    },
+    /// An agent that has been used, and that air has no reader for.
+    NoReader { name: String, path: String },
+}
+
+impl Gap {
+    pub fn path(&self) -> &str {
+        let (Self::Unreadable { path, .. } | Self::NoReader { path, .. }) = self;
+        path
+    }
+}
+
 pub struct HomeRow {
     pub id: i64,
     pub machine: String,
@@ -44,6 +65,20 @@ pub struct HomeRow {
 /// What stands in for the path of a source whose history was forgotten. It still finds the row, so the file is not read again.
 pub fn hidden_path(path: &str) -> String {
     format!("{HIDDEN}{}", Key::of(&[path]).hex())
+}
+
+/// Of all homes, as of each one's last ingest.
+pub fn gaps(db: &Connection) -> Result<Vec<Gap>> {
+    let homes: Vec<AsJson<Vec<Gap>>> = db.values("SELECT gaps FROM air_home ORDER BY id", [])?;
+    Ok(homes.into_iter().flat_map(|home| home.0).collect())
+}
+
+/// How many contents of files could not be kept, for each reason.
+pub fn lost_contents(db: &Connection, agent: Agent) -> Result<BTreeMap<ContentLoss, u64>> {
+    let sql = "SELECT reason, count(*) FROM air_lost_content WHERE agent = ?1 GROUP BY 1";
+    let counts = db.rows(sql, [agent], |row| <(String, i64)>::try_from(row))?;
+    let known = |(reason, count): (String, i64)| Some((reason.parse().ok()?, count.unsigned_abs()));
+    Ok(counts.into_iter().filter_map(known).collect())
 }
 
 impl Store {
@@ -78,12 +113,13 @@ impl Writer<'_> {
         machine: Option<&str>,
         host_name: &str,
         searched: &[SearchedFolder],
+        gaps: &[Gap],
     ) -> Result<HomeRow> {
         let find = "SELECT id, machine FROM air_home WHERE folder = ?1";
         self.db.run(
-            "INSERT INTO air_home (folder, machine, searched) VALUES (?1, ?2, ?3)
-             ON CONFLICT (folder) DO UPDATE SET searched = ?3 WHERE searched <> ?3",
-            params![folder, host_name, AsJson(searched)],
+            "INSERT INTO air_home (folder, machine, searched, gaps) VALUES (?1, ?2, ?3, ?4)
+             ON CONFLICT (folder) DO UPDATE SET (searched, gaps) = (?3, ?4) WHERE (searched, gaps) <> (?3, ?4)",
+            params![folder, host_name, AsJson(searched), AsJson(gaps)],
         )?;
         let mut home = self.db.query_row(find, [folder], |row| {
             Ok(HomeRow {
@@ -103,6 +139,30 @@ impl Writer<'_> {
             machine.clone_into(&mut home.machine);
         }
         Ok(home)
+    }
+
+    /// A home that is not read again would keep its gaps for ever, even once it has been removed.
+    pub fn drop_gaps_if(&self, is_gone: impl Fn(&str) -> bool) -> Result<()> {
+        let sql = "SELECT id, gaps FROM air_home WHERE gaps <> '[]'";
+        for (home, AsJson(mut gaps)) in self
+            .db
+            .rows(sql, [], |row| <(i64, AsJson<Vec<Gap>>)>::try_from(row))?
+        {
+            if gaps.extract_if(.., |gap| is_gone(gap.path())).count() > 0 {
+                self.db.run(
+                    "UPDATE air_home SET gaps = ?2 WHERE id = ?1",
+                    params![home, AsJson(gaps)],
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn note_lost_content(&self, agent: Agent, key: Key, reason: ContentLoss) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO air_lost_content (key, agent, reason) VALUES (?1, ?2, ?3)";
+        self.db
+            .run(sql, params![key, agent, reason.name()])
+            .map(drop)
     }
 
     pub fn paths_named(&self, name: &str) -> Result<Vec<String>> {

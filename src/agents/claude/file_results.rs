@@ -1,39 +1,80 @@
 //! What the results of Claude Code's file tools show.
 
 use crate::agents::support::file_tools::{FileRequest, FileTool};
-use crate::agents::support::json::{Json, Object};
+use crate::agents::support::json::{Json, Nested};
 use crate::agents::support::shown;
 use crate::ledger::{Content, End, Fidelity, Revealed};
 
-/// `result` is the structured one, which a subagent's records lack. `text` is what the model was told.
-pub fn revealed(request: FileRequest, result: Json<'_>, text: Json<'_>) -> Revealed {
-    let result = result.object();
+/// What is kept beside the text of a result. It is much of a transcript, so it is read in the same pass as its line.
+#[derive(Default, serde::Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Details<'a> {
+    r#type: Json<'a>,
+    file: Nested<ReadFile<'a>>,
+    original_file: Json<'a>,
+    original_file_contents: Json<'a>,
+    structured_patch: Json<'a>,
+    pub background_task_id: Json<'a>,
+}
+
+#[derive(Default, serde::Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct ReadFile<'a> {
+    content: Json<'a>,
+    start_line: Json<'a>,
+    num_lines: Json<'a>,
+    total_lines: Json<'a>,
+}
+
+/// A subagent's records lack the details. `text` is what the model was told.
+pub fn revealed(request: FileRequest, details: &Details<'_>, text: Json<'_>) -> Revealed {
+    let opening = crate::text::head(text.raw(), 100);
     Revealed::before(match request.tool {
-        FileTool::Read if result.kind() == "text" => read(&result.get("file").object()),
+        FileTool::Read if details.r#type.is("text") => read(&details.file),
+        FileTool::Read
+            if details.r#type.is("pdf")
+                || (opening.starts_with('[') && opening.contains("\"image\"")) =>
+        {
+            Content::Present
+        }
         FileTool::Read => {
             shown::numbered_split_lines(&text.text(), |lines| request.end_after(lines))
         }
-        _ if result.kind() == "create" || text.raw().contains("\"File created successfully") => {
+        _ if details.r#type.is("create") || opening.contains("\"File created successfully") => {
             Content::Absent
         }
         _ => match shown::whole(
-            result.first("originalFile originalFileContents"),
+            details.original_file.or(details.original_file_contents),
             Fidelity::WITHOUT_CRLF,
         ) {
-            Content::Unknown => before_patch(result.get("structuredPatch")),
+            Content::Unknown => before_patch(details.structured_patch),
             original => original,
         },
     })
 }
 
-pub fn read(file: &Object<'_>) -> Content {
-    let end = file
-        .get("totalLines")
-        .count()
-        .map_or(End::Unknown, End::AtLine);
-    file.get("content").str().map_or(Content::Present, |text| {
-        shown::split_lines(&text, file.get("startLine").count().unwrap_or(1), end)
-    })
+/// A file that the user attached comes as a read does.
+pub fn attached(content: Json<'_>) -> Content {
+    read(
+        &serde_json::from_str::<Details<'_>>(content.raw())
+            .unwrap_or_default()
+            .file,
+    )
+}
+
+fn read(file: &ReadFile<'_>) -> Content {
+    let Some(text) = file.content.str() else {
+        return Content::Present;
+    };
+    let (first_line, end) = (
+        file.start_line.count().unwrap_or(1),
+        file.total_lines.count().map_or(End::Unknown, End::AtLine),
+    );
+    let is_miscounted = |lines: u32| lines.abs_diff(shown::count_split(&text) as u32) > 1;
+    if file.num_lines.count().is_some_and(is_miscounted) {
+        return Content::lines(text, first_line, End::Unknown, Fidelity::LIKENESS);
+    }
+    shown::split_lines(text, first_line, end)
 }
 
 /// A large file has no `originalFile`, but the first hunk shows some of it, with spaces for its tabs.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::support::json::{Content, Json, Nested, record};
 use super::support::{files, words};
 use super::{LogReader, Reader, Source, Transcript};
-use crate::ledger::{self, Fidelity, Witness};
+use crate::ledger::{self, Fidelity, FileAction, Witness};
 use crate::model::{Agent, Outcome, TitleRank};
 use crate::text::lists;
 
@@ -55,6 +55,16 @@ const REFUSALS: [&str; 14] = [
     "User rejected",
     "Tool use was rejected",
 ];
+/// What a file tool says when its arguments do not fit the file. Nobody refused the call.
+const MISFITS: [&str; 7] = [
+    "File has not been read yet",
+    "File has been modified since read",
+    "File does not exist",
+    "String to replace not found",
+    "matches of the string to replace",
+    "No changes to make",
+    "Sibling tool call errored",
+];
 /// How many records of inline subagents are remembered, to follow their chains.
 const SIDECHAIN_MEMORY: usize = 256;
 
@@ -88,7 +98,8 @@ record! { "camelCase",
         tool_call_ended: Json<'a>,
         tool_denial_kind: Json<'a>,
         permission_decision: Json<'a>,
-        tool_use_result: Json<'a>,
+        tool_use_result: Nested<file_results::Details<'a>>,
+        is_snapshot_update: Json<'a>,
         attachment: Json<'a>, operation: Json<'a>, content: Json<'a>, snapshot: Json<'a>, backup: Json<'a>, tracking_path: Json<'a>,
         message: Nested<Message<'a>>,
         data: Nested<Progress<'a>>,
@@ -117,6 +128,8 @@ struct Claude {
     sidechains: VecDeque<(String, String)>,
     backups: backups::Backups,
     queue: queue::Queue,
+    /// What Claude Desktop knows of the session, until that has been passed on.
+    desktop: Option<(Option<String>, String)>,
 }
 
 impl LogReader for Claude {
@@ -126,10 +139,14 @@ impl LogReader for Claude {
             sidechains: VecDeque::new(),
             backups: backups::Backups::beside(path),
             queue: queue::Queue::default(),
+            desktop: roots::desktop_facts(path),
         }
     }
 
     fn record(&mut self, record: &str, out: &mut Transcript<'_>) -> serde_json::Result<()> {
+        if is_mere_progress(record) {
+            return Ok(());
+        }
         let line: Line<'_> = serde_json::from_str(record)?;
         match line.r#type.name() {
             "user" | "assistant" => {
@@ -140,7 +157,7 @@ impl LogReader for Claude {
                 } else if let Some(text) = &line.message.content.text {
                     self.queue.note_recorded(text);
                 }
-                conversation(&line, is_subagent, out);
+                conversation(&line, is_subagent, &mut self.backups, out);
             }
             "attachment" => self.attachment(&line, out),
             "queue-operation" => {
@@ -149,13 +166,13 @@ impl LogReader for Claude {
             }
             "file-history-snapshot" => {
                 out.switch_to(self.main_session(&line));
-                for (file, backup) in line.snapshot.get("trackedFileBackups").object().entries() {
-                    self.backups.keep(file, backup, out);
-                }
+                self.backups
+                    .keep_all(line.snapshot, line.is_snapshot_update.is_true(), out);
             }
             "file-history-delta" => {
                 out.switch_to(self.main_session(&line));
-                self.backups.keep(line.tracking_path, line.backup, out);
+                self.backups
+                    .keep(line.tracking_path, line.backup, true, out);
             }
             "progress" if line.data.r#type.is("agent_progress") && line.data.agent_id.exists() => {
                 let inner: Line<'_> =
@@ -166,7 +183,7 @@ impl LogReader for Claude {
                 out.set_cwd(line.cwd.str());
                 out.title(TitleRank::Prompt, &line.data.prompt.text());
                 out.set_time(inner.timestamp.or(line.timestamp).time());
-                conversation(&inner, true, out);
+                conversation(&inner, true, &mut self.backups, out);
             }
             kind @ ("custom-title" | "ai-title") => {
                 out.switch_to(self.main_session(&line));
@@ -194,7 +211,7 @@ impl Claude {
                 return user_text(line, &text, is_subagent, out);
             }
             "file" => (
-                file_results::read(&attachment.get("content").get("file").object()),
+                file_results::attached(attachment.get("content")),
                 Witness::Attachment,
             ),
             "edited_text_file" => (ledger::Content::Present, Witness::OutsideChange),
@@ -238,6 +255,13 @@ impl Claude {
         }
         let names_another = |id: Json<'_>| id.exists() && !id.is(&main);
         out.inherited = names_another(line.request_session_id) || names_another(line.session_id);
+        if let Some((project, title)) = self.desktop.take() {
+            out.set_cwd(project);
+            out.title(
+                TitleRank::Generated,
+                if subagent.is_none() { &title } else { "" },
+            );
+        }
         out.set_cwd(line.cwd.str());
         self.backups.note_folder(out.cwd());
         out.set_branch(line.git_branch.str());
@@ -263,13 +287,27 @@ impl Claude {
     }
 }
 
+/// The progress of hooks and commands can be a tenth of a transcript, and needs no parsing.
+///
+/// Quotes inside a string are escaped, so these are keys. A subagent's progress has a message, as has a record that follows a torn one.
+fn is_mere_progress(record: &str) -> bool {
+    crate::text::head(record, 512).contains("\"type\":\"progress\"")
+        && record.ends_with('}')
+        && !record.contains("\"message\"")
+}
+
 fn record_id(line: &Line<'_>, out: &Transcript<'_>) -> String {
     line.uuid
         .string()
         .unwrap_or_else(|| format!("line {}", out.line.unwrap_or_default()))
 }
 
-fn conversation(line: &Line<'_>, is_subagent: bool, out: &mut Transcript<'_>) {
+fn conversation(
+    line: &Line<'_>,
+    is_subagent: bool,
+    backups: &mut backups::Backups,
+    out: &mut Transcript<'_>,
+) {
     let content = &line.message.content;
     let of_kind = |kind| {
         content
@@ -286,7 +324,12 @@ fn conversation(line: &Line<'_>, is_subagent: bool, out: &mut Transcript<'_>) {
     if texts.is_empty() && content.blocks.is_empty() {
         out.unknown_record();
     } else if line.r#type.is("user") {
-        of_kind("tool_result").for_each(|block| tool_result(line, block, is_subagent, out));
+        for block in of_kind("tool_result") {
+            if block.is_error.is_true() {
+                backups.note_failure(block.tool_use_id.name());
+            }
+            tool_result(line, block, is_subagent, out);
+        }
         if !line.is_compact_summary.is_true() {
             texts
                 .iter()
@@ -305,8 +348,18 @@ fn conversation(line: &Line<'_>, is_subagent: bool, out: &mut Transcript<'_>) {
                 &id.unwrap_or_else(|| record_id(line, out)),
                 &texts.join("\n"),
             );
-            of_kind("tool_use")
-                .for_each(|block| out.tool_call(block.id.name(), block.name.name(), block.input));
+            for block in of_kind("tool_use") {
+                let call = out.new_call(block.id.name(), block.name.name(), block.input);
+                for change in call
+                    .input
+                    .operations
+                    .iter()
+                    .filter(|operation| operation.action != FileAction::Read)
+                {
+                    backups.note_change(call.id, &change.path, out.nearest_time());
+                }
+                out.call(call);
+            }
         }
     }
 }
@@ -363,8 +416,10 @@ fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut 
     {
         Outcome::Interrupted
     } else if !is_error {
-        let names_a_task = || line.tool_use_result.raw().contains("\"backgroundTaskId\":");
-        if is_shell && (opening.starts_with("Command running in background") || names_a_task()) {
+        if is_shell
+            && (opening.starts_with("Command running in background")
+                || line.tool_use_result.background_task_id.exists())
+        {
             Outcome::Unknown
         } else {
             Outcome::Ok
@@ -378,7 +433,9 @@ fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut 
         ],
     ) {
         Outcome::Interrupted
-    } else if opening.starts_with("Exit code") {
+    } else if opening.starts_with("Exit code")
+        || (out.awaits_file_tool(id) && words::contains_any(opening, &MISFITS))
+    {
         Outcome::Failed
     } else if line.tool_denial_kind.exists()
         || line.permission_decision.get("decision").is("reject")
@@ -404,7 +461,7 @@ fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut 
     }
     if outcome == Outcome::Ok {
         out.reveal(id, |request| {
-            file_results::revealed(request, line.tool_use_result, block.content)
+            file_results::revealed(request, &line.tool_use_result, block.content)
         });
     }
     out.result(id, outcome, || text);

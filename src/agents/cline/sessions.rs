@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use crate::agents::support::calls::NewCall;
+use crate::agents::support::document::Document;
 use crate::agents::support::json::{Json, Object};
 use crate::agents::support::{files, tools, words};
 use crate::agents::{Format, ReadError, Source, Transcript};
@@ -18,11 +19,11 @@ pub fn source(path: &Path) -> Source {
 }
 
 fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
-    let (text, info) = (
-        files::read_json(path)?,
+    let (messages, info) = (
+        Document::open(path, &["messages"])?,
         files::read_optional(&info_file(path)),
     );
-    let (document, info) = (Json::new(&text).object(), Json::new(&info).object());
+    let (document, info) = (messages.head(), Json::new(&info).object());
     let parent = document
         .get("origin")
         .get("parentThreadId")
@@ -42,17 +43,12 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
             &info.get("metadata").get("title").text(),
         );
     }
-    if !document.get("messages").exists() {
+    if messages.length.is_none() {
         out.unknown_store();
     }
     let mut command_counts = HashMap::new();
-    for (position, message) in document
-        .get("messages")
-        .items()
-        .into_iter()
-        .map(Json::object)
-        .enumerate()
-    {
+    messages.for_each(|position, message| {
+        let message = message.object();
         let id = message
             .get("id")
             .string()
@@ -68,7 +64,8 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
                 out.set_model(message.get("modelInfo").get("id").str());
                 out.reply(&id, &text);
                 of_kind("tool_use").for_each(|call| {
-                    _ = command_counts.insert(call.get("id").name(), tool_use(call, &id, out))
+                    _ = command_counts
+                        .insert(call.get("id").name().to_owned(), tool_use(call, &id, out))
                 });
             }
             "assistant" => {}
@@ -86,8 +83,7 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
             );
         }
         out.hand_over_if_full();
-    }
-    Ok(())
+    })
 }
 
 /// Records the call, and gives the number of commands in it.
@@ -120,6 +116,8 @@ fn tool_use(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) -> usize {
                 handle: format!("{id}/{position}").into(),
                 ..NewCall::new(id, tool, ToolUse::Shell(command))
             });
+        } else if command.exists() && command.raw().len() > 2 {
+            out.unknown_tool(tool);
         }
     }
     commands.len()

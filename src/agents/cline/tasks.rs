@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::agents::support::calls::NewCall;
+use crate::agents::support::document::Document;
 use crate::agents::support::json::{Json, Object};
 use crate::agents::support::{files, tools, words};
 use crate::agents::{Format, ReadError, Source, Transcript};
@@ -42,17 +43,14 @@ pub fn source(path: &Path) -> Source {
 }
 
 fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
-    let (api, ui) = (
-        files::read_json(path)?,
-        files::read_optional(&path.with_file_name("ui_messages.json")),
-    );
+    let messages = Document::open(path, &[])?;
     let is_subtask = start(path, out);
-    let messages = Json::new(&api).items();
-    if !api.trim_start().starts_with('[') {
+    if messages.length.is_none() {
         out.unknown_store();
     }
     let mut last_words = String::new();
-    for (position, message) in messages.into_iter().map(Json::object).enumerate() {
+    messages.for_each(|position, message| {
+        let message = message.object();
         out.set_time(message.get("ts").time());
         let id = message
             .get("ts")
@@ -73,19 +71,11 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
             _ => out.unknown_record(),
         }
         out.hand_over_if_full();
-    }
+    })?;
     // The closing words may reach only the file of what the person saw.
-    let shown = Json::new(&ui).items().into_iter().rev().map(Json::object);
-    let mut spoken = shown.filter(|entry| {
-        matches!(
-            entry.get("say").name(),
-            "completion_result" | "text" | "user_feedback"
-        )
-    });
-    if let Some(closing) = spoken
-        .next()
-        .filter(|entry| entry.get("say").is("completion_result") && !entry.get("partial").is_true())
-    {
+    let closing = last_spoken(&path.with_file_name("ui_messages.json"));
+    let closing = Json::new(&closing).object();
+    if closing.get("say").is("completion_result") && !closing.get("partial").is_true() {
         let text = closing.get("text").text();
         if !last_words.contains(text.trim()) {
             out.set_time(closing.get("ts").time());
@@ -93,6 +83,22 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
         }
     }
     Ok(())
+}
+
+/// The last entry with words of the agent or the person, as JSON. A damaged file has none.
+fn last_spoken(shown: &Path) -> String {
+    let mut last = String::new();
+    let read = Document::open(shown, &[]).and_then(|entries| {
+        entries.for_each(|_, entry| {
+            if matches!(
+                entry.get("say").name(),
+                "completion_result" | "text" | "user_feedback"
+            ) {
+                entry.raw().clone_into(&mut last);
+            }
+        })
+    });
+    read.map(|()| last).unwrap_or_default()
 }
 
 /// Starts the session with what the editor's history knows of it, and says whether it is a subtask.

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::support::document::Document;
 use super::support::json::{Json, Nested, Object, record};
 use super::support::{files, words};
 use super::{Format, LogReader, ReadError, Reader, Root, Source, Transcript};
@@ -124,9 +125,15 @@ impl LogReader for Rollout {
     }
 
     fn record(&mut self, record: &str, out: &mut Transcript<'_>) -> serde_json::Result<()> {
+        if is_for_display(record) {
+            return Ok(());
+        }
         let line: Line<'_> = serde_json::from_str(record)?;
         let kind = line.r#type.name();
-        let is_envelope = lists("response_item event_msg turn_context session_meta", kind);
+        let is_envelope = lists(
+            "response_item event_msg turn_context session_meta compacted world_state",
+            kind,
+        );
         let bare: Payload<'_> = if is_envelope {
             Payload::default()
         } else {
@@ -302,22 +309,40 @@ impl Rollout {
     }
 }
 
+/// Counts of tokens, and reasoning, are many of the lines and need no parsing.
+///
+/// Quotes inside a string are escaped, so these are keys. A record that follows a torn one would bring a second payload.
+fn is_for_display(record: &str) -> bool {
+    const PAYLOAD: &str = "\"payload\":{\"type\":\"";
+    const KINDS: [&str; 4] = [
+        "token_count\"",
+        "reasoning\"",
+        "agent_reasoning\"",
+        "agent_message\"",
+    ];
+    let payload = crate::text::head(record, 160)
+        .find(PAYLOAD)
+        .map(|at| &record[at + PAYLOAD.len()..]);
+    payload.is_some_and(|rest| {
+        words::starts_with_any(rest, &KINDS) && rest.ends_with('}') && !rest.contains("\"payload\"")
+    })
+}
+
 /// The first releases wrote one document, whose items are those of a bare rollout.
 fn read_document(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
-    let text = files::read_json(path)?;
-    let document = Json::new(&text).object();
+    let document = Document::open(path, &["items"])?;
     let mut rollout = Rollout::new(path);
     out.switch_to(&rollout.thread);
-    rollout.header(&document.get("session").object(), out);
-    for item in document.get("items").items() {
+    rollout.header(&document.head().get("session").object(), out);
+    document.for_each(|_, item| {
         if let Err(error) = rollout.record(item.raw(), out) {
             out.skipped(
                 None,
                 format!("an item is not a record: {:?}", error.classify()),
             );
         }
-    }
-    Ok(())
+        out.hand_over_if_full();
+    })
 }
 
 /// `session_index.jsonl`, where threads get their names.

@@ -43,15 +43,7 @@ pub const READER: Reader = Reader {
 fn roots(home: &Home) -> Vec<Root> {
     let mut roots = Vec::new();
     for folder in home.folders("CURSOR_DATA_DIR", ".cursor") {
-        let projects = files::children(&folder.join("projects"));
-        if projects.is_empty() {
-            roots.push(Root::new(folder.join("projects"), 0));
-        }
-        roots.extend(
-            projects
-                .into_iter()
-                .map(|project| Root::new(project.join("agent-transcripts"), 3)),
-        );
+        roots.push(Root::new(folder.join("projects"), 3).in_each(1, "agent-transcripts"));
     }
     let mut settings = home.folders("CURSOR_CONFIG_DIR", ".cursor");
     settings.extend(

@@ -23,49 +23,72 @@ struct Turn {
 pub fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
     let parent = (files::folder_name(path, 1) == "subagents").then(|| files::folder_name(path, 2));
     out.start(files::stem(path), parent);
-    let turns = if files::name(path).ends_with(".txt") {
-        let text = files::read_text(path)?;
-        // The rest of a last line may still be on its way, and so may the end of an open prompt.
-        let mut turns = text_turns(&text[..text.rfind('\n').map_or(0, |end| end + 1)]);
-        turns.pop_if(|last| {
-            last.is_users
-                && last.text.contains("<user_query>")
-                && !last.text.contains("</user_query>")
-        });
-        turns
-    } else {
-        json_turns(path, out)?
+    let mut chat = Chat {
+        is_subagent: parent.is_some(),
+        ..Chat::default()
     };
-    let mut occurrences = Occurrences::default();
-    // A chat that is moved gets a new id. Its calls are known by all that came before them, once a time makes that unique.
-    let mut history: Option<Key> = None;
-    for turn in turns {
+    if !files::name(path).ends_with(".txt") {
+        return files::for_each_line(path, 1, out, |record, line, out| {
+            let record = Object::parse(record)?;
+            match json_turn(&record, line) {
+                Some(turn) => chat.turn(&turn, out),
+                None if matches!(record.kind(), "turn_ended" | "error") => {}
+                None => out.unknown_record(),
+            }
+            Ok(())
+        });
+    }
+    let text = files::read_text(path)?;
+    // The rest of a last line may still be on its way, and so may the end of an open prompt.
+    let mut turns = text_turns(&text[..text.rfind('\n').map_or(0, |end| end + 1)]);
+    turns.pop_if(|last| {
+        last.is_users && last.text.contains("<user_query>") && !last.text.contains("</user_query>")
+    });
+    turns.iter().for_each(|turn| chat.turn(turn, out));
+    Ok(())
+}
+
+#[derive(Default)]
+struct Chat {
+    is_subagent: bool,
+    occurrences: Occurrences,
+    /// A chat that is moved gets a new id. Its calls are known by all that came before them, once a time makes that unique.
+    history: Option<Key>,
+}
+
+impl Chat {
+    fn turn(&mut self, turn: &Turn, out: &mut Transcript<'_>) {
+        let Self {
+            is_subagent,
+            occurrences,
+            history,
+        } = self;
         out.line = Some(turn.line);
         let time = words::inside(&turn.text, "timestamp")
             .filter(|_| turn.is_users)
             .and_then(parse_time);
         out.set_time(time);
-        history = history
+        *history = history
             .or(time.map(|_| Key::default()))
             .map(|before| Key::of(&[&before.hex(), &turn.text]));
         if turn.is_users {
             let typed = words::inside(&turn.text, "user_query")
                 .unwrap_or_else(|| words::typed_part(&turn.text));
-            if parent.is_some() {
+            if *is_subagent {
                 out.title(TitleRank::Prompt, typed)
             } else {
                 occurrences.prompt(typed, out)
             }
-            continue;
+            return;
         }
         let text = turn.text.replace("[REDACTED]", "");
         if !text.trim().is_empty() || !turn.calls.is_empty() {
             occurrences.reply(&text, out);
         }
         for (tool, input) in &turn.calls {
-            history = history.map(|before| Key::of(&[&before.hex(), input]));
+            *history = history.map(|before| Key::of(&[&before.hex(), input]));
             let mut call = occurrences.call("", tool, Json::new(input), out);
-            if let (Some(keys), Some(history)) = (&mut call.keys, history) {
+            if let (Some(keys), Some(history)) = (&mut call.keys, *history) {
                 (keys.public, keys.record) = (history, history);
             }
             out.call(call);
@@ -73,7 +96,6 @@ pub fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
         }
         out.hand_over_if_full();
     }
-    Ok(())
 }
 
 /// Reads `Monday, Sep 21, 2026, 5:32 PM (UTC+8)`.
@@ -95,36 +117,28 @@ pub(super) fn parse_time(text: &str) -> Option<Timestamp> {
     )
 }
 
-fn json_turns(path: &Path, out: &mut Transcript<'_>) -> Result<Vec<Turn>, ReadError> {
-    let (mut turns, mut unknown) = (Vec::new(), 0);
-    files::for_each_line(path, out, |record, line| {
-        let record = Object::parse(record)?;
-        let content = record.get("message").get("content");
-        let calls = content
-            .objects()
-            .into_iter()
-            .filter(|block| block.kind() == "tool_use");
-        let calls = calls
+fn json_turn(record: &Object<'_>, line: i64) -> Option<Turn> {
+    let (role, content) = (
+        record.get("role").name(),
+        record.get("message").get("content"),
+    );
+    let calls = content
+        .objects()
+        .into_iter()
+        .filter(|block| block.kind() == "tool_use");
+    matches!(role, "user" | "assistant").then(|| Turn {
+        is_users: role == "user",
+        text: content.text().into_owned(),
+        calls: calls
             .map(|call| {
                 (
                     call.get("name").name().to_owned(),
                     call.get("input").raw().to_owned(),
                 )
             })
-            .collect();
-        match record.get("role").name() {
-            role @ ("user" | "assistant") => turns.push(Turn {
-                is_users: role == "user",
-                text: content.text().into_owned(),
-                calls,
-                line,
-            }),
-            _ => unknown += usize::from(!matches!(record.kind(), "turn_ended" | "error")),
-        }
-        Ok(())
-    })?;
-    (0..unknown).for_each(|_| out.unknown_record());
-    Ok(turns)
+            .collect(),
+        line,
+    })
 }
 
 fn text_turns(text: &str) -> Vec<Turn> {

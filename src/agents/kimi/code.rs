@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::agents::support::json::{Json, Object};
 use crate::agents::support::{files, shown, words};
 use crate::agents::{LogReader, Transcript};
-use crate::ledger::{Content, End, Witness};
+use crate::ledger::{Content, End};
 use crate::model::{Outcome, Timestamp, TitleRank};
 
 #[derive(Serialize, Deserialize)]
@@ -52,14 +52,13 @@ impl LogReader for Code {
             "context.append_loop_event" => self.event(&record.get("event").object(), time, out),
             "file_history.tracked" => {
                 let key = record.get("entry").get("key").string();
-                let content = key.map_or(Content::Absent, |key| {
+                let copy = key.map_or(Ok(Content::Absent), |key| {
                     files::read_backup(&self.folder, &key)
                 });
-                out.sighting(
-                    self.last_call,
+                out.backup_before(
+                    self.last_call.unwrap_or(out.nearest_time()),
                     &record.get("path").text(),
-                    content,
-                    Witness::Backup,
+                    copy,
                 );
             }
             kind if kind.contains('.') || kind == "metadata" => {}

@@ -1,17 +1,21 @@
 //! The git trees that OpenCode writes around each step. They expire, so what a step replaced is taken in.
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::agents::Transcript;
 use crate::agents::support::files;
 use crate::agents::support::json::Object;
 use crate::git::Objects;
-use crate::ledger::{Content, Witness};
-use crate::model::{Timestamp, path};
+use crate::ledger::Content;
+use crate::model::{ContentLoss, Timestamp, path};
 
 /// A step that switches branches may replace a whole project, which git holds anyway.
 const MAX_FILES: usize = 2000;
+/// Git knows this tree without storing it.
+const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+const MAX_PROJECT_FILES: usize = 100_000;
 
 pub struct Snapshots {
     folder: PathBuf,
@@ -40,7 +44,9 @@ impl Snapshots {
                     .find(|part| part.kind() == kind)
                     .map(|part| part.get("snapshot").name())
             };
-            let (Some(before), Some(after)) = (tree("step-start"), tree("step-finish")) else {
+            let (Some(before), after) =
+                (tree("step-start"), tree("step-finish").unwrap_or_default())
+            else {
                 continue;
             };
             let Some(objects) = (before != after).then(|| self.objects()).flatten() else {
@@ -51,13 +57,29 @@ impl Snapshots {
                 .filter(|part| part.kind() == "tool")
                 .filter_map(|part| part.get("state").get("time").get("start").time())
                 .min();
-            for (file, blob) in objects.replaced(before, after, MAX_FILES) {
-                let content = objects.blob(blob).map_or(Content::Present, Content::exact);
-                out.sighting(
-                    first_call.or(time),
+            let mut replaced = objects.replaced(before, after, MAX_FILES);
+            // The later tree may be lost with the project's `.git`, or never written. A part then lists what changed.
+            let patch = parts
+                .iter()
+                .find(|part| part.kind() == "patch" && part.get("hash").is(before));
+            if let Some(patch) = patch.filter(|_| {
+                replaced.is_empty() && objects.replaced(after, EMPTY_TREE, 1).is_empty()
+            }) {
+                let listed = patch.get("files").items().into_iter().take(MAX_FILES);
+                let listed: HashSet<String> =
+                    listed.map(|file| path::normalize(&file.text())).collect();
+                replaced = objects.replaced(before, EMPTY_TREE, MAX_PROJECT_FILES);
+                replaced.retain(|(file, _)| listed.contains(&path::resolve(Some(root), file)));
+            }
+            for (file, blob) in replaced {
+                let copy = objects
+                    .blob(blob)
+                    .map(Content::exact)
+                    .ok_or(ContentLoss::MissingBackup);
+                out.backup_before(
+                    first_call.or(time).unwrap_or(out.nearest_time()),
                     &path::resolve(Some(root), &file),
-                    content,
-                    Witness::Backup,
+                    copy,
                 );
                 out.hand_over_if_full();
             }

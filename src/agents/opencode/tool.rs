@@ -193,8 +193,18 @@ fn revealed(request: FileRequest, state: &Object<'_>, metadata: &Object<'_>) -> 
 
 fn read(output: &str) -> Content {
     let Some((_, lines)) = output.split_once("<content>") else {
-        return Content::Unknown;
+        return if output.ends_with(" read successfully") {
+            Content::Present
+        } else {
+            Content::Unknown
+        };
     };
+    if lines
+        .trim_start()
+        .starts_with("(End of file - total 0 lines)")
+    {
+        return Content::exact("");
+    }
     let notice = lines.rsplit_once("\n\n(").map_or("", |(_, notice)| notice);
     let total = notice.strip_prefix("Showing lines").and_then(|range| {
         words::number_after(range.split('.').next()?, " of ")?

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::model::{Event, Key, Problem, SessionEvents};
+use crate::model::{ContentLoss, Event, Key, Problem, SessionEvents};
 
 const BATCH_BYTES: usize = 1 << 20;
 /// What an event costs besides its text.
@@ -12,6 +12,8 @@ const EVENT_BYTES: usize = 300;
 pub struct Batch {
     pub sessions: Vec<SessionEvents>,
     pub problems: Vec<Problem>,
+    /// Each has a key that is the same whenever it is found again.
+    pub lost_contents: Vec<(Key, ContentLoss)>,
 }
 
 #[derive(Default)]

@@ -9,9 +9,9 @@ use super::memory::OpenCall;
 use super::tools::{self, Classified};
 use super::transcript::{Transcript, fact};
 use super::words;
-use crate::ledger::{Content, FileOp, Revealed};
+use crate::ledger::{Blob, Content, FileOp, MAX_CONTENT_BYTES, Revealed};
 use crate::model::{
-    Call, CallKeys, CallResult, Event, Key, LateResult, Outcome, ProblemKind, ToolUse, path,
+    Call, CallKeys, CallResult, ContentLoss, Event, Key, LateResult, Outcome, ToolUse, path,
 };
 use crate::text;
 
@@ -66,20 +66,12 @@ impl<'a> NewCall<'a> {
     }
 }
 
-fn blob_bytes(operations: &[FileOp]) -> usize {
-    operations
-        .iter()
-        .flat_map(FileOp::blobs)
-        .map(|blob| blob.bytes().len())
-        .sum()
-}
-
 impl Transcript<'_> {
     /// A call of `tool` with the JSON `input`, classified.
     pub fn new_call<'c>(&mut self, id: &'c str, tool: &'c str, input: Json<'_>) -> NewCall<'c> {
         let classified = tools::classify(tool, input, self.cwd());
         if classified.suggests_drift {
-            self.problem(ProblemKind::UnknownTool, self.line, fact(tool));
+            self.unknown_tool(tool);
         }
         NewCall::new(id, tool, classified)
     }
@@ -100,8 +92,14 @@ impl Transcript<'_> {
         let keys = new.keys.take().unwrap_or_else(|| self.usual_keys(&new));
         let is_shell = new.command().is_some();
         self.reply.1 += usize::from(!new.is_nested);
-        self.open
-            .count(new.command().map_or(0, str::len) + blob_bytes(&new.input.operations));
+        self.open.count(new.command().map_or(0, str::len));
+        self.count_contents(
+            keys.public,
+            new.input.operations.iter().flat_map(FileOp::blobs),
+        );
+        if new.input.has_unparsed_patch {
+            self.lose_content(keys.public, ContentLoss::UnparsedPatch);
+        }
         self.memory.open(OpenCall {
             handle: fact(&new.handle),
             session: self.memory.session.clone(),
@@ -110,7 +108,9 @@ impl Transcript<'_> {
             is_shell,
             file: new.input.request,
         });
-        if self.open.event(&self.memory.session, keys.public).is_some() {
+        if let Some(Event::Call(known)) = self.open.event(&self.memory.session, keys.public) {
+            // As in the store, the latest record of a call is its source.
+            known.line = self.line;
             return;
         }
         let cwd = match new.input.cwd {
@@ -139,6 +139,15 @@ impl Transcript<'_> {
             Some(call.keys.public),
             Event::Call(Box::new(call)),
         );
+    }
+
+    fn count_contents<'b>(&mut self, call: Key, contents: impl Iterator<Item = &'b Blob>) {
+        for bytes in contents.map(|blob| blob.bytes().len()) {
+            self.open.count(bytes);
+            if bytes > MAX_CONTENT_BYTES {
+                self.lose_content(call, ContentLoss::TooLarge);
+            }
+        }
     }
 
     fn usual_keys(&self, new: &NewCall<'_>) -> CallKeys {
@@ -177,13 +186,31 @@ impl Transcript<'_> {
             .map(|index| self.memory.open_calls[index].is_shell)
     }
 
+    /// Whether the call waits for an outcome, and changes or reads the one file that it names.
+    pub fn awaits_file_tool(&self, handle: &str) -> bool {
+        self.memory
+            .waiting(handle)
+            .is_some_and(|index| self.memory.open_calls[index].file.is_some())
+    }
+
     /// Adds what a successful result shows of the call's file, if it has one. It comes before the call's `result`.
+    ///
+    /// A read that finds the file merely `Present` is one of a file that is not text.
     pub fn reveal(&mut self, handle: &str, shown: impl FnOnce(FileRequest) -> Revealed) {
         let Some(index) = self.memory.waiting(handle) else {
             return;
         };
-        if let Some(request) = self.memory.open_calls[index].file {
-            self.add_to_call(index, CallResult::NONE, shown(request));
+        if let OpenCall {
+            file: Some(request),
+            key,
+            ..
+        } = self.memory.open_calls[index]
+        {
+            let revealed = shown(request);
+            if request.tool == FileTool::Read && revealed.before == Content::Present {
+                self.lose_content(key, ContentLoss::Binary);
+            }
+            self.add_to_call(index, CallResult::NONE, revealed);
         }
     }
 
@@ -246,20 +273,19 @@ impl Transcript<'_> {
     }
 
     fn add_to_call(&mut self, index: usize, result: CallResult, revealed: Revealed) {
+        let shown = [&revealed.before, &revealed.after]
+            .into_iter()
+            .filter_map(Content::bytes);
+        let told = result.operations.iter().flat_map(FileOp::blobs);
+        self.count_contents(self.memory.open_calls[index].key, shown.chain(told));
+        self.open
+            .count(result.output.as_ref().map_or(0, String::len));
         let OpenCall {
             session,
             key,
             record,
             ..
         } = &self.memory.open_calls[index];
-        let shown = [&revealed.before, &revealed.after]
-            .into_iter()
-            .filter_map(Content::bytes);
-        self.open.count(
-            result.output.as_ref().map_or(0, String::len)
-                + blob_bytes(&result.operations)
-                + shown.map(|blob| blob.bytes().len()).sum::<usize>(),
-        );
         if let Some(Event::Call(call)) = self.open.event(session, *key) {
             call.result.update(result);
             if let Some(operation) = call.result.operations.first_mut() {

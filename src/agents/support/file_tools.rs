@@ -85,7 +85,7 @@ impl FileTool {
 
     /// `input` is the text that `fields` were read from.
     pub fn operations(self, input: &str, fields: &Object<'_>, cwd: Option<&str>) -> Vec<FileOp> {
-        let resolve = |file: &str| path::resolve(cwd, crate::text::head(file, MAX_PATH_BYTES));
+        let resolve = |file: &str| resolve(cwd, crate::text::head(file, MAX_PATH_BYTES));
         let file_of = |fields: &Object<'_>| fields.first(PATH).string().map(|file| resolve(&file));
         let destination = || {
             fields
@@ -103,7 +103,9 @@ impl FileTool {
                 let patch = fields.first("patchText patch input command").str();
                 patch_operations(patch.as_deref().unwrap_or(input), resolve)
             }
+            // Kiro's tool also lists folders and searches.
             Self::Read => each
+                .filter(|(_, fields)| !lists("Directory Search", fields.get("mode").name()))
                 .map(|(file, _)| FileOp::read(file, Content::Unknown))
                 .collect(),
             Self::Change => each.map(|(file, fields)| change(file, fields)).collect(),
@@ -122,6 +124,19 @@ impl FileTool {
                 .collect(),
         }
     }
+}
+
+/// File tools expand `~`. A session's folder shows where the home is, if it lies in one.
+fn resolve(cwd: Option<&str>, file: &str) -> String {
+    let cwd = cwd.filter(|cwd| path::is_absolute(cwd));
+    let in_home = || {
+        let rest = file.strip_prefix("~/")?;
+        Some(path::resolve(
+            Some(path::home_of(&path::normalize(cwd?))?),
+            rest,
+        ))
+    };
+    in_home().unwrap_or_else(|| path::resolve(cwd, file))
 }
 
 fn change(file: String, fields: &Object<'_>) -> FileOp {

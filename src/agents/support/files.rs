@@ -13,8 +13,9 @@ use super::repair;
 use super::transcript::Transcript;
 use crate::agents::ReadError;
 use crate::ledger::{Content, MAX_CONTENT_BYTES};
+use crate::model::ContentLoss;
 
-/// A store that is rewritten whole must be held whole.
+/// A store that is rewritten whole is read whole at each change.
 const MAX_DOCUMENT_BYTES: u64 = 512 << 20;
 
 /// The entries of a folder, in order. None if it is missing.
@@ -64,7 +65,7 @@ pub fn stem(path: &Path) -> &str {
     name(path).split('.').next().unwrap_or_default()
 }
 
-/// Refuses a file that is too large to hold, before anything reads it.
+/// Refuses a file that is too large, before anything reads it.
 pub fn open_document(path: &Path) -> Result<File, ReadError> {
     let file = open_regular(path)?;
     if file.metadata()?.len() > MAX_DOCUMENT_BYTES {
@@ -76,37 +77,40 @@ pub fn open_document(path: &Path) -> Result<File, ReadError> {
     Ok(file)
 }
 
-/// A whole file as text.
-pub fn read_text(path: &Path) -> Result<String, ReadError> {
-    let file = open_document(path)?;
-    let mut text = String::with_capacity(file.metadata()?.len() as usize);
+/// The file as UTF-8.
+pub fn decoded(file: File) -> impl Read {
     DecodeReaderBytesBuilder::new()
         .encoding(Some(UTF_8))
         .bom_override(true)
         .build(file)
-        .read_to_string(&mut text)?;
+}
+
+/// A whole file as text.
+pub fn read_text(path: &Path) -> Result<String, ReadError> {
+    let file = open_document(path)?;
+    let mut text = String::with_capacity(file.metadata()?.len() as usize);
+    decoded(file).read_to_string(&mut text)?;
     // A crash can leave zero bytes where the rest of the file was to go.
     text.truncate(text.trim_end_matches('\0').len());
     Ok(text)
 }
 
-/// An agent's own copy of a file. One that is gone or too large still shows that the file was there.
-pub fn read_backup(folder: &Path, name: &str) -> Content {
+/// An agent's own copy of a file.
+pub fn read_backup(folder: &Path, name: &str) -> Result<Content, ContentLoss> {
     let stays_inside = Path::new(name)
         .components()
         .all(|part| matches!(part, Component::Normal(_)));
+    let file = stays_inside
+        .then(|| open_regular(&folder.join(name)).ok())
+        .flatten();
     let mut bytes = Vec::new();
-    let read = stays_inside
-        && open_regular(&folder.join(name))
-            .and_then(|file| {
-                file.take(MAX_CONTENT_BYTES as u64 + 1)
-                    .read_to_end(&mut bytes)
-            })
-            .is_ok_and(|size| size <= MAX_CONTENT_BYTES);
-    if read {
-        Content::exact(bytes)
-    } else {
-        Content::Present
+    match file.map(|file| {
+        file.take(MAX_CONTENT_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+    }) {
+        Some(Ok(size)) if size <= MAX_CONTENT_BYTES => Ok(Content::exact(bytes)),
+        Some(Ok(_)) => Err(ContentLoss::TooLarge),
+        _ => Err(ContentLoss::MissingBackup),
     }
 }
 
@@ -137,11 +141,12 @@ pub fn read_json(path: &Path) -> Result<String, ReadError> {
     let text = read_text(path)?;
     match serde_json::from_str::<IgnoredAny>(&text) {
         Ok(_) => Ok(text),
-        Err(error) => Err(ReadError::Incomplete(format!(
-            "{} is not whole JSON: {error}",
-            name(path)
-        ))),
+        Err(error) => Err(not_whole(path, &error)),
     }
+}
+
+pub fn not_whole(path: &Path, error: &serde_json::Error) -> ReadError {
+    ReadError::Incomplete(format!("{} is not whole JSON: {error}", name(path)))
 }
 
 /// A file that only adds detail, so that its absence or damage costs nothing else.
@@ -149,15 +154,19 @@ pub fn read_optional(path: &Path) -> String {
     read_text(path).unwrap_or_default()
 }
 
-/// Hands every record of a JSON Lines file to `read`, with its line number.
+/// Hands the records of a JSON Lines file to `read`, with their line numbers, from the line `first` on.
 pub fn for_each_line(
     path: &Path,
+    first: i64,
     out: &mut Transcript<'_>,
-    mut read: impl FnMut(&str, i64) -> serde_json::Result<()>,
+    mut read: impl FnMut(&str, i64, &mut Transcript<'_>) -> serde_json::Result<()>,
 ) -> Result<(), ReadError> {
     open_regular(path)?;
     let mut lines = Lines::open(path, 0)?;
-    let mut number = 0;
+    let mut number = first - 1;
+    for _ in 0..number {
+        lines.skip()?;
+    }
     while let Some(line) = lines.next()? {
         let problem = match line {
             Line::TooLong {
@@ -166,7 +175,7 @@ pub fn for_each_line(
             Line::TooLong { .. } => Some("the line is too long".to_owned()),
             Line::Whole(bytes) if !bytes.ends_with(b"\n") && !repair::is_complete(bytes) => None,
             Line::Whole(bytes) => {
-                repair::for_each_record(bytes, |record| read(record, number + 1)).err()
+                repair::for_each_record(bytes, |record| read(record, number + 1, out)).err()
             }
         };
         number += 1;

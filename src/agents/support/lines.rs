@@ -70,6 +70,13 @@ impl Lines {
         self.plain.is_some()
     }
 
+    /// Passes over a line without holding it.
+    pub fn skip(&mut self) -> io::Result<()> {
+        self.input.consume(std::mem::take(&mut self.borrowed));
+        self.position += self.input.skip_until(b'\n')? as u64;
+        Ok(())
+    }
+
     pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
         self.input.consume(std::mem::take(&mut self.borrowed));
         self.held.clear();

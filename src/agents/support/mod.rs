@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod calls;
 pub mod database;
+pub mod document;
 pub mod file_tools;
 pub mod files;
 pub mod json;

@@ -11,15 +11,29 @@ const USUAL_BYTES: usize = 48 << 10;
 impl FileRequest {
     /// Where the file ends, for a tool that does not say: here, if it showed less than it could have.
     pub fn end_after(self, text: &str) -> End {
-        let lines = text.split('\n').count();
+        let lines = count_split(text);
         let is_short =
             lines < self.limit.unwrap_or(USUAL_LINES) as usize && text.len() < USUAL_BYTES;
         if is_short { End::Reached } else { End::Unknown }
     }
 }
 
+/// The number of lines, for a tool that cuts the file at each newline.
+pub fn count_split(text: &str) -> usize {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count() + 1
+}
+
 /// The text of a tool that shows a file as it is, and does not say whether it showed all.
 pub fn plain(text: &str, request: FileRequest) -> Content {
+    // Such tools come to number their lines in later versions, and the numbers must not pass for the file's own text.
+    let opening = text.trim_start_matches(' ');
+    let after_number = opening.trim_start_matches(|c: char| c.is_ascii_digit());
+    if text.starts_with("  ")
+        && after_number.len() < opening.len()
+        && after_number.starts_with(['\t', '|', '→'])
+    {
+        return numbered(text, End::Unknown);
+    }
     // Tools differ in whether they count from 0 or 1.
     if request.offset > Some(1) {
         return Content::shown(
@@ -35,19 +49,21 @@ pub fn plain(text: &str, request: FileRequest) -> Content {
 }
 
 /// Lines from a tool that cuts the file at each newline, and so counts an empty line after the last.
-pub fn split_lines(text: &str, first_line: u32, end: End) -> Content {
-    let last_line = (first_line.max(1) - 1).saturating_add(text.split('\n').count() as u32);
+pub fn split_lines(text: impl Into<String>, first_line: u32, end: End) -> Content {
+    let mut text = text.into();
+    let last_line = (first_line.max(1) - 1).saturating_add(count_split(&text) as u32);
     if end == End::Reached || end == End::AtLine(last_line) {
-        Content::lines(text, first_line, End::Reached, Fidelity::WITHOUT_CRLF)
-    } else {
-        Content::lines(format!("{text}\n"), first_line, end, Fidelity::WITHOUT_CRLF)
+        return Content::lines(text, first_line, End::Reached, Fidelity::WITHOUT_CRLF);
     }
+    text.push('\n');
+    Content::lines(text, first_line, end, Fidelity::WITHOUT_CRLF)
 }
 
 /// The same, with a number before each line. Anything else is a notice or a folder's listing.
 pub fn numbered_split_lines(text: &str, end: impl FnOnce(&str) -> End) -> Content {
     numbered_lines(text).map_or(Content::Unknown, |lines| {
-        split_lines(&lines.text, lines.first_line, end(&lines.text))
+        let end = end(&lines.text);
+        split_lines(lines.text, lines.first_line, end)
     })
 }
 

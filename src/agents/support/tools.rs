@@ -2,7 +2,7 @@
 
 use super::file_tools::{FileRequest, FileTool};
 use super::json::{Json, Object};
-use crate::ledger::{FileAction, FileOp};
+use crate::ledger::{Content, FileAction, FileOp};
 use crate::model::{Dialect, ShellCommand, ToolKind, ToolUse, path};
 use crate::shell::{self, Command};
 use crate::text::lists;
@@ -15,10 +15,14 @@ const INPUT_TOOLS: &str = "write_bash write_powershell send_command_input";
 /// Tools whose `command` is a mode or a slash command.
 const LOOK_ALIKES: &str = "slashcommand skill memory todo_list";
 const COMMAND: &str = "command cmd CommandLine command_line";
+const FOLDER: &str = "workdir cwd Cwd working_directory working_dir dir_path directory";
+/// Arguments of a shell tool that never hold its command.
+const SHELL_OPTIONS: &str =
+    "description explanation justification summary shell timeout mode id shellId sessionId";
 const KINDS: [(ToolKind, &str); 3] = [
     (
         ToolKind::Read,
-        "read_many_files glob grep ls list list_dir list_files list_directory grep_search search_files find_by_name",
+        "read_many_files glob grep rg ls list list_dir list_files list_directory grep_search search_files find_by_name",
     ),
     (
         ToolKind::Task,
@@ -39,6 +43,7 @@ pub struct Classified {
     pub operations: Vec<FileOp>,
     /// Set if it names one file, of which its result may show more.
     pub request: Option<FileRequest>,
+    pub has_unparsed_patch: bool,
     /// What version 0.1 took for its command, though it has none.
     pub former_command: Option<String>,
     /// A tool that is not known to run commands seems to have one, or a known one seems to have none.
@@ -52,6 +57,7 @@ impl From<ToolUse> for Classified {
             cwd: None,
             operations: Vec::new(),
             request: None,
+            has_unparsed_patch: false,
             former_command: None,
             suggests_drift: false,
         }
@@ -83,7 +89,14 @@ pub fn classify(tool: &str, input: Json<'_>, cwd: Option<&str>) -> Classified {
         (None, _) => listed_kind.unwrap_or(ToolKind::Other),
     };
     let path = named_path(&fields).or_else(|| Some(operations.first()?.path.clone()));
+    let lacks_its_text = |operation: &FileOp| {
+        operation.after == Content::Present
+            || (operation.action == FileAction::Edit && operation.edits.is_none())
+    };
     Classified {
+        has_unparsed_patch: file_tool == Some(FileTool::Patch)
+            && input.exists()
+            && (operations.is_empty() || operations.iter().any(lacks_its_text)),
         request: file_tool
             .filter(|_| operations.len() == 1)
             .map(|tool| tool.request(&fields)),
@@ -107,9 +120,7 @@ pub fn named_path(fields: &Object<'_>) -> Option<String> {
 fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>) -> Classified {
     let (is_shell, is_mcp) = (lists(SHELL_TOOLS, name), name.starts_with("mcp_"));
     let is_known = is_shell || lists(INPUT_TOOLS, name) || lists(LOOK_ALIKES, name);
-    let own_cwd = fields
-        .first("workdir cwd Cwd working_directory working_dir dir_path directory")
-        .string();
+    let own_cwd = fields.first(FOLDER).string();
     let folder = own_cwd
         .as_deref()
         .filter(|own| path::is_absolute(own))
@@ -149,14 +160,12 @@ fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>)
         command.dialect = shell::dialect_of(&command.text).unwrap_or(command.dialect);
     }
     let Some(command) = command else {
-        let has_text = |(_, value): (Json<'_>, Json<'_>)| value.raw().contains(' ');
-        let lost_its_command = is_shell
-            && name != "monitor"
-            && !fields.first(COMMAND).exists()
-            && fields
-                .entries()
-                .filter(|(key, _)| !key.is("description"))
-                .any(has_text);
+        let may_hold_it = |(key, value): (Json<'_>, Json<'_>)| {
+            let is_filled = value.string().is_some()
+                || (value.raw().starts_with(['[', '{']) && value.raw().len() > 2);
+            is_filled && !lists(SHELL_OPTIONS, key.name()) && !lists(FOLDER, key.name())
+        };
+        let lost_its_command = is_shell && name != "monitor" && fields.entries().any(may_hold_it);
         let (kind, path) = match is_mcp {
             true => (
                 ToolKind::Mcp,

@@ -5,8 +5,8 @@ use super::keys;
 use super::memory::Memory;
 use crate::ledger::{Content, Sighting, Witness};
 use crate::model::{
-    Agent, Event, Key, Message, Problem, ProblemKind, Role, SessionEvents, Timestamp, TitleRank,
-    path,
+    Agent, ContentLoss, Event, Key, Message, Problem, ProblemKind, Role, SessionEvents, Timestamp,
+    TitleRank, Vocabulary, path,
 };
 use crate::text;
 
@@ -144,7 +144,7 @@ impl<'a> Transcript<'a> {
         self.memory.last_time = time.or(self.memory.last_time);
     }
 
-    pub(super) fn nearest_time(&self) -> Timestamp {
+    pub fn nearest_time(&self) -> Timestamp {
         self.memory.last_time.unwrap_or(self.file_time)
     }
 
@@ -225,6 +225,40 @@ impl<'a> Transcript<'a> {
         };
         let event = Event::Sighting(time.unwrap_or(self.nearest_time()), Box::new(sighting));
         self.open.push(&self.memory.session, None, event);
+    }
+
+    /// An agent's own copy of a file. One that cannot be kept still shows that the file was there.
+    pub fn backup(&mut self, time: Timestamp, file: &str, copy: Result<Content, ContentLoss>) {
+        let content = copy.unwrap_or_else(|reason| {
+            self.lose_content(Key::of(&[file, &time.to_string()]), reason);
+            Content::Present
+        });
+        self.sighting(Some(time), file, content, Witness::Backup);
+    }
+
+    /// The copy that a call at `time` made before it changed the file. It is dated so as to come before that call.
+    pub fn backup_before(
+        &mut self,
+        time: Timestamp,
+        file: &str,
+        copy: Result<Content, ContentLoss>,
+    ) {
+        let just_before = Timestamp::from_millis(time.utc().timestamp_millis() - 1);
+        self.backup(just_before.unwrap_or(time), file, copy);
+    }
+
+    /// `owner` is the key of the call or the backup that had the content.
+    pub(super) fn lose_content(&mut self, owner: Key, reason: ContentLoss) {
+        self.open.count(0);
+        self.open
+            .batch
+            .lost_contents
+            .push((Key::of(&[&owner.hex(), reason.name()]), reason));
+    }
+
+    /// Warns of a tool whose calls may have run commands that air cannot see.
+    pub fn unknown_tool(&mut self, tool: &str) {
+        self.problem(ProblemKind::UnknownTool, self.line, fact(tool));
     }
 
     pub fn problem(&mut self, kind: ProblemKind, line: Option<i64>, detail: String) {

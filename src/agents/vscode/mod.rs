@@ -1,16 +1,19 @@
 //! Copilot Chat in VS Code: a document for each session, or a log of edits to that document.
 
-mod document;
+mod edits;
+mod originals;
 mod request;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::support::document::Document;
 use super::support::json::Json;
 use super::support::{files, words};
 use super::{Format, Home, ReadError, Reader, Root, Source, Transcript};
-use crate::ledger::{Fidelity, Witness};
-use crate::model::{Agent, Timestamp, TitleRank};
-use document::Document;
+use crate::ledger::Fidelity;
+use crate::model::{Agent, TitleRank};
+use edits::{Edits, Request};
+use originals::Originals;
 
 pub const READER: Reader = Reader {
     agent: Agent::VSCODE,
@@ -44,82 +47,68 @@ fn roots(home: &Home) -> Vec<Root> {
         home.variable("VSCODE_PORTABLE")
             .map(|folder| folder.join("user-data")),
     );
-    let mut roots = Vec::new();
-    for user in editors
-        .map(|editor| editor.join("User"))
-        .filter(|user| user.is_dir())
-    {
-        // Only these folders are listed. A workspace's other files hold secrets.
-        let workspaces = files::children(&user.join("workspaceStorage"))
-            .into_iter()
-            .map(|workspace| workspace.join("chatSessions"));
-        roots.extend(
-            workspaces
-                .filter(|chats| chats.is_dir())
-                .map(|chats| Root::new(chats, 1)),
-        );
-        roots.push(Root::new(
-            user.join("globalStorage/emptyWindowChatSessions"),
-            1,
-        ));
-    }
-    roots
+    // The first stands for all in `air status` where none is installed.
+    let present = editors
+        .enumerate()
+        .filter(|(index, editor)| *index == 0 || editor.is_dir());
+    let roots = |(_, editor): (usize, PathBuf)| {
+        [
+            // A workspace's other files hold secrets.
+            Root::new(editor.join("User/workspaceStorage"), 1).in_each(1, "chatSessions"),
+            Root::new(editor.join("User/globalStorage/emptyWindowChatSessions"), 1),
+        ]
+    };
+    present.flat_map(roots).collect()
 }
 
 fn source(path: &Path) -> Source {
-    Source::new(path, Format::Document(read))
+    Source::new(path, Format::Document(read)).with(vec![originals::list_of(path)])
 }
 
 fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
-    let mut document = Document::default();
-    if files::name(path).ends_with(".json") {
-        document.replace(&Json::new(&files::read_json(path)?).object());
-    } else {
-        files::for_each_line(path, out, |line, _| document.edit(line))?;
-    }
-    let Some(session) = document.session_id.as_deref() else {
+    let is_log = !files::name(path).ends_with(".json");
+    let snapshot = match is_log {
+        true => Document::first_record(path, &["v", "requests"])?,
+        false => Document::open(path, &["requests"])?,
+    };
+    let head = snapshot.head();
+    let (Some(session), Some(requests)) = (head.get("sessionId").string(), snapshot.length) else {
         out.unknown_store();
         return Ok(());
     };
-    let workspace = path.ancestors().nth(2).unwrap_or(path);
-    out.start(session, None);
+    let mut edits = Edits::after_snapshot(requests);
+    if is_log {
+        files::for_each_line(path, 2, out, |line, _, _| edits.add(line))?;
+    }
+    let workspace = files::read_optional(
+        &path
+            .ancestors()
+            .nth(2)
+            .unwrap_or(path)
+            .join("workspace.json"),
+    );
+    out.start(&session, None);
     out.set_cwd(
-        Json::new(&files::read_optional(&workspace.join("workspace.json")))
+        Json::new(&workspace)
             .get("folder")
             .str()
             .map(|uri| words::path_of_url(&uri)),
     );
-    out.title(TitleRank::Generated, &document.title);
-    out.set_time(document.created);
-    for request in &document.requests {
-        request::read(request, session, out);
-        out.hand_over_if_full();
-    }
-    originals(
-        &workspace
-            .join("chatEditingSessions")
-            .join(files::stem(path)),
-        document.created,
-        out,
+    out.title(
+        TitleRank::Generated,
+        edits
+            .title
+            .as_deref()
+            .unwrap_or(&head.get("customTitle").text()),
     );
+    out.set_time(head.get("creationDate").time());
+    let (created, mut originals) = (out.nearest_time(), Originals::of(path));
+    let mut read_request = |request: Request<'_>| {
+        request::read(&request, &session, &mut originals, out);
+        out.hand_over_if_full();
+    };
+    snapshot.for_each(|position, request| read_request(edits.applied_to(position, request)))?;
+    edits.added_requests().for_each(read_request);
+    originals.keep_rest(created, out);
     Ok(())
-}
-
-/// Each file that the session edited, as it was before the first edit.
-fn originals(folder: &Path, created: Option<Timestamp>, out: &mut Transcript<'_>) {
-    let state = files::read_optional(&folder.join("state.json"));
-    for entry in Json::new(&state).get("initialFileContents").items() {
-        if let [uri, name] = entry.items()[..] {
-            let content = files::read_backup(&folder.join("contents"), &name.text());
-            // A file that the session created is listed as empty.
-            if content.bytes().is_none_or(|blob| !blob.bytes().is_empty()) {
-                out.sighting(
-                    created,
-                    &words::path_of_url(&uri.text()),
-                    content,
-                    Witness::Backup,
-                );
-            }
-        }
-    }
 }

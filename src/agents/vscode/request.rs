@@ -2,36 +2,53 @@
 
 use std::collections::HashMap;
 
-use super::document::Request;
+use super::edits::Request;
+use super::originals::Originals;
 use crate::agents::Transcript;
 use crate::agents::support::calls::NewCall;
 use crate::agents::support::json::{Json, Object};
 use crate::agents::support::{shown, tools, words};
+use crate::ledger::{Content, FileAction};
 use crate::model::{Outcome, ShellCommand, ToolUse};
 
 /// The types of `isConfirmed` for a call that was denied, and for one that was skipped.
 const NOT_RUN: [i64; 2] = [0, 5];
 const MAX_RESULT_DEPTH: usize = 32;
 
-pub fn read(request: &Request, session: &str, out: &mut Transcript<'_>) {
-    out.set_time(request.time);
-    out.set_model(request.model.as_ref());
-    out.prompt(&request.id, &request.prompt);
-    let parts: Vec<Object<'_>> = request
-        .parts
-        .iter()
-        .map(|part| Json::new(part).object())
-        .collect();
+pub fn read(
+    request: &Request<'_>,
+    session: &str,
+    originals: &mut Originals,
+    out: &mut Transcript<'_>,
+) {
+    let (fields, request_id) = (
+        &request.fields,
+        request.fields.first("requestId timestamp").raw(),
+    );
+    out.set_time(fields.get("timestamp").time());
+    out.set_model(fields.get("modelId").str());
+    if !fields.get("isSystemInitiated").is_true() {
+        out.prompt(request_id, &fields.get("message").get("text").text());
+    }
+    if !fields.first("message response").exists() {
+        out.unknown_record();
+    }
+    let parts: Vec<Object<'_>> = request.parts.iter().map(|part| part.object()).collect();
     // A call that was revised is there several times.
     let latest: HashMap<&str, usize> = parts
         .iter()
         .enumerate()
         .map(|(index, part)| (part.get("toolCallId").name(), index))
         .collect();
-    let mut rounds = Rounds::of(request);
+    let mut rounds = Rounds::of(
+        request.result,
+        parts
+            .iter()
+            .any(|part| part.get("toolSpecificData").get("kind").is("terminal")),
+    );
     let (mut step, mut spoken) = (0, String::new());
     let mut reply = |spoken: &mut String, out: &mut Transcript<'_>| {
-        out.reply(&format!("{}/{step}", request.id), &std::mem::take(spoken));
+        out.reply(&format!("{request_id}/{step}"), &std::mem::take(spoken));
         step += 1;
     };
     for (index, part) in parts.iter().enumerate() {
@@ -63,7 +80,7 @@ pub fn read(request: &Request, session: &str, out: &mut Transcript<'_>) {
             if data.get("kind").is("terminal") {
                 terminal(part, &data, is_refused, out);
             } else {
-                rounds.call(id, is_refused, out);
+                rounds.call(id, is_refused, originals, out);
             }
             out.switch_to(session);
         }
@@ -75,7 +92,7 @@ pub fn read(request: &Request, session: &str, out: &mut Transcript<'_>) {
     }
     unmatched
         .into_iter()
-        .for_each(|id| rounds.call(id, false, out));
+        .for_each(|id| rounds.call(id, false, originals, out));
 }
 
 fn terminal(part: &Object<'_>, data: &Object<'_>, is_refused: bool, out: &mut Transcript<'_>) {
@@ -86,7 +103,7 @@ fn terminal(part: &Object<'_>, data: &Object<'_>, is_refused: bool, out: &mut Tr
         .or(data.get("command"))
         .string()
     else {
-        return out.unknown_record();
+        return out.unknown_tool(part.get("toolId").name());
     };
     let (id, state) = (
         part.get("toolCallId").name(),
@@ -125,8 +142,10 @@ struct Rounds<'a> {
 }
 
 impl<'a> Rounds<'a> {
-    fn of(request: &'a Request) -> Self {
-        let calls = Json::new(&request.rounds)
+    fn of(result: Json<'a>, has_terminal_parts: bool) -> Self {
+        let metadata = result.get("metadata").object();
+        let calls = metadata
+            .get("toolCallRounds")
             .items()
             .into_iter()
             .flat_map(|round| round.get("toolCalls").objects());
@@ -142,19 +161,34 @@ impl<'a> Rounds<'a> {
         };
         Self {
             calls: calls
-                .filter(|call| !call.get("name").is("run_in_terminal"))
+                .filter(|call| !(has_terminal_parts && call.get("name").is("run_in_terminal")))
                 .map(with_id)
                 .collect(),
-            results: Json::new(&request.results).object(),
+            results: metadata.get("toolCallResults").object(),
         }
     }
 
-    fn call(&mut self, id: &str, is_refused: bool, out: &mut Transcript<'_>) {
+    fn call(
+        &mut self,
+        id: &str,
+        is_refused: bool,
+        originals: &mut Originals,
+        out: &mut Transcript<'_>,
+    ) {
         let Some(index) = self.calls.iter().position(|(known, _)| *known == id) else {
             return;
         };
         let (_, call) = self.calls.remove(index);
-        out.tool_call(id, call.get("name").name(), call.get("arguments"));
+        let new = out.new_call(id, call.get("name").name(), call.get("arguments"));
+        for change in new
+            .input
+            .operations
+            .iter()
+            .filter(|operation| operation.action != FileAction::Read)
+        {
+            originals.keep(&change.path, out.nearest_time(), out);
+        }
+        out.call(new);
         let result = self.results.get(call.get("id").name());
         let mut text = String::new();
         result
@@ -164,7 +198,7 @@ impl<'a> Rounds<'a> {
             .for_each(|piece| flatten(piece.get("value"), 0, &mut text));
         let outcome = if is_refused {
             Outcome::Blocked
-        } else if !result.exists() {
+        } else if !result.exists() || out.awaits_shell(id) == Some(true) {
             Outcome::Unknown
         } else if words::starts_with_any(
             &text,
@@ -176,7 +210,11 @@ impl<'a> Rounds<'a> {
         ) {
             Outcome::Failed
         } else {
-            out.reveal_read(id, |request| shown::plain(&text, request));
+            out.reveal_read(id, |request| match text.starts_with("File: `") {
+                // Some versions put a heading and a fence around the lines, or a summary in their place.
+                true => Content::Unknown,
+                false => shown::plain(&text, request),
+            });
             Outcome::Ok
         };
         out.result(id, outcome, || text.into());
