@@ -168,6 +168,7 @@ fn run(
         writer = store.begin()?;
     }
     writer = detector.link(store, writer)?;
+    writer.take_in_snapshots(database, |path| detector.keeps_contents_of(path))?;
     Ok(if observer.should_stop() {
         writer.commit().map(drop)
     } else {

@@ -1,26 +1,58 @@
 //! The checks that every reader must pass, on transcripts of each agent and generation.
 
+mod calls;
+mod ledger;
+mod one_call;
+mod stores;
+
 use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{Machine, assert_same, files_in, fixtures, json_lines, project_file};
+use crate::support::{Machine, assert_same, files_in, json_lines, project_file};
 
-const AGENTS: [&str; 10] = [
+const AGENTS: [&str; 17] = [
     "antigravity",
     "claude",
     "cline",
     "codex",
     "copilot",
+    "crush",
     "cursor",
+    "droid",
     "gemini",
+    "goose",
+    "kimi",
+    "kiro",
     "opencode",
     "pi",
     "qwen",
+    "vscode",
+    "zed",
 ];
 
+/// The samples that version 0.1 could read are kept apart, as its keys are pinned for them.
+const SAMPLES: [&str; 2] = ["tests/fixtures", "tests/fixtures/newer"];
+
+fn fixtures() -> Vec<(String, Vec<u8>)> {
+    let mut files: Vec<_> = SAMPLES
+        .iter()
+        .flat_map(|folder| files_in(&project_file(folder).join("home")))
+        .collect();
+    files.sort();
+    files
+}
+
+fn with_fixtures() -> Machine {
+    let machine = Machine::new();
+    fixtures()
+        .iter()
+        .for_each(|(place, content)| _ = machine.write(place, content));
+    machine
+}
+
 fn ingested() -> Machine {
-    let machine = Machine::with_fixtures();
+    let machine = with_fixtures();
     machine.ok(&["ingest"]);
     machine
 }
@@ -42,16 +74,19 @@ fn each_finds_its_destructive_calls_with_their_outcomes_and_reactions() {
             reaction.as_str().unwrap_or("none")
         )
     };
-    let expected =
-        json_lines(&fs::read_to_string(project_file("tests/fixtures/expected.jsonl")).unwrap());
+    let expected = SAMPLES
+        .map(|folder| fs::read_to_string(project_file(folder).join("expected.jsonl")).unwrap());
+    let expected = json_lines(&expected.concat());
     let mut expected: Vec<String> = expected
         .iter()
         .map(|call| fact(call, &call["reaction"], call["subagent"] == true))
         .collect();
     let machine = ingested();
     let found = machine.incidents("--limit 0 --all --no-redact");
+    let shell_calls = machine.rows("SELECT id FROM tool_calls WHERE tool_kind = 'bash'");
     let mut found: Vec<String> = found
         .iter()
+        .filter(|call| shell_calls.iter().any(|id| call["id"] == **id))
         .map(|call| {
             fact(
                 call,
@@ -92,6 +127,7 @@ fn reading_in_pieces_gives_what_reading_whole_does() {
         "SELECT agent, session_id, parent_session_id FROM sessions ORDER BY 1, 2",
         "SELECT session_id, message_index, role, text FROM messages ORDER BY 1, 2",
         "SELECT agent, command, outcome, reaction_offset, reaction_kind FROM incidents ORDER BY 1, 2, 3, 4, 5",
+        "SELECT agent, operation, path, bytes_before, bytes_after FROM file_operations ORDER BY 1, 2, 3, 4, 5",
     ];
     let whole = ingested();
     for sql in others.into_iter().chain([calls]) {
@@ -113,12 +149,10 @@ fn reading_again_changes_nothing_and_the_agents_files_stay_as_they_are() {
         "{again}"
     );
     assert_same(&machine.contents(), &before);
-    assert!(
-        files_in(&machine.home)
-            .into_iter()
-            .filter(|(place, _)| !place.contains("/air/"))
-            .eq(fixtures())
-    );
+    let mut files = files_in(&machine.home);
+    files.retain(|(place, _)| !place.contains("/air/"));
+    files.sort();
+    assert!(files == fixtures());
 }
 
 #[test]
@@ -139,10 +173,39 @@ fn an_emptied_or_deleted_source_loses_nothing() {
 
 #[test]
 fn each_is_recognised_by_content() {
-    let (machine, elsewhere) = (Machine::new(), Machine::with_fixtures());
+    let (machine, elsewhere) = (Machine::new(), with_fixtures());
     machine.ok(&["ingest", elsewhere.home.to_str().unwrap()]);
     let sql = "SELECT agent, command, outcome FROM incidents ORDER BY 1, 2, 3";
     assert_same(&machine.rows(sql), &ingested().rows(sql));
+}
+
+#[test]
+fn fields_that_air_does_not_know_and_other_encodings_change_nothing() {
+    let forms: [fn(String) -> Vec<u8>; 2] = [
+        |text| {
+            text.replace("\n{\"", "\n{\"future\":{\"type\":[null]},\"")
+                .replace('\n', "\r\n")
+                .into()
+        },
+        |text| {
+            format!("\u{feff}{text}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect()
+        },
+    ];
+    let clean = ingested().contents();
+    for form in forms {
+        let machine = Machine::new();
+        for (place, content) in fixtures() {
+            match place.ends_with(".json") || place.ends_with(".jsonl") {
+                true => machine.write(&place, form(String::from_utf8(content).unwrap())),
+                false => machine.write(&place, content),
+            };
+        }
+        machine.ok(&["ingest"]);
+        assert_same(&machine.contents(), &clean);
+    }
 }
 
 #[test]
@@ -197,7 +260,11 @@ fn a_database_is_read_with_its_log_by_changed_session_and_retried_when_busy() {
     };
     retitle("Busy");
     agent.execute_batch("BEGIN EXCLUSIVE").unwrap();
-    machine.run(&["ingest"]).fails(0, "busy");
+    for _ in 0..2 {
+        let summary = machine.json(&["ingest"]);
+        assert_eq!(summary["warnings"][0]["detail"], "the database is busy");
+        assert_eq!(summary["files_read"], 0);
+    }
     agent.execute_batch("COMMIT").unwrap();
     machine.ok(&["ingest"]);
     assert_eq!(titled("Busy"), 1);
