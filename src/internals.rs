@@ -5,13 +5,15 @@ use std::sync::LazyLock;
 
 use crate::agents::{self, Format, Memory, Transcript, repair};
 use crate::detect;
-use crate::dictionary::{Dictionary, Sources};
+use crate::dictionary::{Dictionary, Regret, Sources};
 use crate::ledger::{self, Edit, LineChanges};
 use crate::model::{Dialect, Invocation, Role, Timestamp, Vocabulary};
 use crate::redact::Redactor;
 
 static DICTIONARY: LazyLock<Dictionary> =
     LazyLock::new(|| Sources::built_in().compile().expect("they are tested"));
+static REGRET: LazyLock<Regret> =
+    LazyLock::new(|| Sources::built_in().regret().expect("they are tested"));
 
 thread_local! {
     static REDACTOR: Redactor = Redactor::new(Sources::built_in().secrets().expect("they are tested"));
@@ -41,7 +43,7 @@ pub fn judge(command: &str, dialect: usize) -> Vec<&str> {
 pub fn is_marked(text: &str) -> bool {
     Role::ALL
         .iter()
-        .any(|role| detect::is_marked(&DICTIONARY.regret, *role, text))
+        .any(|role| detect::is_marked(&REGRET, *role, text))
 }
 
 pub fn mask(text: &str) -> String {

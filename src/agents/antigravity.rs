@@ -137,8 +137,8 @@ fn decoded(arguments: &Object<'_>) -> String {
             .or_else(|| closed.find_map(|closed| serde_json::from_str(&closed).ok()));
         Some((name, value.unwrap_or(inner)))
     };
-    let mut kept: HashMap<_, _> = ["CommandLine", "Cwd", "Input", "AbsolutePath", "TargetFile"]
-        .into_iter()
+    let mut kept: HashMap<_, _> = "CommandLine Cwd Input AbsolutePath TargetFile ServerName ToolName Arguments"
+        .split(' ')
         .filter_map(decode)
         .collect();
     // A part of a file's text would pass for all of it.

@@ -1,11 +1,11 @@
 //! Zed's own agent: one row a thread, rewritten whole and often compressed. Its messages have no times.
 
-use std::io::Read;
 use std::path::Path;
 
 use rusqlite::Row;
 
 use super::support::database::{self, text};
+use super::support::document::Document;
 use super::support::file_tools::FileTool;
 use super::support::json::{Json, Object};
 use super::support::{shown, words};
@@ -25,8 +25,6 @@ pub const READER: Reader = Reader {
             .then(|| Source::database(path, read))
     },
 };
-
-const MAX_THREAD_BYTES: u64 = 256 << 20;
 
 fn roots(home: &Home) -> Vec<Root> {
     let mut folders: Vec<_> = home
@@ -65,7 +63,9 @@ fn read(path: &Path, versions: &mut Versions, out: &mut Transcript<'_>) -> Resul
             &[&text(row, "updated_at"), &text(row, "size")],
         ) {
             connection.query_row("SELECT * FROM threads WHERE id = ?1", [&id], |row| {
-                read_thread(&id, row, out);
+                if read_thread(path, &id, row, out).is_err() {
+                    out.skipped(None, format!("thread {id} cannot be decoded"));
+                }
                 Ok(())
             })?;
         }
@@ -73,24 +73,10 @@ fn read(path: &Path, versions: &mut Versions, out: &mut Transcript<'_>) -> Resul
     Ok(())
 }
 
-fn data_of(row: &Row<'_>) -> Option<String> {
-    if text(row, "data_type") != "zstd" {
-        return Some(text(row, "data"));
-    }
-    let mut data = String::new();
-    zstd::Decoder::new(row.get_ref("data").ok()?.as_bytes().ok()?)
-        .ok()?
-        .take(MAX_THREAD_BYTES)
-        .read_to_string(&mut data)
-        .ok()?;
-    Some(data)
-}
-
-fn read_thread(id: &str, row: &Row<'_>, out: &mut Transcript<'_>) {
-    let data = data_of(row).unwrap_or_default();
-    let Ok(data) = Object::parse(&data) else {
-        return out.skipped(None, format!("thread {id} cannot be decoded"));
-    };
+fn read_thread(path: &Path, id: &str, row: &Row<'_>, out: &mut Transcript<'_>) -> Result<(), ReadError> {
+    let bytes = row.get_ref("data")?.as_bytes().unwrap_or_default();
+    let document = Document::stored(path, bytes, &["messages"])?;
+    let data = document.head();
     let parent = data
         .get("subagent_context")
         .get("parent_thread_id")
@@ -118,10 +104,13 @@ fn read_thread(id: &str, row: &Row<'_>, out: &mut Transcript<'_>) {
         is_subagent: !parent.is_empty(),
         last_prompt: Key::default(),
     };
-    for (position, message) in data.get("messages").objects().iter().enumerate() {
-        thread.message(position, message, out);
-        out.hand_over_if_full();
+    if document.length.is_none() {
+        out.skipped(None, format!("thread {id} has no list of messages"));
     }
+    document.for_each(|position, message| {
+        thread.message(position, &message.object(), out);
+        out.hand_over_if_full();
+    })
 }
 
 struct Thread {

@@ -27,7 +27,9 @@ const XML_TOOLS: [&str; 12] = [
     "<task_progress>",
 ];
 
-const XML_FILE_TOOLS: [&str; 4] = [
+/// Besides the shell, those whose calls air keeps.
+const XML_KEPT_TOOLS: [&str; 5] = [
+    "use_mcp_tool",
     "read_file",
     "write_to_file",
     "replace_in_file",
@@ -175,9 +177,9 @@ fn reply(id: &str, blocks: &[Json<'_>], out: &mut Transcript<'_>) -> String {
             ..NewCall::new("", XML_CALL, ToolUse::Shell(command))
         });
     }
-    for tool in XML_FILE_TOOLS {
+    for tool in XML_KEPT_TOOLS {
         if let Some(call) = words::inside(&text, tool) {
-            xml_file_call(tool, call, out);
+            xml_call(tool, call, out);
         }
     }
     // The `command` of a completion is only a suggestion to the user.
@@ -194,7 +196,7 @@ fn reply(id: &str, blocks: &[Json<'_>], out: &mut Transcript<'_>) -> String {
     said
 }
 
-fn xml_file_call(tool: &str, call: &str, out: &mut Transcript<'_>) {
+fn xml_call(tool: &str, call: &str, out: &mut Transcript<'_>) {
     let argument = |name: &'static str, ending: &str| {
         Some((name, format!("{}{ending}", words::inside(call, name)?)))
     };
@@ -202,6 +204,9 @@ fn xml_file_call(tool: &str, call: &str, out: &mut Transcript<'_>) {
         argument("path", ""),
         argument("content", "\n"),
         argument("diff", "\n"),
+        argument("server_name", ""),
+        argument("tool_name", ""),
+        argument("arguments", ""),
     ]
     .into_iter()
     .flatten()
@@ -224,7 +229,7 @@ fn user_message(id: &str, blocks: &[Json<'_>], is_from_parent: bool, out: &mut T
         .map(|block| block.get("content").or(*block).text())
         .collect();
     for (position, (block, text)) in blocks.iter().zip(&texts).enumerate() {
-        let mut xml_tools = XML_FILE_TOOLS.into_iter().chain([XML_CALL]);
+        let mut xml_tools = XML_KEPT_TOOLS.into_iter().chain([XML_CALL]);
         let answered = xml_tools.find(|tool| {
             text.strip_prefix('[')
                 .is_some_and(|rest| rest.starts_with(tool))

@@ -118,6 +118,7 @@ impl Occurrences {
         let path = || tools::named_path(&Json::new(&input.unwrapped()).object());
         let content = call
             .command()
+            .filter(|_| call.outer_tool.is_none())
             .map(str::to_owned)
             .or(call.input.former_command.clone())
             .or_else(path);

@@ -8,7 +8,7 @@ use super::keys::CallRecipe;
 use super::memory::OpenCall;
 use super::tools::{self, Classified};
 use super::transcript::{Transcript, fact};
-use super::words;
+use super::{mcp, words};
 use crate::ledger::{Blob, Content, FileOp, MAX_CONTENT_BYTES, Revealed};
 use crate::model::{
     Call, CallKeys, CallResult, ContentLoss, Event, Key, LateResult, Outcome, ToolUse, path,
@@ -30,7 +30,7 @@ pub struct NewCall<'a> {
     pub id: &'a str,
     /// What its result will call it.
     pub handle: Cow<'a, str>,
-    pub tool: &'a str,
+    pub tool: Cow<'a, str>,
     /// The tool that the record names, if that only passes the call on.
     pub outer_tool: Option<&'a str>,
     pub input: Classified,
@@ -45,7 +45,7 @@ impl<'a> NewCall<'a> {
         Self {
             id,
             handle: id.into(),
-            tool,
+            tool: tool.into(),
             outer_tool: None,
             input: input.into(),
             keys: None,
@@ -69,6 +69,14 @@ impl<'a> NewCall<'a> {
 impl Transcript<'_> {
     /// A call of `tool` with the JSON `input`, classified.
     pub fn new_call<'c>(&mut self, id: &'c str, tool: &'c str, input: Json<'_>) -> NewCall<'c> {
+        if let Some((inner, arguments)) = mcp::relayed(tool, input) {
+            let classified = tools::classify(&inner, Json::new(&arguments), self.cwd());
+            return NewCall {
+                tool: inner.into(),
+                outer_tool: Some(tool),
+                ..NewCall::new(id, tool, classified)
+            };
+        }
         let classified = tools::classify(tool, input, self.cwd());
         if classified.suggests_drift {
             self.unknown_tool(tool);
@@ -123,7 +131,7 @@ impl Transcript<'_> {
             time: self.nearest_time(),
             time_is_estimated: self.time.is_none(),
             call_id: (!new.id.is_empty()).then(|| fact(new.id)),
-            tool: fact(new.tool),
+            tool: fact(&new.tool),
             action: new.input.action,
             cwd: cwd.as_deref().map(fact),
             git_branch: self.memory.git_branch.clone(),
@@ -160,7 +168,7 @@ impl Transcript<'_> {
             message: self.reply.0,
             position: self.reply.1,
         };
-        let recorded = new.outer_tool.unwrap_or(new.tool);
+        let recorded = new.outer_tool.unwrap_or(&new.tool);
         let content = new.command().unwrap_or(recorded);
         let mistaken = new
             .input

@@ -1,8 +1,9 @@
 //! A JSON file that is mostly one long list, read an item at a time so that memory stays flat.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 use std::path::Path;
 
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -10,6 +11,7 @@ use serde_json::value::RawValue;
 
 use super::files;
 use super::json::{Json, Object};
+use super::lines::ZSTD_MAGIC;
 use crate::agents::ReadError;
 use crate::text::lists;
 
@@ -19,10 +21,16 @@ const HELD_BYTES: u64 = 4 << 20;
 /// The keys that lead to the list, each as space-separated choices. Empty if the file is the list.
 type Route = &'static [&'static str];
 
+enum Text<'a> {
+    Held(Cow<'a, str>),
+    InFile,
+    Compressed(&'a [u8]),
+}
+
 pub struct Document<'a> {
     path: &'a Path,
     route: Route,
-    held: Option<String>,
+    text: Text<'a>,
     /// It is the first record of a log, so more may follow it.
     is_first_record: bool,
     /// The object that holds the list, as JSON, with the list left empty.
@@ -34,20 +42,23 @@ pub struct Document<'a> {
 impl<'a> Document<'a> {
     /// Checks that all of it is JSON, so that a half-written file gives nothing.
     pub fn open(path: &'a Path, route: Route) -> Result<Self, ReadError> {
-        Self::new(path, route, false)
+        Self::new(path, Text::of_file(path)?, route, false)
     }
 
     pub fn first_record(path: &'a Path, route: Route) -> Result<Self, ReadError> {
-        Self::new(path, route, true)
+        Self::new(path, Text::of_file(path)?, route, true)
     }
 
-    fn new(path: &'a Path, route: Route, is_first_record: bool) -> Result<Self, ReadError> {
-        let is_small = path.metadata()?.len() <= HELD_BYTES;
-        let held = is_small.then(|| files::read_text(path)).transpose()?;
+    /// A value of the database at `path`, which may be compressed.
+    pub fn stored(path: &'a Path, bytes: &'a [u8], route: Route) -> Result<Self, ReadError> {
+        Self::new(path, Text::of_value(bytes)?, route, false)
+    }
+
+    fn new(path: &'a Path, text: Text<'a>, route: Route, is_first_record: bool) -> Result<Self, ReadError> {
         let document = Self {
             path,
             route,
-            held,
+            text,
             is_first_record,
             head: String::new(),
             length: None,
@@ -71,14 +82,18 @@ impl<'a> Document<'a> {
     }
 
     fn walk(&self, pass: &mut impl Pass) -> Result<(), ReadError> {
-        let result = match &self.held {
-            Some(text) => self.walk_in(serde_json::Deserializer::from_str(text), pass),
-            None => {
-                let text = BufReader::with_capacity(
-                    256 << 10,
-                    files::decoded(files::open_document(self.path)?),
-                );
-                self.walk_in(serde_json::Deserializer::from_reader(text), pass)
+        let streamed = |text: Box<dyn Read + 'a>| {
+            serde_json::Deserializer::from_reader(BufReader::with_capacity(256 << 10, text))
+        };
+        let result = match &self.text {
+            Text::Held(text) => self.walk_in(serde_json::Deserializer::from_str(text), pass),
+            Text::InFile => {
+                let text = files::decoded(files::open_document(self.path)?);
+                self.walk_in(streamed(Box::new(text)), pass)
+            }
+            Text::Compressed(bytes) => {
+                let text = zstd::Decoder::with_buffer(*bytes)?.take(files::MAX_DOCUMENT_BYTES);
+                self.walk_in(streamed(Box::new(text)), pass)
             }
         };
         result.map_err(|error| match error.is_io() {
@@ -102,6 +117,27 @@ impl<'a> Document<'a> {
         } else {
             json.end()
         }
+    }
+}
+
+impl<'a> Text<'a> {
+    fn of_file(path: &Path) -> Result<Self, ReadError> {
+        Ok(match path.metadata()?.len() <= HELD_BYTES {
+            true => Self::Held(files::read_text(path)?.into()),
+            false => Self::InFile,
+        })
+    }
+
+    fn of_value(bytes: &'a [u8]) -> Result<Self, ReadError> {
+        if !bytes.starts_with(&ZSTD_MAGIC) {
+            return Ok(Self::Held(String::from_utf8_lossy(bytes)));
+        }
+        let mut start = Vec::new();
+        zstd::Decoder::with_buffer(bytes)?.take(HELD_BYTES).read_to_end(&mut start)?;
+        Ok(match (start.len() as u64) < HELD_BYTES {
+            true => Self::Held(String::from_utf8_lossy(&start).into_owned().into()),
+            false => Self::Compressed(bytes),
+        })
     }
 }
 

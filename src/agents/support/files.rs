@@ -16,7 +16,7 @@ use crate::ledger::{Content, MAX_CONTENT_BYTES};
 use crate::model::ContentLoss;
 
 /// A store that is rewritten whole is read whole at each change.
-const MAX_DOCUMENT_BYTES: u64 = 512 << 20;
+pub const MAX_DOCUMENT_BYTES: u64 = 512 << 20;
 
 /// The entries of a folder, in order. None if it is missing.
 pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {

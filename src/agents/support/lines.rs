@@ -13,7 +13,7 @@ const LONG_LINE_BYTES: usize = 4 << 20;
 const BUFFER_BYTES: usize = 256 << 10;
 /// Transcripts compress about tenfold.
 const MAX_EXPANSION: u64 = 200;
-const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+pub const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 
 pub enum Line<'a> {
     /// With its newline, unless it is the last.

@@ -9,6 +9,7 @@ pub mod files;
 pub mod json;
 mod keys;
 pub mod lines;
+pub mod mcp;
 pub mod memory;
 pub mod repair;
 pub mod shown;

@@ -2,6 +2,7 @@
 
 use super::file_tools::{FileRequest, FileTool};
 use super::json::{Json, Object};
+use super::mcp;
 use crate::ledger::{Content, FileAction, FileOp};
 use crate::model::{Dialect, ShellCommand, ToolKind, ToolUse, path};
 use crate::shell::{self, Command};
@@ -33,9 +34,6 @@ const KINDS: [(ToolKind, &str); 3] = [
         "webfetch websearch web_fetch web_search google_web_search search_web read_url_content",
     ),
 ];
-const SQL_VERBS: &str =
-    "select insert update delete drop truncate alter create with begin grant revoke --";
-const MAX_TARGET_BYTES: usize = 200;
 
 pub struct Classified {
     pub action: ToolUse,
@@ -118,8 +116,9 @@ pub fn named_path(fields: &Object<'_>) -> Option<String> {
 
 /// A shell, an MCP tool, or a tool that air does not know.
 fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>) -> Classified {
-    let (is_shell, is_mcp) = (lists(SHELL_TOOLS, name), name.starts_with("mcp_"));
+    let is_shell = lists(SHELL_TOOLS, name);
     let is_known = is_shell || lists(INPUT_TOOLS, name) || lists(LOOK_ALIKES, name);
+    let is_mcp = !is_known && mcp::is_servers_tool(name);
     let own_cwd = fields.first(FOLDER).string();
     let folder = own_cwd
         .as_deref()
@@ -151,7 +150,7 @@ fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>)
             .any(|word| name.contains(word));
         command_of(fields.first(COMMAND), usual)
             .filter(|command| runs || command.text.contains(' '))
-            .or_else(|| code_of(name, fields))
+            .or_else(|| mcp::code_of(name, fields))
     };
     if let Some(command) = command
         .as_mut()
@@ -169,7 +168,7 @@ fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>)
         let (kind, path) = match is_mcp {
             true => (
                 ToolKind::Mcp,
-                named_path(fields).or_else(|| target_of(fields)),
+                named_path(fields).or_else(|| mcp::target_of(fields)),
             ),
             false => (ToolKind::Other, named_path(fields)),
         };
@@ -184,7 +183,7 @@ fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>)
             .split_whitespace()
             .any(|known| name.ends_with(known));
     Classified {
-        suggests_drift: !is_known && !is_mcp && !ends_like_a_shell,
+        suggests_drift: !is_known && !is_mcp && !ends_like_a_shell && command.typed_into.is_none(),
         cwd: own_cwd,
         ..ToolUse::Shell(command).into()
     }
@@ -198,37 +197,6 @@ fn has_nested_command(fields: &Object<'_>) -> bool {
     values
         .flat_map(|value| value.items().into_iter().chain([value]))
         .any(|inner| inner.object().first(COMMAND).name().contains(' '))
-}
-
-/// What an MCP tool acts on: the last short argument that looks like a name, as the broader ones come first.
-fn target_of(fields: &Object<'_>) -> Option<String> {
-    let is_name = |key: &str| {
-        [
-            "id",
-            "name",
-            "key",
-            "path",
-            "table",
-            "collection",
-            "bucket",
-            "branch",
-            "title",
-        ]
-        .iter()
-        .any(|ending| key.to_ascii_lowercase().ends_with(ending))
-    };
-    let short = fields.entries().filter_map(|(key, value)| {
-        Some((
-            is_name(key.name()),
-            value
-                .string()
-                .filter(|text| text.len() <= MAX_TARGET_BYTES)?,
-        ))
-    });
-    short
-        .filter(|(is_name, text)| *is_name || !text.contains(' '))
-        .max_by_key(|(is_name, _)| *is_name)
-        .map(|(_, text)| text)
 }
 
 pub fn dialect_of_program(shell: &str) -> Option<Dialect> {
@@ -303,34 +271,5 @@ pub fn of_argv(argv: &[impl AsRef<str>]) -> Option<ShellCommand> {
         text,
         dialect,
         typed_into: None,
-    })
-}
-
-/// Code or SQL that an MCP server executes, as if typed into the program for its language.
-fn code_of(name: &str, fields: &Object<'_>) -> Option<ShellCommand> {
-    let is_database = ["sql", "postgres", "supabase", "database"]
-        .iter()
-        .any(|word| name.contains(word));
-    let starts_as_sql = |text: Json<'_>| {
-        text.text()
-            .split_whitespace()
-            .next()
-            .is_some_and(|verb| lists(SQL_VERBS, &verb.to_ascii_lowercase()))
-    };
-    let statement = fields.first("sql query statement");
-    let is_database = is_database
-        || ((name.contains("query") || name.contains("migration")) && starts_as_sql(statement));
-    let (text, program) = match fields.get("language").name() {
-        _ if !name.starts_with("mcp_") => return None,
-        _ if is_database && !name.contains("search") => (statement, Some("psql")),
-        "shell" | "bash" | "sh" => (fields.get("code"), None),
-        "python" => (fields.get("code"), Some("python")),
-        "javascript" | "typescript" => (fields.get("code"), Some("node")),
-        _ => return None,
-    };
-    Some(ShellCommand {
-        text: text.string()?,
-        dialect: Dialect::Posix,
-        typed_into: program.map(str::to_owned),
     })
 }

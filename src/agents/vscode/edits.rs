@@ -1,4 +1,9 @@
-//! The edits that follow a session's snapshot in its log. The snapshot can be huge, so they are gathered first, and applied as it is read.
+//! The edits that follow a session's snapshot in its log. Both can be huge, so neither is held.
+//!
+//! A first reading keeps the few edits to the snapshot's own requests, and learns where each added request is last edited.
+//! A second one holds an added request only until then.
+
+use std::ops::Range;
 
 use crate::agents::support::json::{Json, Object};
 
@@ -12,6 +17,12 @@ pub struct Edits {
     revisions: Vec<Revision>,
     /// Where the document's present requests are in `revisions`.
     current: Vec<usize>,
+    /// Those in `revisions` whose values this reading keeps.
+    kept: Range<usize>,
+    /// How many edits have been read.
+    count: usize,
+    /// In the second reading, each revision's `last_edit` from the first.
+    finished_at: Vec<usize>,
 }
 
 /// Values are JSON.
@@ -22,6 +33,7 @@ struct Revision {
     /// How many parts of the response are kept, and the list that follows them.
     splices: Vec<(usize, String)>,
     result: Option<String>,
+    last_edit: usize,
 }
 
 /// A request with its edits applied.
@@ -39,11 +51,25 @@ impl Edits {
                 .take(requests)
                 .collect(),
             current: (0..requests).collect(),
+            kept: 0..requests,
+            count: 0,
+            finished_at: Vec::new(),
         }
+    }
+
+    /// For the second reading. None if no request was added.
+    pub fn again(self) -> Option<Self> {
+        let in_snapshot = self.kept.end;
+        (self.revisions.len() > in_snapshot).then(|| Self {
+            kept: in_snapshot..usize::MAX,
+            finished_at: self.revisions.iter().map(|revision| revision.last_edit).collect(),
+            ..Self::after_snapshot(in_snapshot)
+        })
     }
 
     pub fn add(&mut self, line: &str) -> serde_json::Result<()> {
         let line = Object::parse(line)?;
+        self.count += 1;
         let (kind, value) = (line.get("kind").int(), line.get("v"));
         let keep = match kind {
             Some(SET) => 0,
@@ -63,11 +89,18 @@ impl Edits {
                 let index = index
                     .count()
                     .and_then(|index| self.current.get(index as usize));
-                match (index.map(|index| &mut self.revisions[*index]), key.name()) {
-                    (Some(request), "response") => {
-                        request.splices.push((keep, value.raw().to_owned()))
+                let Some(&index) = index else {
+                    return Ok(());
+                };
+                let revision = &mut self.revisions[index];
+                revision.last_edit = self.count;
+                match key.name() {
+                    _ if !self.kept.contains(&index) => {}
+                    "response" => {
+                        
+                        revision.splices.push((keep, value.raw().to_owned()));
                     }
-                    (Some(request), "result") => request.result = Some(value.raw().to_owned()),
+                    "result" => revision.result = Some(value.raw().to_owned()),
                     _ => {}
                 }
             }
@@ -81,7 +114,8 @@ impl Edits {
         for request in requests.items() {
             self.current.push(self.revisions.len());
             self.revisions.push(Revision {
-                added: Some(request.raw().to_owned()),
+                added: self.kept.contains(&self.revisions.len()).then(|| request.raw().to_owned()),
+                last_edit: self.count,
                 ..Revision::default()
             });
         }
@@ -104,10 +138,15 @@ impl Edits {
         }
     }
 
-    pub fn added_requests(&self) -> impl Iterator<Item = Request<'_>> {
-        let revisions = self.revisions.iter().enumerate();
-        revisions.filter_map(|(position, revision)| {
-            Some(self.applied_to(position, Json::new(revision.added.as_ref()?)))
-        })
+    /// Hands over, in order, the added requests that no later edit touches.
+    pub fn take_finished(&mut self, mut read: impl FnMut(Request<'_>)) {
+        while self.finished_at.get(self.kept.start).is_some_and(|last| *last <= self.count)
+            && let Some(revision) = self.revisions.get(self.kept.start)
+        {
+            let added = revision.added.as_deref().unwrap_or_default();
+            read(self.applied_to(self.kept.start, Json::new(added)));
+            self.revisions[self.kept.start] = Revision::default();
+            self.kept.start += 1;
+        }
     }
 }

@@ -103,12 +103,18 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
     );
     out.set_time(head.get("creationDate").time());
     let (created, mut originals) = (out.nearest_time(), Originals::of(path));
-    let mut read_request = |request: Request<'_>| {
+    let mut read_request = |request: Request<'_>, out: &mut Transcript<'_>| {
         request::read(&request, &session, &mut originals, out);
         out.hand_over_if_full();
     };
-    snapshot.for_each(|position, request| read_request(edits.applied_to(position, request)))?;
-    edits.added_requests().for_each(read_request);
+    snapshot.for_each(|position, request| read_request(edits.applied_to(position, request), out))?;
+    if let Some(mut edits) = edits.again() {
+        files::for_each_line(path, 2, out, |line, _, out| {
+            edits.add(line)?;
+            edits.take_finished(|request| read_request(request, out));
+            Ok(())
+        })?;
+    }
     originals.keep_rest(created, out);
     Ok(())
 }
