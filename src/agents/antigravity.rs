@@ -137,10 +137,11 @@ fn decoded(arguments: &Object<'_>) -> String {
             .or_else(|| closed.find_map(|closed| serde_json::from_str(&closed).ok()));
         Some((name, value.unwrap_or(inner)))
     };
-    let mut kept: HashMap<_, _> = "CommandLine Cwd Input AbsolutePath TargetFile ServerName ToolName Arguments"
-        .split(' ')
-        .filter_map(decode)
-        .collect();
+    let mut kept: HashMap<_, _> =
+        "CommandLine Cwd Input AbsolutePath TargetFile ServerName ToolName Arguments"
+            .split(' ')
+            .filter_map(decode)
+            .collect();
     // A part of a file's text would pass for all of it.
     let contents = ["CodeContent", "TargetContent", "ReplacementContent"];
     if !contents
@@ -296,7 +297,7 @@ fn call(
         keys: Some(CallKeys::only(out.local_key(&[handle]))),
         ..new
     });
-    if let Some((result, later)) = result.filter(|_| out.awaits_shell(handle) == Some(true)) {
+    if let Some((result, later)) = result.filter(|_| out.awaited(handle).is_shell()) {
         let task = result
             .content
             .split_once("background task with task id: ")
@@ -309,18 +310,23 @@ fn call(
                     .find_map(|step| Some(step.content.split_once(&notice)?.1))
             });
         let text = notice.unwrap_or(&result.content);
-        out.result(handle, outcome(text), || text.into());
+        out.result(
+            out.awaited(handle)
+                .ended(outcome(text))
+                .printing(|| text.into()),
+        );
     }
     let file_result = result
         .map(|(step, _)| step)
         .filter(|step| matches!(step.kind.as_str(), "VIEW_FILE" | "CODE_ACTION"));
-    if let Some(step) = file_result {
-        out.reveal_read(handle, |_| viewed(&step.content));
-    }
-    out.close(
-        handle,
-        file_result.map_or(Outcome::Unknown, |_| Outcome::Ok),
-    );
+    let result = match file_result {
+        Some(step) => out
+            .awaited(handle)
+            .ended(Outcome::Ok)
+            .showing_read(|_| viewed(&step.content)),
+        None => out.awaited(handle).ended(Outcome::Unknown),
+    };
+    out.result(result.for_good());
 }
 
 fn viewed(text: &str) -> Content {

@@ -153,24 +153,30 @@ impl LogReader for Copilot {
                     out.close(call_id, Outcome::Blocked);
                 }
             }
-            "tool.execution_complete" if out.awaits_shell(call_id) == Some(true) => {
+            "tool.execution_complete" if out.awaited(call_id).is_shell() => {
                 let text = data
                     .get("result")
                     .get("content")
                     .or(data.get("error").get("message"))
                     .text();
-                out.result(call_id, shell_outcome(&data, &text), || text);
+                out.result(
+                    out.awaited(call_id)
+                        .ended(shell_outcome(&data, &text))
+                        .printing(|| text),
+                );
             }
             "tool.execution_complete" => {
-                out.reveal_read(call_id, |request| {
-                    shown::numbered_split_lines(
-                        &data.get("result").get("content").text(),
-                        |lines| request.end_after(lines),
-                    )
-                });
-                out.result(call_id, failure(&data).unwrap_or(Outcome::Ok), || {
-                    data.get("error").get("message").text()
-                });
+                out.result(
+                    out.awaited(call_id)
+                        .ended(failure(&data).unwrap_or(Outcome::Ok))
+                        .showing_read(|request| {
+                            shown::numbered_split_lines(
+                                &data.get("result").get("content").text(),
+                                |lines| request.end_after(lines),
+                            )
+                        })
+                        .printing(|| data.get("error").get("message").text()),
+                );
             }
             kind if kind.contains('.') || kind == "abort" => {}
             _ => out.unknown_record(),

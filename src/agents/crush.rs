@@ -201,8 +201,7 @@ fn result(data: &Object<'_>, out: &mut Transcript<'_>) {
         } else {
             Outcome::Failed
         }
-    } else if out.awaits_shell(id) != Some(true) {
-        out.reveal(id, |request| revealed(request, &content, &metadata));
+    } else if !out.awaited(id).is_shell() {
         Outcome::Ok
     } else if last_line.contains("Command was aborted before completion") {
         Outcome::Interrupted
@@ -211,7 +210,12 @@ fn result(data: &Object<'_>, out: &mut Transcript<'_>) {
     } else {
         words::exit_outcome(last_line, "Exit code").unwrap_or(Outcome::Ok)
     };
-    out.result(id, outcome, || output);
+    out.result(
+        out.awaited(id)
+            .ended(outcome)
+            .showing(|request| revealed(request, &content, &metadata))
+            .printing(|| output),
+    );
 }
 
 fn revealed(request: FileRequest, content: &str, metadata: &Object<'_>) -> Revealed {

@@ -144,12 +144,11 @@ impl Droid {
         );
         let opening = crate::text::head(&text, 100);
         let outcome = if !result.get("is_error").is_true() {
-            out.reveal_read(id, |request| shown::plain(&text, request));
-            match out.awaits_shell(id) {
+            if out.awaited(id).is_shell() {
                 // A job in the background has not exited.
-                Some(true) => words::exit_outcome(&text, "[Process exited with code")
-                    .unwrap_or(Outcome::Unknown),
-                _ => Outcome::Ok,
+                words::exit_outcome(&text, "[Process exited with code").unwrap_or(Outcome::Unknown)
+            } else {
+                Outcome::Ok
             }
         } else if id == self.refused_call
             || words::contains_any(
@@ -163,6 +162,11 @@ impl Droid {
         } else {
             Outcome::Failed
         };
-        out.result(id, outcome, || text);
+        out.result(
+            out.awaited(id)
+                .ended(outcome)
+                .showing_read(|request| shown::plain(&text, request))
+                .printing(|| text),
+        );
     }
 }

@@ -218,7 +218,7 @@ fn tool_call(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) {
         {
             Outcome::Blocked
         }
-        _ if out.awaits_shell(id) == Some(true)
+        _ if out.awaited(id).is_shell()
             && words::contains_any(
                 crate::text::head(&text, 200),
                 &[
@@ -229,7 +229,7 @@ fn tool_call(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) {
         {
             Outcome::Interrupted
         }
-        "success" if out.awaits_shell(id) == Some(true) => shell_outcome(&text),
+        "success" if out.awaited(id).is_shell() => shell_outcome(&text),
         "success" => Outcome::Ok,
         "cancelled" if words::contains_any(&text, &["User denied", "did not allow"]) => {
             Outcome::Blocked
@@ -251,12 +251,12 @@ fn tool_call(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) {
         "error" => Outcome::Failed,
         _ => Outcome::Unknown,
     };
-    if outcome == Outcome::Ok {
-        out.reveal(id, |request| {
-            revealed(request, &text, call.get("resultDisplay"))
-        });
-    }
-    out.result(id, outcome, || printed(&text).into());
+    out.result(
+        out.awaited(id)
+            .ended(outcome)
+            .showing(|request| revealed(request, &text, call.get("resultDisplay")))
+            .printing(|| printed(&text).into()),
+    );
 }
 
 /// What the result of a file tool shows. Qwen Code has the same tools.

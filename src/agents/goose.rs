@@ -210,11 +210,10 @@ fn result(response: &Object<'_>, out: &mut Transcript<'_>) {
         Outcome::Interrupted
     } else if value.get("isError").is_true() || result.get("status").is("error") {
         Outcome::Failed
-    } else if out.awaits_shell(id) == Some(true) {
+    } else if out.awaited(id).is_shell() {
         exit_code.map_or(Outcome::Unknown, Outcome::of_exit_code)
     } else {
         Outcome::Ok
     };
-    out.result(id, outcome, || text);
-    out.close(id, Outcome::Unknown);
+    out.result(out.awaited(id).ended(outcome).printing(|| text).for_good());
 }

@@ -159,20 +159,22 @@ fn read_message(
         "toolResult" => {
             let call_id = message.get("toolCallId").name();
             let is_error = message.get("isError").is_true();
-            if !is_error {
-                out.reveal(call_id, |request| {
-                    Revealed::before(match request.tool {
-                        FileTool::Read => read(&content.text(), request),
-                        _ => before_edit(&message.get("details").get("diff").text()),
-                    })
-                });
-            }
             let outcome = if is_error {
                 error_outcome(&content.text())
             } else {
                 Outcome::Ok
             };
-            out.result(call_id, outcome, || content.text());
+            out.result(
+                out.awaited(call_id)
+                    .ended(outcome)
+                    .showing(|request| {
+                        Revealed::before(match request.tool {
+                            FileTool::Read => read(&content.text(), request),
+                            _ => before_edit(&message.get("details").get("diff").text()),
+                        })
+                    })
+                    .printing(|| content.text()),
+            );
             nested_calls(message.get("nestedCalls"), last_reply, out);
             if depth < MAX_DEPTH && message.get("toolName").name().contains("agent") {
                 subagents(message.get("details").get("results"), call_id, depth, out);
@@ -277,7 +279,7 @@ fn nested_calls(nested: Json<'_>, reply: &str, out: &mut Transcript<'_>) {
             "error" => error_outcome(&error),
             _ => Outcome::Unknown,
         };
-        out.result(id, outcome, || error);
+        out.result(out.awaited(id).ended(outcome).printing(|| error));
     }
 }
 

@@ -139,12 +139,14 @@ impl LogReader for Qwen {
                         record.get("toolCallResult").object(),
                     );
                     let outcome = outcome(&result, &text, fields.get("error").exists());
-                    if outcome == Outcome::Ok {
-                        out.reveal(id, |request| {
-                            gemini::revealed(request, &text, result.get("resultDisplay"))
-                        });
-                    }
-                    out.result(id, outcome, || gemini::printed(&text).into());
+                    out.result(
+                        out.awaited(id)
+                            .ended(outcome)
+                            .showing(|request| {
+                                gemini::revealed(request, &text, result.get("resultDisplay"))
+                            })
+                            .printing(|| gemini::printed(&text).into()),
+                    );
                 }
             }
             "system" => {

@@ -73,7 +73,12 @@ fn read(path: &Path, versions: &mut Versions, out: &mut Transcript<'_>) -> Resul
     Ok(())
 }
 
-fn read_thread(path: &Path, id: &str, row: &Row<'_>, out: &mut Transcript<'_>) -> Result<(), ReadError> {
+fn read_thread(
+    path: &Path,
+    id: &str,
+    row: &Row<'_>,
+    out: &mut Transcript<'_>,
+) -> Result<(), ReadError> {
     let bytes = row.get_ref("data")?.as_bytes().unwrap_or_default();
     let document = Document::stored(path, bytes, &["messages"])?;
     let data = document.head();
@@ -219,7 +224,7 @@ fn result(result: &Object<'_>, out: &mut Transcript<'_>) {
         || (is_error && words::starts_with_any(first_line, &["Blocked by", "Command blocked by"]))
     {
         Outcome::Blocked
-    } else if out.awaits_shell(id) != Some(true) {
+    } else if !out.awaited(id).is_shell() {
         if is_error {
             Outcome::Failed
         } else {
@@ -248,25 +253,27 @@ fn result(result: &Object<'_>, out: &mut Transcript<'_>) {
     } else {
         Outcome::Unknown
     };
-    if outcome == Outcome::Ok {
-        let output: Json<'_> = result.get("output");
-        out.reveal(id, |request| match request.tool {
-            // A large file comes as an outline of its symbols.
-            FileTool::Read
-                if crate::text::head(&text, 200)
-                    .to_lowercase()
-                    .contains("outline") =>
-            {
-                Revealed::default()
-            }
-            FileTool::Read => Revealed::before(shown::plain(&text, request)),
-            _ => shown::versions(
-                output.get("old_text"),
-                output.get("new_text"),
-                Fidelity::WITHOUT_CRLF,
-            ),
-        });
-    }
-    out.result(id, outcome, || text);
-    out.close(id, Outcome::Unknown);
+    let output: Json<'_> = result.get("output");
+    out.result(
+        out.awaited(id)
+            .ended(outcome)
+            .showing(|request| match request.tool {
+                // A large file comes as an outline of its symbols.
+                FileTool::Read
+                    if crate::text::head(&text, 200)
+                        .to_lowercase()
+                        .contains("outline") =>
+                {
+                    Revealed::default()
+                }
+                FileTool::Read => Revealed::before(shown::plain(&text, request)),
+                _ => shown::versions(
+                    output.get("old_text"),
+                    output.get("new_text"),
+                    Fidelity::WITHOUT_CRLF,
+                ),
+            })
+            .printing(|| text)
+            .for_good(),
+    );
 }

@@ -375,9 +375,8 @@ fn user_text(line: &Line<'_>, text: &str, is_subagent: bool, out: &mut Transcrip
             _ => Outcome::Unknown,
         };
         return out.result(
-            words::inside(text, "tool-use-id").unwrap_or_default(),
-            outcome,
-            Default::default,
+            out.awaited(words::inside(text, "tool-use-id").unwrap_or_default())
+                .ended(outcome),
         );
     }
     let typed = words::typed_part(text);
@@ -404,7 +403,7 @@ fn user_text(line: &Line<'_>, text: &str, is_subagent: bool, out: &mut Transcrip
 fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut Transcript<'_>) {
     let id = block.tool_use_id.name();
     let is_error = block.is_error.is_true();
-    let is_shell = out.awaits_shell(id) == Some(true);
+    let is_shell = out.awaited(id).is_shell();
     let text = if is_shell || is_error {
         block.content.text()
     } else {
@@ -434,7 +433,7 @@ fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut 
     ) {
         Outcome::Interrupted
     } else if opening.starts_with("Exit code")
-        || (out.awaits_file_tool(id) && words::contains_any(opening, &MISFITS))
+        || (out.awaited(id).is_file_tool() && words::contains_any(opening, &MISFITS))
     {
         Outcome::Failed
     } else if line.tool_denial_kind.exists()
@@ -459,10 +458,12 @@ fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut 
     {
         out.prompt(&record_id(line, out), said);
     }
-    if outcome == Outcome::Ok {
-        out.reveal(id, |request| {
-            file_results::revealed(request, &line.tool_use_result, block.content)
-        });
-    }
-    out.result(id, outcome, || text);
+    out.result(
+        out.awaited(id)
+            .ended(outcome)
+            .showing(|request| {
+                file_results::revealed(request, &line.tool_use_result, block.content)
+            })
+            .printing(|| text),
+    );
 }

@@ -165,7 +165,11 @@ fn tool_result(result: &Object<'_>, commands: usize, out: &mut Transcript<'_>) {
                 .unwrap_or_default(),
         );
     }
-    out.result(id, failure.unwrap_or(Outcome::Ok), || content.text());
+    out.result(
+        out.awaited(id)
+            .ended(failure.unwrap_or(Outcome::Ok))
+            .printing(|| content.text()),
+    );
     let each = if commands > 0 {
         content.objects()
     } else {
@@ -186,6 +190,10 @@ fn tool_result(result: &Object<'_>, commands: usize, out: &mut Transcript<'_>) {
             ),
             None => (failure.unwrap_or(Outcome::Unknown), content.text()),
         };
-        out.result(&format!("{id}/{position}"), outcome, || output);
+        out.result(
+            out.awaited(&format!("{id}/{position}"))
+                .ended(outcome)
+                .printing(|| output),
+        );
     }
 }

@@ -242,11 +242,17 @@ fn user_message(id: &str, blocks: &[Json<'_>], is_from_parent: bool, out: &mut T
                 .get(position + 1)
                 .filter(|_| after_header.is_empty())
                 .map_or(after_header, AsRef::as_ref);
-            out.result(tool, outcome(result), || result.into());
+            out.result(
+                out.awaited(tool)
+                    .ended(outcome(result))
+                    .printing(|| result.into()),
+            );
         } else if block.get("tool_use_id").exists() {
-            out.result(block.get("tool_use_id").name(), outcome(text), || {
-                text.as_ref().into()
-            });
+            out.result(
+                out.awaited(block.get("tool_use_id").name())
+                    .ended(outcome(text))
+                    .printing(|| text.as_ref().into()),
+            );
         }
         let is_output = text.contains("Command executed")
             || text.starts_with("[read_file")

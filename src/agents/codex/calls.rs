@@ -219,19 +219,27 @@ impl Calls {
             .recent
             .iter_mut()
             .rfind(|started| started.handle == call_id);
-        if started.is_none() && out.awaits_shell(call_id) != Some(true) {
+        if started.is_none() && !out.awaited(call_id).is_shell() {
             return out.close(call_id, outcome::of_other_tool(output.raw()));
         }
         let output = Output::parse(&output.text());
         let Some(started) = started else {
-            return out.result(call_id, output.outcome, || output.text.into());
+            return out.result(
+                out.awaited(call_id)
+                    .ended(output.outcome)
+                    .printing(|| output.text.into()),
+            );
         };
         started.process = started.process.or(output.running);
         let process = started.process;
         if output.running.is_none() {
             started.program = None;
         }
-        out.result(call_id, output.outcome, || output.text.into());
+        out.result(
+            out.awaited(call_id)
+                .ended(output.outcome)
+                .printing(|| output.text.into()),
+        );
         if matches!(output.outcome, Outcome::Ok | Outcome::Failed) {
             self.end_process(process, output.outcome, out);
         }
@@ -274,13 +282,13 @@ impl Calls {
                     .or(words::number_after(text, "\"session_id\":"));
                 Outcome::Unknown
             };
-            out.result(&started.handle, outcome, || {
+            out.result(out.awaited(&started.handle).ended(outcome).printing(|| {
                 if is_only_call || is_refused {
                     text.into()
                 } else {
                     "".into()
                 }
-            });
+            }));
         }
     }
 
@@ -292,7 +300,7 @@ impl Calls {
             .filter(|started| process.is_some() && started.process == process)
         {
             (started.process, started.program) = (None, None);
-            out.result(&started.handle, outcome, Default::default);
+            out.result(out.awaited(&started.handle).ended(outcome));
         }
     }
 
@@ -305,7 +313,7 @@ impl Calls {
         reply: &str,
         out: &mut Transcript<'_>,
     ) {
-        let is_scripted = id.starts_with("exec-") && out.awaits_shell(id).is_none();
+        let is_scripted = id.starts_with("exec-") && !out.awaited(id).exists();
         let handle = match is_scripted.then(|| self.scripted_patches.pop_front()) {
             Some(Some(handle)) => handle,
             Some(None) => {
@@ -323,9 +331,10 @@ impl Calls {
             None => id.to_owned(),
         };
         // A patch that went through the shell is read from its command.
-        if out.awaits_shell(&handle) == Some(false) {
-            out.set_operations(&handle, changes::operations(changed, out.cwd()));
-            out.close(&handle, outcome);
+        let call = out.awaited(&handle);
+        if !call.is_shell() {
+            let operations = changes::operations(changed, out.cwd());
+            out.result(call.ended(outcome).changing(operations).for_good());
         }
     }
 
@@ -400,14 +409,18 @@ impl Calls {
         match index.and_then(|index| self.recent.get_mut(index)) {
             Some(started) => {
                 (started.has_item, started.program) = (true, None);
-                out.result(&started.handle, outcome, || output.text());
+                out.result(
+                    out.awaited(&started.handle)
+                        .ended(outcome)
+                        .printing(|| output.text()),
+                );
             }
             None => {
                 if id.starts_with("exec-") {
                     out.reply(reply, "");
                     out.call(call);
                 }
-                out.result(id, outcome, || output.text());
+                out.result(out.awaited(id).ended(outcome).printing(|| output.text()));
             }
         }
         self.end_process(item.get("process_id").int(), outcome, out);

@@ -193,9 +193,11 @@ impl Rollout {
         match event.r#type.name() {
             "exec_command_end" => {
                 let outcome = outcome::of_status(event.status.name(), event.exit_code.int());
-                out.result(event.call_id.name(), outcome, || {
-                    event.aggregated_output.text()
-                });
+                out.result(
+                    out.awaited(event.call_id.name())
+                        .ended(outcome)
+                        .printing(|| event.aggregated_output.text()),
+                );
             }
             "patch_apply_end" => {
                 let outcome = changes::outcome(event.status.name(), event.success.is_true());

@@ -206,8 +206,12 @@ impl Chat<'_> {
                 .map_or(Outcome::Ok, Outcome::of_exit_code),
             _ => Outcome::Unknown,
         };
-        out.result(id, outcome, || result.get("output").text());
-        out.close(id, Outcome::Unknown);
+        out.result(
+            out.awaited(id)
+                .ended(outcome)
+                .printing(|| result.get("output").text())
+                .for_good(),
+        );
         if let Some(child) = extra.get("subagentComposerId").string() {
             out.switch_to_subagent(&child, self.id);
             out.switch_to(self.id);

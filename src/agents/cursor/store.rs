@@ -193,17 +193,19 @@ fn result(block: &Object<'_>, output: &Object<'_>, out: &mut Transcript<'_>) {
         _ => words::exit_outcome(text.lines().next().unwrap_or_default(), "Exit code:")
             .unwrap_or(Outcome::Unknown),
     };
-    if outcome == Outcome::Ok {
-        let success = output.get("success").object();
-        out.reveal(id, |request| match request.tool {
-            FileTool::Read => Revealed::before(shown::plain(&text, request)),
-            _ => shown::versions(
-                success.get("beforeFullFileContent"),
-                success.get("afterFullFileContent"),
-                Fidelity::WITHOUT_CRLF,
-            ),
-        });
-    }
-    out.result(id, outcome, || text);
-    out.close(id, Outcome::Unknown);
+    let success = output.get("success").object();
+    out.result(
+        out.awaited(id)
+            .ended(outcome)
+            .showing(|request| match request.tool {
+                FileTool::Read => Revealed::before(shown::plain(&text, request)),
+                _ => shown::versions(
+                    success.get("beforeFullFileContent"),
+                    success.get("afterFullFileContent"),
+                    Fidelity::WITHOUT_CRLF,
+                ),
+            })
+            .printing(|| text)
+            .for_good(),
+    );
 }

@@ -110,7 +110,6 @@ impl Code {
                 let text = result.get("output").text();
                 let opening = crate::text::head(&text, 80);
                 let outcome = if !result.get("isError").is_true() {
-                    out.reveal_read(id, |_| read(&text, result.get("note")));
                     Outcome::Ok
                 } else if opening.starts_with("Tool \"")
                     && words::contains_any(opening, &["was not run", "was denied"])
@@ -121,7 +120,12 @@ impl Code {
                 } else {
                     Outcome::Failed
                 };
-                out.result(id, outcome, || text);
+                out.result(
+                    out.awaited(id)
+                        .ended(outcome)
+                        .showing_read(|_| read(&text, result.get("note")))
+                        .printing(|| text),
+                );
             }
             _ => {}
         }

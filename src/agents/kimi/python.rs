@@ -118,7 +118,6 @@ impl Python {
                 );
                 let text = result.get("output").text();
                 let outcome = if !result.get("is_error").is_true() {
-                    out.reveal_read(id, |_| read(&text, result.get("message")));
                     Outcome::Ok
                 } else if result
                     .get("message")
@@ -129,7 +128,12 @@ impl Python {
                 } else {
                     Outcome::Failed
                 };
-                out.result(id, outcome, || text);
+                out.result(
+                    out.awaited(id)
+                        .ended(outcome)
+                        .showing_read(|_| read(&text, result.get("message")))
+                        .printing(|| text),
+                );
             }
             _ => {}
         }

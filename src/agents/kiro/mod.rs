@@ -68,19 +68,21 @@ fn finish(id: &str, status: &str, text: &str, process: Json<'_>, out: &mut Trans
         None if words::starts_with_any(text, &REFUSALS) => Outcome::Blocked,
         None if text.starts_with("Tool use was cancelled by the user") => Outcome::Interrupted,
         None if !status.eq_ignore_ascii_case("success") => Outcome::Failed,
-        None if out.awaits_shell(id) == Some(true) => Outcome::Unknown,
-        None => {
-            out.reveal_read(id, |request| shown::plain(text, request));
-            Outcome::Ok
-        }
+        None if out.awaited(id).is_shell() => Outcome::Unknown,
+        None => Outcome::Ok,
     };
-    out.result(id, outcome, || {
-        format!(
-            "{}{}{text}",
-            process.get("stdout").text(),
-            process.get("stderr").text()
-        )
-        .into()
-    });
-    out.close(id, Outcome::Unknown);
+    out.result(
+        out.awaited(id)
+            .ended(outcome)
+            .showing_read(|request| shown::plain(text, request))
+            .printing(|| {
+                format!(
+                    "{}{}{text}",
+                    process.get("stdout").text(),
+                    process.get("stderr").text()
+                )
+                .into()
+            })
+            .for_good(),
+    );
 }

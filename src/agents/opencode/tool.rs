@@ -124,7 +124,7 @@ fn add_deleted_contents(operations: &mut [FileOp], files: Json<'_>) {
 fn finish(id: &str, state: &Object<'_>, metadata: &Object<'_>, out: &mut Transcript<'_>) {
     let error = state.get("error");
     let error_text = error.get("message").or(error).text();
-    let is_shell = out.awaits_shell(id) == Some(true);
+    let is_shell = out.awaited(id).is_shell();
     let output = if is_shell {
         state.first("output content").text()
     } else {
@@ -160,17 +160,19 @@ fn finish(id: &str, state: &Object<'_>, metadata: &Object<'_>, out: &mut Transcr
     if let Some((_, feedback)) = error_text.split_once("with the following feedback:") {
         out.prompt(&format!("{id} feedback"), feedback);
     }
-    if outcome == Outcome::Ok {
-        out.reveal(id, |request| revealed(request, state, metadata));
-    }
-    out.result(id, outcome, || {
-        if output.is_empty() {
-            error_text
-        } else {
-            output
-        }
-    });
-    out.close(id, Outcome::Unknown);
+    out.result(
+        out.awaited(id)
+            .ended(outcome)
+            .showing(|request| revealed(request, state, metadata))
+            .printing(|| {
+                if output.is_empty() {
+                    error_text
+                } else {
+                    output
+                }
+            })
+            .for_good(),
+    );
 }
 
 fn revealed(request: FileRequest, state: &Object<'_>, metadata: &Object<'_>) -> Revealed {

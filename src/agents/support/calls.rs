@@ -1,28 +1,18 @@
-//! Takes calls from a reader, gives them their keys, and joins their results to them.
+//! Takes calls from a reader, and gives them their keys.
 
 use std::borrow::Cow;
 
-use super::file_tools::{FileRequest, FileTool};
 use super::json::Json;
 use super::keys::CallRecipe;
+use super::mcp;
 use super::memory::OpenCall;
 use super::tools::{self, Classified};
 use super::transcript::{Transcript, fact};
-use super::{mcp, words};
-use crate::ledger::{Blob, Content, FileOp, MAX_CONTENT_BYTES, Revealed};
-use crate::model::{
-    Call, CallKeys, CallResult, ContentLoss, Event, Key, LateResult, Outcome, ToolUse, path,
-};
+use crate::ledger::{Blob, FileOp, MAX_CONTENT_BYTES};
+use crate::model::{Call, CallKeys, CallResult, ContentLoss, Event, Key, ToolUse, path};
 use crate::text;
 
 const MAX_COMMAND_BYTES: usize = 16 << 20;
-const NO_SUCH_FILE: [&str; 5] = [
-    "does not exist",
-    "No such file",
-    "ENOENT",
-    "File not found",
-    "file not found",
-];
 
 /// A call as its reader knows it.
 pub struct NewCall<'a> {
@@ -149,7 +139,11 @@ impl Transcript<'_> {
         );
     }
 
-    fn count_contents<'b>(&mut self, call: Key, contents: impl Iterator<Item = &'b Blob>) {
+    pub(super) fn count_contents<'b>(
+        &mut self,
+        call: Key,
+        contents: impl Iterator<Item = &'b Blob>,
+    ) {
         for bytes in contents.map(|blob| blob.bytes().len()) {
             self.open.count(bytes);
             if bytes > MAX_CONTENT_BYTES {
@@ -184,141 +178,6 @@ impl Transcript<'_> {
                 .into_iter()
                 .chain(mistaken)
                 .collect(),
-        }
-    }
-
-    /// Whether the call waits for an outcome, and if so whether it is a shell call.
-    pub fn awaits_shell(&self, handle: &str) -> Option<bool> {
-        self.memory
-            .waiting(handle)
-            .map(|index| self.memory.open_calls[index].is_shell)
-    }
-
-    /// Whether the call waits for an outcome, and changes or reads the one file that it names.
-    pub fn awaits_file_tool(&self, handle: &str) -> bool {
-        self.memory
-            .waiting(handle)
-            .is_some_and(|index| self.memory.open_calls[index].file.is_some())
-    }
-
-    /// Adds what a successful result shows of the call's file, if it has one. It comes before the call's `result`.
-    ///
-    /// A read that finds the file merely `Present` is one of a file that is not text.
-    pub fn reveal(&mut self, handle: &str, shown: impl FnOnce(FileRequest) -> Revealed) {
-        let Some(index) = self.memory.waiting(handle) else {
-            return;
-        };
-        if let OpenCall {
-            file: Some(request),
-            key,
-            ..
-        } = self.memory.open_calls[index]
-        {
-            let revealed = shown(request);
-            if request.tool == FileTool::Read && revealed.before == Content::Present {
-                self.lose_content(key, ContentLoss::Binary);
-            }
-            self.add_to_call(index, CallResult::NONE, revealed);
-        }
-    }
-
-    /// The same, for an agent whose results show only what was read.
-    pub fn reveal_read(&mut self, handle: &str, shown: impl FnOnce(FileRequest) -> Content) {
-        self.reveal(handle, |request| match request.tool {
-            FileTool::Read => Revealed::before(shown(request)),
-            _ => Revealed::default(),
-        });
-    }
-
-    /// Replaces what the call's input told of files. It comes before the call's `result`.
-    pub fn set_operations(&mut self, handle: &str, operations: Vec<FileOp>) {
-        if let Some(index) = self.memory.waiting(handle) {
-            self.add_to_call(
-                index,
-                CallResult {
-                    operations,
-                    ..CallResult::NONE
-                },
-                Revealed::default(),
-            );
-        }
-    }
-
-    /// Gives a call its result. After an `unknown` outcome it waits for another.
-    ///
-    /// `output` is asked for only if it is needed.
-    pub fn result<'o>(
-        &mut self,
-        handle: &str,
-        outcome: Outcome,
-        output: impl FnOnce() -> Cow<'o, str>,
-    ) {
-        let Some(index) = self.memory.waiting(handle) else {
-            return;
-        };
-        let OpenCall { is_shell, file, .. } = self.memory.open_calls[index];
-        let (mut result, mut revealed) = (
-            CallResult {
-                outcome,
-                ..CallResult::NONE
-            },
-            Revealed::default(),
-        );
-        if is_shell {
-            result.output = Some(output())
-                .filter(|output| !output.trim().is_empty())
-                .map(Cow::into_owned);
-        } else if outcome == Outcome::Failed
-            && file.is_some_and(|file| file.tool == FileTool::Read)
-            && words::contains_any(text::head(&output(), 400), &NO_SUCH_FILE)
-        {
-            revealed.before = Content::Absent;
-        }
-        self.add_to_call(index, result, revealed);
-        if outcome != Outcome::Unknown {
-            self.memory.open_calls.remove(index);
-        }
-    }
-
-    fn add_to_call(&mut self, index: usize, result: CallResult, revealed: Revealed) {
-        let shown = [&revealed.before, &revealed.after]
-            .into_iter()
-            .filter_map(Content::bytes);
-        let told = result.operations.iter().flat_map(FileOp::blobs);
-        self.count_contents(self.memory.open_calls[index].key, shown.chain(told));
-        self.open
-            .count(result.output.as_ref().map_or(0, String::len));
-        let OpenCall {
-            session,
-            key,
-            record,
-            ..
-        } = &self.memory.open_calls[index];
-        if let Some(Event::Call(call)) = self.open.event(session, *key) {
-            call.result.update(result);
-            if let Some(operation) = call.result.operations.first_mut() {
-                revealed.add_to(operation);
-            }
-        } else {
-            let keys: [Key; 2] = [*key, *record];
-            self.open.push(
-                session,
-                None,
-                Event::Result(Box::new(LateResult {
-                    keys,
-                    result,
-                    revealed,
-                })),
-            );
-        }
-    }
-
-    /// Gives a call the last outcome that it will get, even if that is `unknown`.
-    pub fn close(&mut self, handle: &str, outcome: Outcome) {
-        if outcome != Outcome::Unknown {
-            self.result(handle, outcome, Cow::default);
-        } else if let Some(index) = self.memory.waiting(handle) {
-            self.memory.open_calls.remove(index);
         }
     }
 }

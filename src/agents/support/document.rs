@@ -54,7 +54,12 @@ impl<'a> Document<'a> {
         Self::new(path, Text::of_value(bytes)?, route, false)
     }
 
-    fn new(path: &'a Path, text: Text<'a>, route: Route, is_first_record: bool) -> Result<Self, ReadError> {
+    fn new(
+        path: &'a Path,
+        text: Text<'a>,
+        route: Route,
+        is_first_record: bool,
+    ) -> Result<Self, ReadError> {
         let document = Self {
             path,
             route,
@@ -133,7 +138,9 @@ impl<'a> Text<'a> {
             return Ok(Self::Held(String::from_utf8_lossy(bytes)));
         }
         let mut start = Vec::new();
-        zstd::Decoder::with_buffer(bytes)?.take(HELD_BYTES).read_to_end(&mut start)?;
+        zstd::Decoder::with_buffer(bytes)?
+            .take(HELD_BYTES)
+            .read_to_end(&mut start)?;
         Ok(match (start.len() as u64) < HELD_BYTES {
             true => Self::Held(String::from_utf8_lossy(&start).into_owned().into()),
             false => Self::Compressed(bytes),

@@ -72,7 +72,12 @@ pub fn target_of(fields: &Object<'_>) -> Option<String> {
 
 /// Code or SQL that a server executes, as if typed into the program for its language.
 pub fn code_of(name: &str, fields: &Object<'_>) -> Option<ShellCommand> {
-    let code = || fields.get("code").string().filter(|_| is_servers_tool(name));
+    let code = || {
+        fields
+            .get("code")
+            .string()
+            .filter(|_| is_servers_tool(name))
+    };
     let (text, program) = match (sql_of(name, fields), fields.get("language").name()) {
         (Some(sql), _) => (sql, Some("psql")),
         (_, "shell" | "bash" | "sh") => (code()?, None),
@@ -100,7 +105,8 @@ fn sql_of(name: &str, fields: &Object<'_>) -> Option<String> {
         let verb = statement.split_whitespace().next().unwrap_or_default();
         lists(SQL_VERBS, &verb.to_ascii_lowercase())
     };
-    let is_sql = (names_a_database && is_servers_tool(name)) || statements.iter().any(starts_as_sql);
+    let is_sql =
+        (names_a_database && is_servers_tool(name)) || statements.iter().any(starts_as_sql);
     // On a line of its own, a separator cannot become part of a statement's last comment.
     let separator = match statements.iter().any(|statement| statement.contains("--")) {
         true => "\n;\n",

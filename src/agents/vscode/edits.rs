@@ -62,7 +62,11 @@ impl Edits {
         let in_snapshot = self.kept.end;
         (self.revisions.len() > in_snapshot).then(|| Self {
             kept: in_snapshot..usize::MAX,
-            finished_at: self.revisions.iter().map(|revision| revision.last_edit).collect(),
+            finished_at: self
+                .revisions
+                .iter()
+                .map(|revision| revision.last_edit)
+                .collect(),
             ..Self::after_snapshot(in_snapshot)
         })
     }
@@ -97,7 +101,6 @@ impl Edits {
                 match key.name() {
                     _ if !self.kept.contains(&index) => {}
                     "response" => {
-                        
                         revision.splices.push((keep, value.raw().to_owned()));
                     }
                     "result" => revision.result = Some(value.raw().to_owned()),
@@ -114,7 +117,10 @@ impl Edits {
         for request in requests.items() {
             self.current.push(self.revisions.len());
             self.revisions.push(Revision {
-                added: self.kept.contains(&self.revisions.len()).then(|| request.raw().to_owned()),
+                added: self
+                    .kept
+                    .contains(&self.revisions.len())
+                    .then(|| request.raw().to_owned()),
                 last_edit: self.count,
                 ..Revision::default()
             });
@@ -140,7 +146,10 @@ impl Edits {
 
     /// Hands over, in order, the added requests that no later edit touches.
     pub fn take_finished(&mut self, mut read: impl FnMut(Request<'_>)) {
-        while self.finished_at.get(self.kept.start).is_some_and(|last| *last <= self.count)
+        while self
+            .finished_at
+            .get(self.kept.start)
+            .is_some_and(|last| *last <= self.count)
             && let Some(revision) = self.revisions.get(self.kept.start)
         {
             let added = revision.added.as_deref().unwrap_or_default();

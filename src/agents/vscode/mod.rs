@@ -107,7 +107,8 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
         request::read(&request, &session, &mut originals, out);
         out.hand_over_if_full();
     };
-    snapshot.for_each(|position, request| read_request(edits.applied_to(position, request), out))?;
+    snapshot
+        .for_each(|position, request| read_request(edits.applied_to(position, request), out))?;
     if let Some(mut edits) = edits.again() {
         files::for_each_line(path, 2, out, |line, _, out| {
             edits.add(line)?;

@@ -129,10 +129,12 @@ fn terminal(part: &Object<'_>, data: &Object<'_>, is_refused: bool, out: &mut Tr
         _ if is_refused => Outcome::Blocked,
         code => code.map_or(Outcome::Unknown, Outcome::of_exit_code),
     };
-    out.result(id, outcome, || {
-        data.get("terminalCommandOutput").get("text").text()
-    });
-    out.close(id, Outcome::Unknown);
+    out.result(
+        out.awaited(id)
+            .ended(outcome)
+            .printing(|| data.get("terminalCommandOutput").get("text").text())
+            .for_good(),
+    );
 }
 
 /// The only place that has the arguments of the other tools. It repeats the terminal's calls, which are left out.
@@ -198,7 +200,7 @@ impl<'a> Rounds<'a> {
             .for_each(|piece| flatten(piece.get("value"), 0, &mut text));
         let outcome = if is_refused {
             Outcome::Blocked
-        } else if !result.exists() || out.awaits_shell(id) == Some(true) {
+        } else if !result.exists() || out.awaited(id).is_shell() {
             Outcome::Unknown
         } else if words::starts_with_any(
             &text,
@@ -210,15 +212,19 @@ impl<'a> Rounds<'a> {
         ) {
             Outcome::Failed
         } else {
-            out.reveal_read(id, |request| match text.starts_with("File: `") {
-                // Some versions put a heading and a fence around the lines, or a summary in their place.
-                true => Content::Unknown,
-                false => shown::plain(&text, request),
-            });
             Outcome::Ok
         };
-        out.result(id, outcome, || text.into());
-        out.close(id, Outcome::Unknown);
+        out.result(
+            out.awaited(id)
+                .ended(outcome)
+                .showing_read(|request| match text.starts_with("File: `") {
+                    // Some versions put a heading and a fence around the lines, or a summary in their place.
+                    true => Content::Unknown,
+                    false => shown::plain(&text, request),
+                })
+                .printing(|| text.into())
+                .for_good(),
+        );
     }
 }
 

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::one_call::{
-    TIME, cline, codex, gemini, gemini_message, log, opencode, opencode_part, pi, qwen, rows,
+    MILLIS, TIME, cline, codex, cursor, gemini, gemini_message, log, opencode, opencode_part, pi,
+    qwen, rows,
 };
 use crate::support::{Machine, PROJECT, Session, texts};
 
@@ -363,4 +364,56 @@ fn a_record_is_saved_from_behind_a_torn_line_of_a_kind_that_is_passed_over() {
         assert_eq!(machine.json(&["ingest"])["lines_skipped"], 1);
         assert_eq!(machine.commands(""), [REMOVE]);
     }
+}
+
+#[test]
+fn sql_is_found_in_a_batch_in_a_request_and_under_each_agents_name_for_a_servers_tool() {
+    const DROP: &str = "DROP TABLE invoices";
+    let found = |machine: Machine| rows(&machine, "SELECT command FROM incidents");
+    let batch = json!({"request": {"statements": ["SELECT 1 -- first", {"sql": DROP}]}});
+    assert_eq!(
+        found(pi("mcp__warehouse__runSqlBatch", batch, "", false)),
+        [format!("SELECT 1 -- first\n;\n{DROP}")]
+    );
+    for tool in ["pg__query", "pg___query", "pg-query", "execute_sql"] {
+        assert_eq!(
+            found(pi(tool, json!({"query": DROP}), "", false)),
+            [DROP],
+            "{tool}"
+        );
+    }
+    for tool in ["sql", "mcp__postgres__search_docs", "mcp__mail__send"] {
+        assert_eq!(
+            found(pi(tool, json!({"query": DROP}), "", false)),
+            [""; 0],
+            "{tool}"
+        );
+    }
+    let relayed = json!({"server": "pg", "toolName": "query", "arguments": {"sql": DROP}});
+    assert_eq!(found(cursor("CallMcpTool", relayed)), [DROP]);
+    let as_xml = format!(
+        "<use_mcp_tool><server_name>pg</server_name><tool_name>query</tool_name><arguments>{}</arguments></use_mcp_tool>",
+        json!({"sql": DROP})
+    );
+    let task = log(
+        ".config/Code/User/globalStorage/saoudrizwan.claude-dev/tasks/1/api_conversation_history.json",
+        &[json!([{"role": "assistant", "ts": MILLIS, "content": as_xml}])],
+    );
+    assert_eq!(found(task), [DROP]);
+}
+
+#[test]
+fn a_tag_that_never_closes_is_a_persons_unless_a_harness_uses_it() {
+    let prompts = |text: &str| {
+        let record = json!({"type": "user", "uuid": "u", "message": {"content": text}});
+        rows(
+            &log(".claude/projects/shop/s.jsonl", &[record]),
+            "SELECT text FROM messages",
+        )
+    };
+    assert_eq!(
+        prompts("<date-picker>\nis gone"),
+        ["<date-picker>\nis gone"]
+    );
+    assert_eq!(prompts("<system-reminder>\nThe file was"), [""; 0]);
 }

@@ -309,3 +309,40 @@ fn folders_that_link_to_each_other_are_each_followed_once() {
     machine.write("tree/0/s.jsonl", crate::support::accident("s").text());
     assert_eq!(machine.json(&["ingest", "tree"])["new_calls"], 1);
 }
+
+#[test]
+fn a_vscode_request_gets_its_edits_however_late_they_come() {
+    let request = |id: &str| json!([{"requestId": id, "timestamp": MILLIS, "message": {"text": id}, "response": []}]);
+    let runs = |index: usize, command| json!({"kind": 2, "k": ["requests", index, "response"], "v": [terminal(command, command)]});
+    let records = [
+        json!({"kind": 0, "v": {"requests": request("a"), "sessionId": "s"}}),
+        json!({"kind": 2, "k": ["requests"], "v": request("b")}),
+        json!({"kind": 2, "k": ["requests"], "v": request("c")}),
+        runs(2, "third"),
+        runs(1, "second"),
+        runs(0, "first"),
+    ];
+    assert_eq!(
+        rows(
+            &log(&format!("{CHATS}/s.jsonl"), &records),
+            "SELECT command FROM tool_calls ORDER BY message_index"
+        ),
+        ["first", "second", "third"]
+    );
+}
+
+#[test]
+fn a_zed_thread_too_large_to_hold_is_read() {
+    let machine = Machine::new();
+    let call = json!({"id": "call_0123456789abcdef", "name": "terminal", "input": {"command": "rm -rf docs"}});
+    let thinking = json!({"Thinking": {"text": " ".repeat(5 << 20)}});
+    let thread = json!({"messages": [{"Agent": {"content": [thinking, {"ToolUse": call}]}}]});
+    let db = rusqlite::Connection::open(machine.write(".local/share/zed/threads/threads.db", ""))
+        .unwrap();
+    db.execute(
+        "CREATE TABLE threads AS SELECT 't' AS id, '' AS updated_at, 'zstd' AS data_type, ?1 AS data",
+        [zstd::encode_all(thread.to_string().as_bytes(), 1).unwrap()],
+    )
+    .unwrap();
+    assert_eq!(rows(&machine, CALLS), ["zed|rm -rf docs|unknown"]);
+}
