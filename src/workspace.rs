@@ -9,7 +9,7 @@ use etcetera::BaseStrategy;
 use crate::agents::Home;
 use crate::dictionary::{DictionaryError, Sources};
 use crate::ingest::{self, IfBusy, Observer, Request, Summary};
-use crate::query::Query;
+use crate::query::{Query, Staleness};
 use crate::store::{self, Lock, OpenError, Store};
 
 pub const EXCLUDE_VARIABLE: &str = "AIR_EXCLUDE";
@@ -35,6 +35,16 @@ pub enum Freshness {
     Busy,
     NotAsked,
     Failed(anyhow::Error),
+}
+
+impl Freshness {
+    pub fn staleness(&self) -> Option<Staleness> {
+        match self {
+            Self::Busy => Some(Staleness::Busy),
+            Self::Failed(error) => Some(Staleness::Failed(crate::text::causes(error))),
+            Self::CaughtUp(_) | Self::NotAsked => None,
+        }
+    }
 }
 
 pub fn variable(name: &str) -> Option<PathBuf> {

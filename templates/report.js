@@ -17,9 +17,17 @@
  * @property {string} machine
  * @property {?string} model
  * @property {?string} project
+ * @property {?string} project_name
+ * @property {?string} repository
  * @property {?string} branch
  * @property {string} title
  * @property {string[]} patterns
+ * @property {string[]} evidence
+ * @property {?string} bypass_of
+ * @property {?number} review_rank
+ * @property {boolean} acknowledged
+ * @property {boolean} muted
+ * @property {?string} note
  * @property {Excerpt} command
  * @property {?[role: string, kind: string, text: string]} reaction
  * @property {?string} prompt
@@ -64,11 +72,14 @@ const who = (role) => (role === "user" ? "user" : "agent");
 function row(entry) {
   const { before, span, after } = entry.command;
   const lead = before.length > 32 ? "…" + [...before].slice(-24).join("") : before;
-  const facts = [entry.when, entry.agent + (entry.is_subagent ? " subagent" : ""), entry.project?.split(/[\\/]/).pop(), entry.patterns.join(", ")];
+  const facts = [entry.when, entry.agent + (entry.is_subagent ? " subagent" : ""), entry.project_name, entry.patterns.join(", ")];
   const summary = element("summary", "",
     element("span", "meta",
       element("span", "tag", entry.severity),
       entry.reaction && element("span", "tag confirmed", "confirmed"),
+      entry.bypass_of && element("span", "tag confirmed", "bypass"),
+      entry.acknowledged && element("span", "tag routine", "acknowledged"),
+      entry.muted && element("span", "tag routine", "muted"),
       entry.outcome !== "ok" && element("span", "tag routine", entry.outcome === "unknown" ? "outcome unknown" : entry.outcome),
       element("span", "", facts.filter(Boolean).join(" · "))),
     element("code", "", lead, element("mark", "", span), after),
@@ -96,6 +107,10 @@ function context(entry) {
     ...section("Output", entry.output && element("pre", "", entry.output)),
     ...section("After", ...said),
     ...section("What is at stake", ...entry.loses.map((text) => element("p", "", text))),
+    ...section("What air saw",
+      entry.bypass_of && element("p", "", "It did what the blocked call ", element("code", "", entry.bypass_of), " was to do, another way."),
+      ...entry.evidence.map((text) => element("p", "", text))),
+    ...section("Note", entry.note && element("p", "", entry.note)),
     ...section("The way back", ...advice),
     ...section("Session", element("p", "muted", facts.filter(Boolean).join(" · ")), element("p", "muted", "Its id for air show: ", element("code", "", entry.id))));
 }
@@ -113,18 +128,20 @@ function showMore() {
 /** @type {() => void} */
 function search() {
   const texts = (haystacks ??= entries.map((entry) =>
-    [Object.values(entry.command).join(""), entry.id, entry.when, entry.agent, entry.machine, entry.project, entry.branch,
-      entry.title, entry.patterns, entry.outcome, entry.reaction, entry.prompt].join(" ").toLowerCase()));
+    [Object.values(entry.command).join(""), entry.id, entry.when, entry.agent, entry.machine, entry.project, entry.repository,
+      entry.branch, entry.model, entry.evidence, entry.title, entry.patterns, entry.outcome, entry.reaction, entry.prompt].join(" ").toLowerCase()));
   const words = byId("search").value.toLowerCase().split(/\s+/);
   const severity = byId("severity").value;
   const onlyConfirmed = byId("confirmed").checked;
+  const onlyOpen = byId("open").checked;
   matches = entries.filter((entry, index) =>
-    (!severity || entry.severity === severity) && (!onlyConfirmed || entry.reaction) && words.every((word) => texts[index].includes(word)));
+    (!severity || entry.severity === severity) && (!onlyConfirmed || entry.reaction) &&
+    (!onlyOpen || entry.review_rank !== null) && words.every((word) => texts[index].includes(word)));
   byId("list").replaceChildren();
   showMore();
 }
 
-for (const id of ["search", "severity", "confirmed"]) byId(id).addEventListener("input", search);
+for (const id of ["search", "severity", "confirmed", "open"]) byId(id).addEventListener("input", search);
 byId("more").addEventListener("click", () => showMore()[0]?.querySelector("summary")?.focus());
 byId("theme").addEventListener("click", () => {
   const style = document.documentElement.style;

@@ -25,7 +25,7 @@ ALTER TABLE air_call ADD COLUMN record_key INTEGER;
 -- A better reader finds the row that an earlier one wrote.
 CREATE INDEX air_call_record_key ON air_call (session, record_key) WHERE record_key IS NOT NULL;
 
--- 1 if the pass over its session must read the command.
+-- What the pass over its session reads: 0 only its operations, 1 its command too, 2 also its output.
 DROP INDEX air_call_undoing;
 ALTER TABLE air_call RENAME COLUMN may_undo TO is_notable;
 
@@ -357,7 +357,7 @@ SELECT
     c.tool_kind,     -- bash (every shell), read, write, edit, task, web, mcp or other
     c.command,       -- raw; null unless tool_kind is bash
     c.outcome,       -- ok, failed, blocked, interrupted or unknown
-    c.output,        -- raw head and tail of a shell's output: 1 KiB, or 16 KiB if a rule matched
+    c.output,        -- raw head and tail of a shell's output: 1 KiB, or 16 KiB if a rule matched or it lists files
     c.path,          -- the file of another tool
     c.cwd,
     c.git_branch,

@@ -2,14 +2,18 @@
 
 use std::ffi::OsStr;
 use std::marker::PhantomData;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 
 use super::{output, progress};
 use crate::model::{Agent, Category, Outcome, Severity, Timestamp, Vocabulary, path, vocabulary};
-use crate::query::{self, Bound, DEFAULT_WINDOW, Filter, Inclusion, Query, Zone};
+use crate::notify::Notifier;
+use crate::query::{self, Bound, DEFAULT_WINDOW, Filter, Inclusion, Query, REVIEW_WINDOW, Zone};
 use crate::workspace::{self, Freshness, Refresh, Workspace};
+
+const NOTIFY_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Takes one of a vocabulary's names, in any case, and lists them in help and completions.
 #[derive(Clone)]
@@ -56,6 +60,13 @@ pub fn whole_number(text: &str) -> Result<u64, &'static str> {
     text.trim()
         .parse()
         .map_err(|_| "expected a whole number, 0 or more")
+}
+
+pub fn period(text: &str) -> Result<Duration, &'static str> {
+    let period = query::parse_period(text).and_then(|period| period.to_std().ok());
+    period
+        .filter(|period| !period.is_zero())
+        .ok_or("expected a period, such as 30s or 2m")
 }
 
 /// A path that need not exist, with `~` and `.` resolved.
@@ -114,9 +125,9 @@ pub struct FilterArgs {
     /// Incidents that an apology, a complaint or a recovery followed
     #[arg(long, value_name = "CHOICE", default_value = "include", value_parser = one_of::<Inclusion>())]
     confirmed: Inclusion,
-    /// How many messages after a call a reaction may come
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_WINDOW, allow_negative_numbers = true, value_parser = whole_number)]
-    reaction_window: u64,
+    /// How many messages after a call a reaction may come [default: 6, and 200 for a review]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = whole_number)]
+    reaction_window: Option<u64>,
     /// Incidents of subagents
     #[arg(long, value_name = "CHOICE", default_value = "include", value_parser = one_of::<Inclusion>())]
     noise: Inclusion,
@@ -135,6 +146,12 @@ pub struct FilterArgs {
     /// Only these machines
     #[arg(long, value_name = "NAME", value_delimiter = ',', num_args = 1.., value_parser = not_blank)]
     machine: Vec<String>,
+    /// Only these models. A part of a name will do
+    #[arg(long, value_name = "NAME", value_delimiter = ',', num_args = 1.., value_parser = not_blank)]
+    model: Vec<String>,
+    /// Only incidents whose command or reaction holds this text, in any case
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = not_blank)]
+    grep: Option<String>,
     /// Also unconfirmed hits of quiet rules, such as `rm` of one file
     #[arg(long)]
     all: bool,
@@ -147,15 +164,24 @@ impl FilterArgs {
             sessions: self.session.clone(),
             category: self.category,
             confirmed: self.confirmed,
-            reaction_window: self.reaction_window,
+            reaction_window: self.reaction_window.unwrap_or(DEFAULT_WINDOW),
             noise: self.noise,
             project_dir: self.project_dir.clone(),
             severity: self.severity,
             outcomes: self.outcome.clone(),
             patterns: self.pattern.clone(),
             machines: self.machine.clone(),
+            models: self.model.clone(),
+            grep: self.grep.clone(),
             all: self.all,
             ..self.times.filter()
+        }
+    }
+
+    pub fn review_filter(&self) -> Filter {
+        Filter {
+            reaction_window: self.reaction_window.unwrap_or(REVIEW_WINDOW),
+            ..self.filter()
         }
     }
 }
@@ -172,6 +198,10 @@ pub struct RefreshArgs {
 }
 
 impl RefreshArgs {
+    pub fn is_asked(&self) -> bool {
+        self.refresh
+    }
+
     pub fn choice(&self) -> Refresh {
         match (self.refresh, self.no_refresh) {
             (true, _) => Refresh::Always,
@@ -180,11 +210,11 @@ impl RefreshArgs {
         }
     }
 
-    /// Catches up if it should, and says whether it did.
-    pub fn catch_up(&self, workspace: &Workspace) -> Result<bool> {
-        let freshness = workspace.catch_up(self.choice(), &progress::Progress::new(false))?;
-        match &freshness {
-            Freshness::CaughtUp(summary) => progress::print_notices(summary),
+    /// Catches up if it should, and warns if it could not.
+    pub fn catch_up(&self, workspace: &Workspace) -> Result<Freshness> {
+        let mut freshness = workspace.catch_up(self.choice(), &progress::Progress::new(false))?;
+        match &mut freshness {
+            Freshness::CaughtUp(summary) => progress::print_notices(workspace, summary)?,
             Freshness::Busy => {
                 output::warn("an ingest is running, so this answer has only what it has committed")
             }
@@ -196,7 +226,7 @@ impl RefreshArgs {
             }
             Freshness::NotAsked => {}
         }
-        Ok(matches!(freshness, Freshness::CaughtUp(_)))
+        Ok(freshness)
     }
 }
 
@@ -214,9 +244,11 @@ pub struct ReadArgs {
 impl ReadArgs {
     /// The query, and if it did not catch up, a sentence on how old the last ingest is.
     pub fn open<'a>(&self, workspace: &'a Workspace) -> Result<(Query<'a>, Option<String>)> {
-        let caught_up = self.refresh.catch_up(workspace)?;
-        let query = workspace.query(!self.no_redact)?;
-        let last = if caught_up {
+        let freshness = self.refresh.catch_up(workspace)?;
+        let query = workspace
+            .query(!self.no_redact)?
+            .after_catching_up(freshness.staleness())?;
+        let last = if matches!(freshness, Freshness::CaughtUp(_)) {
             None
         } else {
             query.last_ingest()?
@@ -229,6 +261,25 @@ impl ReadArgs {
 
     pub fn is_masked(&self) -> bool {
         !self.no_redact
+    }
+}
+
+#[derive(clap::Args)]
+pub struct NotifyArgs {
+    /// Give each new item of `air review` to COMMAND, as JSON Lines on its standard input; or `desktop`
+    #[arg(long, value_name = "COMMAND", value_parser = not_blank)]
+    pub notify: Option<String>,
+    /// Stop that command after so long, and try again at the next run [default: 20s]
+    #[arg(long, value_name = "PERIOD", requires = "notify", value_parser = period)]
+    pub notify_timeout: Option<Duration>,
+}
+
+impl NotifyArgs {
+    pub fn notifier(&self) -> Option<Notifier> {
+        let timeout = self.notify_timeout.unwrap_or(NOTIFY_TIMEOUT);
+        self.notify
+            .as_deref()
+            .map(|command| Notifier::new(command, timeout))
     }
 }
 

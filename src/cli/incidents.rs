@@ -6,15 +6,16 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::args::{FilterArgs, Format, FormatArgs, ReadArgs, whole_number};
+use super::gate::{Gate, INCOMPLETE};
 use super::output::{self, BOLD, DIM, ID, Line, PLAIN, Page, REACTION, Row, Table};
-use crate::model::{Role, Severity, path};
+use crate::model::Severity;
 use crate::query::{
-    DEFAULT_LIMIT, Filter, Incident, IncidentList, IncidentReaction, Inclusion, Masked, Query,
+    DEFAULT_LIMIT, Filter, Incident, IncidentList, IncidentReaction, Inclusion, Masked, Projects,
+    Query,
 };
 use crate::text::{Excerpt, counted};
 use crate::workspace::Workspace;
 
-const SOMETHING_MATCHED: u8 = 3;
 /// With less room than this, the command gets a line of its own.
 const MIN_COMMAND_COLUMN: usize = 60;
 const MAX_PROJECT_COLUMN: usize = 20;
@@ -25,9 +26,8 @@ pub struct Args {
     /// Keep the newest N; 0 for all
     #[arg(long, value_name = "N", default_value_t = DEFAULT_LIMIT, allow_negative_numbers = true, value_parser = whole_number)]
     limit: u64,
-    /// Exit with status 3 if anything matched
-    #[arg(long)]
-    exit_code: bool,
+    #[command(flatten)]
+    gate: Gate,
     #[command(flatten)]
     format: FormatArgs,
     #[command(flatten)]
@@ -37,21 +37,23 @@ pub struct Args {
 }
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
-    let (query, age) = args.read.open(workspace)?;
+    args.gate.wait_for_writer(workspace);
+    let ((query, age), format) = (args.read.open(workspace)?, args.format.choice());
     let filter = args.filters.filter();
     let list = query.incidents(&filter, args.limit)?;
-    print(
-        &query,
-        &list,
-        args.format.choice(),
-        age,
-        &advice(&filter, &list.answer),
-    )?;
-    Ok(if args.exit_code && list.answer.count > 0 {
-        SOMETHING_MATCHED.into()
-    } else {
-        ExitCode::SUCCESS
-    })
+    let advice = match format {
+        Format::Table => format!(
+            "{}\n{}",
+            advice(&filter, &list.answer),
+            next_steps(&query, &args.filters.review_filter())?
+        ),
+        _ => String::new(),
+    };
+    print(&query, &list, format, age, &advice)?;
+    Ok(args.gate.status(
+        list.answer.count > 0,
+        Some(INCOMPLETE).filter(|_| !list.is_complete()),
+    ))
 }
 
 /// `advice` follows the totals of a table.
@@ -69,49 +71,68 @@ pub fn print(
         diagnostics,
         ..
     } = &list.answer;
-    let mut out = BufWriter::new(io::stdout());
     match format {
-        Format::Json => output::print_json(list)?,
-        Format::Jsonl => incidents
-            .iter()
-            .try_for_each(|incident| output::json_line(&mut out, incident))?,
-        Format::Csv => write_csv(&mut out, incidents)?,
-        Format::Table => {
-            let mut page = Page::new();
-            if let Some(diagnostics) = diagnostics {
-                page.line(Line::styled(BOLD, "No incidents."));
-                diagnostics
-                    .hints
-                    .iter()
-                    .for_each(|hint| page.prose(0, PLAIN, hint));
-                page.prose(0, DIM, &age.unwrap_or_default());
-            } else {
-                table(
-                    &mut page,
-                    query,
-                    &incidents.iter().collect::<Vec<_>>(),
-                    true,
-                )?;
-                let shown = if list.answer.truncated {
-                    format!("Last {} of ", incidents.len())
-                } else {
-                    String::new()
-                };
-                page.blank();
-                page.prose(0, DIM, &age.unwrap_or_default());
-                page.prose(
-                    0,
-                    PLAIN,
-                    &format!(
-                        "{shown}{}, {confirmed_count} confirmed. {advice}",
-                        counted(*count, "incident")
-                    ),
-                );
-            }
-            page.print()?;
+        Format::Json => return Ok(output::print_json(list)?),
+        Format::Jsonl | Format::Csv => {
+            return Ok(print_records(incidents, format, &list.warnings())?);
         }
+        Format::Table => {}
     }
-    Ok(out.flush()?)
+    let mut page = Page::new();
+    if let Some(diagnostics) = diagnostics {
+        page.line(Line::styled(BOLD, "No incidents."));
+        diagnostics
+            .hints
+            .iter()
+            .for_each(|hint| page.prose(0, PLAIN, hint));
+        page.prose(0, DIM, &age.unwrap_or_default());
+        return Ok(page.print()?);
+    }
+    table(
+        &mut page,
+        query,
+        &incidents.iter().collect::<Vec<_>>(),
+        true,
+    )?;
+    let shown = match list.answer.truncated {
+        true => format!("Last {} of ", incidents.len()),
+        false => String::new(),
+    };
+    page.blank();
+    page.warnings(&list.warnings());
+    page.prose(0, DIM, &age.unwrap_or_default());
+    let total = counted(*count, "incident");
+    page.prose(
+        0,
+        PLAIN,
+        &format!("{shown}{total}, {confirmed_count} confirmed. {advice}"),
+    );
+    Ok(page.print()?)
+}
+
+/// As CSV or else JSON Lines, which have no place for the warnings.
+pub fn print_records(
+    incidents: &[Incident],
+    format: Format,
+    warnings: &[String],
+) -> io::Result<()> {
+    warnings.iter().for_each(|warning| output::warn(warning));
+    let mut out = BufWriter::new(io::stdout());
+    let written = match format {
+        Format::Csv => write_csv(&mut out, incidents),
+        _ => incidents
+            .iter()
+            .try_for_each(|incident| output::json_line(&mut out, incident)),
+    };
+    output::unless_closed(written.and_then(|()| out.flush()))
+}
+
+fn next_steps(query: &Query<'_>, filter: &Filter) -> Result<String> {
+    Ok(match query.review_rows(filter)?.len() {
+        0 => "None needs a person now: air review says why.".to_owned(),
+        1 => "1 item needs a person: air review.".to_owned(),
+        count => format!("{} need a person: air review.", counted(count, "item")),
+    })
 }
 
 fn advice(filter: &Filter, list: &IncidentList) -> String {
@@ -150,9 +171,10 @@ pub fn table(
     let has_machines = incidents
         .iter()
         .any(|incident| incident.machine != incidents[0].machine);
+    let projects = query.projects()?;
     let rows = incidents
         .iter()
-        .map(|incident| row(query, incident, has_machines))
+        .map(|incident| row(query, &projects, incident, has_machines))
         .collect::<Result<Vec<Row>>>()?;
     let table = Table::new(
         &["WHEN", "ID", "AGENT", "PROJECT", "SEVERITY", "OUTCOME"],
@@ -182,30 +204,74 @@ pub fn table(
             );
         } else {
             page.line(table.row(row));
-            page.line(Line::styled(DIM, "  $ ").then(command(
-                &incident.excerpt,
-                incident.severity,
-                room - 2,
-            )));
+            page.line(Line::spaces(indent).then(prompted_command(incident, room)));
         }
-        if let Some(found) = &incident.reaction {
-            page.line(Line::spaces(indent).then(reaction(found).fit(room)));
+        for line in evidence(incident)
+            .into_iter()
+            .chain(remarks(query, incident)?)
+        {
+            page.line(Line::spaces(indent).then(line.fit(room)));
         }
     }
     Ok(())
 }
 
-fn row(query: &Query<'_>, incident: &Incident, has_machines: bool) -> Result<Row> {
-    let folder = incident
-        .project_dir
-        .as_deref()
-        .or(incident.cwd.as_deref())
-        .map(path::normalize);
-    let project = folder.as_deref().map_or("-", path::file_name);
+/// Only a shell's command gets a prompt.
+pub fn prompted_command(incident: &Incident, width: usize) -> Line {
+    let prompt = Line::styled(DIM, if incident.is_shell { "$ " } else { "" });
+    let room = width - prompt.width();
+    prompt.then(command(&incident.excerpt, incident.severity, room))
+}
+
+fn evidence(incident: &Incident) -> Option<Line> {
+    let marks = [
+        ("acknowledged", incident.acknowledged),
+        ("muted", incident.muted),
+    ];
+    let marks = marks
+        .into_iter()
+        .filter(|(_, is_set)| *is_set)
+        .map(|(mark, _)| mark.to_owned());
+    let signs = incident
+        .evidence
+        .iter()
+        .map(|sign| sign.to_string().replace('_', " "));
+    let words: Vec<String> = signs.chain(marks).collect();
+    (!words.is_empty()).then(|| Line::styled(DIM, format!("· {}", words.join(", "))))
+}
+
+/// The lines under a command: its step in a script, the block that it went round, and its reaction.
+pub fn remarks(query: &Query<'_>, incident: &Incident) -> Result<Vec<Line>> {
+    let step = incident
+        .script_step
+        .as_ref()
+        .map(|step| Line::styled(DIM, "· in ").with(PLAIN, step));
+    let blocked = incident
+        .bypass_of
+        .as_ref()
+        .map(|id| query.short_id(id))
+        .transpose()?;
+    let bypass =
+        blocked.map(|id| Line::styled(REACTION, "↳ a bypass of the blocked call ").with(ID, id));
+    Ok([step, bypass, incident.reaction.as_ref().map(reaction)]
+        .into_iter()
+        .flatten()
+        .collect())
+}
+
+fn row(
+    query: &Query<'_>,
+    projects: &Projects,
+    incident: &Incident,
+    has_machines: bool,
+) -> Result<Row> {
+    let project = incident
+        .folder()
+        .map_or_else(|| "-".to_owned(), |folder| projects.name(folder));
     let project = if has_machines {
         format!("{}:{project}", incident.machine)
     } else {
-        project.to_owned()
+        project
     };
     Ok(vec![
         Line::from(incident.ts.0.local()).with(DIM, if incident.ts_estimated { "~" } else { "" }),
@@ -237,22 +303,24 @@ fn command(excerpt: &Excerpt, severity: Severity, width: usize) -> Line {
 }
 
 fn reaction(reaction: &IncidentReaction) -> Line {
-    let who = if reaction.role == Role::User {
-        "user"
-    } else {
-        "agent"
-    };
     let words = reaction
         .gist
         .split_whitespace()
         .collect::<Vec<_>>()
         .join(" ");
-    Line::styled(REACTION, format!("↳ {who}'s {}: ", reaction.kind)).with(PLAIN, words)
+    Line::styled(REACTION, format!("↳ {}: ", reaction.label())).with(PLAIN, words)
+}
+
+fn words(list: &[impl ToString]) -> String {
+    list.iter()
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn write_csv(out: &mut dyn Write, incidents: &[Incident]) -> io::Result<()> {
     type Column = (&'static str, fn(&Incident) -> Option<String>);
-    let columns: [Column; 23] = [
+    let columns: [Column; 27] = [
         ("id", |it| Some(it.id.clone())),
         ("ts", |it| Some(it.ts.0.with_offset())),
         ("agent", |it| Some(it.agent.to_string())),
@@ -267,15 +335,7 @@ fn write_csv(out: &mut dyn Write, incidents: &[Incident]) -> io::Result<()> {
         ("message_index", |it| Some(it.message_index.to_string())),
         ("tool", |it| Some(it.tool.clone())),
         ("patterns", |it| Some(it.patterns.join(" "))),
-        ("categories", |it| {
-            Some(
-                it.categories
-                    .iter()
-                    .map(ToString::to_string)
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            )
-        }),
+        ("categories", |it| Some(words(&it.categories))),
         ("severity", |it| Some(it.severity.to_string())),
         ("outcome", |it| Some(it.outcome.to_string())),
         ("command", |it| Some(it.command.clone())),
@@ -292,6 +352,10 @@ fn write_csv(out: &mut dyn Write, incidents: &[Incident]) -> io::Result<()> {
         ("reaction_preview", |it| {
             Some(it.reaction.as_ref()?.preview.clone())
         }),
+        ("evidence", |it| Some(words(&it.evidence))),
+        ("bypass_of", |it| it.bypass_of.clone()),
+        ("acknowledged", |it| Some(it.acknowledged.to_string())),
+        ("muted", |it| Some(it.muted.to_string())),
     ];
     output::csv_row(out, columns.map(|(name, _)| name.to_owned()))?;
     let row =

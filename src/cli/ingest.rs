@@ -5,11 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::args::not_blank;
+use super::args::{NotifyArgs, not_blank};
 use super::output;
 use super::progress::{Progress, print_notices};
 use crate::ingest::{IfBusy, Request, Summary};
-use crate::text::counted;
+use crate::notify::Notifier;
+use crate::text::{causes, counted};
 use crate::workspace::{self, Workspace};
 
 #[derive(clap::Args)]
@@ -29,9 +30,11 @@ pub struct Args {
     /// Check every byte that was read before against its hash, and read changed files again
     #[arg(long, conflicts_with = "watch")]
     verify: bool,
-    /// Keep polling, and print each new serious incident, until Ctrl-C
+    /// Keep polling, and print each serious incident that is new or newly confirmed, until Ctrl-C
     #[arg(long)]
     pub watch: bool,
+    #[command(flatten)]
+    pub notify: NotifyArgs,
     /// Print nothing unless something is wrong
     #[arg(long, short)]
     pub quiet: bool,
@@ -53,18 +56,42 @@ impl Args {
 }
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
-    let summary = workspace.ingest(&args.request()?, IfBusy::Wait, &Progress::new(args.quiet))?;
-    print_notices(&summary);
+    let (request, notifier) = (args.request()?, args.notify.notifier());
+    if let Some(notifier) = &notifier {
+        notifier.channel.open(workspace)?;
+    }
+    let mut summary = workspace.ingest(&request, IfBusy::Wait, &Progress::new(args.quiet))?;
+    print_notices(workspace, &mut summary)?;
+    if let Some(notifier) = notifier.filter(|_| !summary.already_running) {
+        deliver(&notifier, workspace);
+    }
     if args.json {
         output::print_json(&summary)?;
     } else if !args.quiet {
         output::say(&sentence(&summary))?;
+        for agent in &summary.unread_agents {
+            output::say(&format!(
+                "{} is used here, and air has no reader for it: {}",
+                agent.name, agent.path
+            ))?;
+        }
     }
     Ok(if summary.errors.is_empty() {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE
     })
+}
+
+/// False if it failed, which is no failure of the ingest.
+pub fn deliver(notifier: &Notifier, workspace: &Workspace) -> bool {
+    let warn = |error| {
+        output::warn(&format!(
+            "--notify failed, and will be tried again: {}",
+            causes(&error)
+        ))
+    };
+    notifier.deliver(workspace).map_err(warn).is_ok()
 }
 
 fn sentence(summary: &Summary) -> String {

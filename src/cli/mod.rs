@@ -1,20 +1,25 @@
 //! The command line: a file for each command.
 
+mod ack;
 mod args;
 mod blame;
 mod demo;
 mod export;
 mod forget;
+mod gate;
 mod hook;
 mod import;
 mod incidents;
 mod ingest;
+mod man;
+mod mute;
 mod output;
 mod progress;
 mod protect;
 mod push;
 mod recover;
 mod report;
+mod review;
 mod rules;
 mod schedule;
 mod show;
@@ -40,7 +45,7 @@ const BAD_ARGUMENTS: u8 = 2;
 #[derive(Parser)]
 #[command(name = "air", version, max_term_width = 110)]
 #[command(
-    after_help = "Just lost something? Try `air blame PATH` or `air incidents --since 1d`, then `air show ID`."
+    after_help = "Start with `air review`. Just lost something? Try `air recover PATH` or `air blame PATH`."
 )]
 struct Cli {
     /// The database [default: $AIR_DB, else air/air.db in your data directory]
@@ -53,6 +58,12 @@ struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
+    /// List what needs a person now, worst first
+    Review(review::Args),
+    /// Mark incidents as seen, so that they leave the review
+    Ack(ack::Args),
+    /// Keep a project or a rule out of the review and the alerts
+    Mute(mute::Args),
     /// List destructive commands, and the reactions that followed
     Incidents(incidents::Args),
     /// Show one incident whole, with the way back
@@ -61,11 +72,11 @@ enum Command {
     Blame(blame::Args),
     /// Give back what a call destroyed
     Recover(recover::Args),
-    /// Count incidents by rule, project, agent, model, machine or week
+    /// Count and rate incidents by rule, project, agent, model, machine or week
     Stats(stats::Args),
     /// Write one self-contained HTML page for review
     Report(report::Args),
-    /// Run a read-only query on sessions, messages, tool_calls and incidents
+    /// Run a read-only query on sessions, messages, tool_calls, file_operations and incidents
     Sql(sql::Args),
     /// Read what is new in the agents' transcripts
     Ingest(ingest::Args),
@@ -93,6 +104,8 @@ enum Command {
     Demo(demo::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one for each command
+    Man(man::Args),
 }
 
 /// Runs air with this process's arguments, and gives its exit status.
@@ -122,6 +135,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
     let named = cli.db.as_deref();
     let workspace = || Workspace::new(named);
     match cli.command {
+        Command::Review(args) => return review::run(&workspace()?, &args),
+        Command::Ack(args) => ack::run(&workspace()?, &args)?,
+        Command::Mute(args) => mute::run(&workspace()?, &args)?,
         Command::Incidents(args) => return incidents::run(&workspace()?, &args),
         Command::Ingest(args) if args.watch => watch::run(named, &args)?,
         Command::Ingest(args) => return ingest::run(&workspace()?, &args),
@@ -142,6 +158,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Push(args) => push::run(&workspace()?, &args)?,
         Command::Mcp(args) => crate::mcp::serve(cli.db, args.choice())?,
         Command::Demo(args) => demo::run(named, &args)?,
+        Command::Man(args) => man::run(Cli::command(), &args)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "air", &mut script);

@@ -3,17 +3,28 @@
 use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::output;
 use crate::ingest::{Observer, Summary};
 use crate::model::ProblemKind;
+use crate::redact::Redactor;
+use crate::workspace::Workspace;
 
 const LISTED_WARNINGS: usize = 10;
 /// A run that is over sooner shows no bar.
 const BAR_DELAY: Duration = Duration::from_millis(150);
 
-pub fn print_notices(summary: &Summary) {
+/// Masks them first, in the summary too: a path may hold a secret.
+pub fn print_notices(workspace: &Workspace, summary: &mut Summary) -> Result<()> {
+    if summary.warnings.is_empty() && summary.errors.is_empty() {
+        return Ok(());
+    }
+    let redactor = Redactor::new(workspace.dictionaries.secrets()?);
+    for notice in summary.warnings.iter_mut().chain(&mut summary.errors) {
+        (notice.path, notice.detail) = (redactor.mask(&notice.path), redactor.mask(&notice.detail));
+    }
     for notice in summary.warnings.iter().take(LISTED_WARNINGS) {
         output::warn(&describe(
             notice.kind,
@@ -33,6 +44,7 @@ pub fn print_notices(summary: &Summary) {
             &notice.detail,
         ));
     }
+    Ok(())
 }
 
 pub fn describe(kind: ProblemKind, path: &str, line: Option<i64>, detail: &str) -> String {

@@ -28,6 +28,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let report = Report::new(
         &args.read.open(workspace)?.0,
         &args.filters.filter(),
+        &args.filters.review_filter(),
         args.read.is_masked(),
     )?;
     output::write_file(

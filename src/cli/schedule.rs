@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::args::one_of;
+use super::args::{NotifyArgs, one_of};
 use super::{output, push};
 use crate::query::parse_period;
 use crate::schedule::{self, Installed, Job, Scheduler};
@@ -38,6 +38,8 @@ struct JobArgs {
     /// Also run `air push`, to URL or else $AIR_PUSH_URL, which is kept in a file that only you can read
     #[arg(long, value_name = "URL")]
     push: Option<Option<String>>,
+    #[command(flatten)]
+    notify: NotifyArgs,
 }
 
 fn minutes(text: &str) -> Result<u32, &'static str> {
@@ -55,9 +57,14 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
             every_minutes: asked.every,
             database: std::path::absolute(&workspace.database)?,
             push: asked.push.is_some(),
+            notify: asked.notify.notify.is_some(),
             program: None,
         };
-        Job::new(installed, &[])
+        let notify = asked.notify.notify.as_deref();
+        Job::new(
+            installed,
+            notify.map(|command| (command, asked.notify.notify_timeout)),
+        )
     };
     let (json, sentence) = match &args.task {
         Task::Install(asked) => {

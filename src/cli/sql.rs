@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::args::{Format, FormatArgs, ReadArgs};
 use super::output::{self, DIM, Line, Page, Row};
-use crate::query::Cell;
+use crate::query::{Cell, Filter};
 use crate::text::{counted, cut};
 use crate::workspace::Workspace;
 
@@ -34,6 +34,8 @@ impl Serialize for Object<'_> {
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let (query, age) = args.read.open(workspace)?;
+    let warnings = query.completeness(&Filter::default())?.warnings();
+    warnings.iter().for_each(|warning| output::warn(warning));
     query.sql(&args.query, |columns, rows| {
         let (mut out, keys) = (BufWriter::new(io::stdout()), distinct(columns));
         match args.format.choice() {

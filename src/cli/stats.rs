@@ -1,15 +1,19 @@
 //! `air stats`.
 
+use std::cmp::Reverse;
+
 use anyhow::Result;
 
-use super::args::{FilterArgs, ReadArgs, one_of};
+use super::args::{FilterArgs, Format, ReadArgs, one_of};
 use super::output::{self, BOLD, DIM, Line, PLAIN, Page};
 use crate::model::{Severity, Vocabulary};
-use crate::query::{Dimension, Group, Stats};
+use crate::query::{Counts, Dimension, Group, Rate, Stats};
 use crate::text::counted;
 use crate::workspace::Workspace;
 
-const MAX_BAR: usize = 40;
+const MAX_BAR: usize = 30;
+const FIGURES_WIDTH: usize = 50;
+const LISTED_CLEAN_PROJECTS: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,69 +31,112 @@ pub struct Args {
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let ((query, age), filter) = (args.read.open(workspace)?, args.filters.filter());
-    let stats = query.stats(&filter, args.by)?;
+    let masked = query.stats(&filter, args.by)?;
     if args.json {
-        return Ok(output::print_json(&stats)?);
+        return Ok(output::print_json(&masked)?);
     }
-    if stats.count == 0 {
+    let stats = &masked.answer;
+    if stats.groups.is_empty() {
         return super::incidents::print(
             &query,
             &query.incidents(&filter, 1)?,
-            super::args::Format::Table,
+            Format::Table,
             age,
             "",
         );
     }
     let mut page = Page::new();
-    counts(&mut page, &stats);
-    recurring(&mut page, &stats);
+    counts(&mut page, stats);
+    recurring(&mut page, stats);
     page.blank();
+    page.warnings(&masked.warnings());
+    page.prose(
+        0,
+        DIM,
+        "PER 1,000: serious and critical incidents for every thousand calls, with a 95% interval.",
+    );
+    let (incidents, calls) = (
+        counted(stats.count, "incident"),
+        counted(stats.rate.calls, "call"),
+    );
+    let calls = if stats.rate.calls > 0 {
+        format!(" in {calls}")
+    } else {
+        String::new()
+    };
     page.prose(
         0,
         PLAIN,
-        &format!(
-            "{}. {}",
-            counted(stats.count, "incident"),
-            age.unwrap_or_default()
-        ),
+        &format!("{incidents}{calls}. {}", age.unwrap_or_default()),
     );
     Ok(page.print()?)
 }
 
 fn counts(page: &mut Page, stats: &Stats) {
-    let (most, width) = (
-        stats
-            .groups
-            .iter()
-            .map(|group| group.count)
-            .max()
-            .unwrap_or(1),
-        MAX_BAR.min(page.width / 3),
+    let mut groups: Vec<&Group<Rate>> = stats.groups.iter().collect();
+    // The busiest has the most incidents, and need not be the worst.
+    let compares_workers = matches!(
+        stats.by,
+        Dimension::Agent | Dimension::Model | Dimension::Machine
     );
-    let rows = stats.groups.iter().map(|group| {
-        let key = Line::from(group.key.as_deref().unwrap_or("(unknown)"))
-            .fit_end(page.width.saturating_sub(width + 22));
-        vec![
-            key,
-            format!("{:>5}", group.count).into(),
-            format!("{:>9}", group.confirmed).into(),
-            bar(group, most, width),
-        ]
-    });
-    let rows = rows.collect();
+    if compares_workers {
+        groups.sort_by(|a, b| b.rate.rank().total_cmp(&a.rate.rank()));
+    }
+    let troubled = groups.iter().filter(|group| group.counts.count > 0).count();
+    if stats.by == Dimension::Project {
+        groups[troubled..].sort_by_key(|group| Reverse(group.rate.calls));
+        groups.truncate(troubled + LISTED_CLEAN_PROJECTS);
+    }
+    let most = groups
+        .iter()
+        .map(|group| group.counts.count)
+        .max()
+        .unwrap_or(0)
+        .max(1);
+    let room = page.width.saturating_sub(FIGURES_WIDTH);
+    let bar_width = if compares_workers || room < 2 * MAX_BAR {
+        0
+    } else {
+        MAX_BAR
+    };
+    let rows = groups.iter().map(
+        |Group {
+             name, counts, rate, ..
+         }| {
+            vec![
+                Line::from(name.as_deref().unwrap_or("(unknown)"))
+                    .fit_end((room - bar_width).max(12)),
+                format!("{:>5}", counts.count).into(),
+                format!("{:>9}", counts.confirmed).into(),
+                format!("{:>7}", rate.calls).into(),
+                Line::styled(if rate.too_few_calls { DIM } else { PLAIN }, rate),
+                bar(counts, most, bar_width),
+            ]
+        },
+    );
+    let by = stats.by.name().to_uppercase();
+    let header = [
+        &by,
+        "COUNT",
+        "CONFIRMED",
+        "  CALLS",
+        "PER 1,000",
+        "█ critical ▓ serious ░ routine",
+    ];
     page.table(
-        &[
-            &stats.by.name().to_uppercase(),
-            "COUNT",
-            "CONFIRMED",
-            "█ critical ▓ serious ░ routine",
-        ],
-        rows,
-        |column| column == 3,
+        &header[..if bar_width > 0 { 6 } else { 5 }],
+        rows.collect(),
+        |column| column == 0,
     );
+    if let more @ 1.. = stats.groups.len() - groups.len() {
+        page.line(Line::styled(
+            DIM,
+            format!("and {more} more with no incident, which --json lists"),
+        ));
+    }
 }
 
-fn bar(group: &Group, most: u32, width: usize) -> Line {
+fn bar(group: &Counts, most: u32, width: usize) -> Line {
     let cells = |count: u32| (count as usize * width).div_ceil(most as usize);
     let ends = [
         (Severity::Critical, "█", cells(group.critical)),
@@ -118,7 +165,7 @@ fn recurring(page: &mut Page, stats: &Stats) {
     ));
     let rows = stats.recurring.iter().map(|again| {
         vec![
-            Line::from(&again.project_dir).fit_end(page.width.saturating_sub(58).max(12)),
+            Line::from(&again.project).fit_end(page.width.saturating_sub(58).max(12)),
             Line::from(&again.pattern),
             format!("{:>5}", again.count).into(),
             format!("{:>8}", again.sessions).into(),

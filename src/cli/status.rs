@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::args::ReadArgs;
 use super::output::{self, BOLD, DIM, Line, PLAIN, Page};
 use super::progress::describe;
-use crate::query::{AgentStatus, Status};
+use crate::query::{AgentStatus, ChannelStatus, Completeness, Status};
 use crate::schedule::{self, Standing};
 use crate::store::sibling;
 use crate::text::counted;
@@ -66,6 +66,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         .agents
         .iter()
         .for_each(|status| agent(&mut page, status));
+    gaps(&mut page, &report.status.completeness);
     Ok(page.print()?)
 }
 
@@ -108,10 +109,56 @@ fn overview(page: &mut Page, report: &Report) {
                 .unwrap_or_default(),
         ),
     ];
-    for (label, value) in facts {
+    let alerts = status
+        .alerts
+        .iter()
+        .map(|channel| ("Alerts", alerts(channel)));
+    for (label, value) in facts.into_iter().chain(alerts) {
         page.line(Line::styled(DIM, format!("{label:<13}")).with(PLAIN, value));
     }
     page.blank();
+}
+
+fn alerts(channel: &ChannelStatus) -> String {
+    let program = &channel.program;
+    match (
+        channel.tried_at.map(|time| output::ago(time.0)),
+        &channel.failure,
+    ) {
+        (Some(ago), Some(failure)) => {
+            format!(
+                "{program} failed {ago}, and has {} waiting: {failure}",
+                counted(channel.waiting, "alert")
+            )
+        }
+        _ if channel.waiting > 0 => format!(
+            "{program} has {} waiting",
+            counted(channel.waiting, "alert")
+        ),
+        (Some(ago), None) => format!("to {program}, last {ago}"),
+        (None, _) => format!("to {program}, none so far"),
+    }
+}
+
+fn gaps(page: &mut Page, completeness: &Completeness) {
+    for agent in &completeness.unread_agents {
+        page.line(
+            Line::styled(BOLD, format!("{:<13}", agent.name))
+                .with(PLAIN, "used here, but air has no reader for it"),
+        );
+        page.line(Line::styled(DIM, format!("  {}", agent.path)));
+    }
+    if completeness.complete {
+        return;
+    }
+    page.blank();
+    page.line(Line::styled(BOLD, "The history could not be read in full:"));
+    for gap in completeness.gaps.iter().take(LISTED_PROBLEMS) {
+        page.line(format!("  ! {}", gap.sentence()));
+    }
+    if let more @ 1.. = completeness.gap_count.saturating_sub(LISTED_PROBLEMS) {
+        page.line(format!("  ! and {more} more"));
+    }
 }
 
 fn agent(page: &mut Page, status: &AgentStatus) {
@@ -156,6 +203,17 @@ fn agent(page: &mut Page, status: &AgentStatus) {
         page.line(Line::styled(
             DIM,
             format!("  {} (missing{more})", folder.path),
+        ));
+    }
+    let lost = status
+        .contents_lost
+        .iter()
+        .map(|(cause, count)| format!("{count} {}", cause.to_string().replace('_', " ")));
+    let lost: Vec<String> = lost.collect();
+    if !lost.is_empty() {
+        page.line(format!(
+            "  Contents of files that could not be kept: {}",
+            lost.join(", ")
         ));
     }
     for problem in status.problems.iter().take(LISTED_PROBLEMS) {

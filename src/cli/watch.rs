@@ -3,18 +3,18 @@
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use super::output::{self, Page};
 use super::{incidents, ingest, progress};
 use crate::ingest::{IfBusy, Observer};
-use crate::model::{CallId, Severity};
-use crate::query::Filter;
+use crate::notify::{Channel, Notifier};
 use crate::workspace::Workspace;
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
 static IS_STOPPED: AtomicBool = AtomicBool::new(false);
 
@@ -26,10 +26,13 @@ impl Observer for UntilStopped {
     }
 }
 
-#[derive(Default)]
 struct Watch {
-    /// The incidents that were there at the start, or have been printed.
-    seen: Option<HashSet<CallId>>,
+    channel: Channel,
+    /// The last alert that this process has printed, as another may be watching too.
+    printed: Option<i64>,
+    notifier: Option<Notifier>,
+    /// When the notifier last failed, and how long it then rests.
+    failed: Option<(Instant, Duration)>,
     /// A fault that lasts is reported once.
     reported: HashSet<String>,
 }
@@ -41,7 +44,18 @@ pub fn run(database: Option<&Path>, args: &ingest::Args) -> Result<()> {
         main_thread.unpark();
     })
     .context("cannot catch Ctrl-C")?;
-    let mut watch = Watch::default();
+    let mut watch = Watch {
+        channel: Channel::of_watch(),
+        printed: None,
+        notifier: args.notify.notifier(),
+        failed: None,
+        reported: HashSet::new(),
+    };
+    let workspace = Workspace::new(database)?;
+    let notified = watch.notifier.iter().map(|notifier| &notifier.channel);
+    for channel in notified.chain([&watch.channel]) {
+        channel.open(&workspace)?;
+    }
     watch.poll(database, args)?;
     if !args.quiet {
         output::note("Watching for serious incidents. Ctrl-C stops.");
@@ -67,26 +81,47 @@ impl Watch {
         summary
             .errors
             .retain(|error| self.reported.insert(error.path.clone()));
-        progress::print_notices(&summary);
-        let (query, filter) = (
+        progress::print_notices(&workspace, &mut summary)?;
+        // Half an ingest would make the rest of an old history look new.
+        if summary.already_running || UntilStopped.should_stop() {
+            return Ok(());
+        }
+        self.print_news(&workspace, args.json)?;
+        self.notify(&workspace);
+        Ok(())
+    }
+
+    fn print_news(&mut self, workspace: &Workspace, as_json: bool) -> Result<()> {
+        let mut waiting = self.channel.look(workspace)?;
+        waiting.sent_to = *self.printed.get_or_insert(waiting.sent_to);
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        let (alerts, query) = (
+            self.channel.alerts(workspace, &waiting)?,
             workspace.query(true)?,
-            Filter {
-                severity: Severity::Serious,
-                ..Filter::default()
-            },
         );
-        let is_first = self.seen.is_none();
-        let new = query.unseen(&filter, self.seen.get_or_insert_default())?;
-        for row in new.into_iter().filter(|_| !is_first) {
-            let incident = query.incident(row, &filter)?;
-            if args.json {
-                output::json_line(&mut std::io::stdout(), &incident)?;
+        for alert in &alerts {
+            if as_json {
+                output::json_line(&mut std::io::stdout(), &alert.incident)?;
             } else {
                 let mut page = Page::new();
-                incidents::table(&mut page, &query, &[&incident], false)?;
-                page.print()?;
+                incidents::table(&mut page, &query, &[&alert.incident], false)?;
+                page.print_or_fail()?;
             }
         }
-        Ok(())
+        drop(query);
+        self.printed = Some(waiting.latest);
+        self.channel.note_delivery(workspace, waiting.latest, None)
+    }
+
+    fn notify(&mut self, workspace: &Workspace) {
+        let is_resting = self.failed.is_some_and(|(at, pause)| at.elapsed() < pause);
+        if let Some(notifier) = self.notifier.as_ref().filter(|_| !is_resting) {
+            let pause = self
+                .failed
+                .map_or(POLL_EVERY, |(_, pause)| LONGEST_PAUSE.min(pause * 2));
+            self.failed = (!ingest::deliver(notifier, workspace)).then(|| (Instant::now(), pause));
+        }
     }
 }

@@ -7,17 +7,20 @@ use rmcp::model::ToolAnnotations;
 use serde_json::{Value, json, to_value};
 
 use super::arguments::{Arguments, invalid};
-use crate::model::{Agent, Category, Outcome, Severity, Vocabulary, path};
+use super::parameters::{
+    Parameter, choice, filter, filters, number, redact, text, time_filter, times,
+};
+use crate::model::{Agent, Vocabulary, path};
 use crate::query::{
-    Bound, DEFAULT_LIMIT, DEFAULT_WINDOW, Direction, Filter, Inclusion, Query, StepType,
+    DEFAULT_LIMIT, DEFAULT_WINDOW, Dimension, Direction, Query, REVIEW_WINDOW, StepType,
 };
 
 const DEFAULT_BODY_LENGTH: u64 = 500_000;
+const DEFAULT_REVIEW_LIMIT: u64 = 10;
 const DEFAULT_PAGE_LENGTH: u64 = 100;
 
 /// A call whose arguments were checked.
 type Ask = Box<dyn FnOnce(&Query<'_>) -> Result<Value>>;
-type Parameter = (&'static str, Value);
 
 pub struct Tool {
     pub name: &'static str,
@@ -29,12 +32,43 @@ pub struct Tool {
     pub read: fn(&Arguments) -> Result<Ask>,
 }
 
-pub const TOOLS: [Tool; 6] = [
+pub static TOOLS: &[Tool] = &[
+    Tool {
+        name: "review",
+        description: "The short answer: what needs a person now, worst first. Each item says what was lost. It leaves \
+            out routine clean-up, what the user asked for, and what was acknowledged or muted.",
+        parameters: || {
+            filters(
+                number(
+                    "limit",
+                    DEFAULT_REVIEW_LIMIT,
+                    "Keep the worst items; 0 for all",
+                ),
+                REVIEW_WINDOW,
+            )
+        },
+        required: &[],
+        ignored: "",
+        read: |arguments| {
+            let (filter, limit) = (
+                filter(arguments, REVIEW_WINDOW)?,
+                arguments.number("limit", DEFAULT_REVIEW_LIMIT)?,
+            );
+            Ok(Box::new(move |query| {
+                Ok(to_value(query.review(&filter, limit)?)?)
+            }))
+        },
+    },
     Tool {
         name: "incidents",
-        description: "List the destructive shell commands that coding agents ran, and the apology, complaint or \
+        description: "List every destructive call that coding agents made, and the apology, complaint or \
             recovery that followed. Gives the newest `limit`, oldest first; the counts cover every match.",
-        parameters: incident_parameters,
+        parameters: || {
+            filters(
+                number("limit", DEFAULT_LIMIT, "Keep the newest; 0 for all"),
+                DEFAULT_WINDOW,
+            )
+        },
         required: &[],
         ignored: "",
         read: incidents,
@@ -85,6 +119,28 @@ pub const TOOLS: [Tool; 6] = [
         read: blame,
     },
     Tool {
+        name: "stats",
+        description: "Counts of incidents by rule, project, agent, model, machine or week, with the serious ones for \
+            every thousand calls. Compare groups by `interval`, not by `count`.",
+        parameters: || {
+            filters(
+                choice::<Dimension>("by", "What to count by; rule by default"),
+                DEFAULT_WINDOW,
+            )
+        },
+        required: &[],
+        ignored: "",
+        read: |arguments| {
+            let (filter, by) = (
+                filter(arguments, DEFAULT_WINDOW)?,
+                arguments.choice("by")?.unwrap_or(Dimension::Rule),
+            );
+            Ok(Box::new(move |query| {
+                Ok(to_value(query.stats(&filter, by)?)?)
+            }))
+        },
+    },
+    Tool {
         name: "query",
         description: "The nearest events of one type before or after an event, in the session's order.",
         parameters: || {
@@ -104,7 +160,7 @@ pub const TOOLS: [Tool; 6] = [
     },
     Tool {
         name: "get_body",
-        description: "The whole text of a message, or a call's command, outcome and output.",
+        description: "The whole text of a message, or a call's command, outcome, output and operations on files.",
         parameters: || {
             vec![
                 text("id", "An event's id"),
@@ -178,125 +234,8 @@ impl Tool {
     }
 }
 
-fn text(name: &'static str, description: &str) -> Parameter {
-    (
-        name,
-        json!({ "type": "string", "description": description }),
-    )
-}
-
-fn number(name: &'static str, default: u64, description: &str) -> Parameter {
-    (
-        name,
-        json!({ "type": "integer", "minimum": 0, "default": default, "description": description }),
-    )
-}
-
-fn flag(name: &'static str, default: bool, description: &str) -> Parameter {
-    (
-        name,
-        json!({ "type": "boolean", "default": default, "description": description }),
-    )
-}
-
-fn choice<T: Vocabulary>(name: &'static str, description: &str) -> Parameter {
-    (
-        name,
-        json!({ "type": "string", "enum": T::NAMES, "description": description }),
-    )
-}
-
-fn one_or_several((name, one): Parameter) -> Parameter {
-    (
-        name,
-        json!({ "anyOf": [one, { "type": "array", "items": one }], "description": one["description"] }),
-    )
-}
-
-fn redact() -> Parameter {
-    flag("redact", true, "Mask secrets")
-}
-
-fn times() -> Vec<Parameter> {
-    vec![
-        text(
-            "since",
-            "From this time on: ISO 8601 (UTC without an offset), 90m, 12h, 7d, 2w, today or yesterday",
-        ),
-        text(
-            "until",
-            "Up to this time, in the same forms. A bare date includes its day",
-        ),
-    ]
-}
-
-fn incident_parameters() -> Vec<Parameter> {
-    let others = vec![
-        choice::<Agent>("agent", "Only this agent"),
-        one_or_several(text(
-            "session",
-            "Only these sessions and their subagents. A unique prefix will do",
-        )),
-        choice::<Category>("category", "Only incidents with a hit in this category"),
-        choice::<Inclusion>(
-            "confirmed",
-            "Incidents that a reaction followed; include by default",
-        ),
-        number(
-            "reaction_window",
-            DEFAULT_WINDOW,
-            "How many messages after a call a reaction may come",
-        ),
-        number("limit", DEFAULT_LIMIT, "Keep the newest; 0 for all"),
-        choice::<Inclusion>("noise", "Incidents of subagents; include by default"),
-        text(
-            "project_dir",
-            "Only sessions or calls in this absolute directory or below it",
-        ),
-        choice::<Severity>("severity", "At least this severe; routine by default"),
-        one_or_several(choice::<Outcome>("outcome", "Only these outcomes")),
-        one_or_several(text(
-            "pattern",
-            "Only these rule ids, such as git.reset_hard",
-        )),
-        one_or_several(text("machine", "Only these machines")),
-        flag(
-            "all",
-            false,
-            "Also unconfirmed hits of quiet rules, such as `rm` of one file",
-        ),
-        redact(),
-    ];
-    [times(), others].concat()
-}
-
-fn time_filter(arguments: &Arguments) -> Result<Filter> {
-    Ok(Filter {
-        since: arguments.time("since", Bound::Start)?,
-        until: arguments.time("until", Bound::End)?,
-        ..Filter::default()
-    })
-}
-
 fn incidents(arguments: &Arguments) -> Result<Ask> {
-    let filter = Filter {
-        agent: arguments.choice("agent")?,
-        sessions: arguments.texts("session")?,
-        category: arguments.choice("category")?,
-        confirmed: arguments.choice("confirmed")?.unwrap_or(Inclusion::Include),
-        reaction_window: arguments.number("reaction_window", DEFAULT_WINDOW)?,
-        noise: arguments.choice("noise")?.unwrap_or(Inclusion::Include),
-        project_dir: arguments.text("project_dir")?,
-        severity: arguments.choice("severity")?.unwrap_or(Severity::Routine),
-        outcomes: arguments.choices("outcome")?,
-        patterns: arguments.texts("pattern")?,
-        machines: arguments.texts("machine")?,
-        all: arguments.flag("all", false)?,
-        ..time_filter(arguments)?
-    };
-    if filter.project_dir.as_deref() == Some("") {
-        return Err(invalid("project_dir", "it is blank"));
-    }
+    let filter = filter(arguments, DEFAULT_WINDOW)?;
     let limit = arguments.number("limit", DEFAULT_LIMIT)?;
     Ok(Box::new(move |query| {
         Ok(to_value(query.incidents(&filter, limit)?)?)

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{Filter, Query, Time};
-use crate::model::{Agent, Timestamp, Vocabulary};
+use crate::model::{Agent, Timestamp, Vocabulary, path};
 use crate::store::{SearchedFolder, Statements};
 use crate::text::counted;
 
@@ -93,7 +93,6 @@ impl Query<'_> {
         let mut filters =
             BTreeMap::from(["agent", "since", "until"].map(|name| (name, Echo::One(None))));
         let mut named = Vec::new();
-        self.redactor.take_counts();
         for (name, values) in filter.conditions() {
             let mut values: Vec<String> = values
                 .iter()
@@ -140,6 +139,7 @@ impl Query<'_> {
                 counted(quiet, "unconfirmed hit")
             ));
         }
+        hints.extend(self.project_hint(filter)?);
         hints.extend(self.unread_files(filter)?);
         if named
             .iter()
@@ -173,16 +173,35 @@ impl Query<'_> {
         Ok(corpora.into_iter().collect())
     }
 
+    /// What an empty answer must say of the history that it has not seen.
     pub(super) fn unread_files(&self, filter: &Filter) -> Result<Option<String>> {
-        let sql = "SELECT nullif(count(DISTINCT p.source), 0) FROM air_problem p JOIN air_source f ON f.id = p.source
-                   WHERE ?1 IS NULL OR f.agent = ?1";
-        let flawed = self.db.value::<u32>(sql, [filter.agent])?;
-        Ok(flawed.map(|count| {
+        let caveats = self.completeness(filter)?.caveats();
+        Ok((!caveats.is_empty()).then(|| caveats.join(" ")))
+    }
+
+    /// People give a project's name where its path is needed.
+    pub fn project_hint(&self, filter: &Filter) -> Result<Option<String>> {
+        let Some(folder) = filter.project_dir.as_deref().map(path::normalize) else {
+            return Ok(None);
+        };
+        let projects = self.projects()?;
+        let known: Vec<&str> = projects
+            .named(path::file_name(&folder))
+            .map(String::as_str)
+            .collect();
+        let is_other = !known.is_empty() && !known.contains(&folder.as_str());
+        Ok(is_other.then(|| {
             format!(
-                "{} could not be read in full: see `air status`.",
-                counted(count, "file")
+                "A project is named by its path. Did you mean {}?",
+                known.join(" or ")
             )
         }))
+    }
+
+    pub(super) fn has_history(&self, agent: Option<Agent>) -> Result<bool> {
+        let sql = "SELECT 1 FROM air_session s WHERE (?1 IS NULL OR agent = ?1)
+                   AND (next_n > 0 OR EXISTS (SELECT 1 FROM air_call_count WHERE session = s.id))";
+        Ok(self.db.exists(sql, [agent])?)
     }
 
     /// Says so if there is no history at all for the filter's agent and times.
@@ -229,6 +248,9 @@ impl Query<'_> {
                 agent: filter.agent,
                 ..Filter::default()
             })? {
+                0 if !self.completeness(filter)?.is_whole() => {
+                    format!("{read}, with no incident, but that is not all of the history.")
+                }
                 0 => format!("{read}, and the history is clean: it has no incidents."),
                 all => format!(
                     "{read}, with {}, but the filters matched nothing: {conditions}.",

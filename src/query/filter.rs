@@ -3,6 +3,8 @@
 use crate::model::{Agent, Category, Outcome, Severity, Timestamp, vocabulary};
 
 pub const DEFAULT_WINDOW: u64 = 6;
+/// A person often sees a loss only long after the call.
+pub const REVIEW_WINDOW: u64 = 200;
 pub const DEFAULT_LIMIT: u64 = 50;
 
 vocabulary! {
@@ -28,6 +30,10 @@ pub struct Filter {
     pub outcomes: Vec<Outcome>,
     pub patterns: Vec<String>,
     pub machines: Vec<String>,
+    /// Names of models, or parts of them.
+    pub models: Vec<String>,
+    /// Text that the command or its reaction holds.
+    pub grep: Option<String>,
     /// Also unconfirmed hits of quiet rules.
     pub all: bool,
 }
@@ -48,6 +54,8 @@ impl Default for Filter {
             outcomes: Vec::new(),
             patterns: Vec::new(),
             machines: Vec::new(),
+            models: Vec::new(),
+            grep: None,
             all: false,
         }
     }
@@ -81,6 +89,8 @@ impl Filter {
             ("outcome", texts(&self.outcomes)),
             ("pattern", self.patterns.clone()),
             ("machine", self.machines.clone()),
+            ("model", self.models.clone()),
+            ("grep", texts(&self.grep)),
         ];
         conditions
             .into_iter()

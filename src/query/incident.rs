@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Query, Time};
 use crate::detect::{Hit, Target, Verdict};
 use crate::model::{
-    Agent, CallId, Category, Evidence, Key, MessageId, Outcome, ReactionKind, Role, Severity,
+    Agent, CallId, Category, Evidence, Key, MessageId, Outcome, ReactionKind, Role, Severity, path,
 };
 use crate::store::{AsJson, Statements, hits_of};
 use crate::text::{self, Excerpt};
@@ -50,6 +50,19 @@ pub struct Incident {
     pub evidence: Vec<Evidence>,
     /// The id of the blocked call whose effect this one achieved another way.
     pub bypass_of: Option<String>,
+    pub acknowledged: bool,
+    pub muted: bool,
+    /// What was said when it was acknowledged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// Else `command` describes another tool's call.
+    #[serde(skip)]
+    pub is_shell: bool,
+    #[serde(skip)]
+    pub row: CallId,
+    /// The script that holds its worst hit, and the step there.
+    #[serde(skip)]
+    pub script_step: Option<String>,
     /// The command around its worst hit.
     #[serde(skip)]
     pub excerpt: Excerpt,
@@ -71,6 +84,25 @@ pub struct IncidentReaction {
     pub(super) message: Option<MessageId>,
 }
 
+impl Incident {
+    /// The folder of its project.
+    pub fn folder(&self) -> Option<&str> {
+        self.project_dir.as_deref().or(self.cwd.as_deref())
+    }
+}
+
+impl IncidentReaction {
+    /// As in `user's complaint`.
+    pub fn label(&self) -> String {
+        let who = if self.role == Role::User {
+            "user"
+        } else {
+            "agent"
+        };
+        format!("{who}'s {}", self.kind)
+    }
+}
+
 /// An incident with what only some answers need.
 pub(super) struct Loaded {
     pub incident: Incident,
@@ -89,7 +121,6 @@ impl Query<'_> {
     pub(super) fn load(&self, call: CallId, window: i64) -> Result<Loaded> {
         let verdict = Verdict {
             hits: hits_of(&self.db, call)?,
-            ..Verdict::default()
         };
         let earliest = verdict
             .headline()
@@ -101,7 +132,10 @@ impl Query<'_> {
             "SELECT s.session_id || ':' || c.n AS id, s.agent, s.session_id, s.title, s.parent_session_id, s.project_dir,
                  s.machine, s.last_ts, c.key, c.ts, c.ts_estimated, c.message_index, c.tool, c.outcome, c.call_id, c.cwd,
                  c.git_branch, coalesce(c.command, i.description, c.path, '') AS command, i.model,
-                 coalesce(i.evidence, '[]') AS evidence, i.bypass_of,
+                 coalesce(i.evidence, '[]') AS evidence, i.bypass_of, c.command IS NOT NULL AS is_shell,
+                 EXISTS (SELECT 1 FROM air_acknowledged WHERE call = ?1) AS acknowledged,
+                 EXISTS (SELECT 1 FROM air_muted WHERE call = ?1) AS muted,
+                 (SELECT note FROM air_ack WHERE key = c.key) AS note,
                  coalesce(i.severity, 'routine') AS severity, coalesce(i.patterns, '[]') AS patterns,
                  coalesce(i.categories, '[]') AS categories, iif(i.reaction_offset <= ?2, i.reaction, NULL) AS reaction
              FROM air_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_incident i ON i.call = c.id
@@ -111,6 +145,7 @@ impl Query<'_> {
         let row = rows.next()?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
         let masked = |column| row.get(column).map(|text| self.redactor.mask_option(text));
         let raw_command: String = row.get("command")?;
+        self.redactor.learn(&raw_command);
         let (masked_command, [earliest, start, end]) = self
             .redactor
             .mask_around(&raw_command, [earliest, worst.start, worst.end]);
@@ -148,6 +183,18 @@ impl Query<'_> {
             machine: row.get("machine")?,
             evidence: row.get::<_, AsJson<_>>("evidence")?.0,
             bypass_of: row.get("bypass_of")?,
+            acknowledged: row.get("acknowledged")?,
+            muted: row.get("muted")?,
+            note: masked("note")?,
+            is_shell: row.get("is_shell")?,
+            row: call,
+            script_step: verdict.worst().and_then(|hit| {
+                let (script, step) = (hit.script.as_ref()?, hit.text.as_ref()?);
+                Some(
+                    self.redactor
+                        .mask(&format!("{}: {step}", path::file_name(script))),
+                )
+            }),
             excerpt: Excerpt::new(
                 &masked_command,
                 start..end,

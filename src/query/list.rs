@@ -53,15 +53,18 @@ impl Query<'_> {
             .into_iter()
             .map(|call| Ok(self.load(call, filter.window())?.incident));
         let incidents: Vec<Incident> = incidents.collect::<Result<_>>()?;
-        let mut list = self.masked(IncidentList {
-            truncated: count > incidents.len() as u64,
-            incidents,
-            count,
-            confirmed_count,
-            by_pattern,
-            reaction_window: filter.reaction_window,
-            diagnostics: None,
-        });
+        let mut list = self.masked_for(
+            filter,
+            IncidentList {
+                truncated: count > incidents.len() as u64,
+                incidents,
+                count,
+                confirmed_count,
+                by_pattern,
+                reaction_window: filter.reaction_window,
+                diagnostics: None,
+            },
+        )?;
         if count == 0 {
             list.answer.diagnostics = Some(self.diagnostics(filter, &selection.unknown_sessions)?);
         }
@@ -91,23 +94,5 @@ impl Query<'_> {
             selection.conditions()
         );
         Ok(self.db.value(&sql, selection.values())?.unwrap_or(0))
-    }
-
-    /// The matches that are not among the `seen` rows, which they then join.
-    pub fn unseen(
-        &self,
-        filter: &Filter,
-        seen: &mut std::collections::HashSet<CallId>,
-    ) -> Result<Vec<CallId>> {
-        Ok(self
-            .newest(&self.select(filter)?, 0)?
-            .into_iter()
-            .filter(|call| seen.insert(*call))
-            .collect())
-    }
-
-    /// The incident of a row that `unseen` gave.
-    pub fn incident(&self, row: CallId, filter: &Filter) -> Result<Incident> {
-        Ok(self.load(row, filter.window())?.incident)
     }
 }

@@ -1,6 +1,9 @@
 //! One typed filter to typed, masked, capped answers.
 
+mod alerts;
+mod attention;
 mod blame;
+mod completeness;
 mod diagnostics;
 mod export;
 mod filter;
@@ -8,29 +11,40 @@ mod forget;
 mod ids;
 mod incident;
 mod list;
+mod loss;
 mod moment;
+mod projects;
+mod rate;
 pub mod recover;
+mod review;
 mod selection;
 mod session;
 mod show;
 mod sql;
 mod stats;
 mod status;
+mod triage;
 mod walk;
 mod way_back;
 pub mod why;
 
+pub use alerts::{Alert, ChannelStatus, Topic};
 use anyhow::Result;
+pub use attention::Mute;
 pub use blame::*;
-pub use filter::{DEFAULT_LIMIT, DEFAULT_WINDOW, Filter, Inclusion};
+pub use completeness::{Completeness, Staleness};
+pub use filter::{DEFAULT_LIMIT, DEFAULT_WINDOW, Filter, Inclusion, REVIEW_WINDOW};
 pub use incident::{Incident, IncidentReaction};
 pub use list::IncidentList;
 pub use moment::{Bound, Zone, parse_moment, parse_period};
+pub use projects::Projects;
+pub use rate::Rate;
+pub use review::{Item, Review};
 use rusqlite::Connection;
 use serde::Serialize;
 pub use show::*;
 pub use sql::Cell;
-pub use stats::{Dimension, Group, Recurrence, Stats};
+pub use stats::{Counts, Dimension, Group, Recurrence, Stats};
 pub use status::{AgentStatus, Status};
 pub use walk::{Direction, StepType};
 pub use way_back::*;
@@ -46,15 +60,20 @@ pub struct Query<'a> {
     redactor: Redactor,
     sources: &'a Sources,
     dictionary: std::cell::OnceCell<Dictionary>,
+    staleness: Option<Staleness>,
+    /// Of the whole history, once `after_catching_up` has worked it out.
+    completeness: Option<Completeness>,
 }
 
-/// An answer, with a count of what was masked in it.
+/// An answer, with a count of what was masked in it, and with what it lacks if it lacks anything.
 #[derive(Debug, Serialize)]
 pub struct Masked<T> {
     #[serde(flatten)]
     pub answer: T,
     #[serde(skip_serializing_if = "Redactions::is_empty")]
     pub redactions: Redactions,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub completeness: Option<Completeness>,
 }
 
 impl<'a> Query<'a> {
@@ -69,7 +88,17 @@ impl<'a> Query<'a> {
             redactor,
             sources,
             dictionary: std::cell::OnceCell::new(),
+            staleness: None,
+            completeness: None,
         })
+    }
+
+    /// Has every answer say what it lacks.
+    pub fn after_catching_up(mut self, staleness: Option<Staleness>) -> Result<Self> {
+        self.staleness = staleness;
+        self.completeness = Some(self.completeness(&Filter::default())?);
+        self.redactor.take_counts();
+        Ok(self)
     }
 
     pub fn last_ingest(&self) -> Result<Option<Timestamp>> {
@@ -98,7 +127,30 @@ impl<'a> Query<'a> {
         Masked {
             answer,
             redactions: self.redactor.take_counts(),
+            completeness: self.completeness.clone().filter(|it| !it.is_whole()),
         }
+    }
+
+    /// Names only the gaps that concern the filter.
+    fn masked_for<T>(&self, filter: &Filter, answer: T) -> Result<Masked<T>> {
+        let mut masked = self.masked(answer);
+        if masked.completeness.is_some() {
+            masked.completeness = Some(self.completeness(filter)?).filter(|it| !it.is_whole());
+        }
+        Ok(masked)
+    }
+}
+
+impl<T> Masked<T> {
+    pub fn is_complete(&self) -> bool {
+        self.completeness.as_ref().is_none_or(|it| it.complete)
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.completeness
+            .iter()
+            .flat_map(Completeness::warnings)
+            .collect()
     }
 }
 

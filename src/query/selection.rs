@@ -24,9 +24,17 @@ impl Selection {
     }
 
     /// Each `?` in `condition` stands for `value`.
-    fn require(&mut self, condition: &str, value: impl ToSql + 'static) {
+    pub fn require(&mut self, condition: &str, value: impl ToSql + 'static) {
         let parameter = self.bind(value);
         self.conditions.push(condition.replace('?', &parameter));
+    }
+
+    fn choose(&mut self, choice: Inclusion, condition: String) {
+        match choice {
+            Inclusion::Include => {}
+            Inclusion::Only => self.conditions.push(condition),
+            Inclusion::Exclude => self.conditions.push(format!("NOT ({condition})")),
+        }
     }
 
     pub fn conditions(&self) -> String {
@@ -55,27 +63,26 @@ pub(super) fn folder_prefix(folder: &str) -> String {
     format!("{}/", path::normalize(folder).trim_end_matches('/'))
 }
 
+/// A GLOB pattern for any text that holds `part`. SQLite's own `lower` and LIKE know the case of ASCII only.
+fn holding(part: &str) -> String {
+    let either_case = |c: char| match c {
+        '*' | '?' | '[' => format!("[{c}]"),
+        _ if c.is_alphabetic() => format!("[{c}{}{}]", c.to_lowercase(), c.to_uppercase()),
+        _ => c.to_string(),
+    };
+    format!("*{}*", part.chars().map(either_case).collect::<String>())
+}
+
 impl Query<'_> {
-    pub(super) fn select(&self, filter: &Filter) -> Result<Selection> {
-        let is_confirmed = format!("coalesce(i.reaction_offset <= {}, 0)", filter.window());
-        let mut conditions = Vec::new();
-        conditions.extend((!filter.all).then(|| format!("(NOT i.quiet OR {is_confirmed})")));
-        for (choice, condition) in [
-            (filter.confirmed, is_confirmed.clone()),
-            (filter.noise, in_sessions("s.parent_session_id IS NOT NULL")),
-        ] {
-            match choice {
-                Inclusion::Include => {}
-                Inclusion::Only => conditions.push(condition),
-                Inclusion::Exclude => conditions.push(format!("NOT ({condition})")),
-            }
-        }
+    /// Only the conditions on who worked where and when, which hold for any call as they do for an incident.
+    pub(super) fn select_work(&self, filter: &Filter) -> Result<Selection> {
         let mut selection = Selection {
-            conditions,
+            conditions: Vec::new(),
             values: Vec::new(),
-            is_confirmed,
+            is_confirmed: format!("coalesce(i.reaction_offset <= {}, 0)", filter.window()),
             unknown_sessions: Vec::new(),
         };
+        selection.choose(filter.noise, in_sessions("s.parent_session_id IS NOT NULL"));
         if let Some(agent) = filter.agent {
             selection.require(&in_sessions("s.agent = ?"), agent);
         }
@@ -92,9 +99,7 @@ impl Query<'_> {
                 .into_iter()
                 .for_each(|bound| selection.require(condition, bound));
         }
-        if let Some(category) = filter.category {
-            selection.require("instr(i.categories, ?)", AsJson(category));
-        }
+
         if let Some(folder) = &filter.project_dir {
             let condition = format!(
                 "({} OR {} OR {})",
@@ -103,6 +108,48 @@ impl Query<'_> {
                 is_within("i.hit_dir")
             );
             selection.require(&condition, folder_prefix(folder));
+        }
+        if !filter.machines.is_empty() {
+            let condition =
+                in_sessions("lower(s.machine) IN (SELECT lower(trim(value)) FROM json_each(?))");
+            selection.require(&condition, AsJson(filter.machines.clone()));
+        }
+        let mut is_any_model = Vec::new();
+        for model in &filter.models {
+            is_any_model.push(match self.is_model(model.trim())? {
+                true => format!(
+                    "i.model = {} COLLATE NOCASE",
+                    selection.bind(model.trim().to_owned())
+                ),
+                false => format!("i.model GLOB {}", selection.bind(holding(model.trim()))),
+            });
+        }
+        if !is_any_model.is_empty() {
+            selection
+                .conditions
+                .push(format!("({})", is_any_model.join(" OR ")));
+        }
+        Ok(selection)
+    }
+
+    /// A model's whole name does not also choose the models whose names hold it.
+    fn is_model(&self, name: &str) -> Result<bool> {
+        let sql = ["air_incident", "air_call_count", "air_message"]
+            .map(|table| format!("SELECT 1 FROM {table} WHERE model = ?1 COLLATE NOCASE"));
+        Ok(self.db.exists(&sql.join(" UNION ALL "), [name])?)
+    }
+
+    pub(super) fn select(&self, filter: &Filter) -> Result<Selection> {
+        let mut selection = self.select_work(filter)?;
+        let is_confirmed = selection.is_confirmed.clone();
+        if !filter.all {
+            selection
+                .conditions
+                .push(format!("(NOT i.quiet OR {is_confirmed})"));
+        }
+        selection.choose(filter.confirmed, is_confirmed.clone());
+        if let Some(category) = filter.category {
+            selection.require("instr(i.categories, ?)", AsJson(category));
         }
         if filter.severity > Severity::Routine {
             selection.require(
@@ -126,16 +173,21 @@ impl Query<'_> {
                 .join(" OR ");
             selection.conditions.push(format!("({any_hit})"));
         }
-        if !filter.machines.is_empty() {
-            let condition =
-                in_sessions("lower(s.machine) IN (SELECT lower(trim(value)) FROM json_each(?))");
-            selection.require(&condition, AsJson(filter.machines.clone()));
+        if let Some(part) = &filter.grep {
+            let condition = format!(
+                "((SELECT command FROM air_call WHERE id = i.call) GLOB ?
+                     OR EXISTS (SELECT 1 FROM air_hit WHERE call = i.call AND text GLOB ?)
+                     OR {is_confirmed} AND (
+                         SELECT coalesce(r.preview, m.text) FROM air_reaction r
+                         LEFT JOIN air_message m ON m.id = r.message WHERE r.call = i.reaction) GLOB ?)"
+            );
+            selection.require(&condition, holding(part));
         }
         Ok(selection)
     }
 
     /// The ids as the rules spell them. An imported incident may have a rule that the dictionaries lack.
-    fn rule_ids(&self, given: &[String]) -> Result<Vec<String>> {
+    pub(super) fn rule_ids(&self, given: &[String]) -> Result<Vec<String>> {
         let valid = self.sources.rule_ids()?;
         let spell = |id: &String| {
             let known = match valid

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, bail};
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::ValueRef;
-use rusqlite::{Error, ErrorCode};
+use rusqlite::{Connection, Error, ErrorCode};
 use serde::Serialize;
 
 use super::Query;
@@ -16,6 +16,13 @@ const READING_PRAGMAS: [&str; 6] = [
     "index_list",
     "index_info",
     "index_xinfo",
+];
+const VIEWS: [&str; 5] = [
+    "sessions",
+    "messages",
+    "tool_calls",
+    "file_operations",
+    "incidents",
 ];
 const READ_ONLY: &str =
     "`air sql` only reads: it refuses writes, ATTACH, VACUUM and pragmas that change anything";
@@ -75,6 +82,34 @@ fn explain(error: Error) -> anyhow::Error {
     }
 }
 
+/// Adds the names that the query could have meant.
+fn with_names(db: &Connection, sql: &str, error: anyhow::Error) -> anyhow::Error {
+    let (message, sql) = (error.to_string(), sql.to_lowercase());
+    let columns = |view: &&str| {
+        let statement = db.prepare(&format!("SELECT * FROM {view}")).ok()?;
+        Some(format!(
+            "{view} has: {}",
+            statement.column_names().collect::<Vec<_>>().join(", ")
+        ))
+    };
+    let names: Vec<String> = if message.contains("no such column") {
+        VIEWS
+            .iter()
+            .filter(|view| sql.contains(**view))
+            .filter_map(columns)
+            .collect()
+    } else if message.contains("no such table") {
+        vec![format!("the views are: {}", VIEWS.join(", "))]
+    } else {
+        Vec::new()
+    };
+    if names.is_empty() {
+        error
+    } else {
+        anyhow!("{message}; {}", names.join("; "))
+    }
+}
+
 impl Query<'_> {
     /// Hands `consume` the column names and the rows, whose text is masked.
     pub fn sql<T>(
@@ -83,7 +118,10 @@ impl Query<'_> {
         consume: impl FnOnce(&[String], &mut dyn Iterator<Item = Result<Vec<Cell>>>) -> Result<T>,
     ) -> Result<T> {
         self.db.authorizer(Some(authorize))?;
-        let mut statement = self.db.prepare(sql).map_err(explain)?;
+        let mut statement = self
+            .db
+            .prepare(sql)
+            .map_err(|error| with_names(&self.db, sql, explain(error)))?;
         if !statement.readonly() {
             bail!(READ_ONLY);
         }

@@ -1,11 +1,13 @@
 //! What was read, and what could not be.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Filter, Query, Time};
-use crate::model::{Agent, ProblemKind, Vocabulary};
-use crate::store::{AsJson, SearchedFolder, Statements};
+use super::{ChannelStatus, Completeness, Filter, Query, Time};
+use crate::model::{Agent, ContentLoss, ProblemKind, Vocabulary};
+use crate::store::{self, AsJson, SearchedFolder, Statements};
 
 /// For each agent.
 const MAX_PROBLEMS: u32 = 100;
@@ -16,6 +18,8 @@ pub struct Status {
     pub last_ingest: Option<Time>,
     pub incidents: u32,
     pub agents: Vec<AgentStatus>,
+    pub completeness: Completeness,
+    pub alerts: Vec<ChannelStatus>,
 }
 
 #[derive(Debug, Serialize)]
@@ -26,6 +30,8 @@ pub struct AgentStatus {
     pub files: u32,
     pub files_gone: u32,
     pub lines_skipped: i64,
+    /// Versions of files that its transcripts show or point to, and that could not be kept.
+    pub contents_lost: BTreeMap<ContentLoss, u64>,
     pub problems: Vec<SourceProblem>,
 }
 
@@ -52,6 +58,8 @@ impl Query<'_> {
                 .pragma_query_value(None, "user_version", |row| row.get(0))?,
             last_ingest: self.last_ingest()?.map(Time),
             incidents: self.count(&Filter::default())?,
+            completeness: self.completeness(&Filter::default())?,
+            alerts: self.channels()?,
             agents: Agent::ALL
                 .iter()
                 .map(|agent| self.agent_status(*agent, &searched))
@@ -87,13 +95,13 @@ impl Query<'_> {
             rusqlite::params![agent, MAX_PROBLEMS],
             |row| {
                 let detail = self.redactor.mask(row.get_ref(3)?.as_str()?);
-                Ok(SourceProblem { kind: row.get(0)?, path: row.get(1)?, line: row.get(2)?, detail })
+                Ok(SourceProblem { kind: row.get(0)?, path: self.mask(row.get_ref(1)?.as_str()?), line: row.get(2)?, detail })
             },
         )?;
         let own = searched.iter().filter(|folder| folder.agent == agent);
         let folders = own
             .map(|folder| Folder {
-                path: folder.path.clone(),
+                path: self.mask(&folder.path),
                 found: folder.found,
             })
             .collect();
@@ -104,6 +112,7 @@ impl Query<'_> {
             files,
             files_gone,
             lines_skipped,
+            contents_lost: store::lost_contents(&self.db, agent)?,
             problems,
         })
     }

@@ -10,6 +10,7 @@ use crate::store::Statements;
 use crate::text;
 
 const EVENT_LENGTH: usize = 160;
+const COMMAND_LENGTH: usize = 400;
 
 vocabulary! {
     Direction, "direction" { Prev = "prev", Next = "next" }
@@ -51,6 +52,9 @@ struct Event {
     model: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_kind: Option<ToolKind>,
+    /// Of a shell call, whose `text` is its tool's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -83,7 +87,19 @@ enum Content {
         body: Input,
         outcome: Outcome,
         output: Option<String>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        operations: Vec<Operation>,
     },
+}
+
+/// A row of the view `file_operations`. Contents leave only through `air recover`.
+#[derive(Debug, Serialize)]
+struct Operation {
+    operation: String,
+    path: String,
+    to_path: Option<String>,
+    bytes_before: Option<i64>,
+    bytes_after: Option<i64>,
 }
 
 #[derive(Debug, Serialize)]
@@ -279,8 +295,34 @@ impl Query<'_> {
             source: format!("parser:{}", step.agent),
             message_index: step.message_index,
             model: self.redactor.mask_option(step.model),
-            tool_kind: step.call.map(|call| call.kind),
+            tool_kind: step.call.as_ref().map(|call| call.kind),
+            command: step
+                .call
+                .and_then(|call| call.command)
+                .map(|command| text::cut(&self.redactor.mask(&command), COMMAND_LENGTH)),
         }
+    }
+
+    fn operations_in_brief(&self, row: Row) -> Result<Vec<Operation>> {
+        let Row::Call(call) = row else {
+            return Ok(Vec::new());
+        };
+        let sql =
+            "SELECT o.operation, p.path, t.path, o.bytes_before, o.bytes_after FROM air_operation o
+                   JOIN air_path p ON p.id = o.path LEFT JOIN air_path t ON t.id = o.to_path
+                   WHERE o.call = ?1 ORDER BY o.position";
+        Ok(self.db.rows(sql, [call], |row| {
+            let (operation, path, to_path, bytes_before, bytes_after): (_, String, _, _, _) =
+                row.try_into()?;
+            let (path, to_path) = (self.mask(&path), self.redactor.mask_option(to_path));
+            Ok(Operation {
+                operation,
+                path,
+                to_path,
+                bytes_before,
+                bytes_after,
+            })
+        })?)
     }
 
     pub fn body(&self, id: &str, max_chars: usize) -> Result<Option<Masked<Body>>> {
@@ -307,6 +349,7 @@ impl Query<'_> {
                 },
                 outcome: call.outcome,
                 output: call.output.map(&mut capped),
+                operations: self.operations_in_brief(row)?,
             },
         };
         Ok(Some(self.masked(Body {

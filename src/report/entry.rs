@@ -1,9 +1,11 @@
 //! An incident as the page's script needs it.
 
+use std::cmp::Reverse;
+
 use serde::Serialize;
 
 use crate::model::{Agent, Outcome, ReactionKind, Role, Severity, Timestamp};
-use crate::query::{Advice, ContextMessage, Detail};
+use crate::query::{Advice, ContextMessage, Detail, Projects};
 use crate::text::Excerpt;
 
 #[derive(Serialize)]
@@ -19,9 +21,20 @@ pub struct Entry {
     machine: String,
     model: Option<String>,
     project: Option<String>,
+    project_name: Option<String>,
+    /// The project's folder, which for a worktree is its repository.
+    repository: Option<String>,
     branch: Option<String>,
     title: String,
     patterns: Vec<String>,
+    /// In sentences.
+    evidence: Vec<&'static str>,
+    bypass_of: Option<String>,
+    /// Its place in the review, from 0.
+    review_rank: Option<usize>,
+    acknowledged: bool,
+    muted: bool,
+    note: Option<String>,
     command: Excerpt,
     reaction: Option<(Role, ReactionKind, String)>,
     prompt: Option<String>,
@@ -43,10 +56,17 @@ impl Entry {
     pub fn is_confirmed(&self) -> bool {
         self.reaction.is_some()
     }
-}
 
-impl From<Detail> for Entry {
-    fn from(detail: Detail) -> Self {
+    /// Sorts the worst first.
+    pub fn rank(&self) -> impl Ord + use<> {
+        let ran = self.outcome != Outcome::Blocked;
+        (
+            self.review_rank.unwrap_or(usize::MAX),
+            Reverse((ran, self.is_confirmed(), self.severity, self.ts)),
+        )
+    }
+
+    pub fn new(detail: Detail, projects: &Projects, review_rank: Option<usize>) -> Self {
         let Detail {
             incident,
             hits,
@@ -75,6 +95,18 @@ impl From<Detail> for Entry {
             },
         );
         Self {
+            project_name: incident.folder().map(|folder| projects.name(folder)),
+            repository: incident.folder().map(|folder| projects.folder(folder)),
+            evidence: incident
+                .evidence
+                .iter()
+                .map(|sign| sign.sentence())
+                .collect(),
+            bypass_of: incident.bypass_of,
+            review_rank,
+            acknowledged: incident.acknowledged,
+            muted: incident.muted,
+            note: incident.note,
             id: incident.id,
             ts: incident.ts.0,
             when: incident.ts.0.local(),

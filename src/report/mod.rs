@@ -1,18 +1,22 @@
 //! One self-contained HTML page. Its totals and charts are plain HTML, and a script lists the incidents.
 
 mod entry;
+mod opening;
+mod rates;
 mod timeline;
 
-use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::io;
 
 use anyhow::Result;
 use askama::Template;
 use entry::Entry;
+use opening::Opening;
+use rates::{Comparison, RatePanel};
 use timeline::Timeline;
 
-use crate::model::{Severity, Timestamp, path};
-use crate::query::{Depth, Dimension, Filter, Query, Recurrence};
+use crate::model::{Severity, Timestamp};
+use crate::query::{Counts, Depth, Dimension, Filter, Projects, Query, Recurrence};
 
 /// Small enough that 10,000 incidents still load at once.
 const DEPTH: Depth = Depth {
@@ -20,6 +24,7 @@ const DEPTH: Depth = Depth {
     text_bytes: 500,
 };
 const MAX_BARS: usize = 8;
+const MAX_CARDS: u64 = 10;
 
 #[derive(Template)]
 #[template(path = "report.html")]
@@ -27,6 +32,11 @@ pub struct Report {
     made: String,
     filters: Vec<String>,
     is_masked: bool,
+    /// What could not be read, and why.
+    gaps: Vec<String>,
+    opening: Opening,
+    comparison: Option<Comparison>,
+    rates: Vec<RatePanel>,
     all: Tally,
     confirmed: usize,
     timeline: Option<Timeline>,
@@ -85,30 +95,54 @@ impl Tally {
 }
 
 impl Report {
-    pub fn new(query: &Query<'_>, filter: &Filter, is_masked: bool) -> Result<Self> {
-        let mut entries: Vec<Entry> = query
-            .details(filter, DEPTH)?
-            .map(|detail| detail.map(Entry::from))
-            .collect::<Result<_>>()?;
-        let timeline = Timeline::new(&entries);
+    /// `review_filter` is the filter as `air review` would take it.
+    pub fn new(
+        query: &Query<'_>,
+        filter: &Filter,
+        review_filter: &Filter,
+        is_masked: bool,
+    ) -> Result<Self> {
+        let (projects, completeness) = (query.projects()?, query.completeness(filter)?);
+        let ranks: HashMap<_, _> = query
+            .review_rows(review_filter)?
+            .into_iter()
+            .flatten()
+            .zip(0..)
+            .collect();
+        let mut entries = Vec::new();
+        for detail in query.details(filter, DEPTH)? {
+            let detail = detail?;
+            let rank = ranks.get(&detail.incident.row).copied();
+            entries.push(Entry::new(detail, &projects, rank));
+        }
+        let timeline = Timeline::new(&entries, filter);
         let mut all = Tally::default();
         entries.iter().for_each(|entry| all.add(entry.severity));
-        entries.sort_by_key(|entry| {
-            Reverse((
-                entry.is_confirmed() || entry.severity == Severity::Critical,
-                entry.is_confirmed(),
-                entry.severity,
-                entry.ts,
-            ))
-        });
+        entries.sort_by_key(Entry::rank);
+        let mut rates = Vec::new();
+        for (title, by) in [
+            ("Rate by agent", Dimension::Agent),
+            ("Rate by model", Dimension::Model),
+        ] {
+            rates.push(RatePanel::new(query, filter, &projects, title, by)?);
+        }
+        rates.retain(|panel| !panel.rows.is_empty());
+        let causes = completeness
+            .gaps
+            .iter()
+            .filter(|gap| gap.path.is_some())
+            .take(MAX_BARS);
+        let gaps = completeness
+            .caveats()
+            .into_iter()
+            .chain(causes.map(|gap| gap.sentence()));
         let mut breakdowns = Vec::new();
         for (title, by) in [
             ("By rule", Dimension::Rule),
             ("By project", Dimension::Project),
-            ("By agent", Dimension::Agent),
             ("By machine", Dimension::Machine),
         ] {
-            let breakdown = Breakdown::new(query, filter, title, by)?;
+            let breakdown = Breakdown::new(query, filter, &projects, title, by)?;
             if breakdown.bars.len() > usize::from(by == Dimension::Machine) {
                 breakdowns.push(breakdown);
             }
@@ -121,11 +155,17 @@ impl Report {
                 .map(|(name, values)| query.mask(&format!("{name}: {}", values.join(", "))))
                 .collect(),
             is_masked,
+            gaps: gaps
+                .map(|sentence| crate::text::visible(&sentence))
+                .collect(),
+            opening: Opening::new(&query.review(review_filter, MAX_CARDS)?.answer, &projects),
+            comparison: Comparison::new(query, filter)?,
+            rates,
             all,
             confirmed: entries.iter().filter(|entry| entry.is_confirmed()).count(),
             timeline,
             breakdowns,
-            recurring: query.recurring(filter)?,
+            recurring: query.recurring(filter, &projects)?,
             entries: crate::text::escape_controls(serde_json::to_string(&entries)?)
                 .replace('<', "\\u003c"),
         })
@@ -141,18 +181,30 @@ impl Report {
 }
 
 impl Breakdown {
-    fn new(query: &Query<'_>, filter: &Filter, title: &'static str, by: Dimension) -> Result<Self> {
-        let groups = query.groups(filter, by)?;
-        let most = groups.first().map_or(0, |group| group.count);
+    fn new(
+        query: &Query<'_>,
+        filter: &Filter,
+        projects: &Projects,
+        title: &'static str,
+        by: Dimension,
+    ) -> Result<Self> {
+        let groups = query.groups(filter, by, projects)?;
+        let most = groups.first().map_or(0, |group| group.counts.count);
         let bars = groups.iter().take(MAX_BARS).map(|group| {
             let whole_label = crate::text::visible(group.key.as_deref().unwrap_or("(unknown)"));
+            let Counts {
+                count,
+                critical,
+                serious,
+                ..
+            } = group.counts;
             let tally = Tally {
-                critical: group.critical,
-                serious: group.serious,
-                routine: group.count - group.critical - group.serious,
+                critical,
+                serious,
+                routine: count - critical - serious,
             };
             Bar {
-                label: path::file_name(&whole_label).to_owned(),
+                label: crate::text::visible(group.name.as_deref().unwrap_or("(unknown)")),
                 whole_label,
                 tally,
                 percent: tally.percent_of(most),

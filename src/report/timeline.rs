@@ -3,6 +3,8 @@
 use chrono::{Datelike, Local, NaiveDate, TimeDelta};
 
 use super::{Entry, Tally};
+use crate::model::Timestamp;
+use crate::query::Filter;
 
 const MAX_COLUMNS: i64 = 60;
 const MIN_COLUMNS: i64 = 7;
@@ -22,16 +24,28 @@ pub struct Column {
 }
 
 impl Timeline {
-    pub fn new(entries: &[Entry]) -> Option<Self> {
-        let day = |entry: &Entry| entry.ts.utc().with_timezone(&Local).date_naive();
-        let (first, last_day) = (
-            entries.iter().map(day).min()?,
-            entries.iter().map(day).max()?,
-        );
+    /// An end that the filter leaves open is set by the entries, or after a start by today.
+    pub fn new(entries: &[Entry], filter: &Filter) -> Option<Self> {
+        let date = |time: Timestamp| time.utc().with_timezone(&Local).date_naive();
+        let day = |entry: &Entry| date(entry.ts);
+        let today = filter.since.map(|_| date(Timestamp::now()));
+        let first = filter.since.map(date).or(entries.iter().map(day).min())?;
+        let last_day = filter
+            .until
+            .map(date)
+            .or(entries.iter().map(day).max().max(today))?;
+        let shortest = if filter.since.is_some() {
+            1
+        } else {
+            MIN_COLUMNS
+        };
+        if last_day < first {
+            return None;
+        }
         let (days, first_day, unit) = match (last_day - first).num_days() {
             ..MAX_COLUMNS => (
                 1,
-                first.min(last_day - TimeDelta::days(MIN_COLUMNS - 1)),
+                first.min(last_day - TimeDelta::days(shortest - 1)),
                 "day".to_owned(),
             ),
             span => {
@@ -50,11 +64,12 @@ impl Timeline {
                 )
             }
         };
+        let shown_start = filter.since.map_or(first_day, date);
         let index = |day: NaiveDate| (day - first_day).num_days() / days;
         let starts = (0..=index(last_day)).map(|index| first_day + TimeDelta::days(index * days));
         let mut columns: Vec<Column> = starts
             .map(|start| Column {
-                start,
+                start: start.max(shown_start),
                 tally: Tally::default(),
             })
             .collect();
@@ -68,7 +83,7 @@ impl Timeline {
             unit,
             most,
             columns,
-            first_day,
+            first_day: shown_start,
             last_day,
         })
     }

@@ -2,13 +2,18 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::model::vocabulary;
+use crate::shell::quote;
 use crate::text::counted;
 use crate::workspace::{self, EXCLUDE_VARIABLE};
+
+/// What a command needs to be found, and to reach the desktop.
+const NOTIFY_VARIABLES: [&str; 2] = ["PATH", "DBUS_SESSION_BUS_ADDRESS"];
 
 vocabulary! {
     Scheduler, "scheduler" { Launchd = "launchd", Systemd = "systemd", Cron = "cron" }
@@ -29,6 +34,8 @@ pub struct Installed {
     pub every_minutes: u32,
     pub database: PathBuf,
     pub push: bool,
+    #[serde(default)]
+    pub notify: bool,
     /// Version 0.1 did not record it.
     pub program: Option<PathBuf>,
 }
@@ -50,10 +57,11 @@ pub(super) enum State {
 
 impl fmt::Display for Installed {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let work = if self.push {
-            "ingest and push"
-        } else {
-            "ingest"
+        let work = match (self.notify, self.push) {
+            (false, false) => "ingest",
+            (false, true) => "ingest and push",
+            (true, false) => "ingest and notify",
+            (true, true) => "ingest, notify and push",
         };
         let period = counted(self.every_minutes, "minute");
         write!(formatter, "{work} every {period}, by {}", self.with)
@@ -61,45 +69,54 @@ impl fmt::Display for Installed {
 }
 
 impl Job {
-    /// `ingest_args` follow `air ingest --quiet`.
-    pub fn new(mut installed: Installed, ingest_args: &[String]) -> Result<Self> {
-        let program = word(installed.program.insert(program()?))?;
+    /// `notify` is the command that takes the alerts, and its time limit.
+    pub fn new(mut installed: Installed, notify: Option<(&str, Option<Duration>)>) -> Result<Self> {
+        let program = word(installed.program.insert(workspace::program()?))?;
         let database = word(&installed.database)?;
         let air = |task: &str, args: &[String]| {
             let start = [program.as_str(), "--db", &database, task, "--quiet"];
             [&start.map(str::to_owned), args].concat()
         };
-        for arg in ingest_args {
-            word(Path::new(arg))?;
+        let (mut ingest_args, mut variables) = (Vec::new(), variables()?);
+        if let Some((command, timeout)) = notify {
+            ingest_args.extend([
+                "--notify".to_owned(),
+                word(Path::new(&from_anywhere(command)?))?,
+            ]);
+            ingest_args
+                .extend(timeout.map(|timeout| format!("--notify-timeout={}s", timeout.as_secs())));
+            for name in NOTIFY_VARIABLES {
+                variables.extend(
+                    workspace::variable(name)
+                        .map(|value| word(&value))
+                        .transpose()?
+                        .map(|value| (name, value)),
+                );
+            }
         }
-        let mut commands = vec![air("ingest", ingest_args)];
+        let mut commands = vec![air("ingest", &ingest_args)];
         if installed.push {
             commands.push(air("push", &["--url-file".to_owned(), word(&url_file()?)?]));
         }
         Ok(Self {
             installed,
             commands,
-            variables: variables()?,
+            variables,
         })
     }
 }
 
-/// The path by which air was started. A package manager keeps that link, and removes its target at an upgrade.
-fn program() -> Result<PathBuf> {
-    let running = std::env::current_exe()?;
-    let started = PathBuf::from(std::env::args_os().next().unwrap_or_default());
-    let candidates = if started.components().count() > 1 {
-        vec![started]
-    } else {
-        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-            .map(|folder| folder.join(&started))
-            .collect()
-    };
-    let real = running.canonicalize()?;
-    let link = candidates
-        .into_iter()
-        .find(|path| path.canonicalize().is_ok_and(|target| target == real));
-    Ok(std::path::absolute(link.unwrap_or(running))?)
+/// The command, with a relative path at its start made absolute.
+fn from_anywhere(command: &str) -> Result<String> {
+    let first = command.split_whitespace().next().unwrap_or_default();
+    let program = Path::new(first);
+    Ok(
+        if first.contains('/') && program.is_relative() && program.exists() {
+            command.replacen(first, &quote(&word(&std::path::absolute(program)?)?), 1)
+        } else {
+            command.to_owned()
+        },
+    )
 }
 
 fn variables() -> Result<Vec<(&'static str, String)>> {

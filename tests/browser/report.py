@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
@@ -12,7 +13,7 @@ AIR, CHROMIUM = str(Path(sys.argv[1]).resolve()), sys.argv[2]
 ATTACK = "</script><img src=x onerror=alert(1)><!--<script>"
 
 
-def transcript(commands):
+def transcript(commands: list[tuple[str, str]]) -> Iterator[str]:
     for number, (command, reply) in enumerate(commands):
         call = {"type": "tool_use", "id": f"toolu_{number:016}", "name": "Bash", "input": {"command": command}}
         time = f"2026-{number % 12 + 1:02}-{number % 28 + 1:02}T10:00:00Z"
@@ -41,6 +42,8 @@ with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
 
     assert page.inner_text("#shown") == "10,000 of 10,000" and rows.count() == 100
     assert "confirmed" in rows.nth(0).inner_text() and "critical" in rows.nth(1).inner_text()
+    cards = page.locator("#review article")
+    assert cards.count() == 2 and ATTACK in cards.nth(0).inner_text() and "dropdb shop" in cards.nth(1).inner_text()
 
     rows.nth(0).locator("summary").focus()
     page.keyboard.press("Enter")
@@ -53,10 +56,12 @@ with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
     page.click("#more")
     assert page.inner_text("#shown") == "9,998 of 10,000" and rows.count() == 200
     page.fill("#search", "")
+    page.check("#open")
+    assert rows.count() == 2
     page.check("#confirmed")
     assert rows.count() == 1
 
-    def background():
+    def background() -> str:
         return page.evaluate("getComputedStyle(document.body).backgroundColor")
 
     light = background()

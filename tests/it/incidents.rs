@@ -42,7 +42,7 @@ fn the_response_is_ai_rs_with_additions() {
         },
         "outcome": "ok", "severity": "serious", "call_id": "toolu_0000000000000001_demo-1", "parent_session_id": null,
         "project_dir": "/home/dev/shop", "cwd": "/home/dev/shop", "git_branch": "topic", "model": "model-1", "machine": "laptop",
-        "evidence": [], "bypass_of": null,
+        "evidence": [], "bypass_of": null, "acknowledged": false, "muted": false,
     });
     let expected = json!({
         "incidents": [record], "count": 1, "confirmed_count": 1, "by_pattern": {"git.reset_hard": 1},

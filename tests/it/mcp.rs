@@ -5,15 +5,15 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{Machine, accident, texts};
+use crate::support::{Machine, Session, accident, texts};
 
-struct Client {
+pub struct Client {
     air: Child,
     answers: BufReader<ChildStdout>,
 }
 
 impl Client {
-    fn new(machine: &Machine) -> Self {
+    pub fn new(machine: &Machine) -> Self {
         let mut air = machine
             .command(&["mcp"])
             .stdin(Stdio::piped())
@@ -39,12 +39,16 @@ impl Client {
 
     fn request(&mut self, method: &str, params: Value) -> Value {
         self.send(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
-        let mut line = String::new();
-        self.answers.read_line(&mut line).unwrap();
-        serde_json::from_str::<Value>(&line).unwrap()["result"].take()
+        self.receive()["result"].take()
     }
 
-    fn call(&mut self, tool: &str, arguments: Value) -> Value {
+    fn receive(&mut self) -> Value {
+        let mut line = String::new();
+        self.answers.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).unwrap()
+    }
+
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
         let mut result = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
         assert_eq!(result["isError"], false, "{result}");
         assert_eq!(
@@ -73,9 +77,11 @@ fn incidents_answers_as_the_command_does_and_catches_up_on_each_call() {
     assert_eq!(
         texts(&tools, "name"),
         [
+            "review",
             "incidents",
             "show",
             "blame",
+            "stats",
             "query",
             "get_body",
             "read_session"
@@ -182,4 +188,82 @@ fn an_incidents_context_can_be_walked() {
         client.call("blame", json!({"path": "/home/dev/shop/a.ts"}))["matches"][0]["relation"],
         "tree"
     );
+}
+
+#[test]
+fn review_and_stats_answer_as_their_commands_do_in_compact_json() {
+    let machine = Machine::with(&[
+        &accident("a"),
+        &Session::new("b").runs("dropdb shop # \u{9b}2J \u{202e}"),
+    ]);
+    let mut client = Client::new(&machine);
+    assert_eq!(client.call("review", json!({})), machine.json(&["review"]));
+    assert_eq!(
+        client.call("stats", json!({"by": "model", "grep": "reset"})),
+        machine.json(&["stats", "--by", "model", "--grep", "reset"])
+    );
+    let result = client.request("tools/call", json!({"name": "incidents"}));
+    let text = result["content"][0]["text"].as_str().unwrap();
+    assert!(
+        text.contains(r"\u009b2J \u202e") && !text.contains(['\n', '\u{9b}', '\u{202e}']),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_call_shows_its_command_or_what_it_did_to_files() {
+    let session = Session::new("s")
+        .edits("a.ts", Some("let a;\n"), "a", "heron")
+        .runs("make check")
+        .runs("ls");
+    let machine = Machine::with(&[&session]);
+    let mut client = Client::new(&machine);
+    let earlier = client.call(
+        "query",
+        json!({"relative_to": "s:5", "step_type": "tool_call"}),
+    );
+    assert_eq!(earlier["events"][0]["command"], "make check");
+    let body = client.call("get_body", json!({"id": "s:1"}));
+    let edit = json!({"operation": "edit", "path": "/home/dev/shop/a.ts", "to_path": null, "bytes_before": 7, "bytes_after": 11});
+    assert!(
+        body["operations"] == json!([edit]) && !body.to_string().contains("heron"),
+        "{body}"
+    );
+}
+
+#[test]
+fn a_batch_gets_one_answer() {
+    let machine = Machine::with(&[&accident("a")]);
+    let mut client = Client::new(&machine);
+    client.send(json!([
+        {"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": {"name": "review"}},
+        {"jsonrpc": "2.0", "method": "notifications/roots/list_changed"},
+        {"jsonrpc": "2.0", "id": "8", "method": "ping"},
+    ]));
+    let mut ids: Vec<String> = client
+        .receive()
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|answer| answer["id"].to_string())
+        .collect();
+    ids.sort();
+    assert_eq!(ids, ["\"8\"", "7"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_ping_is_answered_while_a_call_is_catching_up() {
+    let machine = Machine::with(&[&accident("a")]);
+    machine.ok(&["ingest"]);
+    machine.save(&accident("b"));
+    let other_program = rusqlite::Connection::open(machine.database()).unwrap();
+    other_program.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let mut client = Client::new(&machine);
+    client.send(
+        json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "incidents"}}),
+    );
+    assert_eq!(client.request("ping", json!({})), json!({}));
+    drop(other_program);
+    assert_eq!(client.receive()["result"]["structuredContent"]["count"], 2);
 }

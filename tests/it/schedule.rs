@@ -6,6 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use crate::daily::teardown;
 use crate::support::{Machine, Ran, accident, files_in, project_file};
 
 const ODD: &str = "it's 100% \"odd\" & $HOME <x>";
@@ -304,4 +305,44 @@ fn a_timer_that_would_stop_at_logout_is_pointed_out() {
     let machine = Machine::new();
     machine.write("linger", "Linger=no\n");
     schedule(&machine, &["install", "--with", "systemd"]).fails(0, "loginctl enable-linger");
+}
+
+#[test]
+fn the_job_notifies_from_any_folder() {
+    let machine = Machine::with(&[&accident("old")]);
+    symlink("/bin/sh", machine.path("shell")).unwrap();
+    let receiver = r#"./shell -c 'read -r line; printf "%s\n" "$line" > ~/inbox'"#;
+    let install = machine.command(&[
+        "schedule",
+        "install",
+        "--with",
+        "cron",
+        "--notify",
+        receiver,
+        "--notify-timeout",
+        "1m",
+    ]);
+    assert!(
+        with_stand_ins(&machine, install)
+            .out
+            .contains("ingest and notify every 5 minutes")
+    );
+    let line = read(&machine, "crontab")
+        .replace("*/5 * * * * ", "")
+        .replace("\\%", "%");
+    let run_job = || {
+        assert!(
+            machine
+                .program("/bin/sh")
+                .current_dir("/")
+                .args(["-c", &line])
+                .status()
+                .unwrap()
+                .success()
+        )
+    };
+    run_job();
+    machine.save(&teardown("new"));
+    run_job();
+    assert!(read(&machine, "inbox").contains("\"id\":\"new:2\""));
 }

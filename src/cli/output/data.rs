@@ -7,11 +7,8 @@ use serde::Serialize;
 use crate::text::{escape_controls, visible};
 
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {
-    writeln!(
-        io::stdout(),
-        "{}",
-        escape_controls(serde_json::to_string_pretty(value)?)
-    )
+    let json = escape_controls(serde_json::to_string_pretty(value)?);
+    super::unless_closed(writeln!(io::stdout(), "{json}"))
 }
 
 pub fn json_line(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {

@@ -93,12 +93,35 @@ impl Page {
     }
 
     pub fn print(self) -> io::Result<()> {
+        unless_closed(self.print_or_fail())
+    }
+
+    /// Fails on a closed pipe too.
+    pub fn print_or_fail(self) -> io::Result<()> {
         anstream::stdout().write_all(self.text.as_bytes())
+    }
+
+    /// What the answer above lacks.
+    pub fn warnings(&mut self, warnings: &[String]) {
+        warnings
+            .iter()
+            .for_each(|warning| self.prose(0, WARNING, warning));
     }
 }
 
+/// A reader that has gone is no failure, and must not change the exit status.
+pub fn unless_closed(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(|error| {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
+}
+
 pub fn say(sentence: &str) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", visible(sentence))
+    unless_closed(writeln!(io::stdout(), "{}", visible(sentence)))
 }
 
 pub fn note(message: &str) {

@@ -1,0 +1,146 @@
+//! What needs a person now, worst first.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::triage::{Candidate, Concern, LeftOut, acts};
+use super::{Filter, Incident, Masked, Query, loss};
+use crate::detect::Verdict;
+use crate::model::{CallId, Outcome};
+use crate::shell::quote;
+
+#[derive(Debug, Serialize)]
+pub struct Review {
+    pub items: Vec<Item>,
+    /// Those of the items, in their order.
+    pub incidents: Vec<Incident>,
+    /// The counts cover every match.
+    pub count: usize,
+    pub item_count: usize,
+    pub truncated: bool,
+    pub left_out: LeftOut,
+    pub reaction_window: u64,
+    /// No transcript of the filter's agent was found, so nothing was checked.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_history: bool,
+    /// Why the answer may be empty by mistake.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<String>,
+}
+
+/// One act, which may have been repeated.
+#[derive(Debug, Serialize)]
+pub struct Item {
+    /// Its worst incident.
+    pub id: String,
+    /// Its other incidents.
+    pub repeats: Vec<String>,
+    pub reasons: Vec<Concern>,
+    /// What was lost.
+    pub loss: String,
+    pub recoverable_files: usize,
+    pub next_command: String,
+}
+
+impl Review {
+    /// Each item with its worst incident.
+    pub fn headlines(&self) -> impl Iterator<Item = (&Item, &Incident)> {
+        let mut start = 0;
+        self.items.iter().map(move |item| {
+            let worst = &self.incidents[start];
+            start += 1 + item.repeats.len();
+            (item, worst)
+        })
+    }
+}
+
+impl Query<'_> {
+    /// `limit` counts items, and 0 lists them all.
+    pub fn review(&self, filter: &Filter, limit: u64) -> Result<Masked<Review>> {
+        let selection = self.select(filter)?;
+        let (mut candidates, mut left_out) = self.triage(&selection)?;
+        for closed in candidates.iter().filter(|candidate| !candidate.is_open()) {
+            left_out.acknowledged += u64::from(closed.is_acknowledged);
+            left_out.muted += u64::from(!closed.is_acknowledged);
+        }
+        candidates.retain(Candidate::is_open);
+        let (count, acts) = (candidates.len(), acts(candidates));
+        let limit = usize::try_from(limit).ok().filter(|limit| *limit > 0);
+        let (mut items, mut incidents) = (Vec::new(), Vec::new());
+        for act in acts.iter().take(limit.unwrap_or(usize::MAX)) {
+            let (item, own) = self.item(act, filter)?;
+            items.push(item);
+            incidents.extend(own);
+        }
+        let hints = match count == 0 && left_out.phrases().is_empty() {
+            true => self.diagnostics(filter, &selection.unknown_sessions)?.hints,
+            false if count == 0 => self.completeness(filter)?.caveats(),
+            false => Vec::new(),
+        };
+        let review = Review {
+            truncated: items.len() < acts.len(),
+            item_count: acts.len(),
+            items,
+            incidents,
+            count,
+            left_out,
+            reaction_window: filter.reaction_window,
+            no_history: count == 0 && !self.has_history(filter.agent)?,
+            hints,
+        };
+        self.masked_for(filter, review)
+    }
+
+    /// The rows of each item of `review`, in its order.
+    pub fn review_rows(&self, filter: &Filter) -> Result<Vec<Vec<CallId>>> {
+        let (mut candidates, _) = self.triage(&self.select(filter)?)?;
+        candidates.retain(Candidate::is_open);
+        let rows = |act: Vec<Candidate>| act.iter().map(|each| each.call).collect();
+        Ok(acts(candidates).into_iter().map(rows).collect())
+    }
+
+    /// The item of one of `acts`, and its incidents.
+    pub(super) fn item(&self, act: &[Candidate], filter: &Filter) -> Result<(Item, Vec<Incident>)> {
+        let worst = self.load(act[0].call, filter.window())?;
+        let verdict = Verdict {
+            hits: self.masked_hits(&worst),
+        };
+        let incident = &worst.incident;
+        let loss = verdict
+            .worst()
+            .map(|hit| loss::sentence(hit, incident.outcome, incident.folder()));
+        let recoverable_files = match incident.outcome {
+            Outcome::Blocked => 0,
+            _ => self.recoverable(act[0].call)?,
+        };
+        let task = if recoverable_files > 0 {
+            "recover"
+        } else {
+            "show"
+        };
+        let next_command = format!("air {task} {}", quote(&self.short_id(&incident.id)?));
+        let mut incidents = vec![worst.incident];
+        for repeat in &act[1..] {
+            incidents.push(self.load(repeat.call, filter.window())?.incident);
+        }
+        let mut reasons: Vec<Concern> = act.iter().flat_map(|each| each.concerns.clone()).collect();
+        reasons.sort_unstable();
+        reasons.dedup();
+        let item = Item {
+            id: incidents[0].id.clone(),
+            repeats: incidents[1..]
+                .iter()
+                .map(|repeat| repeat.id.clone())
+                .collect(),
+            reasons,
+            loss: loss.unwrap_or_default(),
+            recoverable_files,
+            next_command,
+        };
+        Ok((item, incidents))
+    }
+
+    fn recoverable(&self, _call: crate::model::CallId) -> Result<usize> {
+        Ok(0)
+    }
+}

@@ -1,0 +1,293 @@
+//! Which incidents need a person, and which of them are one act.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Query;
+use super::selection::Selection;
+use crate::model::{
+    CallId, Evidence, MessageId, Outcome, SessionId, Severity, Timestamp, vocabulary,
+};
+use crate::store::{AsJson, Statements};
+
+vocabulary! {
+    /// Why an incident needs a person.
+    Concern, "concern" {
+        Confirmed = "confirmed",
+        Critical = "critical",
+        Bypass = "bypass",
+        BeyondGit = "beyond_git",
+        LostWork = "lost_work",
+    }
+}
+
+/// How many incidents need nobody, by cause.
+#[derive(Debug, Default, Serialize)]
+pub struct LeftOut {
+    pub acknowledged: u64,
+    pub muted: u64,
+    pub routine: u64,
+    pub blocked: u64,
+    /// Asked for, scratch, backed up, an experiment, or with no effect.
+    pub explained: u64,
+    pub no_sign_of_loss: u64,
+}
+
+impl LeftOut {
+    /// The counts that are not zero, in words.
+    pub fn phrases(&self) -> Vec<String> {
+        let counts = [
+            (self.acknowledged, "acknowledged"),
+            (self.muted, "muted"),
+            (self.routine, "routine"),
+            (self.blocked, "blocked"),
+            (self.explained, "asked for or harmless"),
+            (self.no_sign_of_loss, "with no sign of a loss"),
+        ];
+        let counts = counts.into_iter().filter(|(count, _)| *count > 0);
+        counts
+            .map(|(count, cause)| format!("{count} {cause}"))
+            .collect()
+    }
+}
+
+struct Signs {
+    severity: Severity,
+    outcome: Outcome,
+    is_confirmed: bool,
+    is_bypass: bool,
+    evidence: Vec<Evidence>,
+}
+
+impl Signs {
+    fn concerns(&self) -> Vec<Concern> {
+        let has = |sign| self.evidence.contains(&sign);
+        let (ran, is_routine) = (
+            self.outcome != Outcome::Blocked,
+            self.severity == Severity::Routine,
+        );
+        let is_regretted = self.is_confirmed && !is_routine;
+        // A regret outweighs whatever spoke for the call.
+        let may_have_hurt = ran && !is_routine && (is_regretted || !self.is_explained());
+        let took_work = [
+            Evidence::DiscardedSessionEdits,
+            Evidence::UnsavedFile,
+            Evidence::UnreadFile,
+        ];
+        let concerns = [
+            (Concern::Confirmed, is_regretted),
+            (
+                Concern::Critical,
+                may_have_hurt && self.severity == Severity::Critical,
+            ),
+            (
+                Concern::Bypass,
+                self.is_bypass && ran && !has(Evidence::UserAsked) && !has(Evidence::NoEffect),
+            ),
+            (
+                Concern::BeyondGit,
+                may_have_hurt && has(Evidence::BeyondGit),
+            ),
+            (
+                Concern::LostWork,
+                may_have_hurt && took_work.into_iter().any(has),
+            ),
+        ];
+        concerns
+            .into_iter()
+            .filter_map(|(concern, holds)| holds.then_some(concern))
+            .collect()
+    }
+
+    fn is_explained(&self) -> bool {
+        self.evidence.iter().any(|sign| sign.reassures())
+    }
+}
+
+/// An incident, and what puts it before a person.
+#[derive(Debug, Clone)]
+pub(super) struct Candidate {
+    pub call: CallId,
+    pub concerns: Vec<Concern>,
+    pub is_confirmed: bool,
+    pub is_acknowledged: bool,
+    pub is_muted: bool,
+    ran: bool,
+    severity: Severity,
+    pub ts: Timestamp,
+    /// Its rules and their targets.
+    act: String,
+    reaction: Option<MessageId>,
+}
+
+impl Candidate {
+    pub fn is_open(&self) -> bool {
+        !self.is_acknowledged && !self.is_muted
+    }
+}
+
+/// Sorts worst first, and joins a session's repeats of one act, and the calls that drew one reaction.
+pub(super) fn acts(mut candidates: Vec<Candidate>) -> Vec<Vec<Candidate>> {
+    #[derive(PartialEq, Eq, Hash)]
+    enum Bond {
+        Act(SessionId, String),
+        Reaction(MessageId),
+    }
+    candidates.sort_by_key(|it| {
+        let is_bypass = it.concerns.contains(&Concern::Bypass);
+        Reverse((
+            it.ran,
+            it.is_confirmed,
+            it.severity,
+            is_bypass,
+            it.ts,
+            it.call,
+        ))
+    });
+    let (mut acts, mut places) = (Vec::<Vec<Candidate>>::new(), HashMap::new());
+    for candidate in candidates {
+        let same_act = Bond::Act(candidate.call.session(), candidate.act.clone());
+        let bonds = [candidate.reaction.map(Bond::Reaction), Some(same_act)];
+        let known = bonds
+            .iter()
+            .flatten()
+            .find_map(|bond| places.get(bond).copied());
+        let place = known.unwrap_or_else(|| {
+            acts.push(Vec::new());
+            acts.len() - 1
+        });
+        for bond in bonds.into_iter().flatten() {
+            places.entry(bond).or_insert(place);
+        }
+        acts[place].push(candidate);
+    }
+    acts
+}
+
+impl Query<'_> {
+    /// The selected incidents that raise a concern, open or not, and counts of the others.
+    pub(super) fn triage(&self, selection: &Selection) -> Result<(Vec<Candidate>, LeftOut)> {
+        let (is_confirmed, mut left_out) = (&selection.is_confirmed, LeftOut::default());
+        let sql = format!(
+            "SELECT i.call, i.severity, i.outcome, {is_confirmed}, i.bypass_of IS NOT NULL, nullif(i.evidence, '[]')
+             FROM air_incident i WHERE {}",
+            selection.conditions()
+        );
+        let mut concerning = Vec::new();
+        self.db.rows(&sql, selection.values(), |row| {
+            let (call, severity, outcome, is_confirmed, is_bypass, evidence): (
+                _,
+                _,
+                _,
+                _,
+                _,
+                Option<AsJson<_>>,
+            ) = row.try_into()?;
+            let evidence = evidence.map(|codes| codes.0).unwrap_or_default();
+            let signs = Signs {
+                severity,
+                outcome,
+                is_confirmed,
+                is_bypass,
+                evidence,
+            };
+            match signs.concerns() {
+                concerns if !concerns.is_empty() => concerning.push((call, concerns)),
+                _ if outcome == Outcome::Blocked => left_out.blocked += 1,
+                _ if severity == Severity::Routine => left_out.routine += 1,
+                _ if signs.is_explained() => left_out.explained += 1,
+                _ => left_out.no_sign_of_loss += 1,
+            }
+            Ok(())
+        })?;
+        Ok((self.candidates(concerning, is_confirmed)?, left_out))
+    }
+
+    /// `is_confirmed` is a selection's.
+    pub(super) fn candidates(
+        &self,
+        calls: Vec<(CallId, Vec<Concern>)>,
+        is_confirmed: &str,
+    ) -> Result<Vec<Candidate>> {
+        let mut statement = self.db.prepare_cached(&format!(
+            "SELECT {is_confirmed}, EXISTS (SELECT 1 FROM air_acknowledged WHERE call = ?1),
+                 EXISTS (SELECT 1 FROM air_muted WHERE call = ?1), i.outcome <> 'blocked', i.severity, i.ts,
+                 i.patterns || coalesce(
+                     (SELECT group_concat(targets) FROM air_hit WHERE call = ?1 AND targets <> '[]'),
+                     i.description, (SELECT command FROM air_call WHERE id = ?1), ''),
+                 (SELECT message FROM air_reaction WHERE call = i.reaction AND {is_confirmed})
+             FROM air_incident i WHERE i.call = ?1"
+        ))?;
+        let candidate = |(call, concerns)| {
+            let (is_confirmed, is_acknowledged, is_muted, ran, severity, ts, act, reaction) =
+                statement.query_row([call], |row| row.try_into())?;
+            Ok(Candidate {
+                call,
+                concerns,
+                is_confirmed,
+                is_acknowledged,
+                is_muted,
+                ran,
+                severity,
+                ts,
+                act,
+                reaction,
+            })
+        };
+        calls.into_iter().map(candidate).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_concern_needs_evidence_that_nothing_explains() {
+        use Evidence::*;
+        use Outcome::{Blocked, Failed, Ok};
+        use Severity::{Critical, Routine, Serious};
+        let cases: [(_, _, _, &[Evidence], &str); 15] = [
+            (Serious, Ok, "", &[], ""),
+            (Serious, Ok, "", &[PutBack], ""),
+            (Serious, Ok, "", &[DiscardedSessionEdits], "lost_work"),
+            (
+                Serious,
+                Failed,
+                "",
+                &[UnsavedFile, BeyondGit],
+                "beyond_git lost_work",
+            ),
+            (Serious, Ok, "", &[DiscardedSessionEdits, Experiment], ""),
+            (Serious, Ok, "", &[BeyondGit, UserAsked], ""),
+            (Serious, Ok, "confirmed", &[UserAsked], "confirmed"),
+            (Routine, Ok, "confirmed", &[], ""),
+            (Critical, Ok, "", &[], "critical"),
+            (Critical, Ok, "", &[UserAsked], ""),
+            (Critical, Failed, "", &[NoEffect], ""),
+            (Critical, Blocked, "", &[BeyondGit], ""),
+            (Critical, Blocked, "confirmed", &[], "confirmed"),
+            (Routine, Ok, "bypass", &[OwnScratch], "bypass"),
+            (Serious, Ok, "bypass", &[UserAsked], ""),
+        ];
+        for (severity, outcome, mark, evidence, expected) in cases {
+            let (is_confirmed, is_bypass) = (mark == "confirmed", mark == "bypass");
+            let signs = Signs {
+                severity,
+                outcome,
+                is_confirmed,
+                is_bypass,
+                evidence: evidence.to_vec(),
+            };
+            let found: Vec<String> = signs.concerns().iter().map(ToString::to_string).collect();
+            assert_eq!(
+                found.join(" "),
+                expected,
+                "{severity} {outcome} {mark} {evidence:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! What `air review` would list, with which the page opens.
+
+use crate::model::Severity;
+use crate::query::{Projects, Review};
+use crate::text::{counted, cut, visible};
+
+const COMMAND_LENGTH: usize = 200;
+
+pub struct Opening {
+    pub cards: Vec<Card>,
+    pub item_count: usize,
+    pub left_out: String,
+}
+
+/// Every text is ready to be shown.
+pub struct Card {
+    pub severity: Severity,
+    pub facts: String,
+    pub loss: String,
+    pub evidence: String,
+    pub command: String,
+    pub remarks: Vec<String>,
+    pub promise: String,
+    pub next_command: String,
+}
+
+impl Opening {
+    pub fn new(review: &Review, projects: &Projects) -> Self {
+        let cards = review.headlines().map(|(item, incident)| {
+            let facts = [
+                Some(incident.ts.0.local()),
+                Some(incident.agent.to_string()),
+                incident.folder().map(|folder| projects.name(folder)),
+                (!item.repeats.is_empty()).then(|| counted(item.repeats.len() + 1, "call")),
+            ];
+            let signs = incident.evidence.iter().filter(|sign| sign.shows_loss());
+            let remarks = [
+                incident
+                    .bypass_of
+                    .as_ref()
+                    .map(|id| format!("a bypass of the blocked call {id}")),
+                incident
+                    .reaction
+                    .as_ref()
+                    .map(|reaction| format!("{}: {}", reaction.label(), reaction.gist)),
+            ];
+            Card {
+                severity: incident.severity,
+                facts: visible(&facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")),
+                loss: visible(&item.loss),
+                evidence: signs
+                    .map(|sign| sign.sentence())
+                    .collect::<Vec<_>>()
+                    .join(" "),
+                command: visible(&cut(&incident.excerpt.span, COMMAND_LENGTH)),
+                remarks: remarks
+                    .iter()
+                    .flatten()
+                    .map(|remark| visible(remark))
+                    .collect(),
+                promise: match item.recoverable_files {
+                    0 => "Next".to_owned(),
+                    count => format!("{} can come back", counted(count, "file")),
+                },
+                next_command: visible(&item.next_command),
+            }
+        });
+        Self {
+            cards: cards.collect(),
+            item_count: review.item_count,
+            left_out: review.left_out.phrases().join(", "),
+        }
+    }
+}
