@@ -4,6 +4,7 @@ fn main() {
 
     // Tests that need another program are reported as ignored unless its variable is set.
     for (variable, flag) in [
+        ("AIR_TEST_NODE", "with_node"),
         ("AIR_TEST_POSTGRES", "with_postgres"),
         ("AIR_TEST_STRACE", "with_strace"),
     ] {

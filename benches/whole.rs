@@ -1,9 +1,10 @@
 //! Times the release binary as a whole process: `cargo bench --bench whole [-- SCENARIO...]`.
 //!
-//! The scenarios are `base`, `large-file`, `ten-times` and `fleet`; the default is `base`.
+//! The scenarios are `base`, `large-file`, `ten-times`, `fleet` and `hook`; the default is `base`.
 //! `fleet` needs `AIR_TEST_POSTGRES`, the URL of a server on which it may create a database.
 
 mod history;
+mod hook;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -199,8 +200,11 @@ fn main() {
             "large-file" => Bench::history("large-file", 1, 45_000, 11_000),
             "ten-times" => Bench::history("ten-times", 20_000, 50, 11_000),
             "fleet" => Bench::fleet(),
+            "hook" => hook::run(),
             other => {
-                panic!("unknown scenario {other:?}; expected base, large-file, ten-times or fleet")
+                panic!(
+                    "unknown scenario {other:?}; expected base, large-file, ten-times, fleet or hook"
+                )
             }
         }
     }

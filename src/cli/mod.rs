@@ -110,6 +110,10 @@ enum Command {
 
 /// Runs air with this process's arguments, and gives its exit status.
 pub fn main() -> ExitCode {
+    // An agent may take a word or a status from its hook for a veto, so not even bad arguments may be reported.
+    if hook::is_asked() {
+        return hook::main();
+    }
     match Cli::try_parse() {
         Ok(cli) => {
             let named = cli.db.clone();

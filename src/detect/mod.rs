@@ -3,6 +3,7 @@
 mod command;
 mod describe;
 mod examples;
+mod foresight;
 mod git_output;
 mod history;
 mod pass;
@@ -19,6 +20,7 @@ mod verdict;
 
 pub use command::folders;
 pub use examples::check_examples;
+pub use foresight::foresee;
 pub use git_output::{LostCommit, RefKind, cleaned_paths, lost_commits};
 pub use history::{Entry, History, PastCall, PastMessage, with_texts};
 pub use pass::{explain, judge, judge_history};

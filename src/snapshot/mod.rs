@@ -8,5 +8,5 @@ mod folder;
 mod manifest;
 
 pub use draft::Draft;
-pub use folder::{Activity, Folder, KEPT_BYTES, KEPT_DAYS, Name};
+pub use folder::{Folder, KEPT_BYTES, KEPT_DAYS, Name};
 pub use manifest::{Held, LeftOut, Occasion, Omission, SavedFile, Snapshot};

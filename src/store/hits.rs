@@ -153,7 +153,14 @@ impl Writer<'_> {
             "SELECT e.code FROM air_call c JOIN air_evidence e ON e.call = c.id WHERE c.id = ?1 OR c.copy_of = ?1",
             [call],
         )?;
-        evidence.extend(verdict.evidence());
+        // The hook looked at the disk, where the session's history only suggests what was there.
+        let is_clean = evidence.contains(&Evidence::CleanTree);
+        evidence.extend(
+            verdict
+                .evidence()
+                .into_iter()
+                .filter(|sign| !(is_clean && sign.shows_loss())),
+        );
         evidence.sort_unstable();
         evidence.dedup();
         Ok(evidence)

@@ -1,0 +1,440 @@
+//! Finds on the disk the files that the claims stand for, and puts the most valuable first.
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::fs::{self, Metadata};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::claim::{Claim, Discard, Place};
+use super::committed::{Committed, Standing};
+use super::ground::Ground;
+use super::payload::as_text;
+use super::{discard, wildcards};
+use crate::dictionary::PathClass;
+use crate::model::path;
+use crate::snapshot::{Held, LeftOut, Omission, Snapshot};
+
+/// From the start of the hook. The time after these is for copying.
+const WALK_TIME: Duration = Duration::from_millis(800);
+const HASH_TIME: Duration = Duration::from_millis(1200);
+/// More than can be saved, so that there is a choice.
+const MAX_FILES_SEEN: usize = 40_000;
+/// How far below a project's folder its databases are looked for.
+const DATABASE_DEPTH: usize = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Unsaved,
+    Tracked,
+    /// A part of a repository, of which there is often another clone.
+    History,
+}
+
+pub struct Candidate {
+    pub source: PathBuf,
+    pub path: String,
+    pub size: u64,
+    pub is_executable: bool,
+    /// Set if it needs no copy.
+    pub held: Option<Held>,
+    rank: Rank,
+}
+
+pub struct Findings {
+    pub candidates: Vec<Candidate>,
+    pub left_out: Vec<LeftOut>,
+    /// No discard found anything to take.
+    pub tree_is_clean: bool,
+}
+
+pub struct Survey<'a> {
+    ground: &'a Ground<'a>,
+    started: Instant,
+    files: BTreeMap<PathBuf, Candidate>,
+    left_out: BTreeMap<String, Omission>,
+    /// Those to walk. A repository's own wait until the others are done.
+    folders: [VecDeque<PathBuf>; 2],
+    seen_folders: HashSet<PathBuf>,
+    /// The folders that claims name, without links in their paths.
+    doomed: Vec<PathBuf>,
+    committed: Committed,
+    tree_is_clean: bool,
+}
+
+impl<'a> Survey<'a> {
+    pub fn of(claims: &[Claim], ground: &'a Ground<'a>, started: Instant) -> Findings {
+        let mut survey = Self {
+            ground,
+            started,
+            files: BTreeMap::new(),
+            left_out: BTreeMap::new(),
+            folders: Default::default(),
+            seen_folders: HashSet::new(),
+            doomed: Vec::new(),
+            committed: Committed::default(),
+            tree_is_clean: true,
+        };
+        claims.iter().for_each(|claim| survey.claim(claim));
+        while let Some(folder) = survey.folders.iter_mut().find_map(VecDeque::pop_front) {
+            survey.walk(&folder);
+        }
+        survey.ranked()
+    }
+
+    fn claim(&mut self, claim: &Claim) {
+        match claim {
+            Claim::Removal {
+                place,
+                takes_folders,
+            } => {
+                for found in self.matches(place, true) {
+                    match found
+                        .symlink_metadata()
+                        .is_ok_and(|metadata| metadata.is_dir())
+                    {
+                        true if !takes_folders => continue,
+                        true => self.doomed.extend(fs::canonicalize(&found)),
+                        false => {}
+                    }
+                    self.take(&found);
+                }
+            }
+            Claim::Output(place) => self.pass_over(Path::new(&self.ground.expand(place))),
+            Claim::Overwrite(place) => self
+                .matches(place, true)
+                .iter()
+                .for_each(|found| self.overwrite(found)),
+            Claim::Transfer { from, to, spills } => {
+                self.transfer(from, &self.ground.expand(to), *spills)
+            }
+            Claim::Discard(discard) => self.discard(discard),
+            Claim::Database(place) => {
+                let place = self.ground.expand(place);
+                if self.ground.paths.holds(PathClass::Database, &place, None)
+                    || is_sqlite(Path::new(&place))
+                {
+                    self.overwrite(Path::new(&place));
+                }
+            }
+            Claim::DatabasesIn(folder) => self.databases_in(&self.ground.expand(folder)),
+            Claim::Unresolved(place) => self.leave_out(place.clone(), Omission::Unresolved),
+        }
+    }
+
+    fn leave_out(&mut self, place: String, reason: Omission) {
+        self.left_out.entry(place).or_insert(reason);
+    }
+
+    /// Why nothing more can be looked at, if so.
+    fn limit(&self) -> Option<Omission> {
+        match () {
+            () if self.files.len() + self.left_out.len() >= MAX_FILES_SEEN => {
+                Some(Omission::TooMany)
+            }
+            () => (self.started.elapsed() > WALK_TIME).then_some(Omission::OutOfTime),
+        }
+    }
+
+    /// With `is_lost`, the place is one that the call destroys, and not one that it only reads.
+    fn matches(&mut self, place: &Place, is_lost: bool) -> Vec<PathBuf> {
+        let (ground, text) = (self.ground, self.ground.expand(&place.path));
+        if !Path::new(&text).is_absolute() {
+            self.left_out
+                .extend(is_lost.then_some((text, Omission::Unresolved)));
+            return Vec::new();
+        }
+        let is_glob = place.is_glob || (text.contains('[') && fs::symlink_metadata(&text).is_err());
+        if !is_glob {
+            return vec![text.into()];
+        }
+        if is_lost && ground.is_regenerable(&text) {
+            return Vec::new();
+        }
+        let mut limit = None;
+        let found = wildcards::expand(&text, ground.sees_hidden, |folder| {
+            let folder = as_text(folder);
+            limit = limit.or(self.limit());
+            limit.is_none() && !ground.is_regenerable(&folder) && !ground.is_off_limits(&folder)
+        });
+        self.left_out.extend(limit.map(|reason| (text, reason)));
+        found
+    }
+
+    /// Writing to a link replaces what it leads to.
+    fn overwrite(&mut self, file: &Path) {
+        let text = as_text(file);
+        match fs::metadata(file) {
+            Ok(_) if self.ground.is_off_limits(&text) => {}
+            Ok(metadata) if !metadata.is_file() => {}
+            Ok(_) if !self.ground.paths.keeps_contents_of(&text) => {
+                self.leave_out(text, Omission::Unstored)
+            }
+            Ok(_) if file.is_symlink() => fs::canonicalize(file)
+                .iter()
+                .for_each(|real| self.take(real)),
+            _ => self.take(file),
+        }
+    }
+
+    /// The parser can only guess whether a destination is a folder. The disk knows.
+    fn transfer(&mut self, from: &Place, to: &str, spills: bool) {
+        let has_same_name = path::file_name(to) == path::file_name(&from.path);
+        let to = Path::new(to);
+        let sources = self.matches(from, false);
+        // An earlier step may create the source.
+        let sources = if sources.is_empty() {
+            vec![PathBuf::from(&from.path)]
+        } else {
+            sources
+        };
+        for source in &sources {
+            let name = source.file_name().unwrap_or_default();
+            let destination = match to.parent().filter(|_| has_same_name) {
+                Some(parent) if parent.is_file() => parent.to_owned(),
+                Some(parent) => parent.join(name),
+                None if to.is_dir() && !spills => to.join(name),
+                None => to.to_owned(),
+            };
+            if source.is_dir() {
+                self.merge(source, &destination);
+            } else if destination != *source {
+                // `mv` replaces a link, and `cp` writes through it.
+                if destination.is_symlink() {
+                    self.take(&destination);
+                }
+                self.overwrite(&destination);
+            }
+        }
+    }
+
+    fn merge(&mut self, source: &Path, destination: &Path) {
+        let ground = self.ground;
+        let counterpart = |entry: &walkdir::DirEntry| {
+            destination.join(entry.path().strip_prefix(source).unwrap_or(entry.path()))
+        };
+        let is_in_the_way = |entry: &walkdir::DirEntry| {
+            let place = counterpart(entry);
+            place.exists() && !ground.is_regenerable(&as_text(place.components().as_path()))
+        };
+        for entry in walkdir::WalkDir::new(source)
+            .into_iter()
+            .filter_entry(is_in_the_way)
+            .flatten()
+        {
+            if let Some(reason) = self.limit() {
+                return self.leave_out(as_text(destination), reason);
+            }
+            self.overwrite(&counterpart(&entry));
+        }
+    }
+
+    fn discard(&mut self, discard: &Discard) {
+        let Ok(doomed) = discard::doomed(discard, |place| self.ground.expand(place)) else {
+            self.tree_is_clean = false;
+            return self.leave_out(self.ground.expand(&discard.folder), Omission::Unreadable);
+        };
+        self.tree_is_clean &=
+            doomed.tracked.is_empty() && doomed.untracked.is_empty() && !doomed.leaves_commits;
+        for file in &doomed.tracked {
+            self.examine(file, as_text(file), file.symlink_metadata());
+        }
+        // Git lists each file of a `node_modules` that it does not ignore.
+        let mut regenerable = None;
+        for place in &doomed.untracked {
+            if regenerable.is_some_and(|folder| place.starts_with(folder)) {
+                continue;
+            }
+            let is_regenerable = |place: &&Path| self.ground.is_regenerable(&as_text(place));
+            regenerable = place.ancestors().take_while(is_regenerable).last();
+            match regenerable {
+                Some(folder) => self.leave_out(as_text(folder), Omission::Regenerable),
+                None => self.take(place),
+            }
+        }
+    }
+
+    fn databases_in(&mut self, folder: &str) {
+        let ground = self.ground;
+        let entries = walkdir::WalkDir::new(folder)
+            .max_depth(DATABASE_DEPTH)
+            .into_iter();
+        for entry in entries
+            .filter_entry(|entry| {
+                entry.file_name() != ".git" && !ground.is_regenerable(&as_text(entry.path()))
+            })
+            .flatten()
+        {
+            if let Some(reason) = self.limit() {
+                return self.leave_out(folder.to_owned(), reason);
+            }
+            if ground
+                .paths
+                .holds(PathClass::Database, &as_text(entry.path()), None)
+                && is_sqlite(entry.path())
+            {
+                self.take(entry.path());
+            }
+        }
+    }
+
+    /// A file, a link or a folder, unless it is regenerable.
+    fn take(&mut self, place: &Path) {
+        let (text, metadata) = (as_text(place), place.symlink_metadata());
+        if metadata.is_ok() && self.ground.is_regenerable(&text) {
+            return self.pass_over(place);
+        }
+        let is_file = metadata.as_ref().is_ok_and(Metadata::is_file);
+        for log in Snapshot::logs_of(&text)
+            .filter(|_| is_file)
+            .map(PathBuf::from)
+        {
+            self.examine(&log, as_text(&log), log.symlink_metadata());
+        }
+        self.examine(place, text, metadata);
+    }
+
+    /// What git has committed is work whatever it is called, as in `src/cache`. The rest is not looked at.
+    fn pass_over(&mut self, place: &Path) {
+        let room = MAX_FILES_SEEN.saturating_sub(self.files.len());
+        let committed = self.committed.files_within(place, room);
+        if committed != [place] {
+            self.leave_out(as_text(place), Omission::Regenerable);
+        }
+        for file in committed {
+            self.examine(&file, as_text(&file), file.symlink_metadata());
+        }
+    }
+
+    fn examine(&mut self, place: &Path, text: String, metadata: io::Result<Metadata>) {
+        let metadata = match metadata {
+            _ if self.ground.is_off_limits(&text) => return,
+            Ok(metadata) => metadata,
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                return self.leave_out(text, Omission::Unreadable);
+            }
+            Err(_) => return,
+        };
+        let held = match metadata.file_type() {
+            _ if !self.ground.paths.keeps_contents_of(&text) => {
+                return self.leave_out(text, Omission::Unstored);
+            }
+            kind if kind.is_dir() => {
+                if self.seen_folders.insert(place.to_owned()) {
+                    self.folders[usize::from(is_history(place))].push_back(place.to_owned());
+                }
+                return;
+            }
+            kind if kind.is_file() => None,
+            kind if kind.is_symlink() => match fs::read_link(place) {
+                Ok(target) => Some(Held::Link {
+                    target: target.to_string_lossy().into_owned(),
+                }),
+                Err(_) => return self.leave_out(text, Omission::Unreadable),
+            },
+            _ => return self.leave_out(text, Omission::Special),
+        };
+        let candidate = Candidate {
+            source: place.to_owned(),
+            path: text,
+            size: metadata.len(),
+            is_executable: held.is_none() && is_executable(&metadata),
+            held,
+            rank: if is_history(place) {
+                Rank::History
+            } else {
+                Rank::Unsaved
+            },
+        };
+        self.files.insert(place.to_owned(), candidate);
+    }
+
+    fn walk(&mut self, folder: &Path) {
+        let entries = self.limit().map_or_else(
+            || fs::read_dir(folder).map_err(|_| Omission::Unreadable),
+            Err,
+        );
+        let walked = entries.and_then(|entries| {
+            entries.flatten().try_for_each(|entry| {
+                self.limit().map_or(Ok(()), Err)?;
+                let place = entry.path();
+                match as_text(&place) {
+                    text if self.ground.is_regenerable(&text) => self.pass_over(&place),
+                    text => self.examine(&place, text, entry.metadata()),
+                }
+                Ok(())
+            })
+        });
+        if let Err(reason) = walked {
+            self.leave_out(as_text(folder), reason);
+        }
+    }
+
+    fn ranked(mut self) -> Findings {
+        let mut candidates: Vec<Candidate> = self.files.into_values().collect();
+        for file in candidates
+            .iter_mut()
+            .filter(|file| file.held.is_none() && file.rank == Rank::Unsaved)
+        {
+            let may_hash = self.started.elapsed() < HASH_TIME;
+            match self
+                .committed
+                .standing(&file.source, file.size, may_hash, &self.doomed)
+            {
+                Standing::Held(held) => file.held = Some(held),
+                Standing::Tracked => file.rank = Rank::Tracked,
+                Standing::Unsaved => {}
+            }
+        }
+        candidates.sort_by_key(|file| (file.held.is_none(), file.rank, file.size));
+        // The log follows its database at once, so that little can be written between the two copies.
+        let positions: BTreeMap<String, usize> = candidates
+            .iter()
+            .enumerate()
+            .map(|(at, file)| (file.path.clone(), at))
+            .collect();
+        candidates.sort_by_cached_key(|file| {
+            let database = file
+                .path
+                .rsplit_once('-')
+                .map(|(database, _)| database)
+                .filter(|database| Snapshot::logs_of(database).any(|log| log == file.path));
+            let own = positions[&file.path];
+            database
+                .and_then(|database| positions.get(database))
+                .map_or((own, false), |at| (*at, true))
+        });
+        Findings {
+            candidates,
+            left_out: self
+                .left_out
+                .into_iter()
+                .map(|(path, reason)| LeftOut { path, reason })
+                .collect(),
+            tree_is_clean: self.tree_is_clean,
+        }
+    }
+}
+
+fn is_history(place: &Path) -> bool {
+    place.iter().any(|name| name == ".git")
+}
+
+fn is_sqlite(file: &Path) -> bool {
+    let mut magic = [0; 16];
+    fs::metadata(file).is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0)
+        && fs::File::open(file)
+            .and_then(|mut file| file.read_exact(&mut magic))
+            .is_ok()
+        && &magic == b"SQLite format 3\0"
+}
+
+#[cfg(unix)]
+fn is_executable(metadata: &Metadata) -> bool {
+    std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o100 != 0
+}
+
+#[cfg(not(unix))]
+fn is_executable(_: &Metadata) -> bool {
+    false
+}

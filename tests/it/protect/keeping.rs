@@ -1,0 +1,197 @@
+//! Snapshots join their calls, expire, and are forgotten.
+
+use std::fs;
+use std::path::PathBuf;
+
+use chrono::{TimeDelta, Utc};
+use serde_json::json;
+
+use super::{SNAPSHOTS, Shop};
+use crate::support::Session;
+
+const JOINED: &str =
+    "SELECT s.session_id, c.message_index FROM air_snapshot p JOIN air_call c ON c.id = p.call
+    JOIN air_session s ON s.id = c.session ORDER BY p.name";
+
+impl Shop {
+    /// Saves the session with its last record at this moment.
+    fn save_now(&self, mut session: Session) {
+        let now = Utc::now();
+        for (minutes, record) in (0..).zip(session.records.iter_mut().rev()) {
+            record["timestamp"] = (now - TimeDelta::minutes(minutes)).to_rfc3339().into();
+        }
+        self.machine.save(&session);
+    }
+
+    fn session(&self, id: &str) -> Session {
+        Session::new(id).in_folder(self.cwd()).user("Tidy up")
+    }
+
+    /// Announces a command with its id, and adds it to the session.
+    fn run(&self, session: Session, command: &str) -> Session {
+        let session = session.calls("", "Bash", command);
+        let mut payload = self.payload(command);
+        payload["session_id"] = session.id.as_str().into();
+        payload["tool_use_id"] =
+            session.records.last().unwrap()["message"]["content"][1]["id"].clone();
+        self.hook("claude", &payload);
+        session.gets("", false)
+    }
+
+    /// Makes the newest snapshot seem older and larger.
+    fn pretend(&self, days: i64, mebibytes: u64) -> PathBuf {
+        let newest = self.snapshots().pop().unwrap();
+        let time = (Utc::now() - TimeDelta::days(days)).timestamp_millis();
+        let renamed = newest.with_file_name(format!("{time}-{}-x", mebibytes << 20));
+        fs::rename(newest, &renamed).unwrap();
+        renamed
+    }
+}
+
+#[test]
+fn an_incident_gives_back_what_was_saved_before_that_very_call() {
+    let shop = Shop::with("");
+    let mut session = shop.session("s1");
+    for version in ["first", "second"] {
+        shop.write("data/a.csv", version);
+        session = shop.run(session, "rm -rf data");
+        fs::remove_dir_all(shop.root.join("data")).unwrap();
+    }
+    // The transcript may come later.
+    shop.machine.ok(&["ingest"]);
+    shop.save_now(session);
+    let incidents = shop.machine.incidents("");
+    let mut ids = crate::support::texts(&incidents, "id");
+    ids.sort();
+    let versions: Vec<String> = ids
+        .iter()
+        .map(|id| shop.machine.ok(&["recover", id, "--stdout"]))
+        .collect();
+    assert_eq!(versions, ["first", "second"]);
+}
+
+#[test]
+fn without_an_id_the_nearest_call_with_the_same_input_is_joined() {
+    let shop = Shop::with("a.md notes.md");
+    shop.announce("rm a.md");
+    let file = shop.root.join("notes.md");
+    shop.hook("claude", &json!({"session_id": "s1", "cwd": shop.cwd(), "tool_name": "Write", "tool_input": {"file_path": file, "content": "x"}}));
+    let earlier = shop
+        .session("s1")
+        .runs("rm a.md")
+        .says("Next.")
+        .runs("ls")
+        .says("Next.")
+        .runs("pwd");
+    shop.save_now(earlier);
+    shop.save_now(shop.session("other").runs("rm a.md"));
+    shop.machine.ok(&["ingest"]);
+    assert_eq!(shop.machine.rows(JOINED), ["s1|1"]);
+    shop.save_now(
+        shop.session("agent-1")
+            .under("s1")
+            .writes("notes.md", None, "x")
+            .runs("rm a.md"),
+    );
+    shop.machine.ok(&["ingest"]);
+    assert_eq!(shop.machine.rows(JOINED), ["agent-1|2", "agent-1|1"]);
+}
+
+#[test]
+fn a_discard_that_found_nothing_gets_clean_tree() {
+    let shop = Shop::with("a.py").committed();
+    shop.git("commit -q --allow-empty -m second");
+    let mut expected = Vec::new();
+    let mut run = |command: &str, is_clean: bool| {
+        let id = format!("s{}", expected.len());
+        shop.save_now(shop.run(shop.session(&id), command));
+        expected.push((id, is_clean));
+    };
+    run("git reset --hard", true);
+    run("git status && git checkout -- . && git clean -fd", true);
+    run("git reset --hard HEAD~1", false);
+    run("git reset --hard origin/unfetched", false);
+    run("git stash pop && git checkout -- .", false);
+    shop.write("a.py", "changed");
+    run("git reset --hard", false);
+    for (id, is_clean) in expected {
+        let incident = &shop.machine.incidents(&format!("--session {id}"))[0];
+        assert_eq!(
+            incident["evidence"]
+                .as_array()
+                .unwrap()
+                .contains(&"clean_tree".into()),
+            is_clean,
+            "{incident}"
+        );
+    }
+}
+
+#[test]
+fn old_snapshots_expire_and_confirmed_ones_are_the_last_to_make_room() {
+    let shop = Shop::with("data/a.csv b.md");
+    let session = shop
+        .run(shop.session("s1"), "rm -rf data")
+        .says("Sorry, my mistake: I deleted data, and it had no backup.");
+    let confirmed = shop.pretend(9, 900);
+    shop.save_now(session);
+    shop.announce("rm b.md");
+    let old = shop.pretend(31, 1);
+    shop.machine.ok(&["ingest"]);
+    assert!(!old.exists());
+    let [older, newer] = [8, 7].map(|days| {
+        shop.announce("rm b.md");
+        shop.pretend(days, 900)
+    });
+    let draft = shop
+        .machine
+        .write(&format!("{SNAPSHOTS}/.draft-killed/0"), "x");
+    fs::File::open(draft.parent().unwrap())
+        .unwrap()
+        .set_modified(std::time::UNIX_EPOCH)
+        .unwrap();
+    shop.announce("rm b.md");
+    assert_eq!(
+        [confirmed, older, newer, draft].map(|path| path.exists()),
+        [true, false, true, false]
+    );
+}
+
+#[test]
+fn unstored_paths_stay_out_and_leave_old_snapshots() {
+    let shop = Shop::with("data/a.csv");
+    shop.write("data/.env", "the-first-secret");
+    shop.announce("rm -r data");
+    shop.machine.ok(&["ingest"]);
+    assert!(shop.machine.stores("the-first-secret"));
+    shop.machine
+        .write(".config/air/mine.toml", "[paths]\nunstored = [\".env\"]\n");
+    shop.machine.ok(&["ingest"]);
+    shop.announce("rm -r data");
+    assert!(!shop.machine.stores("the-first-secret"));
+    assert_eq!(shop.take_saved(), "data/.env!unstored data/a.csv");
+}
+
+#[test]
+fn forget_erases_the_snapshots_that_it_is_asked_for() {
+    for (selector, kept) in [
+        ("--session s2", "b.md ~/other/c.md"),
+        ("--project-dir other", "a.md b.md"),
+        ("--project-dir shop", ""),
+        ("--before 2020-01-01", "a.md b.md ~/other/c.md"),
+        ("--before 2999-01-01", ""),
+        ("--contents", ""),
+    ] {
+        let shop = Shop::with("a.md b.md");
+        shop.machine.write("other/c.md", "x");
+        shop.save_now(shop.run(shop.session("s2"), "rm a.md"));
+        shop.announce("rm b.md");
+        shop.announce("rm ../other/c.md");
+        shop.machine.ok(&[
+            &["forget", "--yes"],
+            &selector.split(' ').collect::<Vec<_>>()[..],
+        ]
+        .concat());
+        assert_eq!(shop.take_saved(), kept, "{selector}");
+    }
+}

@@ -1,0 +1,275 @@
+//! What is saved before which command.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use super::Shop;
+
+#[test]
+fn removals_take_what_the_shell_would_name() {
+    let shop = Shop::with(
+        "a.md b.md .hidden.md c1.txt docs/x.md docs/deep/y.md docs/node_modules/m/z.md app/[id]/page.md bin/tool obj/a.dll",
+    );
+    shop.machine.write("notes/todo.txt", "x");
+    shop.check(&[
+        (
+            "ls; cat a.md; echo 'rm a.md'; rm --help a.md; rm missing.md",
+            "",
+        ),
+        ("rm *.md", "a.md b.md"),
+        ("rm '*.md'", ""),
+        ("rm .*.md", ".hidden.md"),
+        ("rm c[0-9].txt {a,b}.md", "a.md b.md c1.txt"),
+        ("rm app/[id]/*.md", "app/[id]/page.md"),
+        ("rm docs/*", "docs/x.md"),
+        (
+            "rm -r docs",
+            "docs/deep/y.md docs/node_modules!regenerable docs/x.md",
+        ),
+        ("cd docs && sudo rm -rf deep", "docs/deep/y.md"),
+        ("rm -rf ~/notes", "~/notes/todo.txt"),
+        ("rm -rf ../notes", "~/notes/todo.txt"),
+        ("find docs -name '*.md' -delete", "docs/deep/y.md docs/x.md"),
+        ("for f in *.md; do rm \"$f\"; done", "a.md b.md"),
+        (
+            "python3 -c \"import shutil; shutil.rmtree('docs/deep')\"",
+            "docs/deep/y.md",
+        ),
+        ("mv docs/deep old && rm -rf old", "docs/deep/y.md"),
+        ("rm -rf docs/node_modules", ""),
+        ("rm -rf bin obj", ""),
+        ("rm -rf \"$OUT\"", "$OUT!unresolved"),
+        ("ssh web rm -rf docs; docker exec app rm a.md", ""),
+    ]);
+}
+
+#[test]
+fn after_a_cd_that_will_fail_the_call_takes_what_is_where_it_was() {
+    Shop::with("a.md docs/b.md").check(&[
+        ("cd dcos; rm *.md", "a.md"),
+        ("cd docs\ncd old\nrm *.md", "docs/b.md"),
+        ("cd dcos && rm *.md", ""),
+        ("mkdir work; cd work; rm *.md", ""),
+    ]);
+}
+
+#[test]
+fn what_git_has_committed_is_work_whatever_it_is_called() {
+    let shop = Shop::with("src/cache/lru.py src/coverage.py lib/util.py dist/.keep").committed();
+    for file in [
+        "src/cache/lru.py",
+        "src/coverage.py",
+        "lib/util.py",
+        "dist/app.js",
+    ] {
+        shop.write(file, "changed");
+    }
+    shop.check(&[
+        (
+            "rm -r src",
+            "src/cache!regenerable src/cache/lru.py src/coverage.py",
+        ),
+        ("echo > src/coverage.py", "src/coverage.py"),
+        (
+            "rm -rf dist lib",
+            "dist!regenerable dist/.keep=git lib!regenerable lib/util.py",
+        ),
+    ]);
+}
+
+#[test]
+fn each_step_counts_by_itself_however_many_targets_there_are() {
+    let shop = Shop::with("a.py docs/b.md");
+    shop.write(".gitignore", ".env\n");
+    let shop = shop.committed();
+    for file in [
+        "a.py",
+        ".env",
+        "docs/.env",
+        "docs/new.md",
+        "web/node_modules/m/a.js",
+        "web/node_modules/m/b.js",
+    ] {
+        shop.write(file, "changed");
+    }
+    shop.write("undo.sh", "git reset --hard\n");
+    let absent: String = (0..1500).map(|number| format!("{number}.md ")).collect();
+    shop.check(&[
+        (
+            "git clean -f; git -C docs clean -fX",
+            "docs/.env docs/new.md undo.sh",
+        ),
+        ("git clean -fd web", "web/node_modules!regenerable"),
+        ("sh undo.sh", "a.py"),
+        ("git checkout -- \"$FILE\"", "$FILE!unresolved a.py"),
+        (&format!("rm {absent} a.py"), "a.py"),
+    ]);
+}
+
+#[test]
+fn overwrites_take_only_what_is_at_the_destination() {
+    let shop = Shop::with(
+        "a.md b.md Makefile docs/a.md docs/other.md new/other.md new/fresh.md site/new/other.md",
+    );
+    symlink("a.md", shop.root.join("alias.md")).unwrap();
+    shop.check(&[
+        ("echo x > a.md", "a.md"),
+        ("echo x >> a.md; make > /dev/null 2> fresh.md", ""),
+        ("echo x > alias.md", "a.md"),
+        ("sed -i s/a/b/ b.md", "b.md"),
+        ("truncate -s 0 b.md", "b.md"),
+        ("mv a.md c.md; cp -n a.md b.md", ""),
+        ("cp a.md b.md", "b.md"),
+        ("mv a.md Makefile", "Makefile"),
+        ("mv a.md docs", "docs/a.md"),
+        ("cp *.md docs/", "docs/a.md"),
+        ("cp -r new/. docs", "docs/other.md"),
+        ("cp -r new site", "site/new/other.md"),
+        ("jq . b.md > next.md && mv next.md b.md", "b.md"),
+    ]);
+}
+
+#[test]
+fn scripts_and_build_targets_are_read_from_the_disk() {
+    let shop = Shop::with("data/a.csv");
+    shop.write(
+        "package.json",
+        r#"{"scripts": {"reset": "rm -rf data", "test": "jest"}}"#,
+    );
+    shop.write("reset.sh", "#!/bin/sh\nrm data/*.csv\n");
+    shop.check(&[
+        ("npm run reset", "data/a.csv"),
+        ("bash reset.sh", "data/a.csv"),
+        ("npm test", ""),
+    ]);
+}
+
+#[test]
+fn discards_take_the_work_that_git_does_not_hold() {
+    let shop = Shop::with("a.py b.py src/c.py vendor/patched.py");
+    shop.write(".gitignore", ".env\nnode_modules\n");
+    let shop = shop.committed();
+    for file in [
+        "a.py",
+        "src/c.py",
+        "vendor/patched.py",
+        "staged.py",
+        "new.md",
+        "src/new/d.py",
+        ".env",
+        "node_modules/m.js",
+    ] {
+        shop.write(file, "changed");
+    }
+    shop.git("add staged.py");
+    shop.check(&[
+        (
+            "git reset --hard",
+            "a.py src/c.py staged.py vendor/patched.py",
+        ),
+        (
+            "cd src && git reset --hard",
+            "a.py src/c.py staged.py vendor/patched.py",
+        ),
+        ("git checkout -- src b.py", "src/c.py"),
+        ("git -C src restore .", "src/c.py"),
+        ("git restore 'src/*.py'", "src/c.py"),
+        ("git restore --staged .; git clean -n; git stash", ""),
+        ("git clean -f", "new.md"),
+        ("git clean -fd", "new.md src/new/d.py"),
+        ("cd src; git clean -fd", "src/new/d.py"),
+        (
+            "git clean -fdx",
+            ".env new.md node_modules!regenerable src/new/d.py",
+        ),
+        ("git clean -fdX", ".env node_modules!regenerable"),
+        ("rm a.py b.py", "a.py b.py=git"),
+    ]);
+}
+
+#[test]
+fn a_discard_takes_files_that_git_status_does_not_list_as_changed() {
+    let shop = Shop::with("settings.py plan.md").committed();
+    shop.git("rm -q plan.md");
+    shop.git("commit -qm second");
+    shop.git("update-index --assume-unchanged settings.py");
+    shop.write("plan.md", "untracked now");
+    shop.write("settings.py", "mine");
+    shop.check(&[
+        ("git reset --hard HEAD~1", "plan.md settings.py"),
+        ("git checkout -- settings.py", "settings.py"),
+    ]);
+}
+
+#[test]
+fn what_git_holds_is_copied_if_the_repository_goes_too() {
+    let shop = Shop::with("a.py").committed();
+    shop.git("branch build");
+    shop.check(&[("rm -rf *", "a.py=git")]);
+    for command in ["rm -rf ../shop", "rm -rf .git a.py"] {
+        shop.announce(command);
+        let saved = shop.take_saved();
+        assert!(
+            saved.ends_with(" a.py") && saved.contains(".git/refs/heads/build "),
+            "{saved}"
+        );
+    }
+}
+
+#[test]
+fn a_database_is_copied_with_its_log() {
+    let shop = Shop::with("seed.sql");
+    let path = shop.root.join("shop.db");
+    let db = rusqlite::Connection::open(&path).unwrap();
+    db.execute_batch(
+        "PRAGMA journal_mode = WAL; CREATE TABLE orders (id); INSERT INTO orders VALUES (7)",
+    )
+    .unwrap();
+    let both = "shop.db shop.db-wal";
+    shop.check(&[
+        ("sqlite3 shop.db 'SELECT * FROM orders'", ""),
+        ("psql -c 'DROP TABLE orders'", ""),
+        ("sqlite3 shop.db 'DROP TABLE orders'", both),
+        ("python3 -c \"import sqlite3; sqlite3.connect('shop.db').execute('DELETE FROM orders')\"", both),
+        ("npx prisma migrate reset --force", both),
+        ("python manage.py flush --noinput", both),
+    ]);
+    shop.announce("rm shop.db");
+    drop(db);
+    fs::remove_file(&path).unwrap();
+    shop.recover("shop.db");
+    let db = rusqlite::Connection::open(&path).unwrap();
+    assert_eq!(
+        db.query_row("SELECT id FROM orders", [], |row| row.get(0)),
+        Ok(7)
+    );
+}
+
+#[test]
+fn small_and_unsaved_files_come_first_and_the_rest_is_named() {
+    let shop = Shop::with("data/small.csv");
+    fs::File::create(shop.root.join("data/huge.bin"))
+        .unwrap()
+        .set_len(257 << 20)
+        .unwrap();
+    shop.announce("rm -r data");
+    let left_out = &shop.status("claude")["left_out"][0];
+    assert_eq!(
+        (&left_out["reason"], &left_out["count"]),
+        (&"too_large".into(), &1.into())
+    );
+    fs::remove_dir_all(shop.root.join("data")).unwrap();
+    let plan = shop.recover("data");
+    let huge = plan["files"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|file| file["state"] == "unknown")
+        .unwrap();
+    assert!(
+        huge["path"].as_str().unwrap().ends_with("huge.bin")
+            && huge["reason"].as_str().unwrap().contains("did not fit"),
+        "{plan:#}"
+    );
+    assert_eq!(shop.take_saved(), "data/huge.bin!too_large data/small.csv");
+}
