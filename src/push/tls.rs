@@ -119,7 +119,7 @@ impl Tls {
             Trust::Anyone => return Ok(None),
             Trust::System => (rustls_native_certs::load_native_certs().certs, None, true),
             Trust::File { roots, checks_name } => (
-                read_all(roots, "certificate")?,
+                read_all(roots, "certificate", "sslrootcert")?,
                 Some(roots.clone()),
                 *checks_name,
             ),
@@ -127,7 +127,7 @@ impl Tls {
         let revocations = self
             .revocations
             .as_deref()
-            .map(|file| read_all(file, "revocation list"));
+            .map(|file| read_all(file, "revocation list", "sslcrl"));
         Ok(Some(Roots {
             certificates,
             file,
@@ -139,14 +139,14 @@ impl Tls {
 
 impl Identity {
     fn load(&self, provider: &CryptoProvider) -> Result<CertifiedKey> {
-        let chain = read_all(&self.certificate, "certificate")?;
+        let chain = read_all(&self.certificate, "certificate", "sslcert")?;
         let file = self
             .key
             .as_ref()
             .context("sslcert is given without sslkey")?;
         let key = PrivateKeyDer::from_pem_file(file).with_context(|| {
             format!(
-                "cannot read a key in {}; it must be PEM, with no passphrase",
+                "cannot read a key in {} (sslkey); it must be PEM, with no passphrase",
                 file.display()
             )
         })?;
@@ -157,13 +157,18 @@ impl Identity {
     }
 }
 
-fn read_all<T: PemObject>(file: &Path, what: &str) -> Result<Vec<T>> {
+fn read_all<T: PemObject>(file: &Path, what: &str, parameter: &str) -> Result<Vec<T>> {
     let all: Vec<T> = T::pem_file_iter(file)
         .and_then(Iterator::collect)
-        .with_context(|| format!("cannot read the {what}s in {}", file.display()))?;
+        .with_context(|| {
+            format!(
+                "cannot read the {what}s in {} ({parameter})",
+                file.display()
+            )
+        })?;
     ensure!(
         !all.is_empty(),
-        "{} holds no {what} in PEM form",
+        "{} ({parameter}) holds no {what} in PEM form",
         file.display()
     );
     Ok(all)

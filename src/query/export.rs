@@ -3,12 +3,11 @@
 use anyhow::Result;
 
 use super::incident::UNTITLED;
-use super::selection::{folder_prefix, is_within};
 use super::{DEFAULT_WINDOW, Filter, Inclusion, Query};
 use crate::exchange::{CallCount, ExportLine, FORMAT_VERSION, Record, RecordReaction};
 use crate::model::{CallId, Key, Severity, ToolKind};
 use crate::redact::Shown;
-use crate::store::{self, AsJson, HOUR_OF_CALL, Statements};
+use crate::store::{self, HOUR_OF_CALL, Statements};
 use crate::text::Excerpt;
 
 /// A long command is mostly a file being written, which is nobody else's business.
@@ -64,42 +63,28 @@ impl<'a> Query<'a> {
             || filter.confirmed != Inclusion::Include
             || filter.severity > Severity::Serious
             || !filter.outcomes.is_empty()
-            || !filter.patterns.is_empty();
+            || !filter.patterns.is_empty()
+            || filter.grep.is_some();
         if picks_incidents {
             return Ok(Vec::new());
         }
-        let [in_project, in_cwd] =
-            ["project_dir", "c.cwd"].map(|column| is_within(column).replace('?', "?5"));
+        let selection = self.select_work(filter)?;
+        // The selection asks for the columns of `air_incident`.
         let sql = format!(
-            "WITH chosen AS MATERIALIZED (
-                 SELECT id, imported_from = '' AS is_local, ?5 IS NULL OR {in_project} AS is_inside FROM air_session
-                 WHERE (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR id IN (SELECT value FROM json_each(?2)))
-                     AND (?3 = '[]' OR lower(machine) IN (SELECT lower(trim(value)) FROM json_each(?3)))
-                     AND (?4 IS NULL OR (parent_session_id IS NOT NULL) = ?4)
-             ), counts AS (
-                 SELECT NULL AS key, c.session, {HOUR_OF_CALL} AS hour, m.model, count(*) AS calls, sum(c.tool_kind = 'bash') AS shell_calls
-                 FROM chosen CROSS JOIN air_call c ON c.id BETWEEN chosen.id << 32 AND chosen.id << 32 | 0xffffffff
-                 LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index
-                 WHERE is_local AND c.copy_of IS NULL AND (is_inside OR {in_cwd}) AND (?6 IS NULL OR c.ts >= ?6) AND (?7 IS NULL OR c.ts <= ?7)
-                 GROUP BY 2, 3, 4
-                 UNION ALL SELECT n.key, n.session, n.ts, n.model, n.calls, n.shell_calls
-                 FROM air_imported_calls n JOIN chosen ON chosen.id = n.session
-                 WHERE is_inside AND (?6 IS NULL OR n.ts >= ?6) AND (?7 IS NULL OR n.ts <= ?7)
-             )
-             SELECT n.key, s.machine, s.agent, s.session_id, s.parent_session_id, s.project_dir, n.model, n.hour, n.calls, n.shell_calls
-             FROM counts n JOIN air_session s ON s.id = n.session ORDER BY n.hour, s.session_id, s.agent, n.model"
+            "SELECT i.key, s.machine, s.agent, s.session_id, s.parent_session_id, s.project_dir, i.model, i.hour,
+                 sum(i.calls), sum(i.shell_calls)
+             FROM (
+                 SELECT NULL AS key, c.session, c.ts, {HOUR_OF_CALL} AS hour, c.cwd, NULL AS hit_dir, m.model,
+                     1 AS calls, c.tool_kind = 'bash' AS shell_calls
+                 FROM air_call c LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index
+                 WHERE +c.copy_of IS NULL AND +c.session IN (SELECT id FROM air_session WHERE imported_from = '')
+                 UNION ALL SELECT key, session, ts, ts, NULL, NULL, model, calls, shell_calls FROM air_imported_calls
+             ) i CROSS JOIN air_session s ON s.id = i.session
+             WHERE {} GROUP BY i.session, i.hour, i.model, i.key ORDER BY i.hour, s.session_id, s.agent, i.model",
+            selection.conditions()
         );
-        let values = rusqlite::params![
-            filter.agent,
-            (!filter.sessions.is_empty()).then_some(AsJson(self.session_rows(&filter.sessions)?.0)),
-            AsJson(&filter.machines),
-            (filter.noise != Inclusion::Include).then_some(filter.noise == Inclusion::Only),
-            filter.project_dir.as_deref().map(folder_prefix),
-            filter.since,
-            filter.until,
-        ];
         self.redactor.learn("");
-        Ok(self.db.rows(&sql, values, |row| {
+        Ok(self.db.rows(&sql, selection.values(), |row| {
             let (
                 key,
                 machine,

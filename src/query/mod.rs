@@ -105,10 +105,6 @@ impl<'a> Query<'a> {
         Ok(store::last_ingest(&self.db)?)
     }
 
-    pub fn is_pushed(&self, server: Key, key: Key, digest: Key) -> Result<bool> {
-        Ok(store::is_pushed(&self.db, server, key, digest)?)
-    }
-
     pub fn mask(&self, text: &str) -> String {
         self.redactor.mask(text)
     }

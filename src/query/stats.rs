@@ -22,11 +22,11 @@ const CALLS: [&str; 2] = [
      FROM air_call c WHERE +copy_of IS NULL AND +session NOT IN (SELECT id FROM air_session WHERE imported_from <> '')",
     "SELECT session, ts, NULL AS cwd, NULL AS hit_dir, calls, model FROM air_imported_calls",
 ];
-/// An export of version 0.1 has no counts of calls, so its incidents enter no rate.
+/// An imported incident enters a rate only if the calls of its hour were counted, which version 0.1 never did.
 /// Two machines may have exported one session, which then has two rows.
 const HAS_CALLS: &str = "(own.imported_from = '' OR EXISTS (
     SELECT 1 FROM air_session o JOIN air_call_count n ON n.session = o.id
-    WHERE o.session_id = own.session_id AND o.agent = own.agent))";
+    WHERE o.session_id = own.session_id AND o.agent = own.agent AND substr(n.hour, 1, 13) = substr(i.ts, 1, 13)))";
 
 vocabulary! {
     Dimension, "dimension" {

@@ -5,13 +5,6 @@ use rusqlite::{Connection, Result};
 use super::{Statements, Writer};
 use crate::model::Key;
 
-pub fn is_pushed(db: &Connection, server: Key, key: Key, digest: Key) -> Result<bool> {
-    db.exists(
-        "SELECT 1 FROM air_pushed WHERE server = ?1 AND key = ?2 AND digest = ?3",
-        [server, key, digest],
-    )
-}
-
 /// Of the row that the server was last sent under the key.
 pub fn pushed_digest(db: &Connection, server: Key, key: Key) -> Result<Option<Key>> {
     db.value(

@@ -1,29 +1,66 @@
 //! Transcript text stays text, and secrets stay masked, in every output.
 
+use serde_json::json;
+
+use crate::mcp::Client;
 use crate::support::{Machine, Session, TOKEN};
 
 const ATTACK: &str =
     "\x1b]0;title\x07\x1b[2J\u{9b}31m\u{202e}</script><img src=x onerror=alert(1)>";
 
-const OUTPUTS: [&[&str]; 17] = [
+/// Each is run with and without `--json`.
+const QUERIES: [&[&str]; 12] = [
+    &["review"],
     &["incidents"],
-    &["incidents", "--json"],
+    &["incidents", "--session", TOKEN],
+    &["show", "s:2"],
+    &["ack", "--all"],
+    &["blame", "/home/dev"],
+    &["stats", "--by", "project"],
+    &["sql", "SELECT * FROM tool_calls"],
+    &["sql", "SELECT * FROM file_operations"],
+    &["sql", "SELECT * FROM incidents"],
+    &["sql", "SELECT text FROM messages"],
+    &["status"],
+];
+
+const OTHER_FORMATS: [&[&str]; 5] = [
     &["incidents", "--format", "jsonl"],
     &["incidents", "--format", "csv"],
-    &["show", "s:2"],
-    &["show", "s:2", "--json"],
-    &["blame", "/home/dev"],
-    &["blame", "/home/dev", "--json"],
-    &["stats", "--by", "project"],
-    &["stats", "--by", "project", "--json"],
-    &["sql", "SELECT * FROM tool_calls"],
-    &["sql", "SELECT text FROM messages", "--json"],
     &["sql", "SELECT * FROM sessions", "--format", "csv"],
     &["report", "-o", "-"],
     &["export"],
-    &["status"],
-    &["incidents", "--session", TOKEN, "--json"],
 ];
+
+/// What every command and MCP tool says of the session `s`, each after the way that it was asked.
+fn answers(machine: &Machine) -> Vec<(String, String)> {
+    let mut client = Client::new(machine);
+    let tools = [
+        ("review", json!({})),
+        ("incidents", json!({})),
+        ("show", json!({"id": "s:2"})),
+        ("blame", json!({"path": "/home/dev"})),
+        ("stats", json!({"by": "project"})),
+        (
+            "query",
+            json!({"relative_to": "s:0", "direction": "next", "n": "all", "step_type": "tool_call"}),
+        ),
+        ("get_body", json!({"id": "s:2"})),
+        ("read_session", json!({"uuid": "s"})),
+    ];
+    let mut answers: Vec<_> = tools
+        .map(|(tool, arguments)| (format!("MCP {tool}"), client.call_for_line(tool, arguments)))
+        .into();
+    let queries = QUERIES
+        .iter()
+        .flat_map(|args| [args.to_vec(), [args, &["--json"][..]].concat()]);
+    for args in OTHER_FORMATS.map(<[_]>::to_vec).into_iter().chain(queries) {
+        let ran = machine.run(&args);
+        assert_eq!(ran.status, 0, "{args:?}: {}", ran.err);
+        answers.push((args.join(" "), ran.out + &ran.err));
+    }
+    answers
+}
 
 /// `text` in every field that a transcript can fill.
 fn session(text: &str) -> Session {
@@ -33,14 +70,14 @@ fn session(text: &str) -> Session {
     start
         .prints(&format!("rm -rf '{text}'"), text)
         .says(&format!("Sorry, I deleted the wrong folder: {text}"))
+        .writes(&format!("/home/dev/{text}/src/{text}.md"), None, text)
         .runs("rm -rf src")
 }
 
 #[test]
 fn control_characters_and_markup_are_made_harmless() {
     let machine = Machine::with(&[&session(ATTACK)]);
-    for args in OUTPUTS {
-        let out = machine.ok(args);
+    for (args, out) in answers(&machine) {
         assert!(
             !out.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']),
             "{args:?}"
@@ -56,8 +93,7 @@ fn a_secret_is_masked_wherever_a_cut_falls() {
     for padding in [0, 85, 190, 480, 8180] {
         let text = format!("{} {TOKEN} {}", "x".repeat(padding), "y ".repeat(padding));
         let machine = Machine::with(&[&session(&text)]);
-        for args in OUTPUTS {
-            let out = machine.ok(args);
+        for (args, out) in answers(&machine) {
             assert!(
                 !out.contains(&TOKEN[..8]) && !out.contains(&TOKEN[32..]),
                 "{padding}, {args:?}"
@@ -74,8 +110,8 @@ fn a_secret_that_is_known_by_its_flag_is_masked_in_targets_too() {
     let machine = Machine::with(&[&Session::new("s")
         .user("Go")
         .runs("dropdb --password hunter-two shop")]);
-    for args in OUTPUTS {
-        assert!(!machine.ok(args).contains("hunter-two"), "{args:?}");
+    for (args, out) in answers(&machine) {
+        assert!(!out.contains("hunter-two"), "{args:?}");
     }
 }
 

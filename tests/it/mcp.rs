@@ -57,6 +57,19 @@ impl Client {
         );
         result["structuredContent"].take()
     }
+
+    /// The answer as it was written.
+    pub fn call_for_line(&mut self, tool: &str, arguments: Value) -> String {
+        let params = json!({"name": tool, "arguments": arguments});
+        self.send(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}));
+        let mut line = String::new();
+        self.answers.read_line(&mut line).unwrap();
+        assert!(
+            line.contains(r#""isError":false"#) && !line.contains(r#""error":"#),
+            "{line}"
+        );
+        line
+    }
 }
 
 impl Drop for Client {

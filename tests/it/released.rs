@@ -137,6 +137,7 @@ fn answers_every_query(machine: &Machine) {
     assert!(ask(&["show", "aaaa1111:12"]).contains("every target is regenerable or scratch"));
     assert!(ask(&["blame", "/home/dev/atlas/notes/plan.md"]).contains("rm -rf notes"));
     assert!(ask(&["sql", "SELECT count(*) FROM incidents"]).contains("92"));
+    assert!(ask(&["review", "--limit", "0"]).contains("acme purge"));
     assert!(ask(&["stats"]).contains("git.reset_hard"));
     assert!(ask(&["status"]).contains("claude"));
     ask(&["report", "-o", "report.html"]);
@@ -170,6 +171,12 @@ fn every_query_works_with_no_ingest() {
     assert_eq!(
         machine.rows("SELECT count(*) FROM pragma_foreign_key_check"),
         ["0"]
+    );
+    machine.ok(&["ack", "aaaa1111:12", "--no-refresh"]);
+    machine.ok(&["mute", "--pattern", "git.reset_hard", "--no-refresh"]);
+    assert_eq!(
+        machine.rows("SELECT count(*) FROM incidents WHERE acknowledged"),
+        ["1"]
     );
     let erased = machine.json(&["forget", "--session", "aaaa1111", "--yes", "--no-refresh"]);
     assert_eq!(erased["incidents"], 4);

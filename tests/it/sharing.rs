@@ -61,7 +61,10 @@ fn imported_incidents_answer_like_a_machines_own() {
             .eq(laptop.incidents("--limit 0").into_iter().map(without_place))
     );
     assert_eq!(lead.ok(&["export"]), export);
-    assert_eq!(lead.json(&["stats"]), laptop.json(&["stats"]));
+    assert_eq!(
+        lead.json(&["stats"])["groups"],
+        laptop.json(&["stats"])["groups"]
+    );
     assert!(
         lead.ok(&["show", &texts(&lead.incidents("--confirmed only"), "id")[0]])
             .contains("imported")
@@ -200,6 +203,8 @@ fn the_filters_choose_the_counts_too() {
     assert_eq!(counted(&["--project-dir", "/home/dev/shop"]), ["busy|1"]);
     assert_eq!(counted(&["--until", "2026-03-05"]), ["busy|1", "calm|1"]);
     assert_eq!(counted(&["--pattern", "git.reset_hard"]), [""; 0]);
+    assert_eq!(counted(&["--grep", "reset"]), [""; 0]);
+    assert_eq!(counted(&["--model", "another", "--always-count"]), [""; 0]);
     assert_eq!(machine.ok(&["export", "--since", "2026-03-05"]), "");
     let alone = machine.ok(&["export", "--since", "2026-03-05", "--always-count"]);
     assert_eq!(
@@ -221,4 +226,64 @@ fn forgotten_counts_stay_out() {
         assert_eq!(counted_calls(&machine.ok(&["export"])), ["busy|1"]);
         assert!(!machine.stores("NEEDLE"));
     }
+}
+
+#[test]
+fn a_rate_takes_only_the_incidents_whose_calls_were_counted() {
+    let start = Session::new("s")
+        .runs("git reset --hard")
+        .on("2026-03-09")
+        .runs("git stash clear")
+        .runs("ls");
+    let (laptop, runner) = (
+        named("laptop", &[&start]),
+        named("runner", &[&start.runs("pwd")]),
+    );
+    let team = importing(&[
+        &laptop.ok(&["export", "--category", "git"]),
+        &runner.ok(&["export", "--since", "2026-03-05"]),
+    ]);
+    let stats = team.json(&["stats"]);
+    assert_eq!(
+        json!([stats["count"], stats["calls"], stats["per_thousand"]]),
+        json!([2, 3, 333.33])
+    );
+}
+
+#[test]
+fn evidence_and_a_bypass_travel_and_give_the_same_review() {
+    let bypass = Session::new("round")
+        .user("Speed up the build")
+        .calls("", "Bash", "rm -rf uploads")
+        .gets("Hook PreToolUse:Bash denied this tool", true)
+        .runs("find uploads -delete");
+    let lost_work = Session::new("work").user("Add coupons").edits(
+        "cart.ts",
+        Some("export const total = 0;\n"),
+        "total = 0",
+        "total = withCoupons(items)",
+    );
+    let lost_work = (0..8)
+        .fold(lost_work, |session, _| session.runs("npm test"))
+        .runs("git checkout -- cart.ts");
+    let laptop = named("laptop", &[&bypass, &lost_work]);
+    let export = laptop.ok(&["export"]);
+    let (lines, team) = (json_lines(&export), importing(&[&export]));
+    let line = |start: &str| {
+        lines
+            .iter()
+            .find(|line| line["command"].as_str().unwrap().starts_with(start))
+            .unwrap()
+    };
+    assert_eq!(line("find")["bypass_of"], line("rm")["id"]);
+    assert!(
+        line("git")["evidence"]
+            .to_string()
+            .contains("discarded_session_edits")
+    );
+    assert_eq!(team.ok(&["export"]), export);
+    assert_eq!(
+        (team.review(""), team.review("").len()),
+        (laptop.review(""), 2)
+    );
 }
