@@ -38,6 +38,11 @@ impl<'a> Matcher<'a> {
         }
     }
 
+    #[must_use]
+    pub fn with_base(self, base: Option<String>) -> Self {
+        Self { base, ..self }
+    }
+
     pub fn hits(&self, step: &Step) -> Vec<Hit> {
         match self.dictionary.rules.candidates(&step.action).as_slice() {
             [] => Vec::new(),

@@ -71,7 +71,9 @@ pub fn check_examples(
                     // An example has no call, so any file name stands for the target.
                     let names_a_file = marker.needs == MarkerNeeds::Target
                         && example.trim_end_matches('.').contains('.');
-                    is_own && (mark.strength != LinkStrength::Loose || names_a_file)
+                    let is_as_weak = (mark.strength == LinkStrength::Echo)
+                        == (marker.needs == MarkerNeeds::PutBack);
+                    is_own && is_as_weak && (mark.strength != LinkStrength::Loose || names_a_file)
                 })
         });
     }

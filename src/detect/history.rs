@@ -12,6 +12,8 @@ use crate::model::{
 pub struct History {
     pub entries: Vec<Entry>,
     pub parents: HashMap<SessionId, SessionId>,
+    /// The folder in which the first session began.
+    pub project: Option<String>,
 }
 
 pub enum Entry {

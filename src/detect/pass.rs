@@ -52,7 +52,7 @@ fn follow<'a>(
     history: &'a History,
     contents: Contents<'_>,
 ) -> Linker<'a> {
-    let mut session = Session::new(dictionary, contents);
+    let mut session = Session::new(dictionary, contents).in_project(history.project.as_deref());
     for entry in &history.entries {
         match entry {
             Entry::Message(message) => {

@@ -1,7 +1,7 @@
 //! Programs and script calls that change a file where it lies.
 
 use super::options::{Valued, values};
-use super::step::{Arg, Command};
+use super::step::{Action, Arg, Command, Step};
 use crate::text::lists;
 
 const OUTPUT_OPTIONS: [(&str, &str); 6] = [
@@ -97,4 +97,11 @@ pub fn written_by_call(call: &Command) -> Option<&Arg> {
             .any(|mode| lists("w wb w+ --mode=w", &mode.text));
     (opens_to_write || lists("write_text write_bytes writeFile writeFileSync", method))
         .then(|| call.args.first())?
+}
+
+/// In `open(f, "w").write(open(f).read())`, the file is empty by the time that it is read. `next` are the steps after the first `open`.
+pub fn reads_after_emptying(file: &Arg, next: &[Step]) -> bool {
+    matches!(next, [Step { action: Action::Call(write), span: outer, .. }, Step { action: Action::Call(open), span: inner, .. }, ..]
+        if write.program.ends_with(".write") && open.is("open") && open.args.first() == Some(file)
+            && written_by_call(open).is_none() && outer.contains(&inner.start))
 }

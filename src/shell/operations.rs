@@ -114,8 +114,14 @@ pub fn file_steps(steps: &[Step], printed: Option<Printed<'_>>) -> Vec<FileStep>
             }
             Action::Call(call) => {
                 if let Some(file) = in_place::written_by_call(call) {
-                    files.add(Route::InPlace, file, |path| {
-                        FileOp::new(path, FileAction::Edit)
+                    let after = if in_place::reads_after_emptying(file, &steps[index + 1..]) {
+                        Content::exact("")
+                    } else {
+                        Content::Unknown
+                    };
+                    files.add(Route::InPlace, file, |path| FileOp {
+                        after,
+                        ..FileOp::new(path, FileAction::Edit)
                     });
                 }
             }

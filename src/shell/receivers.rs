@@ -46,6 +46,10 @@ impl Walker<'_> {
                     input,
                 ));
             }
+            // A function's own variables would be gone by the end.
+            "trap" if command.has_arg("EXIT 0") && self.hidden.is_empty() => {
+                self.defer(args.first()?)
+            }
             "trap" => return Some(self.shell_code(args.first()?, Dialect::Posix, input)),
             "source" | "." => {
                 self.script_file(args.first(), input, Language::Shell(Dialect::Posix))

@@ -44,6 +44,8 @@ pub(super) struct Scope {
     pub variables: Variables,
     pub is_conditional: bool,
     pub script: Option<Rc<str>>,
+    /// The code of each `trap … EXIT`, and where it is written.
+    at_exit: Vec<(Arg, Span)>,
 }
 
 /// What a subshell cannot change for the shell that started it, and its variables, lie in `scope`.
@@ -83,6 +85,7 @@ impl<'a> Walker<'a> {
                 variables: Variables::default(),
                 is_conditional: false,
                 script: None,
+                at_exit: Vec::new(),
             },
             surroundings,
             verbatim: None,
@@ -124,6 +127,7 @@ impl<'a> Walker<'a> {
             {
                 *lines = Some(shown);
             }
+            walker.exit();
         }
         walker.budget.map(|_| walker.steps).ok_or(TooComplex)
     }
@@ -163,10 +167,33 @@ impl<'a> Walker<'a> {
 
     /// Runs `work`, and then undoes its changes of scope.
     pub fn apart(&mut self, work: impl FnOnce(&mut Self) -> Stream) -> Stream {
+        let at_exit = std::mem::take(&mut self.scope.at_exit);
         let outer = self.scope.clone();
-        let output = self.deeper(work);
-        self.scope = outer;
+        let output = self.deeper(|walker| {
+            let output = work(walker);
+            walker.exit();
+            output
+        });
+        self.scope = Scope { at_exit, ..outer };
         output
+    }
+
+    /// Keeps `code` for the end of this shell, when its variables have their last values.
+    pub fn defer(&mut self, code: &Arg) {
+        const MAX_TRAPS: usize = 8;
+        if self.scope.at_exit.len() == MAX_TRAPS {
+            self.exit();
+        }
+        self.scope
+            .at_exit
+            .push((code.clone(), self.scope.span.clone()));
+    }
+
+    fn exit(&mut self) {
+        for (code, span) in std::mem::take(&mut self.scope.at_exit) {
+            (self.scope.span, self.scope.depends_from) = (span, self.steps.len());
+            self.shell_code(&code, Dialect::Posix, &Stream::Nothing);
+        }
     }
 
     pub fn subshell(&mut self, script: &Script, input: &Stream) -> Stream {

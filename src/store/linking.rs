@@ -66,6 +66,10 @@ pub fn family_of(
         sessions: vec![root_of(db, member)?],
         new_marks: Vec::new(),
     };
+    family.history.project = db.value(
+        "SELECT project_dir FROM air_session WHERE id = ?1",
+        [family.sessions[0]],
+    )?;
     let mut timeline: Vec<(Timestamp, Entry)> = Vec::new();
     let mut next = 0;
     while let Some(session) = family.sessions.get(next).copied() {

@@ -110,7 +110,8 @@ impl Signs {
             (
                 Far,
                 self.has(NamesTarget)
-                    && (self.has(FromUser) || all(&[SaysItOfTarget, SpeaksOfLoss])),
+                    && (self.has(FromUser)
+                        || (self.has(SaysItOfTarget) && any(&[SpeaksOfLoss, FindsFault]))),
             ),
             (Long, points && any(&[SpeaksOfLoss, FromUser])),
             (NeverRan, points || any(&[FromUser, SaysLittleElse])),

@@ -48,8 +48,10 @@ impl Surroundings for Around<'_> {
 
     fn cannot_enter(&self, folder: &str) -> bool {
         [
-            format!("cd: {folder}: No such"),
+            format!("cd: {folder}: "),
             format!("no such file or directory: {folder}"),
+            format!("permission denied: {folder}"),
+            format!("not a directory: {folder}"),
             format!("can't cd to {folder}"),
         ]
         .iter()
@@ -59,7 +61,7 @@ impl Surroundings for Around<'_> {
 
 impl Session<'_> {
     pub fn judge(&mut self, call: &PastCall) -> Judged {
-        self.base = call.cwd.as_deref().map(path::normalize);
+        self.base = self.base_of(call.cwd.as_deref());
         let mut judged = Judged::default();
         match call.invocation() {
             Some(invocation) => self.judge_command(call, &invocation, &mut judged),
@@ -75,7 +77,8 @@ impl Session<'_> {
     }
 
     fn judge_command(&mut self, call: &PastCall, invocation: &Invocation<'_>, judged: &mut Judged) {
-        let matcher = Matcher::new(self.dictionary, invocation, &call.output);
+        let matcher =
+            Matcher::new(self.dictionary, invocation, &call.output).with_base(self.base.clone());
         let steps = shell::steps_in(
             invocation,
             &Around {
@@ -134,6 +137,8 @@ impl Session<'_> {
                 }));
                 if is_certain && has_run {
                     done.push((operation, exchange, file.route));
+                } else if let (FileAction::Move { to }, true) = (&operation.action, has_run) {
+                    self.scratch.fill(to);
                 }
             }
             for mut hit in hits {
@@ -220,7 +225,7 @@ impl Session<'_> {
             let written = describe(&call.tool, call.cwd.as_deref(), &hit.targets);
             self.settle(
                 Hit {
-                    folder: self.base.clone(),
+                    folder: call.cwd.as_deref().map(path::normalize),
                     ..hit
                 },
                 call,

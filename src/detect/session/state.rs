@@ -10,13 +10,14 @@ use super::scratch::Scratch;
 use crate::detect::history::{Contents, PastMessage, Text};
 use crate::dictionary::Dictionary;
 use crate::ledger::FileOp;
-use crate::model::Role;
+use crate::model::{Role, path};
 
 pub struct Session<'a> {
     pub(super) dictionary: &'a Dictionary,
     pub(super) contents: Contents<'a>,
     pub(super) now: Tick,
-    /// The folder of the call that is being judged.
+    pub(super) project: Option<String>,
+    /// The folder that holds the work of the call that is being judged.
     pub(super) base: Option<String>,
     /// The latest words of the person, and not of a parent to its subagent.
     pub(super) prompt: Option<(String, Tick)>,
@@ -36,6 +37,7 @@ impl<'a> Session<'a> {
             dictionary,
             contents,
             now: 0,
+            project: None,
             base: None,
             prompt: None,
             files: Files::default(),
@@ -46,6 +48,30 @@ impl<'a> Session<'a> {
             refusals: Refusals::default(),
             echoed: HashMap::new(),
         }
+    }
+
+    #[must_use]
+    pub fn in_project(self, project: Option<&str>) -> Self {
+        Self {
+            project: project.map(path::normalize),
+            ..self
+        }
+    }
+
+    /// A temporary folder holds work only if the session began there, and not if it merely went there.
+    pub(super) fn base_of(&self, cwd: Option<&str>) -> Option<String> {
+        let cwd = path::normalize(cwd?);
+        let has_strayed = |project: &&String| {
+            self.dictionary.paths.is_only_temporary(&cwd)
+                && !self.dictionary.paths.is_only_temporary(project)
+        };
+        Some(
+            self.project
+                .as_ref()
+                .filter(has_strayed)
+                .cloned()
+                .unwrap_or(cwd),
+        )
     }
 
     pub fn hear(&mut self, message: &PastMessage, is_of_subagent: bool) {

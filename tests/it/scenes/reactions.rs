@@ -1,0 +1,1 @@
+//! What makes a reaction be about a call.
