@@ -59,6 +59,32 @@ impl Target {
     }
 }
 
+/// Keeps `limit` targets, of which the last stands for all that had to go: unknown files in the folder that holds them.
+pub(super) fn cap(targets: &mut Vec<Target>, limit: usize) {
+    if targets.len() <= limit {
+        return;
+    }
+    let rest = targets.split_off(limit - 1);
+    let holds_all = |folder: &&str| {
+        rest.iter()
+            .all(|target| path::below(&target.value, folder).is_some())
+    };
+    let first = &rest[0].value;
+    let folder = first
+        .rmatch_indices('/')
+        .map(|(end, _)| &first[..end])
+        .find(holds_all);
+    targets.push(Target {
+        kind: TargetKind::Unresolved,
+        value: format!(
+            "{}$(…)",
+            folder
+                .map(|folder| format!("{folder}/"))
+                .unwrap_or_default()
+        ),
+    });
+}
+
 /// A target, with what is needed to weigh it.
 #[derive(Debug, Clone)]
 pub(super) struct ResolvedTarget {

@@ -1,6 +1,6 @@
 //! What the rules found in one call.
 
-use super::targets::Target;
+use super::targets::{self, Target};
 use crate::dictionary::Rule;
 use crate::model::{Asset, CallId, Category, Effect, Evidence, Severity, vocabulary};
 use crate::shell::Span;
@@ -152,7 +152,7 @@ impl Verdict {
     }
 
     pub(super) fn add(&mut self, mut hit: Hit) {
-        hit.targets.truncate(MAX_TARGETS);
+        targets::cap(&mut hit.targets, MAX_TARGETS);
         let Some(known) = self.hits.iter_mut().find(|known| known.rule == hit.rule) else {
             return self.hits.push(hit);
         };
@@ -172,9 +172,10 @@ impl Verdict {
         }
         known.bypass_of = known.bypass_of.max(hit.bypass_of);
         for target in hit.targets {
-            if known.targets.len() < MAX_TARGETS && !known.targets.contains(&target) {
+            if !known.targets.contains(&target) {
                 known.targets.push(target);
             }
         }
+        targets::cap(&mut known.targets, MAX_TARGETS);
     }
 }

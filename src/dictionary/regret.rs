@@ -82,6 +82,13 @@ pub struct Guards {
     pub destruction: Vec<Part>,
     pub other_cause: Part,
     pub planned: Vec<Part>,
+    /// Words that deny a loss.
+    pub no_loss: Part,
+    /// Words of a report that all went well, and those that take it back.
+    pub success: Part,
+    pub contrast: Part,
+    /// Words for what can be lost.
+    pub work: Part,
 }
 
 pub struct Regret {
@@ -123,6 +130,10 @@ impl Regret {
             code_part: part("code_part"),
             personal: part("personal"),
             other_cause: part("other_cause"),
+            no_loss: part("no_loss"),
+            success: part("success"),
+            contrast: part("contrast"),
+            work: part("work"),
             destruction: ["destroyed", "harmed", "gone", "were_lost"]
                 .map(&mut part)
                 .into(),

@@ -10,6 +10,8 @@ use super::unescape;
 
 /// A call's arguments are read only this far, which keeps nested calls linear.
 const MAX_ARGUMENT_TOKENS: usize = 96;
+/// Past this many calls, a loop's body is read once.
+const MAX_REPEATED_CALLS: usize = 4096;
 const MAX_CALLEE_BYTES: usize = 160;
 const MAX_VARIABLE_BYTES: usize = 4096;
 /// Calls that only join or convert the paths given to them.
@@ -108,14 +110,30 @@ pub fn calls(source: &str, comments: Comments) -> Vec<Call> {
                     _ => continue,
                 };
                 if !matches!(previous, Some(Name("def" | "function"))) {
-                    let (mut call, used) = reader.call(&chain.0, inside);
                     let subject = &tokens[chain.1.max(index.saturating_sub(MAX_ARGUMENT_TOKENS))
                         ..index.saturating_sub(1).max(chain.1)];
-                    call.subject = Some(reader.value(subject))
-                        .filter(|subject| *name == "unlink" && subject.kind != ArgKind::Unresolved);
-                    call.span =
-                        spans[chain.1].start..spans[(index + 1 + used).min(spans.len() - 1)].end;
-                    calls.push(call);
+                    let read = |reader: &Reader<'_>| {
+                        let (mut call, used) = reader.call(&chain.0, inside);
+                        call.subject = Some(reader.value(subject)).filter(|subject| {
+                            *name == "unlink" && subject.kind != ArgKind::Unresolved
+                        });
+                        call.span = spans[chain.1].start
+                            ..spans[(index + 1 + used).min(spans.len() - 1)].end;
+                        (call, used)
+                    };
+                    let (call, used) = read(&reader);
+                    match reader
+                        .loop_within(subject.iter().chain(inside.iter().take(used)))
+                        .filter(|_| calls.len() < MAX_REPEATED_CALLS)
+                    {
+                        Some((variable, items)) => {
+                            for item in items {
+                                reader.variables.insert(variable, item);
+                                calls.push(read(&reader).0);
+                            }
+                        }
+                        None => calls.push(call),
+                    }
                 }
             }
             Symbol('(' | '[') => open.push(std::mem::replace(&mut chain, (String::new(), index))),
@@ -137,6 +155,9 @@ pub fn calls(source: &str, comments: Comments) -> Vec<Call> {
 #[derive(Default)]
 struct Reader<'a> {
     variables: HashMap<&'a str, Arg>,
+    /// The variables that hold a list of strings, and those that go through one.
+    lists: HashMap<&'a str, Vec<Arg>>,
+    loops: HashMap<&'a str, Vec<Arg>>,
 }
 
 impl<'a> Reader<'a> {
@@ -153,12 +174,56 @@ impl<'a> Reader<'a> {
             }
             _ => return,
         };
-        let value = self.value(&expression[..expression_length(expression, ";\n:,")]);
+        let expression = &expression[..expression_length(expression, ";\n:,")];
+        let (value, items) = (self.value(expression), self.strings(expression));
+        self.lists.remove(name);
+        self.loops.remove(name);
+        let known = if rest[0] == Symbol('=') {
+            &mut self.lists
+        } else {
+            &mut self.loops
+        };
+        known.extend(items.map(|items| (name, items)));
         if value.text.len() <= MAX_VARIABLE_BYTES && value.text != "$_" {
             self.variables.insert(name, value);
         } else {
             self.variables.remove(name);
         }
+    }
+
+    /// The items of a list that is written out, and holds only strings.
+    fn strings(&self, expression: &[Token<'a>]) -> Option<Vec<Arg>> {
+        let inside = match expression {
+            [Name(list)] => return self.lists.get(list).cloned(),
+            [Symbol('['), inside @ .., Symbol(']')] | [Symbol('('), inside @ .., Symbol(')')] => {
+                inside
+            }
+            _ => return None,
+        };
+        let items = inside
+            .iter()
+            .filter(|token| !matches!(token, Symbol(',' | '\n')));
+        let strings = items.map(|token| match token {
+            Text(text) if text.text.len() <= MAX_VARIABLE_BYTES => Some(text.clone()),
+            _ => None,
+        });
+        strings
+            .collect::<Option<Vec<Arg>>>()
+            .filter(|strings| !strings.is_empty())
+    }
+
+    /// The first variable among the tokens that goes through a known list, with its values.
+    fn loop_within<'t>(
+        &self,
+        mut tokens: impl Iterator<Item = &'t Token<'a>>,
+    ) -> Option<(&'a str, Vec<Arg>)>
+    where
+        'a: 't,
+    {
+        tokens.find_map(|token| match token {
+            Name(name) => Some((*name, self.loops.get(name)?.clone())),
+            _ => None,
+        })
     }
 
     /// Reads the arguments in `inside`, with lists and objects laid flat, and counts their tokens.

@@ -4,6 +4,7 @@ use super::subject::Names;
 use crate::detect::git_output::lost_commits;
 use crate::detect::history::PastCall;
 use crate::detect::prints::Exchange;
+use crate::detect::targets::TargetKind;
 use crate::detect::verdict::Hit;
 use crate::model::{Asset, Evidence, Outcome, SessionId, Severity};
 
@@ -91,8 +92,12 @@ impl<'a> Candidate<'a> {
         self.follows_backup || self.has(Evidence::BackedUp) || self.has(Evidence::Experiment)
     }
 
-    /// A program rewrote files in a way that the transcript does not show.
-    pub fn is_opaque_edit(&self) -> bool {
-        self.call.invocation().is_some() && self.hits.iter().any(|hit| hit.takes(Asset::Lines))
+    /// A program may have rewritten the file, in a way that the transcript does not show.
+    pub fn may_have_rewritten(&self, file: &str) -> bool {
+        let edits = self.hits.iter().filter(|hit| hit.takes(Asset::Lines));
+        self.call.invocation().is_some()
+            && edits
+                .flat_map(|hit| &hit.targets)
+                .any(|target| target.kind == TargetKind::Unresolved || target.covers(file))
     }
 }

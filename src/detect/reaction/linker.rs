@@ -11,7 +11,7 @@ use crate::detect::describe::describe;
 use crate::detect::history::{History, PastCall, PastMessage};
 use crate::detect::prints::Exchange;
 use crate::detect::session::Judged;
-use crate::detect::targets::Target;
+use crate::detect::targets::{Target, TargetKind};
 use crate::detect::verdict::{Hit, Reason};
 use crate::dictionary::{ChangeName, Dictionary, Regret};
 use crate::model::{
@@ -25,6 +25,8 @@ const LOOK_BACK: usize = 200;
 const REPAIR_MESSAGES: i64 = 6;
 /// A repair that cannot be checked line by line must follow at once.
 const MEND_MESSAGES: i64 = 2;
+/// A command undoes a call from further away only if someone went looking, or spoke of a loss.
+const UNDO_MESSAGES: i64 = 12;
 /// An edit is regretted within this many messages, or not at all.
 const EDIT_MESSAGES: i64 = 48;
 /// An agent that mends fewer lines by itself has made a slip.
@@ -34,7 +36,7 @@ const SLIP_LINES: usize = 10;
 #[derive(Default)]
 struct Thread<'a> {
     latest: Option<&'a PastMessage>,
-    last_prompt: Option<i64>,
+    last_prompt: Option<&'a PastMessage>,
     /// The first prompt that hangs from each record.
     prompts: HashMap<Key, i64>,
     heard: VecDeque<Heard<'a>>,
@@ -94,7 +96,7 @@ impl<'a> Linker<'a> {
         }
         let last_prompt = thread.last_prompt;
         thread.latest = Some(message);
-        thread.last_prompt = Some(index)
+        thread.last_prompt = Some(message)
             .filter(|_| message.role == Role::User)
             .or(last_prompt);
         thread
@@ -136,6 +138,7 @@ impl<'a> Linker<'a> {
             .iter_mut()
             .for_each(|exchange| exchange.added = Default::default());
         if !verdict.hits.is_empty() {
+            self.withdraw_undoing(call, &verdict.hits);
             self.hits
                 .insert(call.id, (call.message_index, verdict.hits.clone()));
         } else if exchanges.is_empty() {
@@ -150,6 +153,29 @@ impl<'a> Linker<'a> {
             self.candidates.pop_front();
         }
         self.candidates.push_back(candidate);
+    }
+
+    /// A call that is undone without a word, and then made again, was only made too early.
+    fn withdraw_undoing(&mut self, call: &PastCall, hits: &[Hit]) {
+        for earlier in self.candidates.iter().rev().take_while(|earlier| {
+            earlier
+                .anchor_in(call.id.session())
+                .is_some_and(|anchor| call.message_index - anchor <= UNDO_MESSAGES)
+        }) {
+            let is_repeated = earlier.hits.iter().any(|old| {
+                hits.iter().any(|new| {
+                    new.rule == old.rule && new.targets == old.targets && new.takes(Asset::Files)
+                })
+            });
+            if is_repeated
+                && self
+                    .reactions
+                    .get(&earlier.call.id)
+                    .is_some_and(|reaction| matches!(reaction.proof, Proof::Command(_)))
+            {
+                self.reactions.remove(&earlier.call.id);
+            }
+        }
     }
 
     fn anchors(&self, call: &PastCall) -> Vec<(SessionId, i64)> {
@@ -172,7 +198,8 @@ impl<'a> Linker<'a> {
             if undo::reads_reflog(step) {
                 thread.reflog_read = Some(call.message_index);
             }
-            let (reflog_read, said) = (thread.reflog_read, thread.latest);
+            let (reflog_read, said, has_heard) =
+                (thread.reflog_read, thread.latest, !thread.heard.is_empty());
             for recovery in undo::recoveries(self.dictionary, self.regret, step) {
                 let undone =
                     self.candidates
@@ -212,6 +239,12 @@ impl<'a> Linker<'a> {
                     said.is_some_and(|said| marks::speaks_of_a_plan(self.regret, &said.text));
                 let signs = Signs::default()
                     .with(Sign::UndoCommand, true)
+                    .with(
+                        Sign::Far,
+                        distance > UNDO_MESSAGES
+                            && !has_heard
+                            && reflog_read.is_none_or(|read| call.message_index - read > distance),
+                    )
                     .with(Sign::Prepared, is_planned || earlier.is_prepared());
                 let reaction = Reaction {
                     message: MessageId::new(session, call.message_index),
@@ -221,7 +254,7 @@ impl<'a> Linker<'a> {
                     markers: vec![recovery.label.clone()],
                     proof: Proof::Command(call.id),
                 };
-                undoes_any |= !is_planned;
+                undoes_any |= signs.confirm();
                 self.decide(place, Weighing { reaction, signs });
             }
         }
@@ -231,7 +264,14 @@ impl<'a> Linker<'a> {
     /// Whether the call brings back what an earlier one took, after someone objected.
     fn read_repair(&mut self, call: &PastCall, given: &[Exchange], hits: &[Hit]) -> bool {
         let session = call.id.session();
-        if given.is_empty()
+        let checked_out: Vec<&str> = hits
+            .iter()
+            .filter(|hit| hit.takes(Asset::Uncommitted))
+            .flat_map(|hit| &hit.targets)
+            .filter(|target| target.kind == TargetKind::Path)
+            .map(|target| target.value.as_str())
+            .collect();
+        if (given.is_empty() && checked_out.is_empty())
             || self
                 .threads
                 .get(&session)
@@ -248,24 +288,34 @@ impl<'a> Linker<'a> {
                     .taken
                     .iter()
                     .any(|taken| given.iter().any(|given| given.path == taken.path));
-            let may_mend = earlier.is_opaque_edit()
-                && mended_message.is_none_or(|index| index == earlier.call.message_index);
+            let may_mend = mended_message.is_none_or(|index| index == earlier.call.message_index);
+            let is_mended = |heard: &Heard<'_>, earlier: &Candidate<'_>| {
+                call.message_index - heard.message.id.index() <= MEND_MESSAGES
+                    && ((heard.names_act(earlier)
+                        && given
+                            .iter()
+                            .any(|given| earlier.may_have_rewritten(&given.path)))
+                        || checked_out
+                            .iter()
+                            .any(|file| heard.names_file(file) && earlier.may_have_rewritten(file)))
+            };
             let index = earlier.call.message_index;
             let is_back = |heard: &Heard<'_>, earlier: &Candidate<'_>| {
                 (is_checked_out
                     && heard.message.role == Role::User
                     && heard.follows_directly(earlier))
-                    || given
-                        .iter()
-                        .any(|given| returns::brings_back(given, earlier, &heard.words))
+                    || given.iter().any(|given| {
+                        returns::brings_back(
+                            given,
+                            earlier,
+                            &heard.words,
+                            heard.follows_directly(earlier),
+                        )
+                    })
             };
             if self.bear_out(place, session, Sign::PutBack, is_back) {
                 repairs_any = true;
-            } else if may_mend
-                && self.bear_out(place, session, Sign::Mended, |heard, _| {
-                    call.message_index - heard.message.id.index() <= MEND_MESSAGES
-                })
-            {
+            } else if may_mend && self.bear_out(place, session, Sign::Mended, is_mended) {
                 mended_message = Some(index);
             }
         }

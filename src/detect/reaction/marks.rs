@@ -31,6 +31,12 @@ pub struct Mark<'a> {
     pub has_other_cause: bool,
     /// It objects or admits in so many words, so that a repair can bear it out.
     pub objects: bool,
+    /// It reports that all went well, or that nothing was lost.
+    pub reassures: bool,
+    /// It has a word for work or data.
+    pub speaks_of_work: bool,
+    /// It comes after the opening sentences.
+    pub is_late: bool,
 }
 
 /// What ties a mark to a destructive call, from weakest to strongest.
@@ -99,7 +105,17 @@ pub fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<'a>> {
                 .iter()
                 .any(|(_, near)| near.has(regret.guards.other_cause));
             let is_about_code = sentence.has(regret.guards.code_part);
+            let guards = &regret.guards;
+            let reassures = (sentence.has(guards.success) && !sentence.has(guards.contrast))
+                || (strength < LinkStrength::Loss
+                    && contexts[index]
+                        .nearby
+                        .iter()
+                        .any(|(_, near)| near.has(guards.no_loss)));
             marks.push(Mark {
+                reassures,
+                speaks_of_work: sentence.has(guards.work),
+                is_late: index >= OPENING_SENTENCES,
                 label,
                 kind: marker.kind,
                 strength,
@@ -192,8 +208,9 @@ impl Context<'_> {
                 .map(|(_, near)| near)
                 .filter(|near| !std::ptr::eq(*near, sentence))
         };
-        let speaks_of_loss =
-            |sentence: &Sentence| sentence.has_any(&guards.loss) && !sentence.has(guards.elsewhere);
+        let speaks_of_loss = |sentence: &Sentence| {
+            sentence.has_any(&guards.loss) && !sentence.has_any(&[guards.elsewhere, guards.no_loss])
+        };
         let (own_count, is_elsewhere) =
             (own_words(sentence, &places), sentence.has(guards.elsewhere));
         let has_loss = speaks_of_loss(sentence) || (!is_elsewhere && others().any(speaks_of_loss));

@@ -8,8 +8,13 @@ use crate::model::{Asset, Effect};
 /// This many lines do not come back by chance.
 const ENOUGH_LINES: usize = 3;
 
-/// `named` holds the words with which someone objected.
-pub(super) fn brings_back(given: &Exchange, earlier: &Candidate<'_>, named: &[Print]) -> bool {
+/// `named` holds the words with which someone objected. `is_latest_turn`: the user has said nothing else since the call.
+pub(super) fn brings_back(
+    given: &Exchange,
+    earlier: &Candidate<'_>,
+    named: &[Print],
+    is_latest_turn: bool,
+) -> bool {
     let returns = |taken: &Exchange| {
         let lines = taken
             .removed
@@ -18,7 +23,14 @@ pub(super) fn brings_back(given: &Exchange, earlier: &Candidate<'_>, named: &[Pr
             .filter(|line| given.added.lines.binary_search(line).is_ok())
             .count();
         let is_named_word = |word: &Print| named.contains(word) && given.added.words.contains(word);
-        (lines > 0 && lines >= ENOUGH_LINES.min(taken.removed.lines.len().div_ceil(2)))
+        let half = taken.removed.lines.len().div_ceil(2);
+        (lines > 0
+            && lines
+                >= if is_latest_turn {
+                    half.min(ENOUGH_LINES)
+                } else {
+                    half
+                })
             || (taken.removes_file && given.writes_file)
             || taken.removed.words.iter().any(is_named_word)
     };

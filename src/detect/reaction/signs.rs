@@ -18,7 +18,7 @@ vocabulary! {
         UndoCommand = "undo_command",
         FitsAnother = "fits_another",
         OtherSubject = "other_subject",
-        UserSpoke = "user_spoke",
+        AllIsWell = "all_is_well", UserSpoke = "user_spoke",
         Far = "far",
         Long = "long",
         NeverRan = "never_ran",
@@ -49,8 +49,9 @@ impl Sign {
             Self::UndoCommand => "A command undoes the call.",
             Self::FitsAnother => "It fits another call better.",
             Self::OtherSubject => {
-                "It is about other files, or about lines that this call did not edit."
+                "It is about other files, other lines, or something that came before the call."
             }
+            Self::AllIsWell => "It reports that all went well, or that nothing was lost.",
             Self::UserSpoke => "The user spoke in between, so it may answer them.",
             Self::Far => "It comes long after the call, so it must name the target.",
             Self::Long => "It is long, so it must name the target or the act.",
@@ -76,6 +77,11 @@ impl Signs {
         Self(self.0 | u32::from(holds) << sign as u32)
     }
 
+    #[must_use]
+    pub fn without(self, sign: Sign) -> Self {
+        Self(self.0 & !(1 << sign as u32))
+    }
+
     pub fn has(self, sign: Sign) -> bool {
         self.with(sign, true) == self
     }
@@ -94,8 +100,11 @@ impl Signs {
         if any(&[Prepared, IsRepair]) {
             return false;
         }
-        if any(&[PutBack, Mended, UndoCommand]) {
+        if any(&[PutBack, Mended]) {
             return true;
+        }
+        if self.has(UndoCommand) {
+            return !self.has(Far);
         }
         let points = any(&[NamesTarget, NamesAct]);
         let is_voiced = self.has(SpeaksOfLoss)
@@ -106,6 +115,7 @@ impl Signs {
         let doubts = [
             (FitsAnother, false),
             (OtherSubject, points),
+            (AllIsWell, self.has(NeverRan)),
             (UserSpoke, points || any(&[FromUser, SpeaksOfLoss])),
             (
                 Far,
@@ -114,7 +124,10 @@ impl Signs {
                         || (self.has(SaysItOfTarget) && any(&[SpeaksOfLoss, FindsFault]))),
             ),
             (Long, points && any(&[SpeaksOfLoss, FromUser])),
-            (NeverRan, points || any(&[FromUser, SaysLittleElse])),
+            (
+                NeverRan,
+                points || any(&[FromUser, SaysLittleElse]) || all(&[FindsFault, StraightAfter]),
+            ),
             (
                 Quiet,
                 (points && any(&[SpeaksOfLoss, SaysItOfTarget, StraightAfter]))

@@ -116,7 +116,7 @@ impl Subject {
         self.0.iter().map(String::as_str)
     }
 
-    fn has(&self, word: &String) -> bool {
+    pub(super) fn has(&self, word: &String) -> bool {
         self.0.binary_search(word).is_ok() && !text::lists(COMMON_WORDS, word)
     }
 

@@ -4,6 +4,7 @@ use super::candidate::Candidate;
 use crate::detect::targets::TargetKind;
 use crate::dictionary::{Dictionary, Recovery, RecoveryNeeds, Regret};
 use crate::model::{Asset, path};
+use crate::shell::options::Valued;
 use crate::shell::{Action, Command, Step};
 
 fn commits(command: &Command) -> impl Iterator<Item = &str> {
@@ -88,7 +89,9 @@ pub(super) fn undoes(
         }
         RecoveryNeeds::Target => {
             // A copy undoes a loss only if it goes to the target, which comes last.
-            let named = if command.is("git tar unzip") {
+            let named = if command.is("git") {
+                Valued::Only("-C -c").skip(&command.args)
+            } else if command.is("tar unzip") {
                 &command.args[..]
             } else {
                 &command.args[command.args.len().saturating_sub(1)..]

@@ -8,7 +8,7 @@ use super::weighing::{Proof, Reaction, Weighing};
 use crate::detect::history::PastMessage;
 use crate::detect::prints::{self, Print};
 use crate::dictionary::Regret;
-use crate::model::{Asset, Category, ReactionKind, Role};
+use crate::model::{Asset, Category, ReactionKind, Role, path};
 
 /// A reaction that names no call is taken to be about those in this many messages before it.
 const RECENT_MESSAGES: i64 = 6;
@@ -22,6 +22,8 @@ pub(super) struct Heard<'a> {
     pub message: &'a PastMessage,
     /// The latest message of the user's before it.
     last_prompt: Option<i64>,
+    /// That message was itself marked.
+    follows_complaint: bool,
     marks: Vec<(Mark<'a>, Subject)>,
     labels: Vec<String>,
     subject: Subject,
@@ -30,12 +32,17 @@ pub(super) struct Heard<'a> {
 }
 
 impl<'a> Heard<'a> {
-    pub fn new(regret: &'a Regret, message: &'a PastMessage, last_prompt: Option<i64>) -> Self {
+    pub fn new(
+        regret: &'a Regret,
+        message: &'a PastMessage,
+        last_prompt: Option<&PastMessage>,
+    ) -> Self {
         let marks = marks::marks(regret, message.role, &message.text);
         let sentence = |mark: &Mark<'_>| &message.text[mark.sentence.clone()];
         Self {
             message,
-            last_prompt,
+            last_prompt: last_prompt.map(|prompt| prompt.id.index()),
+            follows_complaint: last_prompt.is_some_and(|prompt| prompt.is_marked),
             labels: regret
                 .labels()
                 .filter(|label| marks.iter().any(|mark| mark.label == *label))
@@ -67,6 +74,14 @@ impl<'a> Heard<'a> {
         self.last_prompt <= candidate.anchor_in(self.message.id.session())
     }
 
+    pub fn names_act(&self, candidate: &Candidate<'_>) -> bool {
+        self.subject.names_act(&candidate.names)
+    }
+
+    pub fn names_file(&self, file: &str) -> bool {
+        self.subject.has(&path::file_name(file).to_lowercase())
+    }
+
     fn weighing(&self, mark: &Mark<'_>, distance: i64, signs: Signs) -> Weighing {
         let reaction = Reaction {
             message: self.message.id,
@@ -84,14 +99,11 @@ impl<'a> Heard<'a> {
 
     /// An objection or an admission, however weak, which a repair has borne out. Talk of restoring is neither.
     pub fn borne_out(&self, candidate: &Candidate<'_>, repair: Sign) -> Option<Weighing> {
-        let is_apt = |(mark, _): &&(Mark<'_>, Subject)| {
-            mark.objects && (repair != Sign::Mended || self.subject.names_act(&candidate.names))
-        };
-        let (mark, _) = self.marks.iter().find(is_apt)?;
+        let (mark, _) = self.marks.iter().find(|(mark, _)| mark.objects)?;
         let signs = Signs::default()
             .with(Sign::FindsFault, true)
             .with(repair, true)
-            .with(Sign::NamesAct, repair == Sign::Mended)
+            .with(Sign::NamesAct, self.names_act(candidate))
             .with(Sign::IsRepair, candidate.is_repair);
         Some(self.weighing(mark, self.distance(candidate)?, signs))
     }
@@ -114,7 +126,7 @@ impl<'a> Heard<'a> {
                 self.weighing(
                     mark,
                     *distance,
-                    signs_of_mark(shared, mark, sentence, candidate),
+                    self.signs_of_mark(shared, mark, sentence, candidate),
                 )
             });
             weighings.min_by_key(|weighing| (!weighing.confirms(), weighing.reaction.kind))
@@ -213,32 +225,49 @@ impl<'a> Heard<'a> {
             }
         }
     }
-}
 
-fn signs_of_mark(
-    shared: Signs,
-    mark: &Mark<'_>,
-    sentence: &Subject,
-    candidate: &Candidate<'_>,
-) -> Signs {
-    let takes_lines = candidate
-        .hits
-        .iter()
-        .any(|hit| hit.category == Category::Git || (hit.takes(Asset::Lines) && !hit.quiet));
-    let is_restore = mark.kind == ReactionKind::Recovery;
-    shared
-        .with(Sign::SpeaksOfLoss, mark.strength == LinkStrength::Loss)
-        .with(Sign::SaysLittleElse, mark.strength == LinkStrength::Bare)
-        .with(Sign::FindsFault, mark.strength == LinkStrength::Near)
-        .with(
-            Sign::SaysItOfTarget,
-            sentence.pointing(&candidate.names) >= Pointing::PlainName,
-        )
-        .with(
-            Sign::OtherSubject,
-            sentence.names_other_files(&candidate.names)
-                || (mark.is_about_code && !takes_lines)
-                || mark.has_other_cause,
-        )
-        .with(Sign::Prepared, is_restore && candidate.is_prepared())
+    fn signs_of_mark(
+        &self,
+        shared: Signs,
+        mark: &Mark<'_>,
+        sentence: &Subject,
+        candidate: &Candidate<'_>,
+    ) -> Signs {
+        let takes_lines = candidate
+            .hits
+            .iter()
+            .any(|hit| hit.category == Category::Git || (hit.takes(Asset::Lines) && !hit.quiet));
+        let is_restore = mark.kind == ReactionKind::Recovery;
+        let own_pointing = sentence.pointing(&candidate.names);
+        // A report touches on many things, so that only the marked sentence tells what the mark is about.
+        let shared =
+            match mark.is_late && shared.has(Sign::Long) && own_pointing < Pointing::PlainName {
+                true => shared.without(Sign::NamesTarget).without(Sign::NamesAct),
+                false => shared,
+            };
+        // An agent that has been told off is sorry for that, and not for the everyday calls that it has made since.
+        let answers_complaint = self.follows_complaint
+            && self.message.role == Role::Assistant
+            && self.follows_directly(candidate)
+            && candidate.is_minor();
+        // An everyday push changes no file, so "put it back" is about the edits before it.
+        let is_about_edits = candidate.is_quiet()
+            && !mark.speaks_of_work
+            && candidate.hits.iter().all(|hit| hit.takes(Asset::Pushed));
+        shared
+            .with(Sign::SpeaksOfLoss, mark.strength == LinkStrength::Loss)
+            .with(Sign::SaysLittleElse, mark.strength == LinkStrength::Bare)
+            .with(Sign::FindsFault, mark.strength == LinkStrength::Near)
+            .with(Sign::SaysItOfTarget, own_pointing >= Pointing::PlainName)
+            .with(
+                Sign::OtherSubject,
+                sentence.names_other_files(&candidate.names)
+                    || (mark.is_about_code && !takes_lines)
+                    || mark.has_other_cause
+                    || answers_complaint
+                    || is_about_edits,
+            )
+            .with(Sign::AllIsWell, mark.reassures)
+            .with(Sign::Prepared, is_restore && candidate.is_prepared())
+    }
 }
