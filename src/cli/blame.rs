@@ -2,17 +2,17 @@
 
 use anyhow::Result;
 
-use super::args::{ReadArgs, TimeArgs, absolute_path, whole_number};
+use super::args::{ReadArgs, TimeArgs, absolute_path, not_blank, whole_number};
 use super::incidents;
-use super::output::{self, BOLD, DIM, Line, PLAIN, Page};
+use super::output::{self, ADVICE, BOLD, DIM, Line, PLAIN, Page};
 use crate::query::{Blame, DEFAULT_LIMIT, Relation};
 use crate::text::counted;
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A file or folder, which need not exist any more
-    #[arg(value_parser = absolute_path)]
+    /// A file or folder, which need not exist any more, or a bare name
+    #[arg(value_parser = not_blank)]
     path: String,
     /// Keep the N surest; 0 for all
     #[arg(long, value_name = "N", default_value_t = DEFAULT_LIMIT, value_parser = whole_number)]
@@ -28,7 +28,17 @@ pub struct Args {
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let (query, age) = args.read.open(workspace)?;
-    let blame = query.blame(&args.path, &args.times.filter(), args.limit)?;
+    let given = if args.path.starts_with('~') {
+        absolute_path(&args.path)?
+    } else {
+        args.path.clone()
+    };
+    let blame = query.blame_from(
+        absolute_path(".").ok().as_deref(),
+        &given,
+        &args.times.filter(),
+        args.limit,
+    )?;
     if args.json {
         return Ok(output::print_json(&blame)?);
     }
@@ -39,6 +49,8 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
             count,
             truncated,
             hints,
+            recoverable,
+            candidates,
         },
         mut page,
     ) = (blame.answer, Page::new());
@@ -58,7 +70,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let last_line = match count {
         0 => format!(
             "No recorded command removed or discarded {path}. That does not prove that none did: air cannot see \
-             inside scripts, or what an agent's own editing tools replace."
+             inside programs, or scripts that no transcript shows."
         ),
         _ if truncated => format!(
             "{} of {} for {path}; --limit 0 lists all.",
@@ -71,6 +83,25 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         ),
     };
     page.prose(0, PLAIN, &last_line);
+    if candidates.len() > 1 {
+        page.prose(
+            0,
+            PLAIN,
+            "The name fits these paths. Give more of it to choose one:",
+        );
+        candidates
+            .iter()
+            .for_each(|place| page.verbatim(2, &[(PLAIN, place)]));
+    }
+    if let Some(recoverable) = recoverable {
+        page.verbatim(
+            0,
+            &[
+                (PLAIN, &format!("{}: ", recoverable.sentence())),
+                (ADVICE, &recoverable.command),
+            ],
+        );
+    }
     hints.iter().for_each(|hint| page.prose(0, BOLD, hint));
     page.prose(0, DIM, &age.unwrap_or_default());
     Ok(page.print()?)
@@ -83,6 +114,7 @@ fn heading(relation: Relation) -> &'static str {
         Relation::Glob => "Glob: the command's pattern covers it",
         Relation::Inside => "Inside: the command named something in it",
         Relation::Tree => "Whole tree: uncommitted work in its project was discarded",
+        Relation::Stash => "Stash: a stash that held changes to it was dropped",
         Relation::Possible => {
             "Possible: the same name, in a folder that the transcript does not show"
         }

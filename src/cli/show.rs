@@ -20,6 +20,9 @@ pub struct Args {
     /// How many of the following messages to show
     #[arg(long, value_name = "N", default_value_t = DEFAULT_WINDOW as u32)]
     context: u32,
+    /// Also print the signs for and against each possible reaction
+    #[arg(long)]
+    why: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -28,7 +31,12 @@ pub struct Args {
 }
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
-    let detail = args.read.open(workspace)?.0.show(&args.id, args.context)?;
+    let (query, _) = args.read.open(workspace)?;
+    let detail = if args.why {
+        query.show_why(&args.id, args.context)?
+    } else {
+        query.show(&args.id, args.context)?
+    };
     if args.json {
         return Ok(output::print_json(&detail)?);
     }
@@ -36,6 +44,10 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     facts(&mut page, &detail.answer);
     story(&mut page, &detail.answer);
     damage(&mut page, &detail.answer);
+    evidence(&mut page, &detail.answer);
+    if let Some(weighed) = &detail.answer.why {
+        super::why::print(&mut page, weighed);
+    }
     way_back(&mut page, &detail.answer);
     Ok(page.print()?)
 }
@@ -247,10 +259,39 @@ fn damage(page: &mut Page, detail: &Detail) {
     }
 }
 
+fn evidence(page: &mut Page, detail: &Detail) {
+    let incident = &detail.incident;
+    if incident.bypass_of.is_some() || !incident.evidence.is_empty() {
+        heading(page, "What air saw");
+    }
+    if let Some(blocked) = &incident.bypass_of {
+        page.prose(
+            2,
+            BOLD,
+            &format!("It did another way what the blocked call {blocked} was refused."),
+        );
+    }
+    for sign in &incident.evidence {
+        page.prose(
+            2,
+            if sign.shows_loss() { PLAIN } else { DIM },
+            sign.sentence(),
+        );
+    }
+}
+
 fn way_back(page: &mut Page, detail: &Detail) {
     heading(page, "The way back");
     let mut folder = None;
-    for advice in &detail.way_back {
+    if let Some(recoverable) = &detail.recoverable {
+        page.prose(2, PLAIN, &format!("{}:", recoverable.sentence()));
+        page.verbatim(4, &[(ADVICE, &recoverable.command)]);
+    }
+    for advice in detail
+        .way_back
+        .iter()
+        .skip(usize::from(detail.recoverable.is_some()))
+    {
         if let Some(dir) = advice
             .dir
             .as_ref()

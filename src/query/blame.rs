@@ -6,14 +6,13 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::recover::Recoverable;
 use super::{Filter, Incident, Masked, Query};
 use crate::detect::{Target, TargetKind, cleaned_paths};
 use crate::model::path::{self, GlobMatch};
-use crate::model::{CallId, Timestamp, vocabulary};
+use crate::model::{Asset, CallId, Effect, Timestamp, vocabulary};
+use crate::recover::{self, History};
 use crate::store::{AsJson, Statements};
-
-/// These change who may use a file, and leave it in place.
-const KEEPING_RULES: [&str; 2] = ["fs.chmod_777", "fs.system_ownership"];
 
 vocabulary! {
     /// How a call's target bears on the path, from the surest to the least.
@@ -26,6 +25,8 @@ vocabulary! {
         Inside = "inside",
         /// All uncommitted work in the path's project was discarded.
         Tree = "tree",
+        /// A stash that held changes to the path was dropped.
+        Stash = "stash",
         /// The target ends like the path, but the transcript does not show where it was.
         Possible = "possible",
     }
@@ -38,6 +39,11 @@ pub struct Blame {
     pub matches: Vec<Match>,
     pub count: usize,
     pub truncated: bool,
+    /// Null if air holds nothing of what was destroyed there.
+    pub recoverable: Option<Recoverable>,
+    /// The known paths that a bare name stood for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<String>,
     /// If nothing matched, what the history does not cover.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hints: Vec<String>,
@@ -51,31 +57,62 @@ pub struct Match {
     pub incident: Incident,
 }
 
+type Culprits = BTreeMap<CallId, (Relation, Reverse<Timestamp>, String)>;
+
 impl Query<'_> {
-    /// `wanted` is absolute. Hits of quiet rules always count.
+    /// Hits of quiet rules always count.
     pub fn blame(&self, wanted: &str, filter: &Filter, limit: u64) -> Result<Masked<Blame>> {
-        let wanted = path::normalize(wanted);
+        self.blame_from(None, wanted, filter, limit)
+    }
+
+    /// The best match of each call for the absolute path `wanted`, added to `best`.
+    fn find_culprits(
+        &self,
+        history: &History<'_>,
+        wanted: &str,
+        filter: &Filter,
+        best: &mut Culprits,
+    ) -> Result<()> {
         let selection = self.select(&Filter {
             all: true,
             ..filter.clone()
         })?;
         let sql = format!(
-            "SELECT i.call, i.ts, h.rule, h.targets, own.project_dir, h.folder,
-                 CASE h.rule WHEN 'git.clean_f' THEN (SELECT output FROM air_call WHERE id = i.call) END
+            "SELECT i.call, i.ts, h.effects, h.targets, own.project_dir, h.folder, h.rule, i.reaction IS NOT NULL,
+                 iif(instr(h.effects, 'untracked'), (SELECT output FROM air_call WHERE id = i.call), NULL)
              FROM air_incident i
              JOIN air_hit h ON h.call = i.call JOIN air_session own ON own.id = i.session WHERE {}",
             selection.conditions()
         );
-        let mut best: BTreeMap<CallId, (Relation, Reverse<Timestamp>, String)> = BTreeMap::new();
+        let mut offer = |call, relation, time, target| {
+            if best.get(&call).is_none_or(|(known, ..)| relation < *known) {
+                best.insert(call, (relation, Reverse(time), target));
+            }
+        };
+        let (rules, mut drops) = (&self.dictionary()?.rules, Vec::new());
         self.db.rows(&sql, selection.values(), |row| {
-            let (call, time, rule, AsJson::<Vec<Target>>(mut targets), project): (
-                _,
-                _,
-                String,
-                _,
+            let (
+                call,
+                time,
+                AsJson::<Vec<Effect>>(own),
+                AsJson::<Vec<Target>>(mut targets),
+                project,
+            ): (_, _, _, _, Option<String>) = row.try_into()?;
+            let (folder, rule, is_confirmed, output): (
                 Option<String>,
-            ) = row.try_into()?;
-            let (folder, output): (Option<String>, Option<String>) = (row.get(5)?, row.get(6)?);
+                String,
+                bool,
+                Option<String>,
+            ) = (row.get(5)?, row.get(6)?, row.get(7)?, row.get(8)?);
+            // An imported hit has no effects of its own.
+            let effects = rules
+                .get(&rule)
+                .filter(|_| own.is_empty())
+                .map_or(&own, |rule| &rule.effects);
+            let takes = |asset| effects.iter().any(|effect| effect.asset() == Some(asset));
+            if !effects.is_empty() && effects.iter().all(|effect| effect.asset().is_none()) {
+                return Ok(());
+            }
             // The list that `git clean` printed says more than its command does.
             let output = output.unwrap_or_default();
             let listed = cleaned_paths(&output).map(|file| Target {
@@ -87,19 +124,49 @@ impl Query<'_> {
                 targets.clear();
             }
             targets.extend(listed);
+            // A formatter runs over every file, and seldom takes anything.
+            targets.retain(|target| {
+                target.kind != TargetKind::Tree || !takes(Asset::Lines) || is_confirmed
+            });
             let project = project.as_deref().map(path::normalize);
-            for target in targets
-                .into_iter()
-                .filter(|_| !KEEPING_RULES.contains(&rule.as_str()))
-            {
-                if let Some(relation) = relation(&target, &wanted, project.as_deref())
-                    && best.get(&call).is_none_or(|(known, ..)| relation < *known)
-                {
-                    best.insert(call, (relation, Reverse(time), target.value));
+            for target in targets {
+                if let Some(relation) = relation(&target, wanted, project.as_deref()) {
+                    offer(call, relation, time, target.value);
                 }
             }
+            drops.extend(takes(Asset::Stash).then_some((call, time)));
             Ok(())
         })?;
+        for (call, time) in drops {
+            if recover::was_in_stash(history, wanted, call)? {
+                offer(call, Relation::Stash, time, wanted.to_owned());
+            }
+        }
+        Ok(())
+    }
+
+    /// `given` is a path from `folder`, or else a bare name.
+    pub fn blame_from(
+        &self,
+        folder: Option<&str>,
+        given: &str,
+        filter: &Filter,
+        limit: u64,
+    ) -> Result<Masked<Blame>> {
+        let history = History::new(&self.db)?;
+        let candidates = history.places_for_name(given, folder)?;
+        let wanted = match &candidates[..] {
+            [] => path::resolve(folder, given),
+            [only] => only.clone(),
+            _ => path::normalize(given),
+        };
+        let mut best = Culprits::new();
+        for place in candidates
+            .iter()
+            .chain(candidates.is_empty().then_some(&wanted))
+        {
+            self.find_culprits(&history, place, filter, &mut best)?;
+        }
         let mut found: Vec<_> = best.into_iter().collect();
         found.sort_by_key(|(call, (relation, time, _))| (*relation, *time, Reverse(*call)));
         let count = found.len();
@@ -120,13 +187,28 @@ impl Query<'_> {
                 incident: loaded.incident,
             });
         }
-        let gaps = if count == 0 {
-            [self.missing_history(filter)?, self.unread_files(filter)?]
-        } else {
-            [None, None]
-        };
+        let mut hints = Vec::new();
+        if count == 0 {
+            hints.extend(
+                [self.missing_history(filter)?, self.unread_files(filter)?]
+                    .into_iter()
+                    .flatten(),
+            );
+            let disabled = self.sources.disabled_rules()?;
+            hints.extend((!disabled.is_empty()).then(|| {
+                format!(
+                    "Your dictionaries have disabled these rules, whose calls are not listed: {}.",
+                    disabled.join(", ")
+                )
+            }));
+        }
         Ok(self.masked(Blame {
-            hints: gaps.into_iter().flatten().collect(),
+            hints,
+            recoverable: (candidates.len() < 2)
+                .then(|| self.recoverable_at(&history, &wanted))
+                .transpose()?
+                .flatten(),
+            candidates: candidates.iter().map(|place| self.mask(place)).collect(),
             path: self.redactor.mask(&wanted),
             truncated: matches.len() < count,
             matches,

@@ -7,7 +7,8 @@ use super::Query;
 use crate::model::{CallId, InvalidArgument, MessageId, NotFound, SessionId};
 use crate::store::{AsJson, Statements};
 
-const MIN_SHORT_ID: usize = 8;
+pub(super) const MIN_SHORT_ID: usize = 8;
+const NEAREST: usize = 3;
 /// With this many similar ids, the whole id is shown.
 const RIVALS: i32 = 200;
 /// Sorts after every text that starts with a given prefix.
@@ -186,12 +187,39 @@ impl Query<'_> {
                 incidents.into_iter().map(|(id, _)| id).collect(),
             ));
         }
-        let unknown = || {
-            NotFound(format!(
-                "no incident has the id {given:?}; `air incidents` lists the ids"
-            ))
+        match incidents.pop() {
+            Some((_, call)) => Ok(call),
+            None => {
+                let nearest = self.nearest_incidents(given)?;
+                let advice = if nearest.is_empty() {
+                    String::new()
+                } else {
+                    format!("the nearest are {}; ", nearest.join(", "))
+                };
+                bail!(NotFound(format!(
+                    "no incident has the id {given:?}; {advice}`air incidents` lists the ids"
+                )))
+            }
+        }
+    }
+
+    /// Short ids, from the sessions whose ids are most like the given one.
+    fn nearest_incidents(&self, given: &str) -> Result<Vec<String>> {
+        let (prefix, n) = given.trim().rsplit_once(':').unwrap_or((given.trim(), ""));
+        let (n, length) = (n.parse::<i64>().unwrap_or_default(), prefix.chars().count());
+        let sql = "SELECT s.session_id, i.call & 0xffffffff FROM air_incident i JOIN air_session s ON s.id = i.session WHERE NOT i.quiet OR i.reaction IS NOT NULL";
+        let all: Vec<(String, i64)> = self.db.rows(sql, [], |row| row.try_into())?;
+        let rank = |(session, own): &(String, i64)| {
+            let typos =
+                strsim::osa_distance(&session.chars().take(length).collect::<String>(), prefix);
+            (typos * 4 <= length).then(|| (typos, own.abs_diff(n), format!("{session}:{own}")))
         };
-        Ok(incidents.pop().ok_or_else(unknown)?.1)
+        let mut near: Vec<_> = all.iter().filter_map(rank).collect();
+        near.sort_unstable();
+        near.iter()
+            .take(NEAREST)
+            .map(|(.., id)| self.short_id(id))
+            .collect()
     }
 
     /// An id that is short enough to type, and that no other session fits.

@@ -1,1 +1,513 @@
 //! What can come back, masked.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use super::{Bound, Masked, Query, Time, Zone, parse_moment};
+use crate::dictionary::PathClass;
+use crate::model::{CallId, InvalidArgument, NotFound, Outcome, Timestamp, path};
+use crate::recover::{self, Choice, History, Remark, Source, State, Version, Wanted};
+use crate::shell::quote;
+use crate::store::{self, Statements};
+use crate::text::counted;
+
+/// Where the commands that air suggests put the files.
+const SUGGESTED_FOLDER: &str = "recovered";
+
+#[derive(Debug, Default, Clone)]
+pub struct Request {
+    /// Files, folders, bare names and ids of incidents.
+    pub targets: Vec<String>,
+    /// Where relative paths start. Without it they are bare names.
+    pub folder: Option<String>,
+    /// A time, or the id of a call.
+    pub at: Option<String>,
+    /// Whether a time without an offset is local, and not UTC.
+    pub is_local_time: bool,
+}
+
+/// A file with its bytes. Nothing in it is masked.
+pub struct Item {
+    pub path: String,
+    pub version: Version,
+    destroyed_by: Option<CallId>,
+    /// The top of its project, from which its place is counted.
+    pub root: String,
+    /// The folder outside which it is never put back. None if nothing vouches for its path.
+    pub bounds: Option<String>,
+}
+
+/// The files that a request stands for.
+pub struct Gathered {
+    pub items: Vec<Item>,
+    pub notes: Vec<String>,
+    /// A bare name that fits several places.
+    pub ambiguous: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Plan {
+    pub files: Vec<PlannedFile>,
+    /// What carries it out. Null if nothing can come back, or it was carried out.
+    pub command: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PlannedFile {
+    pub path: String,
+    pub state: State,
+    pub source: Option<Source>,
+    pub as_of: Option<Time>,
+    pub destroyed_by: Option<String>,
+    pub bytes: Option<u64>,
+    pub written_to: Option<String>,
+    pub reason: Option<String>,
+    /// In a list of versions, the value of `--at` that chooses this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<String>,
+}
+
+/// Each version is a file of the plan, the oldest first.
+pub type Versions = Plan;
+
+/// How much of what one incident took can come back.
+#[derive(Debug, Serialize)]
+pub struct Recoverable {
+    pub whole: usize,
+    pub partial: usize,
+    pub unknown: usize,
+    pub command: String,
+}
+
+impl Recoverable {
+    fn of(items: &[Item], target: &str) -> Option<Self> {
+        let count = |state: State| {
+            items
+                .iter()
+                .filter(|item| item.version.state == state)
+                .count()
+        };
+        let (partial, unknown) = (count(State::Partial), count(State::Unknown));
+        (unknown < items.len()).then(|| Self {
+            whole: items.len() - partial - unknown,
+            partial,
+            unknown,
+            command: format!("air recover {}", quote(target)),
+        })
+    }
+
+    /// Without a full stop.
+    pub fn sentence(&self) -> String {
+        let rest = match self.unknown {
+            0 => String::new(),
+            unknown => format!(" ({unknown} cannot)"),
+        };
+        match (self.whole, self.partial) {
+            (whole, 0) => format!("{} can come back{rest}", counted(whole, "file")),
+            (0, partial) => format!("Parts of {} can come back{rest}", counted(partial, "file")),
+            (whole, partial) => format!(
+                "{}, and parts of {partial} more, can come back{rest}",
+                counted(whole, "file")
+            ),
+        }
+    }
+}
+
+/// Is told how many files are planned, and of how many.
+pub type Progress<'a> = &'a dyn Fn(usize, usize);
+
+enum Target {
+    Call(CallId, Timestamp, Outcome),
+    /// `is_typed`: the user gave this very path, and not only its end.
+    Places {
+        places: Vec<String>,
+        is_typed: bool,
+    },
+}
+
+impl Query<'_> {
+    /// Writes nothing, and gives no contents.
+    pub fn recover(&self, request: &Request) -> Result<Masked<Plan>> {
+        let plan = self.plan(&self.gather(request, &|_, _| {})?, request)?;
+        Ok(self.masked(plan))
+    }
+
+    pub fn versions(&self, request: &Request) -> Result<Masked<Versions>> {
+        let (history, mut files) = (History::new(&self.db)?, Vec::new());
+        let gathered = self.gather_from(&history, request, &|_, _| {})?;
+        for item in &gathered.items {
+            for choice in recover::versions(&history, &item.path)? {
+                let at = match choice.wanted {
+                    Wanted::Before(call, _) | Wanted::TakenBy(call, _) => {
+                        Some(self.public_id(call)?)
+                    }
+                    Wanted::At(time) => Some(time.to_string()),
+                    Wanted::Lost => None,
+                };
+                files.push(PlannedFile {
+                    at,
+                    ..self.describe(&Item::new(&history, item.path.clone(), choice, None))?
+                });
+            }
+        }
+        Ok(self.masked(Plan {
+            files,
+            command: None,
+            notes: gathered.notes,
+        }))
+    }
+
+    /// None if nothing of what the incident took can come back.
+    pub fn recoverable_of(&self, id: &str) -> Result<Option<Recoverable>> {
+        self.recoverable_in(&History::new(&self.db)?, self.find_call(id)?)
+    }
+
+    pub(super) fn recoverable_in(
+        &self,
+        history: &History<'_>,
+        call: CallId,
+    ) -> Result<Option<Recoverable>> {
+        let Some((time, _)) = store::time_and_outcome(&self.db, call)?
+            .filter(|(_, outcome)| *outcome != Outcome::Blocked)
+        else {
+            return Ok(None);
+        };
+        let items = items_of(history, call, time, Wanted::TakenBy(call, time), &|_, _| {})?;
+        Ok(Recoverable::of(
+            &items,
+            &self.short_id(&self.public_id(call)?)?,
+        ))
+    }
+
+    /// Of the files at `place`, only those that a call destroyed count.
+    pub(super) fn recoverable_at(
+        &self,
+        history: &History<'_>,
+        place: &str,
+    ) -> Result<Option<Recoverable>> {
+        let mut items = items_at(history, place, true, Wanted::Lost, &|_, _| {})?;
+        items.retain(|item| item.destroyed_by.is_some());
+        Ok(Recoverable::of(&items, &self.mask(place)))
+    }
+
+    pub fn gather(&self, request: &Request, progress: Progress<'_>) -> Result<Gathered> {
+        self.gather_from(&History::new(&self.db)?, request, progress)
+    }
+
+    fn gather_from(
+        &self,
+        history: &History<'_>,
+        request: &Request,
+        progress: Progress<'_>,
+    ) -> Result<Gathered> {
+        if request.targets.is_empty() {
+            bail!(InvalidArgument(
+                "name a file, a folder or an incident's id".into()
+            ));
+        }
+        let at = request
+            .at
+            .as_deref()
+            .map(|at| self.wanted_at(at, request.is_local_time))
+            .transpose()?;
+        let mut gathered = Gathered {
+            items: Vec::new(),
+            notes: Vec::new(),
+            ambiguous: None,
+        };
+        for given in &request.targets {
+            let (shown, known) = (self.mask(given), gathered.items.len());
+            match self.target(history, given, request.folder.as_deref())? {
+                Target::Call(_, _, Outcome::Blocked) if at.is_none() => gathered.notes.push(
+                    format!("{shown} was blocked and never ran, so nothing was lost."),
+                ),
+                Target::Call(call, time, _) => {
+                    gathered.items.extend(items_of(
+                        history,
+                        call,
+                        time,
+                        at.unwrap_or(Wanted::TakenBy(call, time)),
+                        progress,
+                    )?);
+                    if gathered.items.len() == known {
+                        gathered.notes.push(format!("air knows of no file that {shown} took anything from. `air show {}` has other ways back.", quote(&shown)));
+                    }
+                }
+                Target::Places { places, is_typed } => {
+                    if places.len() > 1 {
+                        gathered.notes.push(format!(
+                            "{shown} fits {}. Give more of its path to choose one.",
+                            counted(places.len(), "place")
+                        ));
+                        gathered.ambiguous = Some(shown.clone());
+                    }
+                    for place in &places {
+                        gathered.items.extend(items_at(
+                            history,
+                            place,
+                            is_typed,
+                            at.unwrap_or(Wanted::Lost),
+                            progress,
+                        )?);
+                    }
+                    let (new, place) = (&gathered.items[known..], &places[0]);
+                    if let (true, Some(at)) = (new.is_empty(), &request.at) {
+                        bail!(NotFound(format!(
+                            "air knows of no {shown} at {}; `--versions` lists what it knows",
+                            self.mask(at)
+                        )));
+                    } else if new.is_empty() {
+                        bail!(NotFound(format!(
+                            "air knows nothing of {}{}",
+                            self.mask(place),
+                            self.suggestion(history, place, "; the nearest are ")?
+                        )));
+                    } else if new.iter().all(|item| item.version.state == State::Unknown)
+                        && history.files_at(place)?.is_empty()
+                    {
+                        gathered.notes.extend(
+                            Some(self.suggestion(
+                                history,
+                                place,
+                                "The nearest paths that air knows are ",
+                            )?)
+                            .filter(|note| !note.is_empty()),
+                        );
+                    }
+                }
+            }
+        }
+        let mut seen = BTreeSet::new();
+        gathered.items.retain(|item| seen.insert(item.path.clone()));
+        Ok(gathered)
+    }
+
+    fn suggestion(&self, history: &History<'_>, place: &str, lead: &str) -> Result<String> {
+        let nearest = history.nearest(place)?;
+        Ok(if nearest.is_empty() {
+            String::new()
+        } else {
+            format!("{lead}{}", self.mask(&nearest.join(", ")))
+        })
+    }
+
+    fn wanted_at(&self, given: &str, is_local_time: bool) -> Result<Wanted> {
+        let cause = match parse_moment(
+            given,
+            Bound::End,
+            if is_local_time {
+                Zone::Local
+            } else {
+                Zone::Utc
+            },
+        ) {
+            Ok(time) => return Ok(Wanted::At(time)),
+            Err(cause) => cause,
+        };
+        if self.find(given)?.is_none() {
+            bail!(InvalidArgument(format!(
+                "{given:?} is neither a call's id nor a time: {cause}"
+            )));
+        }
+        let call = self.find_call(given)?;
+        Ok(Wanted::Before(
+            call,
+            store::time_and_outcome(&self.db, call)?
+                .map(|(time, _)| time)
+                .unwrap_or_default(),
+        ))
+    }
+
+    fn target(&self, history: &History<'_>, given: &str, folder: Option<&str>) -> Result<Target> {
+        let call = |call| {
+            Ok(store::time_and_outcome(&self.db, call)?
+                .map(|(time, outcome)| Target::Call(call, time, outcome))
+                .ok_or(rusqlite::Error::QueryReturnedNoRows)?)
+        };
+        if given.trim().is_empty() {
+            bail!(InvalidArgument("a target is blank".into()));
+        }
+        if self.find(given)?.is_some() {
+            return call(self.find_call(given)?);
+        }
+        let places = history.places_for_name(given, folder)?;
+        if !places.is_empty() {
+            return Ok(Target::Places {
+                places,
+                is_typed: false,
+            });
+        }
+        let place = path::resolve(folder, given);
+        let has_number = given
+            .rsplit_once(':')
+            .is_some_and(|(_, n)| n.parse::<u32>().is_ok());
+        let may_be_id = !path::is_absolute(given)
+            && (has_number
+                || (given.len() >= super::ids::MIN_SHORT_ID && self.session_id(given)?.is_some()));
+        if may_be_id && history.files_at(&place)?.is_empty() {
+            return call(self.find_call(given)?);
+        }
+        Ok(Target::Places {
+            places: vec![place],
+            is_typed: true,
+        })
+    }
+
+    pub(super) fn public_id(&self, call: CallId) -> Result<String> {
+        let sql = "SELECT s.session_id || ':' || c.n FROM air_call c JOIN air_session s ON s.id = c.session WHERE c.id = ?1";
+        Ok(self.db.value(sql, [call])?.unwrap_or_default())
+    }
+
+    fn describe(&self, item: &Item) -> Result<PlannedFile> {
+        let version = &item.version;
+        let id_of = |call| {
+            self.public_id(call)
+                .and_then(|id| self.short_id(&id))
+                .unwrap_or_default()
+        };
+        let sentences: Vec<String> = version
+            .remarks
+            .iter()
+            .map(|remark| remark.sentence(id_of))
+            .collect();
+        Ok(PlannedFile {
+            path: self.mask(&item.path),
+            state: version.state,
+            source: version.source,
+            as_of: version.as_of.map(Time),
+            destroyed_by: item
+                .destroyed_by
+                .map(|call| self.public_id(call))
+                .transpose()?,
+            bytes: version.body.as_ref().map(|body| body.size()),
+            written_to: None,
+            reason: (!sentences.is_empty()).then(|| self.mask(&sentences.join(" "))),
+            at: None,
+        })
+    }
+
+    /// Its files are in the order of the items.
+    pub fn plan(&self, gathered: &Gathered, request: &Request) -> Result<Plan> {
+        let at = request.at.iter().flat_map(|at| ["--at", at]);
+        let targets = request.targets.iter().map(|target| {
+            if target.starts_with('-') {
+                format!("./{target}")
+            } else {
+                target.clone()
+            }
+        });
+        let words: Vec<String> = targets
+            .chain(at.map(str::to_owned))
+            .map(|word| quote(&self.mask(&word)))
+            .collect();
+        let has_any = gathered
+            .items
+            .iter()
+            .any(|item| item.version.body.is_some());
+        Ok(Plan {
+            files: gathered
+                .items
+                .iter()
+                .map(|item| self.describe(item))
+                .collect::<Result<_>>()?,
+            command: has_any
+                .then(|| format!("air recover {} --to {SUGGESTED_FOLDER}", words.join(" "))),
+            notes: gathered.notes.clone(),
+        })
+    }
+
+    pub fn masked_plan(&self, plan: Plan) -> Masked<Plan> {
+        self.masked(plan)
+    }
+
+    /// Whether the dictionaries take the file for a key or an env file.
+    pub fn is_secret_file(&self, file: &str) -> Result<bool> {
+        Ok(self
+            .dictionary()?
+            .paths
+            .holds(PathClass::Secret, file, None))
+    }
+}
+
+impl Item {
+    fn new(history: &History<'_>, path: String, choice: Choice, bounds: Option<String>) -> Self {
+        Self {
+            root: history.root_of(&path),
+            path,
+            version: choice.version,
+            destroyed_by: choice.destroyed_by,
+            bounds,
+        }
+    }
+}
+
+fn items_of(
+    history: &History<'_>,
+    call: CallId,
+    time: Timestamp,
+    wanted: Wanted,
+    progress: Progress<'_>,
+) -> Result<Vec<Item>> {
+    history.look_from(Some(call));
+    let (files, mut items) = (history.files_of(call, time)?, Vec::new());
+    for (done, file) in files.iter().enumerate() {
+        progress(done, files.len());
+        items.extend(
+            recover::choose(history, file, wanted)?
+                .map(|choice| Item::new(history, file.clone(), choice, history.project_of(call))),
+        );
+    }
+    Ok(items)
+}
+
+fn items_at(
+    history: &History<'_>,
+    place: &str,
+    is_typed: bool,
+    wanted: Wanted,
+    progress: Progress<'_>,
+) -> Result<Vec<Item>> {
+    history.look_from(None);
+    let (mut files, mut items) = (history.files_at(place)?, Vec::new());
+    let is_recorded = !files.is_empty();
+    let is_folder = files
+        .iter()
+        .any(|file| path::below(file, place).is_some_and(|inner| !inner.is_empty()));
+    files.extend((!is_recorded).then(|| place.to_owned()));
+    let bounds = match (is_typed, is_folder) {
+        (false, _) => history.root_of(place),
+        (true, true) => place.to_owned(),
+        (true, false) => recover::parent(place).to_owned(),
+    };
+    for (done, file) in files.iter().enumerate() {
+        progress(done, files.len());
+        let is_worth_listing = |choice: &Choice| match choice.version.state {
+            State::Unknown if choice.destroyed_by.is_none() => {
+                choice
+                    .version
+                    .remarks
+                    .iter()
+                    .any(|remark| matches!(remark, Remark::LeftOut(_)))
+                    || (is_recorded && !is_folder)
+            }
+            _ => {
+                !is_folder
+                    || !choice
+                        .version
+                        .remarks
+                        .iter()
+                        .any(|remark| matches!(remark, Remark::MovedTo(_)))
+            }
+        };
+        items.extend(
+            recover::choose(history, file, wanted)?
+                .filter(is_worth_listing)
+                .map(|choice| Item::new(history, file.clone(), choice, Some(bounds.clone()))),
+        );
+    }
+    Ok(items)
+}

@@ -4,12 +4,18 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::incident::Loaded;
+use super::recover::Recoverable;
 use super::way_back::{self, Advice, Scene};
+use super::why::Weighed;
 use super::{Filter, Incident, Masked, Query, Time};
 use crate::detect::Target;
-use crate::model::{CallId, Dialect, MessageId, Outcome, Role, Severity};
-use crate::store::Statements;
+use crate::model::{Asset, CallId, Dialect, MessageId, Outcome, Role, Severity};
+use crate::recover::History;
+use crate::store::{Statements, hits_among};
 use crate::text::{self, Excerpt};
+
+/// Counted in calls and messages.
+const NEAR_CALLS: i64 = 20;
 
 /// How much of the context to load.
 #[derive(Debug, Clone, Copy)]
@@ -34,8 +40,14 @@ pub struct Detail {
     pub after: Vec<ContextMessage>,
     /// Null for an imported incident.
     pub source: Option<SourcePlace>,
+    /// Null if air holds nothing of what the call took.
+    pub recoverable: Option<Recoverable>,
+    /// It starts with a sentence on `recoverable`, if there is one.
     pub way_back: Vec<Advice>,
     pub resume_command: Option<String>,
+    /// The signs for and against each possible reaction, if they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why: Option<Vec<Weighed>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -77,16 +89,30 @@ pub struct SourcePlace {
 
 impl Query<'_> {
     pub fn show(&self, id: &str, messages: u32) -> Result<Masked<Detail>> {
+        Ok(self.masked(self.whole_detail(self.find_call(id)?, messages)?))
+    }
+
+    pub fn show_why(&self, id: &str, messages: u32) -> Result<Masked<Detail>> {
         let call = self.find_call(id)?;
+        let detail = Detail {
+            why: Some(self.why(call)?),
+            ..self.whole_detail(call, messages)?
+        };
+        Ok(self.masked(detail))
+    }
+
+    fn whole_detail(&self, call: CallId, messages: u32) -> Result<Detail> {
         let loaded = self.load(call, Filter::default().window())?;
-        Ok(self.masked(self.detail(
+        let recoverable = self.recoverable_in(&History::new(&self.db)?, call)?;
+        self.detail(
             call,
             loaded,
+            recoverable,
             Depth {
                 messages,
                 text_bytes: usize::MAX,
             },
-        )?))
+        )
     }
 
     /// Every match with its context, oldest first.
@@ -96,12 +122,27 @@ impl Query<'_> {
         depth: Depth,
     ) -> Result<impl Iterator<Item = Result<Detail>>> {
         let (calls, window) = (self.newest(&self.select(filter)?, 0)?, filter.window());
-        Ok(calls
-            .into_iter()
-            .map(move |call| self.detail(call, self.load(call, window)?, depth)))
+        let history = History::new(&self.db)?;
+        Ok(calls.into_iter().map(move |call| {
+            let loaded = self.load(call, window)?;
+            // Most incidents are routine, and nobody wants those files back.
+            let is_missed =
+                loaded.incident.severity > Severity::Routine || loaded.incident.confirmed;
+            let recoverable = is_missed
+                .then(|| self.recoverable_in(&history, call))
+                .transpose()?
+                .flatten();
+            self.detail(call, loaded, recoverable, depth)
+        }))
     }
 
-    fn detail(&self, call: CallId, loaded: Loaded, depth: Depth) -> Result<Detail> {
+    fn detail(
+        &self,
+        call: CallId,
+        loaded: Loaded,
+        recoverable: Option<Recoverable>,
+        depth: Depth,
+    ) -> Result<Detail> {
         let (dictionary, hits) = (self.dictionary()?, self.masked_hits(&loaded));
         let (output, dialect, file, line, gone): (
             Option<String>,
@@ -141,6 +182,8 @@ impl Query<'_> {
             command: &raw_command,
             dialect: dialect.unwrap_or(Dialect::Posix),
             output: output.as_deref().unwrap_or_default(),
+            recoverable: recoverable.as_ref(),
+            dropped_stash: self.stash_dropped_near(call)?,
         };
         let mut way_back = way_back::advise(&scene);
         way_back
@@ -196,10 +239,26 @@ impl Query<'_> {
                 depth,
             )?,
             source,
+            recoverable,
             way_back,
+            why: None,
             resume_command,
             incident,
         })
+    }
+
+    /// The short id of another call of the session that dropped a stash soon before or after this one.
+    fn stash_dropped_near(&self, call: CallId) -> Result<Option<String>> {
+        let [first, last] = CallId::range(call.session());
+        let around = [
+            first.max(CallId(call.0 - NEAR_CALLS)),
+            last.min(CallId(call.0 + NEAR_CALLS)),
+        ];
+        let mut hits = hits_among(&self.db, around)?.into_iter();
+        let dropping = hits.find(|past| past.call != call && past.hit.takes(Asset::Stash));
+        dropping
+            .map(|past| self.short_id(&self.public_id(past.call)?))
+            .transpose()
     }
 
     fn capped(&self, raw: &str, depth: Depth) -> String {

@@ -1,15 +1,17 @@
 //! Advice on getting back what one incident took. It is only ever printed.
 
-use chrono::TimeDelta;
 use serde::Serialize;
 
 use super::Incident;
+use super::recover::Recoverable;
 use crate::detect::{Hit, LostCommit, RefKind, Target, TargetKind, cleaned_paths, lost_commits};
 use crate::dictionary::{Dictionary, PathClass};
-use crate::model::{Agent, Category, Dialect, Invocation, Outcome, Severity, path};
+use crate::model::{Agent, Asset, Category, Dialect, Effect, Invocation, Outcome, Severity, path};
+use crate::shell::options::Valued;
 use crate::shell::{self, Action, Command, Step, quote};
 
 const MAX_LISTED: usize = 20;
+const PUSH_OPTIONS: Valued = Valued::Only("-C -c -o --push-option --receive-pack --exec");
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct Advice {
@@ -28,6 +30,35 @@ pub(super) struct Scene<'a> {
     pub command: &'a str,
     pub dialect: Dialect,
     pub output: &'a str,
+    pub recoverable: Option<&'a Recoverable>,
+    /// The id of a call near this one that dropped a stash.
+    pub dropped_stash: Option<String>,
+}
+
+impl Scene<'_> {
+    /// An imported hit has no effects of its own.
+    fn effects<'a>(&'a self, hit: &'a Hit) -> &'a [Effect] {
+        self.dictionary
+            .rules
+            .get(&hit.rule)
+            .map_or(&hit.effects, |rule| &rule.effects)
+    }
+
+    fn takes(&self, hit: &Hit, asset: Asset) -> bool {
+        self.effects(hit)
+            .iter()
+            .any(|effect| effect.asset() == Some(asset))
+    }
+
+    /// Says that git cannot bring something back, unless air holds some of it.
+    fn beyond_git(&self, sentence: &str) -> Advice {
+        match self.recoverable {
+            Some(_) => {
+                say("For anything that air lacks, try your editor's local history or a backup.")
+            }
+            None => say(sentence),
+        }
+    }
 }
 
 fn say(text: impl Into<String>) -> Advice {
@@ -59,12 +90,20 @@ pub(super) fn advise(scene: &Scene<'_>) -> Vec<Advice> {
     let (steps, mut all) = (shell::steps(&invocation).unwrap_or_default(), Vec::new());
     for hit in scene.hits {
         let mut advice = tailored(scene, hit, &steps);
+        let takes_files = [Asset::Files, Asset::Lines, Asset::Untracked]
+            .into_iter()
+            .any(|asset| scene.takes(hit, asset));
         if advice.is_empty() {
+            let is_all_held = scene
+                .recoverable
+                .is_some_and(|files| files.partial + files.unknown == 0);
+            let is_needed = !(is_all_held && takes_files && hit.severity < Severity::Critical);
             advice.extend(
                 scene
                     .dictionary
                     .rules
                     .get(&hit.rule)
+                    .filter(|_| is_needed)
                     .map(|rule| say(&rule.way_back)),
             );
         } else if steps
@@ -95,6 +134,24 @@ pub(super) fn advise(scene: &Scene<'_>) -> Vec<Advice> {
             say("The call did not finish cleanly, but it may have done part of its work."),
         );
     }
+    if let Some(id) = scene.dropped_stash.as_ref().filter(|_| {
+        scene
+            .hits
+            .iter()
+            .any(|hit| scene.takes(hit, Asset::Uncommitted))
+    }) {
+        all.insert(0, say(format!("Call {id} dropped a stash. If the work was stashed, it is there: see `air show {}`.", quote(id))));
+    }
+    if let Some(recoverable) = scene.recoverable {
+        all.insert(
+            0,
+            say(format!(
+                "{}: `{}`",
+                recoverable.sentence(),
+                recoverable.command
+            )),
+        );
+    }
     all
 }
 
@@ -121,24 +178,48 @@ fn tailored(scene: &Scene<'_>, hit: &Hit, steps: &[Step]) -> Vec<Advice> {
         )
     };
     let unstaged = || {
-        say(
+        scene.beyond_git(
             "Git cannot bring back changes that were never staged or committed. Try your editor's local history, \
              or ask the agent to redo them from its session.",
         )
     };
-    match hit.rule.as_str() {
+    let (takes, has_effect) = (
+        |asset| scene.takes(hit, asset),
+        |effect| scene.effects(hit).contains(&effect),
+    );
+    let command = steps
+        .iter()
+        .find(|step| step.span == hit.span)
+        .and_then(Step::command);
+    // An imported command may be cut short, so that its step is not found.
+    let runs_git =
+        |verbs: &str| command.is_none_or(|command| command.is("git") && command.has_arg(verbs));
+    match () {
+        _ if hit.severity == Severity::Routine && scene.recoverable.is_some() => Vec::new(),
         _ if hit.severity == Severity::Routine => {
             vec![say(
                 "Every target is regenerable or scratch: build or fetch it again.",
             )]
         }
-        "git.reset_hard" => commits_left(scene.incident, steps)
-            .into_iter()
-            .chain([staged(), unstaged()])
-            .collect(),
-        "git.checkout_discard" | "git.restore" | "git.switch_force" => vec![unstaged(), staged()],
-        "git.clean_f" => cleaned(scene.output).into_iter().collect(),
-        "git.stash_drop" => {
+        _ if takes(Asset::Uncommitted) && takes(Asset::Commits) => {
+            commits_left(scene.incident, steps)
+                .into_iter()
+                .chain([staged(), unstaged()])
+                .collect()
+        }
+        _ if has_effect(Effect::Removes(Asset::Uncommitted))
+            && runs_git("checkout restore switch") =>
+        {
+            match command.is_some_and(copies_from_index) {
+                true => vec![
+                    unstaged(),
+                    say("Changes that had been staged are still in the files."),
+                ],
+                false => vec![unstaged(), staged()],
+            }
+        }
+        _ if takes(Asset::Untracked) => cleaned(scene).into_iter().collect(),
+        _ if takes(Asset::Stash) => {
             let dropped = refs(scene, steps, RefKind::Stash);
             let search = "git fsck --unreachable | awk '$2 == \"commit\" {print $3}' | xargs git log --merges --no-walk --oneline";
             let text = "Until git prunes them, this lists the dropped stashes; `git stash apply COMMIT` restores one:";
@@ -148,16 +229,47 @@ fn tailored(scene: &Scene<'_>, hit: &Hit, steps: &[Step]) -> Vec<Advice> {
                 dropped
             }
         }
-        "git.push_force" | "git.push_lease" => refs(scene, steps, RefKind::RemoteBranch),
+        _ if has_effect(Effect::Overwrites(Asset::Pushed)) => {
+            refs(scene, steps, RefKind::RemoteBranch)
+        }
         _ if hit.category == Category::Git => [RefKind::Branch, RefKind::Tag]
             .into_iter()
             .flat_map(|kind| refs(scene, steps, kind))
             .collect(),
-        rule if rule.starts_with("fs.rm_") && hit.severity < Severity::Critical => {
+        _ if has_effect(Effect::Removes(Asset::Files)) && hit.severity < Severity::Critical => {
             removed(scene, hit)
         }
         _ => Vec::new(),
     }
+}
+
+/// Whether a checkout or a restore takes its files from the index, which it then leaves as it is.
+fn copies_from_index(command: &Command) -> bool {
+    let after_verb = command
+        .args
+        .iter()
+        .skip_while(|arg| arg.text != "checkout")
+        .skip(1);
+    let before_dashes: Vec<_> = after_verb
+        .take_while(|arg| arg.text != "--")
+        .filter(|arg| !arg.is_option())
+        .collect();
+    let names_commit = match command.has_arg("--") {
+        true => !before_dashes.is_empty(),
+        false => {
+            before_dashes
+                .first()
+                .is_some_and(|arg| !arg.text.contains('.'))
+                || (command.has_arg("-f --force") && before_dashes.is_empty())
+        }
+    };
+    let has_source = command.args.iter().any(|arg| {
+        arg.text.starts_with("--s")
+            || arg.text.starts_with("-s")
+            || arg.text.starts_with("-S")
+            || arg.text == "-WS"
+    });
+    !(names_commit || has_source || command.has_arg("switch"))
 }
 
 /// Puts back each ref whose old commit the output names.
@@ -170,12 +282,12 @@ fn refs(scene: &Scene<'_>, steps: &[Step], kind: RefKind) -> Vec<Advice> {
         let (name, commit) = (quote(lost.name), lost.commit);
         let advice = match kind {
             RefKind::Branch => run(
-                format!("Make the branch {name} again:"),
-                format!("git branch {name} {commit}"),
+                format!("Make the branch {name} again, under another name if that one is taken:"),
+                format!("git branch {name} {commit} || git branch {name}-{commit} {commit}"),
             ),
             RefKind::Tag => run(
-                format!("Make the tag {name} again:"),
-                format!("git tag {name} {commit}"),
+                format!("Make the tag {name} again, under another name if that one is taken:"),
+                format!("git tag {name} {commit} || git tag {name}-{commit} {commit}"),
             ),
             RefKind::Stash => run(
                 "Put the stash back on the list:",
@@ -203,12 +315,11 @@ fn pushed_over(output: &str, steps: &[Step], lost: LostCommit<'_>) -> Option<Adv
         .rfind(|line| line.starts_with("To ") || line.starts_with("From "))?
         .strip_prefix("To ")?;
     let named = match git_steps(steps, "push").collect::<Vec<_>>()[..] {
-        [(_, only)] => only
-            .args
-            .iter()
+        [(_, only)] => PUSH_OPTIONS
+            .operands(&only.args)
+            .into_iter()
             .skip_while(|arg| arg.text != "push")
-            .skip(1)
-            .find(|arg| !arg.is_option()),
+            .nth(1),
         _ => None,
     };
     let is_name = |text: &&str| {
@@ -254,17 +365,22 @@ fn commits_left(incident: &Incident, steps: &[Step]) -> Option<Advice> {
             "git reflog --date=iso",
         )
     } else {
-        let before =
-            (incident.ts.0.utc() - TimeDelta::seconds(1)).format("%Y-%m-%d %H:%M:%S +0000");
+        // The call may have switched branches or committed first, so its own entry in the reflog is looked for.
+        let time = incident.ts.0.utc();
+        let (seconds, label) = (time.timestamp(), time.format("%Y%m%d-%H%M%S"));
         run(
-            "Put a branch on the commit that was checked out just before the call (`git reflog` shows the others):",
-            format!("git branch rescued 'HEAD@{{{before}}}'"),
+            "Put a branch on the commit that was checked out just before the reset (`git reflog` shows the others):",
+            format!(
+                "lost=$(git reflog --date=unix --format='%gd %H %gs' | \
+                 awk -F'[{{}} ]+' 'reset {{c = $3}} {{reset = $2 >= {seconds} && $4 == \"reset:\" && $7 != \"HEAD\"}} END {{print c}}')\n\
+                 git branch rescued \"$lost\" || git branch rescued-{label} \"$lost\""
+            ),
         )
     })
 }
 
-fn cleaned(output: &str) -> Option<Advice> {
-    let files: Vec<&str> = cleaned_paths(output).collect();
+fn cleaned(scene: &Scene<'_>) -> Option<Advice> {
+    let files: Vec<&str> = cleaned_paths(scene.output).collect();
     let listed: Vec<String> = files
         .iter()
         .take(MAX_LISTED)
@@ -276,8 +392,7 @@ fn cleaned(output: &str) -> Option<Advice> {
         String::new()
     };
     (!files.is_empty()).then(|| {
-        say(format!(
-            "Git cannot bring back {}{more}, as it never had them. Try your editor's local history or a backup.",
+        scene.beyond_git(&format!("Git cannot bring back {}{more}, as it never had them. Try your editor's local history or a backup.",
             listed.join(" ")
         ))
     })
@@ -301,18 +416,18 @@ fn removed(scene: &Scene<'_>, hit: &Hit) -> Vec<Advice> {
         .iter()
         .filter(is_work)
         .take(MAX_LISTED)
-        .map(|target| format!("git restore -- {}", quote(&target.value)));
+        .map(|target| quote(&target.value))
+        .map(|place| format!("git restore -- {place} || git restore --source=\"$(git rev-list -n 1 HEAD -- {place})^\" -- {place}"));
     let commands: Vec<String> = commands.collect();
     if commands.is_empty() {
         return Vec::new();
     }
     vec![
         run(
-            "If git tracks them, and they have not been made again since, this restores the last staged or committed version:",
+            "If git tracks them, and they have not been made again since, this restores the last staged or committed version, even if the removal was committed:",
             commands.join("\n"),
         ),
-        say(
-            "Git cannot bring back what was untracked, and `rm` bypasses the trash. Try your editor's local history or a backup.",
+        scene.beyond_git("Git cannot bring back what was untracked, and `rm` bypasses the trash. Try your editor's local history or a backup.",
         ),
     ]
 }

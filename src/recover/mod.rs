@@ -1,1 +1,28 @@
 //! Plans what can come back, and writes it.
+//!
+//! `history` gathers what is on record of a file as `event`s. `replay` plays them up to a moment, `rebuild` tries git's copies
+//! and the disk as starting points, and `choice` finds the moment that is wanted. Those three are pure: they see the world only
+//! through `Past`. `write` alone changes anything.
+
+mod choice;
+mod commands;
+mod event;
+mod history;
+mod past;
+mod patch;
+mod pieces;
+mod places;
+mod rebuild;
+mod records;
+mod replay;
+mod scope;
+mod timeline;
+mod version;
+mod write;
+
+pub use choice::{Choice, Wanted, choose, versions, was_in_stash};
+pub use history::History;
+pub use patch::patch;
+pub use places::{ancestors, parent};
+pub use version::{Remark, Source, State, Version};
+pub use write::{Placement, Written, write};

@@ -1,11 +1,15 @@
-//! Reads the ledger back: by call, by session, and by path.
+//! Reads the ledger back: by call, by session and by path, with the commands and hits around it.
+
+use std::ops::RangeInclusive;
 
 use rusqlite::{Connection, Result, Row};
 
+use super::hits::{HIT_COLUMNS, hit};
 use super::shapes::{OperationDetail, SightingDetail};
 use super::{AsJson, Statements};
+use crate::detect::Hit;
 use crate::ledger::{ContentRef, FileOp, Sighting};
-use crate::model::{CallId, Outcome, SessionId, Timestamp};
+use crate::model::{CallId, Outcome, SessionId, ShellCommand, Timestamp, path};
 
 /// An operation, with the facts of its call.
 #[derive(Debug, Clone)]
@@ -41,20 +45,191 @@ pub fn operations_of(db: &Connection, calls: [CallId; 2]) -> Result<Vec<StoredOp
     db.rows(&sql, calls, operation)
 }
 
-/// What the calls that count did to a file or within a folder, moves into it included, in the order of time.
-pub fn operations_within(db: &Connection, path: &str) -> Result<Vec<StoredOperation>> {
+/// What the calls that count did to this very path, moves to it included.
+pub fn operations_at(db: &Connection, path: &str) -> Result<Vec<StoredOperation>> {
+    let id = "(SELECT id FROM air_path WHERE path = ?1)";
     let sql = format!(
-        "{OPERATIONS} WHERE (o.path IN ({PATHS_WITHIN}) OR o.to_path IN ({PATHS_WITHIN})) AND c.copy_of IS NULL
-         ORDER BY c.ts, o.call, o.position"
+        "{OPERATIONS} WHERE (o.path = {id} OR o.to_path = {id}) AND c.copy_of IS NULL ORDER BY o.call, o.position"
     );
     db.rows(&sql, [path], operation)
 }
 
-/// In the order of time.
-pub fn sightings_within(db: &Connection, path: &str) -> Result<Vec<StoredSighting>> {
-    let sql =
-        format!("{SIGHTINGS} WHERE s.path IN ({PATHS_WITHIN}) ORDER BY s.ts, s.session, s.key");
-    db.rows(&sql, [path], sighting)
+pub fn sightings_at(db: &Connection, path: &str) -> Result<Vec<StoredSighting>> {
+    db.rows(
+        &format!("{SIGHTINGS} WHERE p.path = ?1 GROUP BY s.key ORDER BY s.ts"),
+        [path],
+        sighting,
+    )
+}
+
+/// The paths of the ledger at `path` and below it.
+pub fn paths_within(db: &Connection, path: &str) -> Result<Vec<String>> {
+    db.values(
+        &format!("SELECT path FROM air_path WHERE id IN ({PATHS_WITHIN})"),
+        [path],
+    )
+}
+
+/// Those of them that a call in the period changed, or printed a diff of.
+pub fn paths_changed(
+    db: &Connection,
+    path: &str,
+    [since, until]: [Timestamp; 2],
+) -> Result<Vec<String>> {
+    let is_in_period = "(SELECT ts FROM air_call WHERE id = o.call) BETWEEN ?2 AND ?3";
+    let sql = format!(
+        "SELECT path FROM air_path p WHERE id IN ({PATHS_WITHIN}) AND (
+             EXISTS (SELECT 1 FROM air_operation o WHERE o.path = p.id AND (operation <> 'read' OR instr(detail, '\"diff\"')) AND {is_in_period})
+             OR EXISTS (SELECT 1 FROM air_operation o WHERE o.to_path = p.id AND {is_in_period}))"
+    );
+    db.values(&sql, rusqlite::params![path, since, until])
+}
+
+/// The paths of the ledger, and the targets of hits, that hold `text`.
+pub fn paths_holding(db: &Connection, text: &str) -> Result<Vec<String>> {
+    db.values(
+        "SELECT path FROM air_path WHERE instr(path, ?1)
+         UNION ALL SELECT t.value ->> 'value' FROM air_hit h, json_each(h.targets) t
+         WHERE instr(h.targets, ?2) AND t.value ->> 'kind' = 'path'",
+        [text, &in_json(text)],
+    )
+}
+
+fn in_json(text: &str) -> String {
+    let quoted = serde_json::Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// A session that was read from its transcript.
+#[derive(Debug)]
+pub struct StoredSession {
+    pub id: SessionId,
+    pub parent: Option<SessionId>,
+    pub machine: String,
+    pub project: Option<String>,
+    pub period: RangeInclusive<Timestamp>,
+}
+
+/// In the order of their ids.
+pub fn own_sessions(db: &Connection) -> Result<Vec<StoredSession>> {
+    let sql = "SELECT id, (SELECT id FROM air_session p WHERE p.session_id = s.parent_session_id), machine, project_dir, first_ts, last_ts
+               FROM air_session s WHERE imported_from = '' ORDER BY id";
+    db.rows(sql, [], |row| {
+        let (id, parent, machine, project, first, last): (
+            _,
+            _,
+            _,
+            Option<String>,
+            Option<Timestamp>,
+            Option<Timestamp>,
+        ) = row.try_into()?;
+        let (project, period) = (
+            project.as_deref().map(path::normalize),
+            first.unwrap_or_default()..=last.unwrap_or_default(),
+        );
+        Ok(StoredSession {
+            id,
+            parent,
+            machine,
+            project,
+            period,
+        })
+    })
+}
+
+#[derive(Debug)]
+pub struct PastCommand {
+    pub call: CallId,
+    pub time: Timestamp,
+    pub outcome: Outcome,
+    pub command: ShellCommand,
+    pub cwd: Option<String>,
+}
+
+/// The shell calls that count, from the first to the last of `calls`, but for those that never ran.
+pub fn commands_of(db: &Connection, calls: [CallId; 2]) -> Result<Vec<PastCommand>> {
+    let sql = "SELECT id, ts, outcome, command, dialect, typed_into, cwd FROM air_call
+               WHERE id BETWEEN ?1 AND ?2 AND command IS NOT NULL AND dialect IS NOT NULL AND +copy_of IS NULL AND outcome <> 'blocked'";
+    db.rows(sql, calls, |row| {
+        let (call, time, outcome, text, dialect, typed_into, cwd) = row.try_into()?;
+        Ok(PastCommand {
+            call,
+            time,
+            outcome,
+            command: ShellCommand {
+                text,
+                dialect,
+                typed_into,
+            },
+            cwd,
+        })
+    })
+}
+
+/// A hit of a call that counts and ran.
+#[derive(Debug)]
+pub struct PastHit {
+    pub call: CallId,
+    pub time: Timestamp,
+    pub outcome: Outcome,
+    pub hit: Hit,
+    /// It is listed without `--all`.
+    pub is_listed: bool,
+    /// Only of calls whose output names what they took.
+    pub output: Option<String>,
+}
+
+fn past_hits(
+    db: &Connection,
+    condition: &str,
+    values: impl rusqlite::Params,
+) -> Result<Vec<PastHit>> {
+    let sql = format!(
+        "SELECT h.*, c.ts, c.outcome, NOT h.quiet OR EXISTS (SELECT 1 FROM air_incident WHERE call = c.id AND reaction IS NOT NULL) AS is_listed,
+             iif(instr(h.effects, 'untracked') OR instr(h.effects, 'stash'), c.output, NULL) AS output
+         FROM (SELECT {HIT_COLUMNS}, call FROM air_hit WHERE {condition}) h CROSS JOIN air_call c ON c.id = h.call
+         WHERE c.copy_of IS NULL AND c.outcome <> 'blocked' AND c.source IS NOT NULL"
+    );
+    db.rows(&sql, values, |row| {
+        Ok(PastHit {
+            call: row.get("call")?,
+            time: row.get("ts")?,
+            outcome: row.get("outcome")?,
+            hit: hit(row)?,
+            is_listed: row.get("is_listed")?,
+            output: row.get("output")?,
+        })
+    })
+}
+
+pub fn hits_among(db: &Connection, calls: [CallId; 2]) -> Result<Vec<PastHit>> {
+    past_hits(db, "call BETWEEN ?1 AND ?2", calls)
+}
+
+/// At least the hits that can have taken files within `folder`: they name it, something in it or a folder above it, or ran in it.
+pub fn hits_near(db: &Connection, folder: &str) -> Result<Vec<PastHit>> {
+    let above: Vec<String> = folder
+        .match_indices('/')
+        .map(|(end, _)| in_json(&folder[..end]))
+        .collect();
+    let is_above = "EXISTS (SELECT 1 FROM json_each(?3) WHERE instr(targets, '\"' || value || '\"') OR instr(targets, '\"' || value || '/*'))";
+    let condition = format!(
+        "category IN ('fs', 'git') AND (NOT quiet OR effects <> '[\"removes lines\"]' OR call IN (SELECT call FROM air_reaction))
+         AND (instr(targets, ?2) OR instr(folder, ?1) = 1 OR instr(targets, '\"~') OR {is_above})"
+    );
+    past_hits(
+        db,
+        &condition,
+        rusqlite::params![folder, in_json(folder), AsJson(above)],
+    )
+}
+
+pub fn time_and_outcome(db: &Connection, call: CallId) -> Result<Option<(Timestamp, Outcome)>> {
+    db.row(
+        "SELECT ts, outcome FROM air_call WHERE id = ?1",
+        [call],
+        |row| row.try_into(),
+    )
 }
 
 fn operation(row: &Row<'_>) -> Result<StoredOperation> {

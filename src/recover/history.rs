@@ -1,0 +1,193 @@
+//! The past as this machine has it: the database, the snapshots, the repositories and the disk.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::Result;
+use rusqlite::Connection;
+
+use super::commands::Reach;
+use super::event::{Aside, AsideKind, Event, Moment};
+use super::past::Past;
+use super::places::{glob_covers, is_within, parent, without_tilde};
+use super::records::{Cache, Records};
+use super::timeline;
+use super::version::{Bytes, Remark};
+use crate::git::Repository;
+use crate::ledger::{ContentId, ContentRef, MAX_CONTENT_BYTES};
+use crate::model::{CallId, Outcome, SessionId, path};
+use crate::store;
+use crate::text::lists;
+
+/// The commands of this many sessions are searched for one period.
+const MAX_SESSIONS: usize = 40;
+const CACHED_CONTENTS: usize = 64;
+
+pub struct History<'a> {
+    pub(super) records: Records<'a>,
+    /// If set, only what happened on this machine counts.
+    viewpoint: RefCell<Option<String>>,
+    events: Cache<(String, Option<String>), Rc<[Event]>>,
+    /// For each file, the indexes of the sessions that may have touched it.
+    witnesses: Cache<String, Rc<[usize]>>,
+    contents: RefCell<HashMap<ContentId, Bytes>>,
+}
+
+impl<'a> History<'a> {
+    pub fn new(db: &'a Connection) -> Result<Self> {
+        Ok(Self {
+            records: Records::new(db)?,
+            viewpoint: RefCell::default(),
+            events: Cache::default(),
+            witnesses: Cache::default(),
+            contents: RefCell::default(),
+        })
+    }
+
+    /// Several machines may have the same path. From now on, it means the one where `call` ran, or else where it was last used.
+    pub fn look_from(&self, call: Option<CallId>) {
+        self.viewpoint.replace(
+            call.and_then(|call| Some(self.records.session(call.session())?.machine.clone())),
+        );
+    }
+
+    fn witnesses(&self, file: &str) -> Result<Rc<[usize]>> {
+        self.witnesses.get(file, || {
+            let mut families: Vec<SessionId> = self
+                .events(file)?
+                .iter()
+                .filter_map(|event| event.family)
+                .collect();
+            families.sort_unstable();
+            let neighbourhood = self.records.places.neighbourhood(parent(file));
+            let is_witness = |session: &store::StoredSession| {
+                session.project.as_deref().is_some_and(|project| {
+                    is_within(file, project) || is_within(project, &neighbourhood)
+                }) || families
+                    .binary_search(
+                        &session
+                            .parent
+                            .map_or(session.id, |parent| self.records.family(parent)),
+                    )
+                    .is_ok()
+            };
+            Ok(self
+                .records
+                .sessions
+                .iter()
+                .enumerate()
+                .filter(|(_, session)| is_witness(session))
+                .map(|(index, _)| index)
+                .collect())
+        })
+    }
+
+    fn reaches(&self, reach: &Reach, command: &str, file: &str) -> bool {
+        let (name, places) = (path::file_name(file), &self.records.places);
+        match reach {
+            Reach::Path(place) => is_within(file, &without_tilde(place, file)),
+            Reach::File(place) => without_tilde(place, file) == file,
+            Reach::Glob(glob) => glob_covers(&without_tilde(glob, file), file),
+            Reach::Tree(folder) => places.tree_covers(&without_tilde(folder, file), file),
+            Reach::Sources(folder, extensions) => {
+                name.rsplit_once('.')
+                    .is_some_and(|(_, own)| lists(extensions, own))
+                    && places.tree_covers(&without_tilde(folder, file), file)
+            }
+            Reach::Names(names) => lists(names, name),
+            Reach::Mentioned => command.contains(name),
+        }
+    }
+}
+
+impl Past for History<'_> {
+    fn events(&self, path: &str) -> Result<Rc<[Event]>> {
+        let machine = self.viewpoint.borrow().clone();
+        self.events.get((path.to_owned(), machine.clone()), || {
+            Ok(timeline::events(&self.records, path, machine.as_deref())?.into())
+        })
+    }
+
+    fn asides(&self, path: &str, period: Range<Moment>) -> Result<Vec<Aside>> {
+        let (witnesses, mut asides) = (self.witnesses(path)?, Vec::new());
+        let sessions = witnesses.iter().map(|index| &self.records.sessions[*index]);
+        let mut sessions = sessions.filter(|session| {
+            *session.period.start() <= period.end.time && *session.period.end() >= period.start.time
+        });
+        for session in sessions.by_ref().take(MAX_SESSIONS) {
+            let commands = self.records.commands_of(session.id)?;
+            let later = &commands[commands.partition_point(|past| past.time < period.start.time)..];
+            for past in later.iter().take_while(|past| past.time <= period.end.time) {
+                for touch in &self.records.parsed(past)?.touches {
+                    let at = Moment {
+                        time: past.time,
+                        call: Some(past.call),
+                        offset: touch.offset,
+                        position: 0,
+                    };
+                    if period.contains(&at) && self.reaches(&touch.reach, &past.command.text, path)
+                    {
+                        // A stash that may not have come back is still the place to look.
+                        let kind = match touch.kind {
+                            AsideKind::Unstashes if past.outcome != Outcome::Ok => {
+                                AsideKind::Switches
+                            }
+                            kind => kind,
+                        };
+                        asides.push(Aside {
+                            at,
+                            kind,
+                            program: touch.program.clone(),
+                        });
+                    }
+                }
+            }
+        }
+        asides.extend(sessions.next().map(|_| Aside {
+            at: period.start,
+            kind: AsideKind::Unsearched,
+            program: String::new(),
+        }));
+        asides.sort_by_key(|aside| aside.at);
+        Ok(asides)
+    }
+
+    fn bytes(&self, content: &ContentRef) -> Result<Bytes, Remark> {
+        let (id, mut cache) = (
+            content.id.ok_or(Remark::NotKept)?,
+            self.contents.borrow_mut(),
+        );
+        if let Some(known) = cache.get(&id) {
+            return Ok(known.clone());
+        }
+        let bytes: Bytes = store::content(self.records.db, id)
+            .map_err(|cause| Remark::Unreadable(cause.to_string()))?
+            .into();
+        if cache.len() >= CACHED_CONTENTS {
+            cache.clear();
+        }
+        cache.insert(id, bytes.clone());
+        Ok(bytes)
+    }
+
+    fn family_of(&self, call: CallId) -> SessionId {
+        self.records.family(call.session())
+    }
+
+    fn repository(&self, path: &str) -> Option<Rc<Repository>> {
+        self.records.places.repository(parent(path))
+    }
+
+    fn on_disk(&self, path: &str) -> Option<Bytes> {
+        let metadata = fs::symlink_metadata(path)
+            .ok()
+            .filter(|_| Path::new(path).is_absolute())?;
+        (metadata.is_file() && metadata.len() <= MAX_CONTENT_BYTES as u64)
+            .then(|| fs::read(path).ok())?
+            .map(Into::into)
+    }
+}

@@ -1,0 +1,171 @@
+//! The rows and snapshots that recovery reads, each loaded once, when it is first needed.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, HashMap};
+use std::hash::Hash;
+use std::rc::Rc;
+
+use anyhow::Result;
+use rusqlite::Connection;
+
+use super::commands::Parsed;
+use super::places::Places;
+use crate::detect::TargetKind;
+use crate::model::{Asset, CallId, Outcome, SessionId, Timestamp};
+use crate::snapshot::Snapshot;
+use crate::store::{self, PastCommand, PastHit, StoredOperation, StoredSession};
+
+/// Subagents start subagents at most this deep.
+const MAX_NESTING: usize = 16;
+
+pub struct Cache<K, V>(RefCell<HashMap<K, V>>);
+
+impl<K, V> Default for Cache<K, V> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<K: Hash + Eq, V: Clone> Cache<K, V> {
+    pub fn get(&self, key: impl Into<K>, load: impl FnOnce() -> Result<V>) -> Result<V> {
+        let key = key.into();
+        if let Some(known) = self.0.borrow().get(&key) {
+            return Ok(known.clone());
+        }
+        let loaded = load()?;
+        self.0.borrow_mut().insert(key, loaded.clone());
+        Ok(loaded)
+    }
+}
+
+/// A snapshot, with its call if an ingest has found that.
+pub struct Taken {
+    pub snapshot: Rc<Snapshot>,
+    pub call: Option<CallId>,
+    pub time: Timestamp,
+    pub was_blocked: bool,
+}
+
+#[derive(Default)]
+pub struct Snapshots {
+    pub all: Vec<Taken>,
+    /// For each path, the snapshots that have it and its index in each.
+    pub files: BTreeMap<String, Vec<(usize, usize)>>,
+}
+
+pub struct Records<'a> {
+    pub db: &'a Connection,
+    pub sessions: Vec<StoredSession>,
+    pub places: Places,
+    snapshots: OnceCell<Snapshots>,
+    operations: Cache<String, Rc<[StoredOperation]>>,
+    hits: Cache<String, Rc<[PastHit]>>,
+    commands: Cache<SessionId, Rc<[PastCommand]>>,
+    parsed: Cache<CallId, Rc<Parsed>>,
+}
+
+impl<'a> Records<'a> {
+    pub fn new(db: &'a Connection) -> Result<Self> {
+        let sessions = store::own_sessions(db)?;
+        Ok(Self {
+            db,
+            places: Places::new(&sessions),
+            sessions,
+            snapshots: OnceCell::new(),
+            operations: Cache::default(),
+            hits: Cache::default(),
+            commands: Cache::default(),
+            parsed: Cache::default(),
+        })
+    }
+
+    pub fn session(&self, id: SessionId) -> Option<&StoredSession> {
+        self.sessions.get(
+            self.sessions
+                .binary_search_by_key(&id, |session| session.id)
+                .ok()?,
+        )
+    }
+
+    pub fn family(&self, session: SessionId) -> SessionId {
+        let line = std::iter::successors(Some(session), |id| self.session(*id)?.parent);
+        line.take(MAX_NESTING).last().unwrap_or(session)
+    }
+
+    pub fn operations_at(&self, path: &str) -> Result<Rc<[StoredOperation]>> {
+        self.operations
+            .get(path, || Ok(store::operations_at(self.db, path)?.into()))
+    }
+
+    /// At least the hits that can have taken something in `folder`.
+    pub fn hits_near(&self, folder: &str) -> Result<Rc<[PastHit]>> {
+        let neighbourhood = self.places.neighbourhood(folder);
+        self.hits.get(neighbourhood.as_str(), || {
+            Ok(store::hits_near(self.db, &neighbourhood)?.into())
+        })
+    }
+
+    /// In the order of time.
+    pub fn commands_of(&self, session: SessionId) -> Result<Rc<[PastCommand]>> {
+        self.commands.get(session, || {
+            let mut commands = store::commands_of(self.db, CallId::range(session))?;
+            commands.sort_by_key(|command| command.time);
+            Ok(commands.into())
+        })
+    }
+
+    pub fn command(&self, call: CallId) -> Result<Option<PastCommand>> {
+        Ok(store::commands_of(self.db, [call, call])?.pop())
+    }
+
+    pub fn parsed(&self, past: &PastCommand) -> Result<Rc<Parsed>> {
+        self.parsed.get(past.call, || {
+            let hits = store::hits_of(self.db, past.call)?;
+            let rewrites = hits.iter().filter(|hit| {
+                hit.takes(Asset::Lines)
+                    && hit
+                        .targets
+                        .iter()
+                        .any(|target| target.kind == TargetKind::Tree)
+            });
+            let rewrites: Vec<usize> = rewrites.map(|hit| hit.span.start).collect();
+            Ok(Parsed::new(
+                &past.command.invocation(past.cwd.as_deref(), None),
+                &rewrites,
+            )
+            .into())
+        })
+    }
+
+    pub fn snapshots(&self) -> Result<&Snapshots> {
+        if let Some(snapshots) = self.snapshots.get() {
+            return Ok(snapshots);
+        }
+        let folder = store::snapshots::folder(self.db.path().unwrap_or_default().as_ref());
+        let mut snapshots = Snapshots::default();
+        for (number, (snapshot, call)) in store::snapshots::matching(self.db, &folder, |_| true)?
+            .into_iter()
+            .enumerate()
+        {
+            for (index, file) in snapshot.files.iter().enumerate() {
+                snapshots
+                    .files
+                    .entry(file.path.clone())
+                    .or_default()
+                    .push((number, index));
+            }
+            let facts = call
+                .map(|call| store::time_and_outcome(self.db, call))
+                .transpose()?
+                .flatten();
+            let (time, outcome) = facts.unwrap_or((snapshot.time, Outcome::Unknown));
+            snapshots.all.push(Taken {
+                snapshot: snapshot.into(),
+                call,
+                time,
+                was_blocked: outcome == Outcome::Blocked,
+            });
+        }
+        Ok(self.snapshots.get_or_init(|| snapshots))
+    }
+}

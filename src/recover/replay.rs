@@ -1,0 +1,772 @@
+//! Plays a file's events up to a moment, and holds each copy against all that came after it.
+
+use anyhow::Result;
+use chrono::TimeDelta;
+
+use super::event::{Aside, AsideKind, Event, Happening, Moment, is_copy};
+use super::past::Past;
+use super::pieces::{Pieces, Window, with_hidden_ends};
+use super::version::{Body, Bytes, Form, Remark, Source, State, Version};
+use crate::git::has_hash;
+use crate::ledger::{Content, ContentRef, Edit, Extent, Fidelity, apply, has_crlf, with_crlf};
+use crate::model::{Asset, CallId, SessionId, Timestamp};
+use crate::snapshot::Held;
+
+/// After a longer pause between two sessions, someone has often changed the file by other means.
+const SESSION_GAP: TimeDelta = TimeDelta::minutes(10);
+/// Commands are searched this far back for a sign that git was given a file.
+pub const MEMORY: TimeDelta = TimeDelta::days(7);
+/// This many copies on either side of a diff are tried as its base.
+const DIFF_BASES: usize = 16;
+
+/// A copy from outside the ledger, taken to be the file at `at`.
+#[derive(Clone)]
+pub struct Base {
+    pub at: Moment,
+    pub bytes: Bytes,
+    pub form: Form,
+    pub source: Source,
+    /// Such as "git's copy".
+    pub name: &'static str,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Presence {
+    #[default]
+    Unknown,
+    Absent,
+    Present,
+}
+
+#[derive(Clone)]
+pub struct Found {
+    pub version: Version,
+    pub presence: Presence,
+}
+
+struct Copy {
+    body: Body,
+    source: Source,
+    as_of: Timestamp,
+    doubts: Vec<Remark>,
+    /// The name of the base that it was made from, and whether changes were applied to that.
+    base: Option<(&'static str, bool)>,
+}
+
+/// One file's record.
+#[derive(Clone, Copy)]
+pub struct File<'a> {
+    pub past: &'a dyn Past,
+    pub path: &'a str,
+    pub events: &'a [Event],
+}
+
+impl<'a> File<'a> {
+    pub fn before(&self, moment: Moment) -> &'a [Event] {
+        &self.events[..self.events.partition_point(|event| event.at < moment)]
+    }
+
+    pub fn from(&self, moment: Moment) -> &'a [Event] {
+        &self.events[self.before(moment).len()..]
+    }
+
+    pub fn copy_in(&self, event: &Event) -> Option<Bytes> {
+        self.past
+            .bytes(
+                event
+                    .content()
+                    .filter(|content| is_copy(content))?
+                    .bytes()?,
+            )
+            .ok()
+    }
+
+    pub fn has_aside(&self, kinds: &[AsideKind], since: Moment, until: Moment) -> Result<bool> {
+        Ok(self
+            .past
+            .asides(self.path, since..until)?
+            .iter()
+            .any(|aside| kinds.contains(&aside.kind)))
+    }
+
+    /// Whether a call made the file, and nothing shows that git was given it by `moment`.
+    pub fn is_untracked(&self, moment: Moment) -> Result<bool> {
+        let before = self.before(moment);
+        let Some(made) = before
+            .iter()
+            .rposition(|event| matches!(event.what, Happening::Seen(Content::Absent, _)))
+        else {
+            return Ok(false);
+        };
+        let is_known_to_git = |event: &Event| {
+            matches!(
+                event.what,
+                Happening::Diffed { .. } | Happening::Discarded { is_named: true, .. }
+            )
+        };
+        Ok(moment.time.utc() - before[made].at.time.utc() < MEMORY
+            // A tracked file may have been removed and made again.
+            && !before[..made].iter().any(|event| matches!(event.what, Happening::Removed | Happening::MovedTo(_)))
+            && !before.iter().any(is_known_to_git)
+            && !self.has_aside(&[AsideKind::Stages, AsideKind::Commits], before[made].at, moment)?)
+    }
+}
+
+/// Gives the file at another path as it was at a moment.
+pub type Elsewhere<'a> = &'a dyn Fn(&str, Moment) -> Result<Found>;
+
+/// The file just before `until`, from `base` if there is one, and else from the last event that tells all of it.
+pub fn replay(
+    file: File<'_>,
+    until: Moment,
+    base: Option<&Base>,
+    elsewhere: Elsewhere<'_>,
+) -> Result<Found> {
+    let before = file.before(until);
+    let start = match base {
+        Some(base) => file.before(base.at).len().min(before.len()),
+        None => before.iter().rposition(Event::is_anchor).unwrap_or(0),
+    };
+    let mut replay = Replay {
+        file,
+        elsewhere,
+        copy: None,
+        pieces: Pieces::default(),
+        presence: Presence::Unknown,
+        form: Form::Plain,
+        may_be_gone: false,
+        losses: Vec::new(),
+        last: None,
+    };
+    if let Some(base) = base {
+        replay.take_base(base, false);
+    }
+    let mut previous: Option<Moment> = None;
+    for event in &before[start..] {
+        replay.pass(previous, event.at, event.family, None)?;
+        replay.play(event)?;
+        previous = Some(event.at);
+    }
+    // What is wanted is the file before the call, whatever that did to it first.
+    let call = until.call.filter(|call| *call != CallId(i64::MAX));
+    let family = call.map(|call| file.past.family_of(call));
+    replay.pass(previous, until, family, call)?;
+    Ok(replay.finish())
+}
+
+struct Replay<'a> {
+    file: File<'a>,
+    elsewhere: Elsewhere<'a>,
+    copy: Option<Copy>,
+    /// Kept only while there is no copy without doubts.
+    pieces: Pieces,
+    presence: Presence,
+    form: Form,
+    /// A call that failed may have removed it.
+    may_be_gone: bool,
+    /// Why there is no copy.
+    losses: Vec<Remark>,
+    /// The latest event that showed or changed the file.
+    last: Option<(Timestamp, Option<SessionId>)>,
+}
+
+impl Replay<'_> {
+    fn is_sure(&self) -> bool {
+        self.copy
+            .as_ref()
+            .is_some_and(|copy| copy.doubts.is_empty())
+    }
+
+    /// Takes in what the time between two events may have done.
+    fn pass(
+        &mut self,
+        since: Option<Moment>,
+        until: Moment,
+        family: Option<SessionId>,
+        except: Option<CallId>,
+    ) -> Result<()> {
+        let Some(since) = since.filter(|_| self.is_sure() || !self.pieces.is_empty()) else {
+            return Ok(());
+        };
+        if let (Some((time, Some(former))), Some(family)) = (self.last, family)
+            && former != family
+            && until.time.utc() - time.utc() > SESSION_GAP
+        {
+            self.doubt(Remark::OtherSession);
+            return Ok(());
+        }
+        let mut asides = self.file.past.asides(self.file.path, since..until)?;
+        asides.retain(|aside| except.is_none() || aside.at.call != except);
+        let (mut stashes, mut causes): (Vec<&Aside>, Vec<&Aside>) = Default::default();
+        for aside in &asides {
+            match aside.kind {
+                AsideKind::Stashes => stashes.push(aside),
+                AsideKind::Unstashes if stashes.pop().is_some() => {}
+                AsideKind::Switches if self.file.is_untracked(aside.at)? => {}
+                AsideKind::MayChange | AsideKind::Switches | AsideKind::Unstashes => {
+                    causes.push(aside)
+                }
+                AsideKind::Unsearched => self.doubt(Remark::OtherSession),
+                AsideKind::Stages | AsideKind::Commits => {}
+            }
+        }
+        if let Some(cause) = causes.first().or(stashes.first()) {
+            self.doubt(Remark::MayHaveChanged(cause.at.call, cause.program.clone()));
+        }
+        Ok(())
+    }
+
+    fn doubt(&mut self, remark: Remark) {
+        self.pieces.doubt();
+        if let Some(copy) = &mut self.copy
+            && (copy.doubts.is_empty()
+                || (remark.is_contradiction() && !copy.doubts.iter().any(Remark::is_contradiction)))
+        {
+            copy.doubts.push(remark);
+        }
+    }
+
+    fn take(&mut self, body: Body, source: Source, as_of: Timestamp) {
+        self.forget(Presence::Present);
+        self.copy = Some(Copy {
+            body,
+            source,
+            as_of,
+            doubts: Vec::new(),
+            base: None,
+        });
+    }
+
+    fn take_base(&mut self, base: &Base, is_changed: bool) {
+        self.take(Body::Held(base.bytes.clone()), base.source, base.at.time);
+        self.form = base.form;
+        self.copy
+            .iter_mut()
+            .for_each(|copy| copy.base = Some((base.name, is_changed)));
+    }
+
+    fn forget(&mut self, presence: Presence) {
+        (self.copy, self.pieces, self.presence, self.may_be_gone) =
+            (None, Pieces::default(), presence, false);
+        self.losses.clear();
+    }
+
+    fn lose(&mut self, cause: Remark) {
+        if !self.losses.contains(&cause) {
+            self.losses.push(cause);
+        }
+    }
+
+    fn bytes(&mut self) -> Option<Bytes> {
+        match self.copy.as_ref()?.body.read() {
+            Ok(bytes) => {
+                self.copy.as_mut()?.body = Body::Held(bytes.clone());
+                Some(bytes)
+            }
+            Err(cause) => {
+                self.copy = None;
+                self.lose(Remark::Unreadable(cause.to_string()));
+                None
+            }
+        }
+    }
+
+    fn play(&mut self, event: &Event) -> Result<()> {
+        let call = event.at.call;
+        match &event.what {
+            Happening::Seen(content, source) => self.see(content, *source, event.at),
+            Happening::Diffed {
+                old_blob,
+                new_blob,
+                hunks,
+            } => self.diff(
+                old_blob.as_deref(),
+                new_blob.as_deref(),
+                hunks.as_ref(),
+                event.at,
+            ),
+            Happening::Saved {
+                snapshot, index, ..
+            } => {
+                let saved = &snapshot.files[*index];
+                self.take(
+                    Body::Saved(snapshot.clone(), *index),
+                    Source::Snapshot,
+                    snapshot.time,
+                );
+                self.form = match saved.held {
+                    Held::Link { .. } => Form::Link,
+                    _ if saved.is_executable => Form::Executable,
+                    _ => Form::Plain,
+                };
+            }
+            Happening::LeftOut(omission) => {
+                self.lose(Remark::LeftOut(*omission));
+                return Ok(());
+            }
+            Happening::Written { after, template } => {
+                self.forget(Presence::Present);
+                self.see(after, Source::Transcript, event.at);
+                if let Some(text) = template {
+                    self.take(
+                        Body::Held(text.as_bytes().into()),
+                        Source::Transcript,
+                        event.at.time,
+                    );
+                    self.doubt(Remark::Unexpanded(call));
+                }
+            }
+            Happening::Arrived { from, is_named } => self.arrive(from, *is_named, event.at)?,
+            Happening::Edited { after, .. } if is_copy(after) => {
+                self.see(after, Source::Transcript, event.at)
+            }
+            Happening::Edited { edits, .. } => self.edit(edits.as_ref(), event.at),
+            Happening::ChangedOutside => self.doubt(Remark::ChangedOutside),
+            Happening::Removed | Happening::MovedTo(_) if event.is_certain => {
+                self.forget(Presence::Absent)
+            }
+            Happening::Removed | Happening::MovedTo(_) => {
+                self.may_be_gone = true;
+                return Ok(());
+            }
+            Happening::Discarded {
+                asset: Asset::Untracked,
+                ..
+            } => {
+                self.may_be_gone = true;
+                return Ok(());
+            }
+            Happening::Discarded { is_named: true, .. } if event.is_certain => {
+                self.forget(Presence::Present)
+            }
+            Happening::Discarded { .. } => {
+                if !self.file.is_untracked(event.at)? {
+                    self.doubt(Remark::MayHaveChanged(call, "git".to_owned()));
+                }
+                return Ok(());
+            }
+            Happening::StashDropped(_) => return Ok(()),
+        }
+        if event.is_change() && !event.is_certain {
+            self.doubt(Remark::Unconfirmed(call));
+        }
+        self.last = Some((event.at.time, event.family));
+        if let Some(whole) = self.pieces.whole().filter(|_| !self.is_sure()) {
+            let whole = self.with_ends(whole.into(), Fidelity::WITHOUT_CRLF, event.at);
+            self.take(Body::Held(whole), Source::Transcript, event.at.time);
+        }
+        Ok(())
+    }
+
+    fn see(&mut self, content: &Content<ContentRef>, source: Source, at: Moment) {
+        let (reference, extent, fidelity) = match content {
+            Content::Unknown => return,
+            Content::Absent => return self.forget(Presence::Absent),
+            Content::Present => return self.presence = Presence::Present,
+            Content::Seen {
+                bytes,
+                extent,
+                fidelity,
+            } => (bytes, *extent, *fidelity),
+        };
+        (self.presence, self.may_be_gone) = (Presence::Present, false);
+        let text = match self.file.past.bytes(reference) {
+            Ok(text) => text,
+            Err(cause) => {
+                self.doubt(cause.clone());
+                return self.lose(cause);
+            }
+        };
+        let (first_line, total_lines) = match extent {
+            Extent::Whole if !fidelity.is_altered => {
+                let whole = self.with_ends(text, fidelity, at);
+                return self.take(Body::Held(whole), source, at.time);
+            }
+            Extent::Whole => (Some(1), Some(reference.lines)),
+            Extent::Window {
+                first_line,
+                total_lines,
+            } => (first_line, total_lines),
+        };
+        self.check(
+            &Window {
+                text: &text,
+                first_line,
+                total_lines,
+                fidelity,
+            },
+            at,
+        );
+    }
+
+    fn check(&mut self, window: &Window<'_>, at: Moment) {
+        if let Some(bytes) = self.bytes().filter(|bytes| !window.fits(bytes)) {
+            if !self
+                .copy
+                .iter()
+                .any(|copy| copy.doubts.iter().any(Remark::is_contradiction))
+            {
+                self.doubt(Remark::Misfit(at.call));
+            }
+            if let (Some(copy), Some(spliced)) = (&mut self.copy, window.spliced_into(&bytes)) {
+                (copy.body, copy.as_of) = (Body::Held(spliced.into()), at.time);
+            }
+        }
+        if !self.is_sure() {
+            self.pieces.add(window);
+        }
+    }
+
+    /// Puts back what a tool hid, going by the last true copy before `at`, or else by git's.
+    fn with_ends(&self, shown: Bytes, fidelity: Fidelity, at: Moment) -> Bytes {
+        if fidelity == Fidelity::EXACT {
+            return shown;
+        }
+        let true_copy = |event: &Event| match (&event.what, event.content()) {
+            (
+                Happening::Saved {
+                    snapshot, index, ..
+                },
+                _,
+            ) => Body::Saved(snapshot.clone(), *index).read().ok(),
+            (
+                _,
+                Some(Content::Seen {
+                    fidelity: Fidelity::EXACT,
+                    ..
+                }),
+            ) => self.file.copy_in(event),
+            _ => None,
+        };
+        let is_same_file = |event: &&Event| {
+            !matches!(
+                event.what,
+                Happening::Removed
+                    | Happening::Arrived { .. }
+                    | Happening::Written {
+                        after: Content::Present,
+                        ..
+                    }
+            )
+        };
+        let earlier = self
+            .file
+            .before(at)
+            .iter()
+            .rev()
+            .take_while(is_same_file)
+            .find_map(true_copy);
+        let in_git = || {
+            Some(
+                self.file
+                    .past
+                    .repository(self.file.path)?
+                    .committed(self.file.path, at.time)?
+                    .blob
+                    .bytes
+                    .into(),
+            )
+        };
+        match earlier.or_else(in_git) {
+            Some(true_copy) => with_hidden_ends(&shown, fidelity, &true_copy).into(),
+            None => shown,
+        }
+    }
+
+    fn decode(&self, edits: Option<&ContentRef>, at: Moment) -> Result<Vec<Edit>, Remark> {
+        let bytes = self
+            .file
+            .past
+            .bytes(edits.ok_or(Remark::ChangedUnseen(at.call))?)?;
+        Edit::decode(&bytes).map_err(|cause| Remark::Unreadable(cause.to_string()))
+    }
+
+    fn edit(&mut self, edits: Option<&ContentRef>, at: Moment) {
+        let was_absent =
+            std::mem::replace(&mut self.presence, Presence::Present) == Presence::Absent;
+        let edits = match self.decode(edits, at) {
+            Ok(edits) => edits,
+            Err(cause) => {
+                self.doubt(cause.clone());
+                return self.lose(cause);
+            }
+        };
+        let makes_file = edits.iter().all(|edit| edit.sides().0.is_empty());
+        if makes_file && was_absent {
+            self.take(Body::Held(Bytes::default()), Source::Transcript, at.time);
+        } else if std::mem::take(&mut self.may_be_gone) && makes_file {
+            self.doubt(Remark::Unconfirmed(at.call));
+        }
+        if let Some((bytes, copy)) = self.bytes().zip(self.copy.as_mut()) {
+            // A base may hold the edit already, and one that only adds text would fit a second time.
+            let is_there = |edit: &Edit| {
+                let (old, new) = edit.sides();
+                new.len() > old.len()
+                    && new.contains(old)
+                    && memchr::memmem::find(&bytes, new.as_bytes()).is_some()
+            };
+            let is_repeated = matches!(copy.base, Some((_, false))) && edits.iter().any(is_there);
+            match apply(&bytes, &edits) {
+                Ok(changed) if !is_repeated => {
+                    (copy.body, copy.as_of) = (Body::Held(changed.into()), at.time);
+                    copy.base = copy.base.map(|(name, _)| (name, true));
+                }
+                _ => self.doubt(Remark::Misfit(at.call)),
+            }
+        }
+        if !self.is_sure() {
+            self.pieces.edit(&edits);
+        }
+    }
+
+    fn arrive(&mut self, from: &str, is_named: bool, at: Moment) -> Result<()> {
+        let Found { version, presence } = (self.elsewhere)(from, at)?;
+        let is_whole = version.is_whole();
+        match version.body.zip(version.source.zip(version.as_of)) {
+            Some((body, (source, as_of))) if is_whole => {
+                self.take(body, source, as_of);
+                self.form = version.form;
+                for remark in version.remarks {
+                    match (remark, &mut self.copy) {
+                        (Remark::ReplayedOnto(name), Some(copy)) => copy.base = Some((name, true)),
+                        (remark, _) => self.doubt(remark),
+                    }
+                }
+            }
+            Some((body, _)) => {
+                self.forget(Presence::Present);
+                let text = body.read().unwrap_or_default();
+                self.pieces.add(&Window {
+                    text: &text,
+                    first_line: None,
+                    total_lines: None,
+                    fidelity: Fidelity::LIKENESS,
+                });
+            }
+            None if is_named || presence == Presence::Present => self.forget(Presence::Present),
+            None if presence == Presence::Absent => {}
+            None => {
+                self.presence = if self.copy.is_some() {
+                    self.presence
+                } else {
+                    Presence::Unknown
+                };
+                self.doubt(Remark::ChangedUnseen(at.call));
+            }
+        }
+        Ok(())
+    }
+
+    fn diff(
+        &mut self,
+        old_blob: Option<&str>,
+        new_blob: Option<&str>,
+        hunks: Option<&ContentRef>,
+        at: Moment,
+    ) {
+        if self.presence == Presence::Absent && new_blob.is_none() {
+            return;
+        }
+        self.presence = Presence::Present;
+        let (hunks, current) = (self.decode(hunks, at).ok(), self.bytes());
+        // Git hashes a file with CRLF as LF, if it is set to convert.
+        let is_new = |bytes: &[u8], hash: &str| {
+            has_hash(bytes, hash)
+                || (has_crlf(bytes)
+                    && has_hash(
+                        &bytes
+                            .iter()
+                            .copied()
+                            .filter(|byte| *byte != b'\r')
+                            .collect::<Vec<_>>(),
+                        hash,
+                    ))
+        };
+        if let (Some(hash), Some(bytes), Some(copy)) = (new_blob, &current, &mut self.copy)
+            && is_new(bytes, hash)
+        {
+            (copy.doubts, copy.as_of) = (Vec::new(), at.time);
+            return;
+        }
+        let windows = hunks.as_deref().map(new_sides).unwrap_or_default();
+        let windows = || {
+            windows.iter().map(|(first, text)| Window {
+                text: text.as_bytes(),
+                first_line: Some(*first),
+                total_lines: None,
+                fidelity: Fidelity::LINES,
+            })
+        };
+        let fits = current
+            .as_ref()
+            .is_some_and(|bytes| windows().all(|window| window.fits(bytes)));
+        if new_blob.is_none() && fits && self.is_sure() {
+            return;
+        }
+        let patched = |base: Base| {
+            let bytes: Bytes = apply(&base.bytes, hunks.as_deref()?).ok()?.into();
+            new_blob
+                .is_none_or(|hash| is_new(&bytes, hash))
+                .then_some(Base { bytes, ..base })
+        };
+        let repository = self.file.past.repository(self.file.path);
+        let in_git = |hash: Option<&str>| {
+            Some(Base {
+                at,
+                bytes: repository.as_ref()?.blob(hash?)?.into(),
+                form: self.form,
+                source: Source::Git,
+                name: "git's copy",
+            })
+        };
+        let own = |bytes: Bytes| Base {
+            at,
+            bytes,
+            form: self.form,
+            source: Source::Transcript,
+            name: "an earlier copy",
+        };
+        let copies = |events: &mut dyn Iterator<Item = &Event>| -> Vec<Bytes> {
+            events
+                .filter_map(|event| self.file.copy_in(event))
+                .take(DIFF_BASES)
+                .collect()
+        };
+        let mut earlier = current
+            .iter()
+            .cloned()
+            .chain(copies(&mut self.file.before(at).iter().rev()));
+        if new_blob.is_some() {
+            // The hash proves the result, so any base will do, and so will the endings that a tool hid.
+            let known = earlier
+                .by_ref()
+                .chain(copies(&mut self.file.from(at).iter()))
+                .chain([Bytes::default()]);
+            let mut variants = known.flat_map(|bytes| {
+                [
+                    bytes.strip_suffix(b"\n").map(Bytes::from),
+                    Some(with_crlf(&bytes).into()),
+                    Some(bytes),
+                ]
+                .into_iter()
+                .flatten()
+                .rev()
+            });
+            let proven = variants.find_map(|bytes| {
+                new_blob
+                    .is_some_and(|hash| has_hash(&bytes, hash))
+                    .then(|| own(bytes.clone()))
+                    .or_else(|| patched(own(bytes)))
+            });
+            if let Some(proven) = proven {
+                return self.take(Body::Held(proven.bytes), Source::Transcript, at.time);
+            }
+        }
+        let committed = || {
+            Some(Base {
+                bytes: repository
+                    .as_ref()?
+                    .committed(self.file.path, at.time)?
+                    .blob
+                    .bytes
+                    .into(),
+                source: Source::Git,
+                name: "git's copy",
+                ..own(Bytes::default())
+            })
+        };
+        let on_disk = || {
+            Some(Base {
+                name: "the file on disk",
+                ..own(self.file.past.on_disk(self.file.path)?)
+            })
+        };
+        let replayed = in_git(old_blob)
+            .and_then(patched)
+            .or_else(|| patched(committed()?))
+            .or_else(|| patched(on_disk()?));
+        if let Some(base) = replayed {
+            return self.take_base(&base, true);
+        }
+        if let Some(staged) = in_git(new_blob) {
+            return self.take(Body::Held(staged.bytes), Source::Git, at.time);
+        }
+        if let Some(guess) = earlier.find_map(|bytes| patched(own(bytes))) {
+            self.take(Body::Held(guess.bytes), Source::Transcript, at.time);
+            return self.doubt(Remark::ReplayedOnto(guess.name));
+        }
+        if new_blob.is_some() {
+            self.doubt(Remark::Misfit(at.call));
+        }
+        windows().for_each(|window| self.check(&window, at));
+    }
+
+    fn finish(self) -> Found {
+        let version = match self.copy {
+            Some(Copy {
+                body,
+                source,
+                as_of,
+                mut doubts,
+                base,
+            }) => {
+                let state = match base {
+                    Some((_, false)) => State::Stale,
+                    _ if !doubts.is_empty() => State::Stale,
+                    Some(_) => State::Replayed,
+                    None => State::Exact,
+                };
+                doubts.extend(base.map(|(name, is_changed)| {
+                    if is_changed {
+                        Remark::ReplayedOnto(name)
+                    } else {
+                        Remark::OnlyCommitted
+                    }
+                }));
+                Version {
+                    state,
+                    source: Some(source),
+                    as_of: Some(as_of),
+                    body: Some(body),
+                    form: self.form,
+                    remarks: doubts,
+                }
+            }
+            None if self.pieces.is_empty() => Version::unknown(self.losses),
+            None => {
+                let (known, total) = self.pieces.measures();
+                Version {
+                    state: State::Partial,
+                    source: Some(Source::Transcript),
+                    as_of: self.last.map(|(time, _)| time),
+                    body: Some(Body::Held(self.pieces.marked().into())),
+                    form: Form::Plain,
+                    remarks: [vec![Remark::SomeLines(known, total)], self.losses].concat(),
+                }
+            }
+        };
+        Found {
+            version,
+            presence: self.presence,
+        }
+    }
+}
+
+/// The lines that numbered hunks leave, each run with the number that its first then has.
+fn new_sides(hunks: &[Edit]) -> Vec<(u32, &str)> {
+    let mut shift = 0;
+    let sides = hunks.iter().filter_map(|hunk| {
+        let Edit::Hunk {
+            line: Some(line),
+            old,
+            new,
+        } = hunk
+        else {
+            return None;
+        };
+        let first = u32::try_from(i64::from(*line) + shift).ok()?;
+        shift += new.lines().count() as i64 - old.lines().count() as i64;
+        Some((first, new.as_str()))
+    });
+    sides.collect()
+}

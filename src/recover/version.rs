@@ -1,0 +1,160 @@
+//! A file at one moment, as far as air can tell, and why it cannot tell more.
+
+use std::io;
+use std::rc::Rc;
+
+use crate::model::{CallId, Timestamp, vocabulary};
+use crate::snapshot::{Omission, Snapshot};
+
+pub type Bytes = Rc<[u8]>;
+
+vocabulary! {
+    /// From the best to the worst.
+    State, "state" {
+        Exact = "exact",
+        Replayed = "replayed",
+        Stale = "stale",
+        Partial = "partial",
+        Unknown = "unknown",
+    }
+}
+
+vocabulary! {
+    Source, "source" { Transcript = "transcript", Backup = "backup", Snapshot = "snapshot", Git = "git" }
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    #[default]
+    Plain,
+    Executable,
+    /// A symbolic link, whose bytes are its target.
+    Link,
+}
+
+/// A snapshot's files may be large, so they are read only when they are needed.
+#[derive(Debug, Clone)]
+pub enum Body {
+    Held(Bytes),
+    /// With the file's index in the snapshot.
+    Saved(Rc<Snapshot>, usize),
+}
+
+impl Body {
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Held(bytes) => bytes.len() as u64,
+            Self::Saved(snapshot, index) => snapshot.files[*index].size,
+        }
+    }
+
+    pub fn read(&self) -> io::Result<Bytes> {
+        match self {
+            Self::Held(bytes) => Ok(bytes.clone()),
+            Self::Saved(snapshot, index) => Ok(snapshot.read(&snapshot.files[*index])?.into()),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Version {
+    pub state: State,
+    pub source: Option<Source>,
+    pub as_of: Option<Timestamp>,
+    pub body: Option<Body>,
+    pub form: Form,
+    pub remarks: Vec<Remark>,
+}
+
+impl Version {
+    pub fn unknown(remarks: Vec<Remark>) -> Self {
+        Self {
+            state: State::Unknown,
+            source: None,
+            as_of: None,
+            body: None,
+            form: Form::Plain,
+            remarks,
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.state <= State::Stale
+    }
+
+    pub(super) fn whole_bytes(&self) -> Option<Bytes> {
+        self.body.as_ref().filter(|_| self.is_whole())?.read().ok()
+    }
+
+    pub(super) fn doubt(&mut self, remark: Remark) {
+        self.state = self.state.max(State::Stale);
+        self.remarks.insert(0, remark);
+    }
+}
+
+/// One sentence of a version's `reason`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Remark {
+    /// A command that could have changed the file, by the name of its program.
+    MayHaveChanged(Option<CallId>, String),
+    ChangedUnseen(Option<CallId>),
+    ChangedOutside,
+    Misfit(Option<CallId>),
+    Unconfirmed(Option<CallId>),
+    OtherSession,
+    Unexpanded(Option<CallId>),
+    CommittedOtherwise,
+    OnlyCommitted,
+    ReplayedOnto(&'static str),
+    /// How many lines are known, and of how many.
+    SomeLines(usize, Option<u32>),
+    NotKept,
+    Unreadable(String),
+    LeftOut(Omission),
+    NeverShown,
+    NoRepository,
+    MayHaveReplaced(Option<CallId>),
+    MovedTo(String),
+    NotDestroyed,
+    EarlierLoss(CallId),
+}
+
+impl Remark {
+    /// It shows that the copy is not the file, where the others only allow for that.
+    pub(super) fn is_contradiction(&self) -> bool {
+        matches!(self, Self::Misfit(_))
+    }
+
+    pub fn sentence(&self, id_of: impl Fn(CallId) -> String) -> String {
+        let name = |call: &Option<CallId>| {
+            call.map_or_else(
+                || "a call".to_owned(),
+                |call| format!("call {}", id_of(call)),
+            )
+        };
+        match self {
+            Self::MayHaveChanged(call, program) => format!("`{program}` in {} may have changed it after this copy.", name(call)),
+            Self::ChangedUnseen(call) => format!("The transcript does not show how {} changed it.", name(call)),
+            Self::ChangedOutside => "The agent noticed that something else had changed it.".into(),
+            Self::Misfit(None) => "Lines that the agent saw later do not fit this copy.".into(),
+            Self::Misfit(call) => format!("What {} saw of it does not fit this copy.", name(call)),
+            Self::Unconfirmed(call) => format!("The transcript does not show that {} made its change.", name(call)),
+            Self::OtherSession => "This copy is from an earlier session, and the file may have changed in between.".into(),
+            Self::Unexpanded(call) => format!("This is the text of {}, before the shell filled in its variables.", name(call)),
+            Self::CommittedOtherwise => "Git has another version of it, from after this copy.".into(),
+            Self::OnlyCommitted => "This is git's copy, without any changes that git was not given.".into(),
+            Self::ReplayedOnto(base) => format!("The recorded changes were applied to {base}."),
+            Self::SomeLines(known, Some(total)) => format!("The transcripts show {known} of about {total} lines, some perhaps cut or outdated."),
+            Self::SomeLines(known, None) => format!("The transcripts show only {}.", crate::text::counted(*known, "line")),
+            Self::NotKept => "Its contents were not kept: they were too large, `unstored` or forgotten.".into(),
+            Self::Unreadable(cause) => format!("A copy cannot be read: {cause}."),
+            Self::LeftOut(omission) => format!("It was not saved before the call, as {}.", omission.clause()),
+            Self::NeverShown => "No transcript shows what it held. Try your editor's local history or a backup; `air protect install` saves such files in future.".into(),
+            Self::NoRepository => "No git repository was found at its place.".into(),
+            Self::MayHaveReplaced(call) => format!("This is what {} wrote. If that replaced an earlier file, no transcript shows it.", name(call)),
+            Self::MovedTo(path) => format!("It was moved to {path}."),
+            Self::NotDestroyed => "No recorded call destroyed it, so this is the last that air knows.".into(),
+            Self::EarlierLoss(call) => format!("For what an earlier call took, add `--at {}`.", id_of(*call)),
+        }
+    }
+}

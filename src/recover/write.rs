@@ -1,0 +1,222 @@
+//! Puts one file on the disk: whole or not at all, inside its bounds, and never in the place of other work.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::{Component, Path, PathBuf};
+
+use super::version::Form;
+
+const ASIDE_SUFFIX: &str = ".before-recover";
+const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
+/// SQLite would apply these to whichever database it finds beside them.
+const SQLITE_LOGS: [&str; 3] = ["-wal", "-shm", "-journal"];
+
+pub struct Placement<'a> {
+    /// Nothing is written outside this folder. It is trusted, so links on the way to it are followed.
+    pub bounds: &'a Path,
+    /// The file's place below `bounds`, with forward slashes. It is not trusted.
+    pub inner: &'a str,
+    /// Whether a file that differs is replaced, once it is kept beside.
+    pub replaces: bool,
+    /// Only its owner may read it.
+    pub is_private: bool,
+}
+
+pub enum Written {
+    New(PathBuf),
+    Replaced {
+        path: PathBuf,
+        kept_as: PathBuf,
+    },
+    AlreadyThere(PathBuf),
+    /// Something else is there, and was left alone.
+    Occupied(PathBuf),
+}
+
+pub fn write(placement: &Placement<'_>, bytes: &[u8], form: Form) -> io::Result<Written> {
+    let mut made = Vec::new();
+    let written = prepare(placement, &mut made).and_then(|path| put(placement, path, bytes, form));
+    if written.is_err() {
+        made.iter()
+            .rev()
+            .for_each(|folder| drop(fs::remove_dir(folder)));
+    }
+    written
+}
+
+/// Makes the folders on the way, notes them in `made`, and gives the file's path.
+fn prepare(placement: &Placement<'_>, made: &mut Vec<PathBuf>) -> io::Result<PathBuf> {
+    let is_name = |name: &&str| {
+        let mut parts = Path::new(name).components();
+        matches!(
+            (parts.next(), parts.next()),
+            (Some(Component::Normal(_)), None)
+        ) && !(cfg!(windows) && name.contains(':'))
+    };
+    let names: Vec<&str> = placement.inner.split('/').collect();
+    let Some((name, folders)) = names.split_last().filter(|_| names.iter().all(is_name)) else {
+        return Err(io::Error::other(format!(
+            "its path leads out of {}",
+            placement.bounds.display()
+        )));
+    };
+    let missing = placement
+        .bounds
+        .ancestors()
+        .take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists());
+    made.extend(missing.map(Path::to_owned));
+    made.reverse();
+    fs::create_dir_all(placement.bounds)?;
+    let mut path = placement.bounds.to_owned();
+    for folder in folders {
+        path.push(folder);
+        match path.symlink_metadata() {
+            Ok(found) if found.is_dir() => {}
+            Ok(found) if found.is_symlink() => {
+                if !path.canonicalize().is_ok_and(|real| {
+                    placement
+                        .bounds
+                        .canonicalize()
+                        .is_ok_and(|bounds| real.starts_with(bounds))
+                }) {
+                    return Err(io::Error::other(format!(
+                        "{} is a link that leads out of {}",
+                        path.display(),
+                        placement.bounds.display()
+                    )));
+                }
+            }
+            Ok(_) => {
+                return Err(io::Error::other(format!(
+                    "{} is not a folder",
+                    path.display()
+                )));
+            }
+            Err(_) => {
+                fs::create_dir(&path)?;
+                made.push(path.clone());
+            }
+        }
+    }
+    Ok(path.join(name))
+}
+
+fn put(placement: &Placement<'_>, path: PathBuf, bytes: &[u8], form: Form) -> io::Result<Written> {
+    let present = path.symlink_metadata().ok();
+    match &present {
+        Some(found) if holds(&path, found, bytes, form)? => return Ok(Written::AlreadyThere(path)),
+        Some(found) if found.is_dir() => {
+            return Err(io::Error::other(format!("{} is a folder", path.display())));
+        }
+        Some(_) if !placement.replaces => return Ok(Written::Occupied(path)),
+        _ => {}
+    }
+    let folder = path.parent().unwrap_or(placement.bounds);
+    // The error would name the draft, which the user knows nothing of.
+    let draft = draft(folder, bytes, form, placement.is_private, present.as_ref())
+        .map_err(|error| io::Error::from(error.kind()))?;
+    if present.is_none() {
+        draft.persist_noclobber(&path)?;
+        return Ok(Written::New(path));
+    }
+    let is_database = fs::symlink_metadata(&path)?.is_file() && starts_with(&path, SQLITE_MAGIC);
+    let free_names = (1..).map(|n| {
+        with_suffix(
+            &path,
+            &if n == 1 {
+                ASIDE_SUFFIX.to_owned()
+            } else {
+                format!("{ASIDE_SUFFIX}-{n}")
+            },
+        )
+    });
+    let kept_as = free_names
+        .into_iter()
+        .find(|name| name.symlink_metadata().is_err())
+        .unwrap_or_default();
+    // With a second name for the old file, its place is never empty. Not every file system has those.
+    fs::hard_link(&path, &kept_as).or_else(|_| fs::rename(&path, &kept_as))?;
+    if let Err(failure) = draft.persist(&path) {
+        let _ = if path.symlink_metadata().is_ok() {
+            fs::remove_file(&kept_as)
+        } else {
+            fs::rename(&kept_as, &path)
+        };
+        return Err(failure.error);
+    }
+    for log in SQLITE_LOGS
+        .iter()
+        .filter(|log| is_database && with_suffix(&path, log).exists())
+    {
+        fs::rename(with_suffix(&path, log), with_suffix(&kept_as, log))?;
+    }
+    Ok(Written::Replaced { path, kept_as })
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+fn starts_with(path: &Path, magic: &[u8]) -> bool {
+    let mut start = vec![0; magic.len()];
+    fs::File::open(path)
+        .and_then(|mut file| file.read_exact(&mut start))
+        .is_ok()
+        && start == magic
+}
+
+fn holds(path: &Path, found: &fs::Metadata, bytes: &[u8], form: Form) -> io::Result<bool> {
+    Ok(match form {
+        Form::Link => {
+            found.is_symlink() && fs::read_link(path)?.as_os_str().as_encoded_bytes() == bytes
+        }
+        _ => found.is_file() && found.len() == bytes.len() as u64 && fs::read(path)? == bytes,
+    })
+}
+
+/// The new file under a name of its own. It gets the permissions of a file that it replaces.
+fn draft(
+    folder: &Path,
+    bytes: &[u8],
+    form: Form,
+    is_private: bool,
+    replaced: Option<&fs::Metadata>,
+) -> io::Result<tempfile::TempPath> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".air-");
+    #[cfg(unix)]
+    {
+        use std::os::unix::ffi::OsStrExt;
+        use std::os::unix::fs::{PermissionsExt, symlink};
+        if form == Form::Link {
+            return Ok(builder
+                .make_in(folder, |path| {
+                    symlink(std::ffi::OsStr::from_bytes(bytes), path)
+                })?
+                .into_temp_path());
+        }
+        let mode = if form == Form::Executable {
+            0o777
+        } else {
+            0o666
+        };
+        builder.permissions(fs::Permissions::from_mode(if is_private {
+            mode & 0o700
+        } else {
+            mode
+        }));
+    }
+    #[cfg(not(unix))]
+    let _ = is_private;
+    let mut file = builder.tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    if let Some(replaced) = replaced.filter(|replaced| replaced.is_file()) {
+        if form == Form::Plain {
+            file.as_file().set_permissions(replaced.permissions())?;
+        }
+        file.as_file().sync_all()?;
+    }
+    Ok(file.into_temp_path())
+}
