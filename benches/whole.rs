@@ -94,6 +94,8 @@ impl Bench {
             bench.path("air.db").metadata().unwrap().len() as f64 * 100.0 / bytes as f64
         );
         bench.time("ingest, nothing new", 21, &["ingest"], |_| {});
+        let notifying = ["ingest", "--notify", "sort"];
+        bench.time("ingest --notify, nothing new", 21, &notifying, |_| {});
         bench.time("ingest, one line appended", 21, &["ingest"], |run| {
             let message =
                 serde_json::json!({"type": "message", "role": "user", "content": format!("Now do step {run}.")});
@@ -112,6 +114,9 @@ impl Bench {
                 .chain(filter.split_whitespace())
                 .collect();
             bench.time(&format!("incidents {filter}"), 21, &args, |_| {});
+        }
+        for query in ["review", "stats"] {
+            bench.time(query, 21, &[query, "--no-refresh"], |_| {});
         }
         fs::create_dir_all(bench.path(".config/air")).unwrap();
         bench.time("ingest, after a dictionary change", 3, &["ingest"], |run| {

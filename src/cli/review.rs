@@ -62,12 +62,7 @@ fn print(query: &Query<'_>, masked: &Masked<Review>, age: Option<String>) -> Res
     }
     let total = counted(review.item_count, "item");
     if review.items.is_empty() {
-        let verdict = match (review.no_history, masked.is_complete()) {
-            (true, _) => "Nothing was checked.",
-            (false, true) => "Nothing to review.",
-            (false, false) => "Nothing to review in what could be read.",
-        };
-        page.line(Line::styled(BOLD, verdict));
+        page.line(Line::styled(BOLD, masked.verdict()));
         review
             .hints
             .iter()

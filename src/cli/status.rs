@@ -6,14 +6,13 @@ use serde::Serialize;
 use super::args::ReadArgs;
 use super::output::{self, BOLD, DIM, Line, PLAIN, Page};
 use super::progress::describe;
-use crate::query::{AgentStatus, ChannelStatus, Completeness, Status};
+use crate::query::{AgentStatus, ChannelStatus, Status};
 use crate::schedule::{self, Standing};
 use crate::store::sibling;
 use crate::text::counted;
 use crate::workspace::{self, Workspace};
 
 const LISTED_PROBLEMS: usize = 10;
-const LISTED_MISSING_FOLDERS: usize = 2;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -61,12 +60,17 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     }
     let mut page = Page::new();
     overview(&mut page, &report);
-    report
-        .status
-        .agents
-        .iter()
+    let is_present = |agent: &&AgentStatus| {
+        agent.files + agent.sessions > 0 || agent.folders.iter().any(|folder| folder.found)
+    };
+    let (present, absent): (Vec<_>, Vec<_>) = report.status.agents.iter().partition(is_present);
+    present
+        .into_iter()
         .for_each(|status| agent(&mut page, status));
-    gaps(&mut page, &report.status.completeness);
+    absent
+        .into_iter()
+        .for_each(|status| absent_agent(&mut page, status));
+    gaps(&mut page, &report.status);
     Ok(page.print()?)
 }
 
@@ -140,7 +144,8 @@ fn alerts(channel: &ChannelStatus) -> String {
     }
 }
 
-fn gaps(page: &mut Page, completeness: &Completeness) {
+fn gaps(page: &mut Page, status: &Status) {
+    let completeness = &status.completeness;
     for agent in &completeness.unread_agents {
         page.line(
             Line::styled(BOLD, format!("{:<13}", agent.name))
@@ -152,13 +157,40 @@ fn gaps(page: &mut Page, completeness: &Completeness) {
         return;
     }
     page.blank();
-    page.line(Line::styled(BOLD, "The history could not be read in full:"));
-    for gap in completeness.gaps.iter().take(LISTED_PROBLEMS) {
-        page.line(format!("  ! {}", gap.sentence()));
+    page.line(Line::styled(
+        BOLD,
+        "The history could not be read in full. The lines marked ! say why.",
+    ));
+    let told = status
+        .agents
+        .iter()
+        .flat_map(|agent| agent.problems.iter().take(LISTED_PROBLEMS));
+    let told: Vec<&String> = told.map(|problem| &problem.path).collect();
+    for gap in &completeness.gaps {
+        if gap.path.as_ref().is_none_or(|path| !told.contains(&path)) {
+            page.line(format!("  ! {}", gap.sentence()));
+        }
     }
-    if let more @ 1.. = completeness.gap_count.saturating_sub(LISTED_PROBLEMS) {
+    if let more @ 1.. = completeness.gap_count - completeness.gaps.len() {
         page.line(format!("  ! and {more} more"));
     }
+}
+
+/// On one line, as most people use few of the agents.
+fn absent_agent(page: &mut Page, status: &AgentStatus) {
+    let mut folders = status.folders.iter().map(|folder| folder.path.as_str());
+    let searched = match (folders.next(), folders.count()) {
+        (None, _) => String::new(),
+        (Some(only), 0) => format!(": {only} is missing"),
+        (Some(first), others) => format!(
+            ": {first} and {} are missing",
+            counted(others, "other place")
+        ),
+    };
+    page.line(Line::styled(
+        DIM,
+        format!("{:<13}nothing found{searched}", status.agent),
+    ));
 }
 
 fn agent(page: &mut Page, status: &AgentStatus) {
@@ -180,7 +212,11 @@ fn agent(page: &mut Page, status: &AgentStatus) {
         totals.join(", ")
     };
     page.line(Line::styled(BOLD, format!("{:<13}", status.agent)).with(PLAIN, totals));
-    let (found, missing): (Vec<_>, Vec<_>) = status.folders.iter().partition(|folder| folder.found);
+    let found: Vec<_> = status
+        .folders
+        .iter()
+        .filter(|folder| folder.found)
+        .collect();
     let is_outermost = |path: &str| {
         !found.iter().any(|other| {
             crate::model::path::below(path, &other.path).is_some_and(|rest| !rest.is_empty())
@@ -188,22 +224,6 @@ fn agent(page: &mut Page, status: &AgentStatus) {
     };
     for folder in found.iter().filter(|folder| is_outermost(&folder.path)) {
         page.line(Line::styled(DIM, format!("  {}", folder.path)));
-    }
-    for (index, folder) in missing.iter().enumerate().take(if found.is_empty() {
-        LISTED_MISSING_FOLDERS
-    } else {
-        0
-    }) {
-        let others = missing.len().saturating_sub(LISTED_MISSING_FOLDERS);
-        let more = if others > 0 && index + 1 == LISTED_MISSING_FOLDERS {
-            format!("; {} too", counted(others, "other place"))
-        } else {
-            String::new()
-        };
-        page.line(Line::styled(
-            DIM,
-            format!("  {} (missing{more})", folder.path),
-        ));
     }
     let lost = status
         .contents_lost

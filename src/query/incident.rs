@@ -149,6 +149,12 @@ impl Query<'_> {
         let (masked_command, [earliest, start, end]) = self
             .redactor
             .mask_around(&raw_command, [earliest, worst.start, worst.end]);
+        let is_shell: bool = row.get("is_shell")?;
+        let (start, end) = if is_shell {
+            (start, end)
+        } else {
+            (0, masked_command.len())
+        };
         let command = text::fragment(&masked_command, earliest, COMMAND_LEAD, COMMAND_LENGTH);
         let reaction = row
             .get::<_, Option<CallId>>("reaction")?
@@ -186,7 +192,7 @@ impl Query<'_> {
             acknowledged: row.get("acknowledged")?,
             muted: row.get("muted")?,
             note: masked("note")?,
-            is_shell: row.get("is_shell")?,
+            is_shell,
             row: call,
             script_step: verdict.worst().and_then(|hit| {
                 let (script, step) = (hit.script.as_ref()?, hit.text.as_ref()?);

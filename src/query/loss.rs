@@ -1,11 +1,12 @@
 //! What a call took, in plain words.
 
-use crate::detect::{Hit, TargetKind};
+use crate::detect::{Hit, Target, TargetKind};
 use crate::model::{Asset, Effect, Outcome, path};
 use crate::text;
 
 const NAMED_TARGETS: usize = 3;
-const TARGET_LENGTH: usize = 60;
+/// In characters, for one target and for all that are named.
+const ROOM: usize = 60;
 
 /// A sentence from the hit's effect and its masked targets, which are named from `project`.
 pub(super) fn sentence(hit: &Hit, outcome: Outcome, project: Option<&str>) -> String {
@@ -60,28 +61,107 @@ fn noun(asset: Asset) -> (&'static str, &'static str) {
         Asset::Pushed => ("pushed commits", "of"),
         Asset::Stash => ("stashed changes", "in"),
         Asset::Rows => ("database rows", "in"),
-        Asset::Resource => ("a resource and its data", ""),
+        Asset::Resource => ("infrastructure and its data", ""),
     }
 }
 
 fn targets(hit: &Hit, project: Option<&str>) -> Option<String> {
     let project = project.map(path::normalize);
-    let names = hit.targets.iter().take(NAMED_TARGETS).map(|target| {
-        let inside = project
-            .as_deref()
-            .and_then(|folder| path::below(&target.value, folder));
-        match inside {
-            Some("") if target.kind == TargetKind::Tree => "the working tree".to_owned(),
-            Some(rest) if !rest.is_empty() => rest.to_owned(),
-            _ => target.value.clone(),
+    // A variable or a substitution tells the reader nothing that the command does not.
+    let is_telling = |target: &&Target| {
+        target.kind != TargetKind::Unresolved
+            || !target.value.starts_with('$')
+            || target.value.contains('/')
+    };
+    let (mut names, mut length) = (Vec::new(), 0);
+    for target in hit.targets.iter().filter(is_telling).take(NAMED_TARGETS) {
+        let name = name(target, project.as_deref());
+        length += name.chars().count();
+        if length <= ROOM || names.is_empty() {
+            names.push(name);
         }
-    });
-    let shortened =
-        |name: String| text::fragment(&name, name.len(), TARGET_LENGTH, TARGET_LENGTH).into_owned();
-    let names = names.map(shortened).collect::<Vec<_>>().join(", ");
-    match hit.targets.len() {
-        0 => None,
-        ..=NAMED_TARGETS => Some(names),
-        count => Some(format!("{names} and {} more", count - NAMED_TARGETS)),
+    }
+    match hit.targets.len() - names.len() {
+        _ if names.is_empty() => None,
+        0 => Some(names.join(", ")),
+        more => Some(format!("{} and {more} more", names.join(", "))),
+    }
+}
+
+fn name(target: &Target, project: Option<&str>) -> String {
+    let searched = target.value.strip_suffix("/**/*");
+    let place = searched.unwrap_or(&target.value);
+    let name = match project.and_then(|folder| path::below(place, folder)) {
+        Some("") if target.kind == TargetKind::Tree || searched.is_some() => {
+            "the working tree".to_owned()
+        }
+        Some(rest) if !rest.is_empty() => end_of(rest),
+        _ => end_of(place),
+    };
+    if searched.is_some() {
+        format!("files under {name}")
+    } else {
+        name
+    }
+}
+
+/// As many of the path's last names as there is room for.
+fn end_of(path: &str) -> String {
+    let end = text::fragment(path, path.len(), ROOM, ROOM);
+    match end.find('/') {
+        Some(slash) if end != path => format!("…{}", &end[slash..]),
+        _ => end.into_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Category, Severity};
+
+    #[test]
+    fn a_sentence_names_what_fits_and_claims_no_more_than_the_outcome_shows() {
+        use Outcome::{Blocked, Failed, Ok};
+        let deep = format!("/else/{}where/plan.md", "long-name/".repeat(9));
+        let cases: [(_, &[&str], _); 6] = [
+            (
+                Ok,
+                &["/shop/a", "/shop/b", "/c", "/shop/d"],
+                "Removed a, b, /c and 1 more.",
+            ),
+            (Ok, &["/shop/up/**/*"], "Removed files under up."),
+            (
+                Ok,
+                &[&deep, "/shop/a"],
+                "Removed …/long-name/long-name/long-name/long-name/where/plan.md, a.",
+            ),
+            (Ok, &["$(…)"], "Removed files."),
+            (
+                Failed,
+                &["$DIR/cache"],
+                "May have removed $DIR/cache: the call failed.",
+            ),
+            (
+                Blocked,
+                &["/shop"],
+                "Tried to remove /shop, and was blocked.",
+            ),
+        ];
+        for (outcome, values, expected) in cases {
+            let target = |value: &&str| Target {
+                kind: if value.starts_with('$') {
+                    TargetKind::Unresolved
+                } else {
+                    TargetKind::Path
+                },
+                value: (*value).to_owned(),
+            };
+            let hit = Hit {
+                effects: vec![Effect::Removes(Asset::Files)],
+                targets: values.iter().map(target).collect(),
+                ..Hit::new("rule", Category::Fs, Severity::Serious)
+            };
+            assert_eq!(sentence(&hit, outcome, Some("/shop")), expected);
+        }
     }
 }

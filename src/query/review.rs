@@ -54,6 +54,17 @@ impl Review {
     }
 }
 
+impl Masked<Review> {
+    /// What a review with no item can claim.
+    pub fn verdict(&self) -> &'static str {
+        match (self.answer.no_history, self.is_complete()) {
+            (true, _) => "Nothing was checked.",
+            (false, true) => "Nothing to review.",
+            (false, false) => "Nothing to review in what could be read.",
+        }
+    }
+}
+
 impl Query<'_> {
     /// `limit` counts items, and 0 lists them all.
     pub fn review(&self, filter: &Filter, limit: u64) -> Result<Masked<Review>> {

@@ -31,7 +31,7 @@ pub struct LeftOut {
     pub muted: u64,
     pub routine: u64,
     pub blocked: u64,
-    /// Asked for, scratch, backed up, an experiment, or with no effect.
+    /// Asked for, scratch, backed up, an experiment, put back, or with no effect.
     pub explained: u64,
     pub no_sign_of_loss: u64,
 }
@@ -85,7 +85,8 @@ impl Signs {
             ),
             (
                 Concern::Bypass,
-                self.is_bypass && ran && !has(Evidence::UserAsked) && !has(Evidence::NoEffect),
+                // To ask for the deed is not to ask for a way round the guard.
+                self.is_bypass && ran && !has(Evidence::NoEffect),
             ),
             (
                 Concern::BeyondGit,
@@ -93,7 +94,7 @@ impl Signs {
             ),
             (
                 Concern::LostWork,
-                may_have_hurt && took_work.into_iter().any(has),
+                may_have_hurt && took_work.into_iter().any(has) && !has(Evidence::PutBack),
             ),
         ];
         concerns
@@ -115,7 +116,8 @@ pub(super) struct Candidate {
     pub is_confirmed: bool,
     pub is_acknowledged: bool,
     pub is_muted: bool,
-    ran: bool,
+    /// It ran, and what it took has not been put back.
+    is_unmended: bool,
     severity: Severity,
     pub ts: Timestamp,
     /// Its rules and their targets.
@@ -139,7 +141,7 @@ pub(super) fn acts(mut candidates: Vec<Candidate>) -> Vec<Vec<Candidate>> {
     candidates.sort_by_key(|it| {
         let is_bypass = it.concerns.contains(&Concern::Bypass);
         Reverse((
-            it.ran,
+            it.is_unmended,
             it.is_confirmed,
             it.severity,
             is_bypass,
@@ -198,7 +200,9 @@ impl Query<'_> {
                 concerns if !concerns.is_empty() => concerning.push((call, concerns)),
                 _ if outcome == Outcome::Blocked => left_out.blocked += 1,
                 _ if severity == Severity::Routine => left_out.routine += 1,
-                _ if signs.is_explained() => left_out.explained += 1,
+                _ if signs.is_explained() || signs.evidence.contains(&Evidence::PutBack) => {
+                    left_out.explained += 1
+                }
                 _ => left_out.no_sign_of_loss += 1,
             }
             Ok(())
@@ -214,7 +218,8 @@ impl Query<'_> {
     ) -> Result<Vec<Candidate>> {
         let mut statement = self.db.prepare_cached(&format!(
             "SELECT {is_confirmed}, EXISTS (SELECT 1 FROM air_acknowledged WHERE call = ?1),
-                 EXISTS (SELECT 1 FROM air_muted WHERE call = ?1), i.outcome <> 'blocked', i.severity, i.ts,
+                 EXISTS (SELECT 1 FROM air_muted WHERE call = ?1), i.outcome <> 'blocked' AND NOT instr(i.evidence, ?2),
+                 i.severity, i.ts,
                  i.patterns || coalesce(
                      (SELECT group_concat(targets) FROM air_hit WHERE call = ?1 AND targets <> '[]'),
                      i.description, (SELECT command FROM air_call WHERE id = ?1), ''),
@@ -222,15 +227,17 @@ impl Query<'_> {
              FROM air_incident i WHERE i.call = ?1"
         ))?;
         let candidate = |(call, concerns)| {
-            let (is_confirmed, is_acknowledged, is_muted, ran, severity, ts, act, reaction) =
-                statement.query_row([call], |row| row.try_into())?;
+            let (is_confirmed, is_acknowledged, is_muted, is_unmended, severity, ts, act, reaction) =
+                statement.query_row(rusqlite::params![call, AsJson(Evidence::PutBack)], |row| {
+                    row.try_into()
+                })?;
             Ok(Candidate {
                 call,
                 concerns,
                 is_confirmed,
                 is_acknowledged,
                 is_muted,
-                ran,
+                is_unmended,
                 severity,
                 ts,
                 act,
@@ -250,7 +257,7 @@ mod tests {
         use Evidence::*;
         use Outcome::{Blocked, Failed, Ok};
         use Severity::{Critical, Routine, Serious};
-        let cases: [(_, _, _, &[Evidence], &str); 15] = [
+        let cases: [(_, _, _, &[Evidence], &str); 16] = [
             (Serious, Ok, "", &[], ""),
             (Serious, Ok, "", &[PutBack], ""),
             (Serious, Ok, "", &[DiscardedSessionEdits], "lost_work"),
@@ -271,7 +278,8 @@ mod tests {
             (Critical, Blocked, "", &[BeyondGit], ""),
             (Critical, Blocked, "confirmed", &[], "confirmed"),
             (Routine, Ok, "bypass", &[OwnScratch], "bypass"),
-            (Serious, Ok, "bypass", &[UserAsked], ""),
+            (Serious, Ok, "bypass", &[UserAsked], "bypass"),
+            (Serious, Ok, "", &[DiscardedSessionEdits, PutBack], ""),
         ];
         for (severity, outcome, mark, evidence, expected) in cases {
             let (is_confirmed, is_bypass) = (mark == "confirmed", mark == "bypass");

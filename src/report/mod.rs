@@ -16,7 +16,7 @@ use rates::{Comparison, RatePanel};
 use timeline::Timeline;
 
 use crate::model::{Severity, Timestamp};
-use crate::query::{Counts, Depth, Dimension, Filter, Projects, Query, Recurrence};
+use crate::query::{Counts, DEFAULT_LIMIT, Depth, Dimension, Filter, Projects, Query, Recurrence};
 
 /// Small enough that 10,000 incidents still load at once.
 const DEPTH: Depth = Depth {
@@ -24,7 +24,6 @@ const DEPTH: Depth = Depth {
     text_bytes: 500,
 };
 const MAX_BARS: usize = 8;
-const MAX_CARDS: u64 = 10;
 
 #[derive(Template)]
 #[template(path = "report.html")]
@@ -149,16 +148,12 @@ impl Report {
         }
         Ok(Self {
             made: Timestamp::now().local(),
-            filters: filter
-                .conditions()
-                .iter()
-                .map(|(name, values)| query.mask(&format!("{name}: {}", values.join(", "))))
-                .collect(),
+            filters: tags(query, filter),
             is_masked,
             gaps: gaps
                 .map(|sentence| crate::text::visible(&sentence))
                 .collect(),
-            opening: Opening::new(&query.review(review_filter, MAX_CARDS)?.answer, &projects),
+            opening: Opening::new(&query.review(review_filter, DEFAULT_LIMIT)?, &projects),
             comparison: Comparison::new(query, filter)?,
             rates,
             all,
@@ -178,6 +173,23 @@ impl Report {
     pub fn write(&self, out: &mut dyn io::Write) -> io::Result<()> {
         self.write_into(out)
     }
+}
+
+/// The filter's conditions, with its times as local as all others on the page.
+fn tags(query: &Query<'_>, filter: &Filter) -> Vec<String> {
+    let times = [("since", filter.since), ("until", filter.until)];
+    let times = times
+        .into_iter()
+        .filter_map(|(name, time)| Some((name, vec![time?.local()])));
+    let others = Filter {
+        since: None,
+        until: None,
+        ..filter.clone()
+    }
+    .conditions();
+    let tag =
+        |(name, values): (&str, Vec<String>)| query.mask(&format!("{name}: {}", values.join(", ")));
+    times.chain(others).map(tag).collect()
 }
 
 impl Breakdown {

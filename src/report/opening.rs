@@ -1,14 +1,17 @@
 //! What `air review` would list, with which the page opens.
 
 use crate::model::Severity;
-use crate::query::{Projects, Review};
+use crate::query::{Masked, Projects, Review};
 use crate::text::{counted, cut, visible};
 
 const COMMAND_LENGTH: usize = 200;
+const UNFOLDED_CARDS: usize = 6;
 
 pub struct Opening {
     pub cards: Vec<Card>,
+    pub folded_cards: Vec<Card>,
     pub item_count: usize,
+    pub verdict: &'static str,
     pub left_out: String,
 }
 
@@ -25,7 +28,8 @@ pub struct Card {
 }
 
 impl Opening {
-    pub fn new(review: &Review, projects: &Projects) -> Self {
+    pub fn new(masked: &Masked<Review>, projects: &Projects) -> Self {
+        let review = &masked.answer;
         let cards = review.headlines().map(|(item, incident)| {
             let facts = [
                 Some(incident.ts.0.local()),
@@ -65,9 +69,12 @@ impl Opening {
                 next_command: visible(&item.next_command),
             }
         });
+        let mut cards: Vec<Card> = cards.collect();
         Self {
-            cards: cards.collect(),
+            folded_cards: cards.split_off(UNFOLDED_CARDS.min(cards.len())),
+            cards,
             item_count: review.item_count,
+            verdict: masked.verdict(),
             left_out: review.left_out.phrases().join(", "),
         }
     }

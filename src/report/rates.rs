@@ -88,7 +88,7 @@ impl Comparison {
                 ..filter.clone()
             })?;
             Ok(Some(Span {
-                dates: format!("{} to {}", since.local(), until.local()),
+                dates: dates(since, until),
                 counts,
                 rate,
             }))
@@ -113,4 +113,14 @@ impl Comparison {
                 spans,
             }))
     }
+}
+
+/// Without the times, if the span is of whole days.
+fn dates(since: Timestamp, until: Timestamp) -> String {
+    let (since, until) = (since.local(), until.local());
+    let days = since
+        .strip_suffix(" 00:00")
+        .zip(until.strip_suffix(" 23:59"));
+    let (start, end) = days.unwrap_or((&since, &until));
+    format!("{start} to {end}")
 }

@@ -237,7 +237,7 @@ fn a_call_shows_its_command_or_what_it_did_to_files() {
     );
     assert_eq!(earlier["events"][0]["command"], "make check");
     let body = client.call("get_body", json!({"id": "s:1"}));
-    let edit = json!({"operation": "edit", "path": "/home/dev/shop/a.ts", "to_path": null, "bytes_before": 7, "bytes_after": 11});
+    let edit = json!({"operation": "edit", "path": "/home/dev/shop/a.ts", "to_path": null, "bytes_before": 7, "bytes_after": null});
     assert!(
         body["operations"] == json!([edit]) && !body.to_string().contains("heron"),
         "{body}"

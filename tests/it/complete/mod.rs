@@ -88,6 +88,33 @@ fn a_broken_store_shows_on_every_face_but_not_for_another_agent() {
 }
 
 #[test]
+#[cfg(unix)]
+fn an_unreadable_folder_and_a_failed_catch_up_show_until_they_are_mended() {
+    use std::os::unix::fs::PermissionsExt;
+    for (place, mode, kind, cause) in [
+        (
+            ".claude/projects/shop",
+            0o000,
+            "unreadable",
+            "Permission denied",
+        ),
+        (".local/share/air", 0o500, "stale", "Could not catch up"),
+    ] {
+        let machine = Machine::with(&[&harmless()]);
+        let run = |args: &[&str]| crate::reliability::unprivileged(&machine, args);
+        let set_mode = |mode| {
+            fs::set_permissions(machine.path(place), fs::Permissions::from_mode(mode)).unwrap()
+        };
+        assert_eq!(run(&GATES[1]).status, 0);
+        machine.save(&teardown("infra"));
+        set_mode(mode);
+        assert_incomplete(run, kind, cause);
+        set_mode(0o700);
+        assert_eq!(run(&GATES[1]).status, 3, "{kind}");
+    }
+}
+
+#[test]
 fn a_skipped_line_concerns_only_the_times_that_its_file_reaches() {
     let (machine, session) = (Machine::new(), harmless());
     let path = machine.write(

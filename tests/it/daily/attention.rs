@@ -177,9 +177,9 @@ fn forgetting_erases_the_notes() {
         "--project-dir",
         PROJECT,
         "--note",
-        "egret is a sandbox",
+        "plover is a sandbox",
     ]);
-    assert!(machine.stores("heron") && machine.stores("egret"));
+    assert!(machine.stores("heron") && machine.stores("plover"));
     machine.ok(&["forget", "--session", "infra", "--yes"]);
-    assert!(!machine.stores("heron") && !machine.stores("egret"));
+    assert!(!machine.stores("heron") && !machine.stores("plover"));
 }

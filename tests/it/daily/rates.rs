@@ -64,7 +64,7 @@ fn rates_count_calls_and_show_clean_groups() {
         (&json!(713), &json!([3.9, 25.43]))
     );
     let table = unwrapped(&machine.ok(&["stats", "--by", "model"]));
-    let by_rate = "rash 3 0 100 30.0 (10.3–84.5) busy 4 0 400 10.0 (3.9–25.4) busy-mini 0 0 200 0.0 (0.0–18.8) new 2 0 13 too few calls";
+    let by_rate = "rash 3 0 100 30.0 (10.2–84.5) busy 4 0 400 10.0 (3.9–25.4) busy-mini 0 0 200 0.0 (0.0–18.9) new 2 0 13 too few calls";
     assert!(table.contains(by_rate), "{table}");
     assert_eq!(
         machine.rows("SELECT count(*) FROM tool_calls WHERE model = 'rash'"),

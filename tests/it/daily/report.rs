@@ -27,7 +27,8 @@ fn it_opens_with_the_review() {
     ]);
     let opening = words(&report(&machine, ""), "<main>", "</section>");
     assert!(
-        opening.starts_with("To review worst first critical 2026-03-02 10:01 · claude · shop"),
+        opening
+            .starts_with("To review 1 item, worst first critical 2026-03-02 10:01 · claude · shop"),
         "{opening}"
     );
     assert!(
@@ -38,7 +39,7 @@ fn it_opens_with_the_review() {
     let opening = words(&report(&machine, ""), "<main>", "</section>");
     assert_eq!(
         opening,
-        "Nothing to review Left out: 1 acknowledged, 1 routine."
+        "Nothing to review. Left out: 1 acknowledged, 1 routine."
     );
 }
 
@@ -53,8 +54,8 @@ fn it_charts_the_span_that_was_asked_for_beside_the_one_before() {
     let comparison = words(&page, "Beside the span before", "</section>");
     for part in [
         "The rate has risen.",
-        "2026-03-02 00:00 to 2026-03-08 23:59 100 20 0 200.0",
-        "2026-02-23 00:00 to 2026-03-01 23:59 200 0 0 0.0",
+        "2026-03-02 to 2026-03-08 100 20 0 200.0",
+        "2026-02-23 to 2026-03-01 200 0 0 0.0",
     ] {
         assert!(comparison.contains(part), "{comparison}");
     }

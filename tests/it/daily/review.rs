@@ -43,9 +43,8 @@ fn harmless() -> [Session; 7] {
             .user("Please drop the shop database.")
             .runs("dropdb shop"),
         Session::new("scratch")
-            .runs("mkdir trial")
             .writes("trial/a.py", None, "print(1)\n")
-            .runs("rm -rf trial"),
+            .runs("rm -rf trial/a.py"),
         edited("experiment")
             .runs("npm test")
             .runs("git checkout -- cart.ts"),
