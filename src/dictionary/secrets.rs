@@ -24,6 +24,9 @@ const PIECES: [(&str, &str); 3] = [
     ),
 ];
 
+/// The group of `{{value}}` that takes a word with no quotes.
+const BARE_VALUE: &str = "value_d";
+
 /// A search may run to the end of the text before it settles for a short match. So that many such matches cost no
 /// quadratic time, those after the first `UNBOUNDED_MATCHES` are looked for only `REACH` bytes ahead.
 const UNBOUNDED_MATCHES: usize = 32;
@@ -52,6 +55,10 @@ impl Secret {
             return Vec::new();
         };
         let values = matches(regex, text.as_bytes()).filter_map(|captures| {
+            let bare = captures.name(BARE_VALUE);
+            if bare.is_some_and(|word| is_code(text.as_bytes(), word.range())) {
+                return None;
+            }
             let mut named = regex
                 .capture_names()
                 .flatten()
@@ -70,6 +77,27 @@ impl Secret {
             })
             .collect()
     }
+}
+
+/// Whether a word with no quotes is a program's way to get a secret, such as `settings["key"]` or `api_key=api_key`.
+fn is_code(text: &[u8], word: Range<usize>) -> bool {
+    const KEYWORDS: &str = "true false null nil None True False undefined await new";
+    const LOOKUPS: [&str; 3] = ["process.env.", "import.meta.env.", "os.environ["];
+    let (before, after) = (&text[..word.start], &text[word.end..]);
+    let Ok(word) = str::from_utf8(&text[word]) else {
+        return false;
+    };
+    let is_name = |name: &str| {
+        name.bytes()
+            .all(|byte| byte.is_ascii_alphabetic() || b"_.".contains(&byte))
+    };
+    let is_index = word.strip_suffix('[').is_some_and(is_name)
+        && matches!(after, [b'"' | b'\'', b'A'..=b'Z' | b'a'..=b'z' | b'_', ..]);
+    let is_passed_on = word.contains('_') && before.ends_with(format!("{word}=").as_bytes());
+    is_index
+        || is_passed_on
+        || crate::text::lists(KEYWORDS, word.trim_end_matches([',', '}']))
+        || LOOKUPS.iter().any(|start| word.starts_with(start))
 }
 
 fn matches<'a>(regex: &Regex, text: &'a [u8]) -> impl Iterator<Item = Captures<'a>> {

@@ -16,7 +16,9 @@ impl Writer<'_> {
             model,
             hangs_from,
         } = message;
-        let index = session.next_message;
+        let index = self
+            .make_room(session, message)?
+            .unwrap_or(session.next_message);
         let inserted = self.db.run(
             "INSERT OR IGNORE INTO air_message (id, session, message_index, n, key, ts, role, model, text)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",

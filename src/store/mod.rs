@@ -14,6 +14,7 @@ mod history;
 mod hits;
 mod import;
 mod judging;
+mod late;
 mod ledger;
 mod linking;
 mod lock;

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{Machine, assert_same, files_in, json_lines, project_file};
+use crate::support::{Machine, Session, assert_same, files_in, json_lines, project_file};
 
 const KEYS: &str =
     "SELECT s.agent || char(9) || s.session_id || ':' || c.n || char(9) || printf('%016x', c.key)
@@ -128,6 +128,43 @@ fn nothing_that_was_forgotten_comes_back() {
             [""; 0],
             "{table}"
         );
+    }
+}
+
+/// Version 0.1 did not read what a person typed while Claude Code was at work.
+#[test]
+fn a_message_that_was_overlooked_takes_its_place_and_changes_no_id() {
+    let start = Session::new("s").user("Tidy up").runs("git clean -fd");
+    let place = start.records.len();
+    let rest = (0..8).fold(start.on("2026-03-03"), |session, _| session.runs("ls"));
+    let mut session = rest
+        .user("Go on")
+        .runs("git stash clear")
+        .says("Sorry, I deleted your stash by mistake.");
+    let machine = Machine::with(&[&session]);
+    machine.ok(&["ingest"]);
+    let ids = machine.rows(IDS);
+    let queued = ["enqueue", "remove"].map(|operation| {
+        json!({
+            "type": "queue-operation", "operation": operation, "timestamp": "2026-03-02T23:00:00Z",
+            "content": "Why did you delete my untracked files?",
+        })
+    });
+    session.records.splice(place..place, queued);
+    machine.save(&session);
+    let fresh = Machine::with(&[&session]);
+    assert_eq!(
+        machine.commands("--confirmed only"),
+        ["git clean -fd", "git stash clear"]
+    );
+    assert_kept(ids, machine.rows(IDS));
+    fresh.ok(&["ingest"]);
+    for rows in [
+        "SELECT message_index, text FROM messages ORDER BY 1",
+        "SELECT message_index, command FROM tool_calls ORDER BY 1",
+        "SELECT message_index, reaction_offset, reaction_text FROM incidents ORDER BY 1",
+    ] {
+        assert_same(&machine.rows(rows), &fresh.rows(rows));
     }
 }
 
