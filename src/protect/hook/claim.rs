@@ -27,6 +27,8 @@ pub enum Claim {
     Database(String),
     /// The databases near this folder.
     DatabasesIn(String),
+    /// Files that another program will list, most likely from this folder.
+    AnyIn(String),
     Unresolved(String),
 }
 
@@ -62,7 +64,7 @@ impl Claim {
             | Self::Output(path)
             | Self::Database(path)
             | Self::DatabasesIn(path)
-            | Self::Unresolved(path) => path,
+            | Self::AnyIn(path) | Self::Unresolved(path) => path,
         }
     }
 }

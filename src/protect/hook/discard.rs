@@ -36,7 +36,7 @@ impl Pathspec {
             !text.is_empty() && !text.split('/').any(|name| name.starts_with(':'))
         })?;
         let pattern = wildcards::has_wildcard(text)
-            .then(|| wildcards::matcher(text))
+            .then(|| wildcards::matcher(text, wildcards::Style::default()))
             .flatten();
         Some(Self {
             text: text.to_owned(),

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::wildcards::Style;
 use crate::dictionary::{PathClass, PathClasses};
 use crate::model::path;
 
@@ -14,7 +15,7 @@ pub struct Ground<'a> {
     pub home: String,
     /// air's database. A copy of it, or of what lies beside it, would escape `air forget`.
     pub own: String,
-    pub sees_hidden: bool,
+    pub style: Style,
 }
 
 impl Ground<'_> {
@@ -47,6 +48,6 @@ impl Ground<'_> {
         is_system
             || place
                 .strip_prefix(&self.own)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['-', '.']))
     }
 }

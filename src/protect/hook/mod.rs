@@ -136,7 +136,7 @@ fn work(agent: Agent, database: &Path, saving: &Saving, started: Instant) -> Res
         cwd: &call.intent.cwd,
         home: payload::as_text(workspace::base_folders()?.home_dir()),
         own: payload::as_text(&sibling(database, "")),
-        sees_hidden: claims.sees_hidden,
+        style: claims.style,
     };
     saving.begin(
         Snapshot::new(call.occasion),

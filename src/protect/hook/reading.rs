@@ -5,11 +5,12 @@ use std::fs;
 use std::path::Path;
 
 use super::claim::{Claim, Discard, Place, Work};
+use super::wildcards::Style;
 use crate::agents::Intent;
-use crate::detect::{self, Hit, Reason, Target, TargetKind};
+use crate::detect::{self, Hit, Target, TargetKind};
 use crate::dictionary::{Dictionary, PathClass, Rules};
 use crate::ledger::{FileAction, FileOp};
-use crate::model::{Asset, Dialect, Effect, ToolUse, path};
+use crate::model::{Asset, Dialect, Effect, Severity, ToolUse, path};
 use crate::shell::{self, Action, ArgKind, Command, FileStep, Route, Step, Surroundings, options};
 use crate::text::lists;
 
@@ -23,8 +24,7 @@ const LOOKING_VERBS: &str = "status diff log show fetch branch rev-parse";
 #[derive(Default)]
 pub struct Claims {
     pub all: Vec<Claim>,
-    /// Its wildcards match names that start with a dot.
-    pub sees_hidden: bool,
+    pub style: Style,
     /// It destroys only by discarding, and does nothing first that could leave work to discard.
     pub only_discards: bool,
     /// The moves so far, as a later step may take what they put in place.
@@ -62,11 +62,7 @@ pub fn claims(intent: &Intent, dictionary: &Dictionary) -> Claims {
     let invocation = command.invocation(Some(&intent.cwd), None);
     let (steps, hits) = detect::foresee(dictionary, &invocation, &Disk { missing: None });
     claims.add_steps(dictionary, &steps, &hits, |_| true);
-    claims.sees_hidden = command.dialect != Dialect::Posix
-        || steps
-            .iter()
-            .filter_map(Step::command)
-            .any(|command| command.is("find"));
+    claims.style = style_of(command.dialect, &steps);
     // After `cd typo;` the shell carries on where it was.
     if let Some((at, missing)) = failing_cd(&steps).filter(|_| !claims.all.is_empty()) {
         let (steps, hits) = detect::foresee(
@@ -84,6 +80,16 @@ pub fn claims(intent: &Intent, dictionary: &Dictionary) -> Claims {
         .all(|claim| matches!(claim, Claim::Discard(_)))
         && only_discards(&dictionary.rules, &steps, &hits);
     claims
+}
+
+/// One style for the whole call, as matching too much only costs a copy.
+fn style_of(dialect: Dialect, steps: &[Step]) -> Style {
+    let commands = || steps.iter().filter_map(Step::command);
+    let uses = |words| dialect != Dialect::Posix || commands().any(|command| command.has_arg(words));
+    Style {
+        sees_hidden: uses("dotglob globdots glob_dots") || commands().any(|command| command.is("find fd fdfind")),
+        ignores_case: uses("nocaseglob -iname -ipath"),
+    }
 }
 
 /// The first `cd` into a folder that is not there, and that no earlier step names and so may create.
@@ -178,17 +184,14 @@ impl Claims {
 
     /// A file operation tells more of its path than a hit does, so a hit adds only the targets that none has covered.
     fn add_step(&mut self, dictionary: &Dictionary, step: &Step, hits: &[Hit], files: &[FileStep]) {
-        let routine = hits
+        let is = |class, target: &str| dictionary.paths.holds(class, target, step.cwd.as_deref());
+        let is_output = |target: &Target| is(PathClass::Routine, &target.value) && !dictionary.paths.is_only_temporary(&target.value);
+        let outputs: HashSet<&str> = hits
             .iter()
-            .filter(|hit| hit.reason == Reason::Regenerable)
-            .flat_map(|hit| &hit.targets);
-        let outputs: HashSet<&str> = routine
+            .filter(|hit| hit.severity == Severity::Routine && hit.targets.iter().any(is_output))
+            .flat_map(|hit| &hit.targets)
             .map(|target| target.value.as_str())
-            .filter(|target| {
-                dictionary
-                    .paths
-                    .holds(PathClass::RoutineInCompany, target, step.cwd.as_deref())
-            })
+            .filter(|target| is(PathClass::RoutineInCompany, target))
             .collect();
         self.all.extend(
             outputs
@@ -200,7 +203,7 @@ impl Claims {
             .iter()
             .filter(|file| !file.is_remote && !outputs.contains(file.operation.path.as_str()))
         {
-            self.add_file_step(file, step.command());
+            self.add_file_step(file, step);
             covered.extend(match &file.operation.action {
                 FileAction::Read | FileAction::Diff { .. } => None,
                 FileAction::Move { to } => Some(to.as_str()),
@@ -234,16 +237,18 @@ impl Claims {
         }
     }
 
-    fn add_file_step(&mut self, file: &FileStep, command: Option<&Command>) {
+    fn add_file_step(&mut self, file: &FileStep, step: &Step) {
         let appends = file.route == Route::Output && file.operation.action == FileAction::Edit;
         match file.kind {
             _ if appends || file.route == Route::Read => {}
             ArgKind::Literal | ArgKind::Glob => {
-                self.add_operation(&file.operation, file.kind == ArgKind::Glob, command)
+                self.add_operation(&file.operation, file.kind == ArgKind::Glob, step.command())
             }
-            _ if file.route == Route::Removal => self
-                .all
-                .push(Claim::Unresolved(file.operation.path.clone())),
+            _ if matches!(file.route, Route::Removal | Route::InPlace) => {
+                self.all.push(Claim::Unresolved(file.operation.path.clone()));
+                let folder = step.cwd.as_deref().filter(|_| file.kind == ArgKind::Listed);
+                self.all.extend(folder.map(|folder| Claim::AnyIn(folder.to_owned())));
+            }
             // Only the source may be unknown.
             _ => match &file.operation.action {
                 FileAction::Move { to } if !to.contains('$') => {

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::claim::{Claim, Discard, Place};
+use super::claim::{Claim, Discard, Place, Work};
 use super::committed::{Committed, Standing};
 use super::ground::Ground;
 use super::payload::as_text;
@@ -108,7 +108,13 @@ impl<'a> Survey<'a> {
             Claim::Transfer { from, to, spills } => {
                 self.transfer(from, &self.ground.expand(to), *spills)
             }
-            Claim::Discard(discard) => self.discard(discard),
+            Claim::Discard(discard) => {
+                if self.discard(discard).is_err() {
+                    self.tree_is_clean = false;
+                    self.leave_out(self.ground.expand(&discard.folder), Omission::Unreadable);
+                }
+            }
+            Claim::AnyIn(folder) => self.unsaved_in(folder),
             Claim::Database(place) => {
                 let place = self.ground.expand(place);
                 if self.ground.paths.holds(PathClass::Database, &place, None)
@@ -152,7 +158,7 @@ impl<'a> Survey<'a> {
             return Vec::new();
         }
         let mut limit = None;
-        let found = wildcards::expand(&text, ground.sees_hidden, |folder| {
+        let found = wildcards::expand(&text, ground.style, |folder| {
             let folder = as_text(folder);
             limit = limit.or(self.limit());
             limit.is_none() && !ground.is_regenerable(&folder) && !ground.is_off_limits(&folder)
@@ -229,11 +235,17 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn discard(&mut self, discard: &Discard) {
-        let Ok(doomed) = discard::doomed(discard, |place| self.ground.expand(place)) else {
-            self.tree_is_clean = false;
-            return self.leave_out(self.ground.expand(&discard.folder), Omission::Unreadable);
-        };
+    /// Outside a repository nothing tells the unsaved files from the rest, and none is taken.
+    fn unsaved_in(&mut self, folder: &str) {
+        let changes = Work::Changes { words: Vec::new(), moves_head: false };
+        let untracked = Work::Untracked { folders: true, ignored: false, only_ignored: false };
+        for takes in [changes, untracked] {
+            let _ = self.discard(&Discard { folder: folder.to_owned(), pathspecs: vec![folder.to_owned()], takes });
+        }
+    }
+
+    fn discard(&mut self, discard: &Discard) -> Result<(), git2::Error> {
+        let doomed = discard::doomed(discard, |place| self.ground.expand(place))?;
         self.tree_is_clean &=
             doomed.tracked.is_empty() && doomed.untracked.is_empty() && !doomed.leaves_commits;
         for file in &doomed.tracked {
@@ -252,6 +264,7 @@ impl<'a> Survey<'a> {
                 None => self.take(place),
             }
         }
+Ok(())
     }
 
     fn databases_in(&mut self, folder: &str) {

@@ -5,16 +5,24 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
+/// How a call's wildcards differ from a POSIX shell's usual ones.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Style {
+    /// They match names that start with a dot.
+    pub sees_hidden: bool,
+    pub ignores_case: bool,
+}
+
 pub fn has_wildcard(text: &str) -> bool {
     text.contains(['*', '?', '['])
 }
 
 /// Its `*` crosses folders. Braces are plain, as the parser has expanded those that the shell would.
-pub fn matcher(glob: &str) -> Option<GlobMatcher> {
+pub fn matcher(glob: &str, style: Style) -> Option<GlobMatcher> {
     let glob = glob.replace('{', "[{]").replace('}', "[}]");
     Some(
         GlobBuilder::new(&glob)
-            .case_insensitive(cfg!(windows))
+            .case_insensitive(cfg!(windows) || style.ignores_case)
             .build()
             .ok()?
             .compile_matcher(),
@@ -24,7 +32,7 @@ pub fn matcher(glob: &str) -> Option<GlobMatcher> {
 /// `enters` is asked before `**` goes into a folder, which it never does through a link.
 pub fn expand(
     glob: &str,
-    sees_hidden: bool,
+    style: Style,
     mut enters: impl FnMut(&Path) -> bool,
 ) -> Vec<PathBuf> {
     let (root, names) = glob.split_once('/').unwrap_or((glob, ""));
@@ -44,9 +52,9 @@ pub fn expand(
             }
             continue;
         }
-        let pattern = has_wildcard(name).then(|| matcher(name)).flatten();
+        let pattern = (style.ignores_case || has_wildcard(name)).then(|| matcher(name, style)).flatten();
         let is_seen = |child: &fs::DirEntry| {
-            sees_hidden
+            style.sees_hidden
                 || name.starts_with('.')
                 || !child.file_name().as_encoded_bytes().starts_with(b".")
         };

@@ -228,7 +228,7 @@ fn every_recorded_payload_saves_the_files_that_it_names() {
     let all: Value = serde_json::from_str(include_str!("payloads.json")).unwrap();
     for name in all.as_object().unwrap().keys() {
         // Scratch files would not be saved.
-        let payload = shop.recorded(name).to_string().replace(".tmp", ".md");
+        let payload = shop.recorded(name).to_string().replace(".tmp\"", ".md\"");
         let named = files
             .split(' ')
             .filter(|file| payload.contains(file.trim_start_matches("src/")));

@@ -158,7 +158,7 @@ fn twenty_hooks_at_once_each_keep_their_own() {
 fn it_follows_no_link_and_opens_no_pipe() {
     let shop = Shop::with("data/a.csv");
     shop.machine.write("private/diary.md", "x");
-    symlink(shop.machine.path("private"), shop.root.join("data/out")).unwrap();
+    symlink(shop.machine.path("private"), shop.root.join("data/exit")).unwrap();
     symlink(".", shop.root.join("data/loop")).unwrap();
     assert!(
         std::process::Command::new("mkfifo")
@@ -167,11 +167,11 @@ fn it_follows_no_link_and_opens_no_pipe() {
             .unwrap()
             .success()
     );
-    let all = "data/a.csv data/loop=link data/out=link data/pipe!special";
+    let all = "data/a.csv data/loop=link data/exit=link data/pipe!special";
     shop.check(&[
         ("rm -rf data", all),
         ("find data -delete", all),
-        ("rm -rf data/out", "data/out=link"),
+        ("rm -rf data/exit", "data/exit=link"),
         (
             "echo x > data/pipe; bash data/pipe; sqlite3 data/pipe 'DROP TABLE t'",
             "",

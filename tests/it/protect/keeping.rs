@@ -88,8 +88,7 @@ fn without_an_id_the_nearest_call_with_the_same_input_is_joined() {
     shop.machine.ok(&["ingest"]);
     assert_eq!(shop.machine.rows(JOINED), ["s1|1"]);
     shop.save_now(
-        shop.session("agent-1")
-            .under("s1")
+        Session::new("agent-1").under("s1").in_folder(shop.cwd()).user("Tidy up")
             .writes("notes.md", None, "x")
             .runs("rm a.md"),
     );

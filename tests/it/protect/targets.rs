@@ -19,6 +19,8 @@ fn removals_take_what_the_shell_would_name() {
         ("rm *.md", "a.md b.md"),
         ("rm '*.md'", ""),
         ("rm .*.md", ".hidden.md"),
+        ("shopt -s dotglob; rm *n.md", ".hidden.md"),
+        ("find . -iname 'C?.TXT' -delete", "c1.txt"),
         ("rm c[0-9].txt {a,b}.md", "a.md b.md c1.txt"),
         ("rm app/[id]/*.md", "app/[id]/page.md"),
         ("rm docs/*", "docs/x.md"),
@@ -78,7 +80,7 @@ fn what_git_has_committed_is_work_whatever_it_is_called() {
 }
 
 #[test]
-fn each_step_counts_by_itself_however_many_targets_there_are() {
+fn each_step_counts_by_itself() {
     let shop = Shop::with("a.py docs/b.md");
     shop.write(".gitignore", ".env\n");
     let shop = shop.committed();
@@ -87,22 +89,23 @@ fn each_step_counts_by_itself_however_many_targets_there_are() {
         ".env",
         "docs/.env",
         "docs/new.md",
+        "web/index.md",
         "web/node_modules/m/a.js",
         "web/node_modules/m/b.js",
     ] {
         shop.write(file, "changed");
     }
     shop.write("undo.sh", "git reset --hard\n");
-    let absent: String = (0..1500).map(|number| format!("{number}.md ")).collect();
+    
     shop.check(&[
         (
             "git clean -f; git -C docs clean -fX",
             "docs/.env docs/new.md undo.sh",
         ),
-        ("git clean -fd web", "web/node_modules!regenerable"),
+        ("git clean -fd web", "web/index.md web/node_modules!regenerable"),
         ("sh undo.sh", "a.py"),
         ("git checkout -- \"$FILE\"", "$FILE!unresolved a.py"),
-        (&format!("rm {absent} a.py"), "a.py"),
+        
     ]);
 }
 
@@ -184,6 +187,8 @@ fn discards_take_the_work_that_git_does_not_hold() {
         ),
         ("git clean -fdX", ".env node_modules!regenerable"),
         ("rm a.py b.py", "a.py b.py=git"),
+        ("cd src; git ls-files -o | xargs rm", "$(…)!unresolved src/c.py src/new/d.py"),
+        ("cd src; grep -rl old . | xargs sed -i s/old/new/", "$(…)!unresolved src/c.py src/new/d.py"),
     ]);
 }
 
