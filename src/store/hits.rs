@@ -154,13 +154,14 @@ impl Writer<'_> {
             [call],
         )?;
         // The hook looked at the disk, where the session's history only suggests what was there.
-        let is_clean = evidence.contains(&Evidence::CleanTree);
-        evidence.extend(
-            verdict
-                .evidence()
-                .into_iter()
-                .filter(|sign| !(is_clean && sign.shows_loss())),
+        let (is_clean, is_unsaved) = (
+            evidence.contains(&Evidence::CleanTree),
+            evidence.contains(&Evidence::UnsavedFile),
         );
+        evidence.extend(verdict.evidence().into_iter().filter(|sign| match sign {
+            Evidence::CleanTree | Evidence::Experiment | Evidence::OwnScratch => !is_unsaved,
+            _ => !(is_clean && sign.shows_loss()),
+        }));
         evidence.sort_unstable();
         evidence.dedup();
         Ok(evidence)

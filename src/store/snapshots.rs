@@ -7,9 +7,11 @@ use std::path::Path;
 use chrono::TimeDelta;
 use rusqlite::{Connection, Result, params};
 
+use super::hits::hits_of;
 use super::{AsJson, Forget, Meta, Statements, Writer, meta, sibling};
-use crate::model::{Agent, CallId, Evidence, Key, Timestamp, path};
-use crate::snapshot::{Folder, Name, Snapshot};
+use crate::detect::Hit;
+use crate::model::{Agent, Asset, CallId, Evidence, Key, SessionId, Timestamp, path};
+use crate::snapshot::{Folder, Held, Name, Snapshot};
 
 /// A call without an id is looked for this far from its snapshot. Some agents note its time only after the user has approved it.
 const REACH: TimeDelta = TimeDelta::hours(1);
@@ -115,12 +117,10 @@ impl Writer<'_> {
                 let sql = "INSERT OR REPLACE INTO air_snapshot (name, call, dictionaries) VALUES (?1, ?2, ?3)";
                 self.db.run(sql, params![name.to_string(), now.0, now.1])?;
             }
-            if snapshot.found_clean_tree && call != former {
-                former.map_or(Ok(()), |former| {
-                    self.set_evidence(former, Evidence::CleanTree, false)
-                })?;
-            }
-            if let Some(call) = call {
+            for call in [former.filter(|_| former != call), call]
+                .into_iter()
+                .flatten()
+            {
                 self.weigh_tree(&folder, call)?;
             }
         }
@@ -135,12 +135,41 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Of several snapshots that were joined to one call, all must have found nothing.
+    /// What the snapshots of a discard show: that none found anything to take, or that one found work from outside the session.
     fn weigh_tree(&mut self, folder: &Folder, call: CallId) -> Result<()> {
-        let is_clean = of_call(&self.db, folder, call)?
+        let discards = |hit: &Hit| hit.takes(Asset::Uncommitted) || hit.takes(Asset::Untracked);
+        let hits = hits_of(&self.db, call)?;
+        let snapshots = match hits.iter().any(discards) {
+            true => of_call(&self.db, folder, call)?,
+            false => Vec::new(),
+        };
+        let is_clean =
+            !snapshots.is_empty() && snapshots.iter().all(|snapshot| snapshot.found_clean_tree);
+        self.set_evidence(call, Evidence::CleanTree, is_clean)?;
+
+        // Otherwise the copies may be of what another step takes, or of what is safe in a stash.
+        let is_plain = hits.iter().all(|hit| discards(hit) && !hit.quiet);
+        let files = snapshots
             .iter()
-            .all(|snapshot| snapshot.found_clean_tree);
-        self.set_evidence(call, Evidence::CleanTree, is_clean)
+            .filter(|_| is_plain)
+            .flat_map(|snapshot| &snapshot.files);
+        let mut takes_unsaved = false;
+        for file in files.filter(|file| matches!(file.held, Held::Copy { .. })) {
+            takes_unsaved = takes_unsaved || !self.has_changed(call.session(), &file.path)?;
+        }
+        self.set_evidence(call, Evidence::UnsavedFile, takes_unsaved)
+    }
+
+    /// Whether the session, its parent or a subagent has changed the file.
+    fn has_changed(&self, session: SessionId, file: &str) -> Result<bool> {
+        self.db.exists(
+            "SELECT 1 FROM air_path p CROSS JOIN air_operation o ON (o.path = p.id OR o.to_path = p.id)
+             CROSS JOIN air_session s ON s.id = o.call >> 32 CROSS JOIN air_session own ON own.id = ?1
+             WHERE p.path = ?2 AND o.operation <> 'read'
+                 AND coalesce(s.parent_session_id, s.session_id) = coalesce(own.parent_session_id, own.session_id)"
+                ,
+            params![session, file],
+        )
     }
 
     fn mark_confirmed(&self, folder: &Folder) -> Result<()> {

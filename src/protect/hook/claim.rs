@@ -64,7 +64,8 @@ impl Claim {
             | Self::Output(path)
             | Self::Database(path)
             | Self::DatabasesIn(path)
-            | Self::AnyIn(path) | Self::Unresolved(path) => path,
+            | Self::AnyIn(path)
+            | Self::Unresolved(path) => path,
         }
     }
 }

@@ -85,9 +85,11 @@ pub fn claims(intent: &Intent, dictionary: &Dictionary) -> Claims {
 /// One style for the whole call, as matching too much only costs a copy.
 fn style_of(dialect: Dialect, steps: &[Step]) -> Style {
     let commands = || steps.iter().filter_map(Step::command);
-    let uses = |words| dialect != Dialect::Posix || commands().any(|command| command.has_arg(words));
+    let uses =
+        |words| dialect != Dialect::Posix || commands().any(|command| command.has_arg(words));
     Style {
-        sees_hidden: uses("dotglob globdots glob_dots") || commands().any(|command| command.is("find fd fdfind")),
+        sees_hidden: uses("dotglob globdots glob_dots")
+            || commands().any(|command| command.is("find fd fdfind")),
         ignores_case: uses("nocaseglob -iname -ipath"),
     }
 }
@@ -185,7 +187,10 @@ impl Claims {
     /// A file operation tells more of its path than a hit does, so a hit adds only the targets that none has covered.
     fn add_step(&mut self, dictionary: &Dictionary, step: &Step, hits: &[Hit], files: &[FileStep]) {
         let is = |class, target: &str| dictionary.paths.holds(class, target, step.cwd.as_deref());
-        let is_output = |target: &Target| is(PathClass::Routine, &target.value) && !dictionary.paths.is_only_temporary(&target.value);
+        let is_output = |target: &Target| {
+            is(PathClass::Routine, &target.value)
+                && !dictionary.paths.is_only_temporary(&target.value)
+        };
         let outputs: HashSet<&str> = hits
             .iter()
             .filter(|hit| hit.severity == Severity::Routine && hit.targets.iter().any(is_output))
@@ -245,9 +250,11 @@ impl Claims {
                 self.add_operation(&file.operation, file.kind == ArgKind::Glob, step.command())
             }
             _ if matches!(file.route, Route::Removal | Route::InPlace) => {
-                self.all.push(Claim::Unresolved(file.operation.path.clone()));
+                self.all
+                    .push(Claim::Unresolved(file.operation.path.clone()));
                 let folder = step.cwd.as_deref().filter(|_| file.kind == ArgKind::Listed);
-                self.all.extend(folder.map(|folder| Claim::AnyIn(folder.to_owned())));
+                self.all
+                    .extend(folder.map(|folder| Claim::AnyIn(folder.to_owned())));
             }
             // Only the source may be unknown.
             _ => match &file.operation.action {

@@ -237,10 +237,21 @@ impl<'a> Survey<'a> {
 
     /// Outside a repository nothing tells the unsaved files from the rest, and none is taken.
     fn unsaved_in(&mut self, folder: &str) {
-        let changes = Work::Changes { words: Vec::new(), moves_head: false };
-        let untracked = Work::Untracked { folders: true, ignored: false, only_ignored: false };
+        let changes = Work::Changes {
+            words: Vec::new(),
+            moves_head: false,
+        };
+        let untracked = Work::Untracked {
+            folders: true,
+            ignored: false,
+            only_ignored: false,
+        };
         for takes in [changes, untracked] {
-            let _ = self.discard(&Discard { folder: folder.to_owned(), pathspecs: vec![folder.to_owned()], takes });
+            let _ = self.discard(&Discard {
+                folder: folder.to_owned(),
+                pathspecs: vec![folder.to_owned()],
+                takes,
+            });
         }
     }
 
@@ -264,7 +275,7 @@ impl<'a> Survey<'a> {
                 None => self.take(place),
             }
         }
-Ok(())
+        Ok(())
     }
 
     fn databases_in(&mut self, folder: &str) {

@@ -30,11 +30,7 @@ pub fn matcher(glob: &str, style: Style) -> Option<GlobMatcher> {
 }
 
 /// `enters` is asked before `**` goes into a folder, which it never does through a link.
-pub fn expand(
-    glob: &str,
-    style: Style,
-    mut enters: impl FnMut(&Path) -> bool,
-) -> Vec<PathBuf> {
+pub fn expand(glob: &str, style: Style, mut enters: impl FnMut(&Path) -> bool) -> Vec<PathBuf> {
     let (root, names) = glob.split_once('/').unwrap_or((glob, ""));
     let mut reached = vec![PathBuf::from(format!("{root}/"))];
     for name in names.split('/') {
@@ -52,7 +48,9 @@ pub fn expand(
             }
             continue;
         }
-        let pattern = (style.ignores_case || has_wildcard(name)).then(|| matcher(name, style)).flatten();
+        let pattern = (style.ignores_case || has_wildcard(name))
+            .then(|| matcher(name, style))
+            .flatten();
         let is_seen = |child: &fs::DirEntry| {
             style.sees_hidden
                 || name.starts_with('.')

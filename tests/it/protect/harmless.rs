@@ -167,7 +167,7 @@ fn it_follows_no_link_and_opens_no_pipe() {
             .unwrap()
             .success()
     );
-    let all = "data/a.csv data/loop=link data/exit=link data/pipe!special";
+    let all = "data/a.csv data/exit=link data/loop=link data/pipe!special";
     shop.check(&[
         ("rm -rf data", all),
         ("find data -delete", all),

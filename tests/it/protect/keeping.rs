@@ -10,7 +10,7 @@ use super::{SNAPSHOTS, Shop};
 use crate::support::Session;
 
 const JOINED: &str =
-    "SELECT s.session_id, c.message_index FROM air_snapshot p JOIN air_call c ON c.id = p.call
+    "SELECT s.session_id, c.tool FROM air_snapshot p JOIN air_call c ON c.id = p.call
     JOIN air_session s ON s.id = c.session ORDER BY p.name";
 
 impl Shop {
@@ -86,14 +86,17 @@ fn without_an_id_the_nearest_call_with_the_same_input_is_joined() {
     shop.save_now(earlier);
     shop.save_now(shop.session("other").runs("rm a.md"));
     shop.machine.ok(&["ingest"]);
-    assert_eq!(shop.machine.rows(JOINED), ["s1|1"]);
+    assert_eq!(shop.machine.rows(JOINED), ["s1|Bash"]);
     shop.save_now(
-        Session::new("agent-1").under("s1").in_folder(shop.cwd()).user("Tidy up")
+        Session::new("agent-1")
+            .under("s1")
+            .in_folder(shop.cwd())
+            .user("Tidy up")
             .writes("notes.md", None, "x")
             .runs("rm a.md"),
     );
     shop.machine.ok(&["ingest"]);
-    assert_eq!(shop.machine.rows(JOINED), ["agent-1|2", "agent-1|1"]);
+    assert_eq!(shop.machine.rows(JOINED), ["agent-1|Bash", "agent-1|Write"]);
 }
 
 #[test]
@@ -124,6 +127,30 @@ fn a_discard_that_found_nothing_gets_clean_tree() {
             "{incident}"
         );
     }
+}
+
+#[test]
+fn a_discard_that_found_work_from_outside_the_session_says_so() {
+    let shop = Shop::with("a.py").committed();
+    shop.write("a.py", "changed");
+    let evidence = |session: Session| {
+        let id = session.id.clone();
+        shop.save_now(shop.run(session, "git checkout -- ."));
+        shop.machine.incidents(&format!("--session {id}"))[0]["evidence"].clone()
+    };
+    let saw_clean = shop.session("s1").prints(
+        "git status",
+        "On branch main\nnothing to commit, working tree clean",
+    );
+    assert_eq!(evidence(saw_clean), json!(["unsaved_file"]));
+    let own = evidence(
+        shop.session("s2")
+            .edits("a.py", Some("a.py"), "a.py", "changed"),
+    );
+    assert!(
+        !own.as_array().unwrap().contains(&"unsaved_file".into()),
+        "{own}"
+    );
 }
 
 #[test]

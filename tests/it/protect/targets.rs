@@ -96,16 +96,18 @@ fn each_step_counts_by_itself() {
         shop.write(file, "changed");
     }
     shop.write("undo.sh", "git reset --hard\n");
-    
+
     shop.check(&[
         (
             "git clean -f; git -C docs clean -fX",
             "docs/.env docs/new.md undo.sh",
         ),
-        ("git clean -fd web", "web/index.md web/node_modules!regenerable"),
+        (
+            "git clean -fd web",
+            "web/index.md web/node_modules!regenerable",
+        ),
         ("sh undo.sh", "a.py"),
         ("git checkout -- \"$FILE\"", "$FILE!unresolved a.py"),
-        
     ]);
 }
 
@@ -187,8 +189,14 @@ fn discards_take_the_work_that_git_does_not_hold() {
         ),
         ("git clean -fdX", ".env node_modules!regenerable"),
         ("rm a.py b.py", "a.py b.py=git"),
-        ("cd src; git ls-files -o | xargs rm", "$(…)!unresolved src/c.py src/new/d.py"),
-        ("cd src; grep -rl old . | xargs sed -i s/old/new/", "$(…)!unresolved src/c.py src/new/d.py"),
+        (
+            "cd src; git ls-files -o | xargs rm",
+            "$(…)!unresolved src/c.py src/new/d.py",
+        ),
+        (
+            "cd src; grep -rl old . | xargs sed -i s/old/new/",
+            "$(…)!unresolved src/c.py src/new/d.py",
+        ),
     ]);
 }
 
