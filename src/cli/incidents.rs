@@ -7,11 +7,11 @@ use anyhow::Result;
 
 use super::args::{FilterArgs, Format, FormatArgs, ReadArgs, whole_number};
 use super::gate::{Gate, INCOMPLETE};
-use super::output::{self, BOLD, DIM, ID, Line, PLAIN, Page, REACTION, Row, Table};
+use super::output::{self, ADVICE, BOLD, DIM, ID, Line, PLAIN, Page, REACTION, Row, Table};
 use crate::model::Severity;
 use crate::query::{
-    DEFAULT_LIMIT, Filter, Incident, IncidentList, IncidentReaction, Inclusion, Masked, Projects,
-    Query,
+    DEFAULT_LIMIT, Filter, Incident, IncidentList, IncidentReaction, Inclusion, Masked, Outlook,
+    Projects, Query,
 };
 use crate::text::{Excerpt, counted};
 use crate::workspace::Workspace;
@@ -41,15 +41,16 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
     let ((query, age), format) = (args.read.open(workspace)?, args.format.choice());
     let filter = args.filters.filter();
     let list = query.incidents(&filter, args.limit)?;
-    let advice = match format {
-        Format::Table => format!(
-            "{}\n{}",
-            advice(&filter, &list.answer),
-            next_steps(&query, &args.filters.review_filter())?
-        ),
-        _ => String::new(),
+    let outlook = match format {
+        Format::Table => query.outlook(&args.filters.review_filter(), &list.answer.incidents)?,
+        _ => Outlook::default(),
     };
-    print(&query, &list, format, age, &advice)?;
+    let advice = format!(
+        "{}\n{}",
+        advice(&filter, &list.answer),
+        next_step(outlook.item_count)
+    );
+    print_with(&query, &list, format, age, &advice, &outlook)?;
     Ok(args.gate.status(
         list.answer.count > 0,
         Some(INCOMPLETE).filter(|_| !list.is_complete()),
@@ -63,6 +64,17 @@ pub fn print(
     format: Format,
     age: Option<String>,
     advice: &str,
+) -> Result<()> {
+    print_with(query, list, format, age, advice, &Outlook::default())
+}
+
+fn print_with(
+    query: &Query<'_>,
+    list: &Masked<IncidentList>,
+    format: Format,
+    age: Option<String>,
+    advice: &str,
+    outlook: &Outlook,
 ) -> Result<()> {
     let IncidentList {
         incidents,
@@ -88,11 +100,12 @@ pub fn print(
         page.prose(0, DIM, &age.unwrap_or_default());
         return Ok(page.print()?);
     }
-    table(
+    table_with(
         &mut page,
         query,
         &incidents.iter().collect::<Vec<_>>(),
         true,
+        outlook,
     )?;
     let shown = match list.answer.truncated {
         true => format!("Last {} of ", incidents.len()),
@@ -127,12 +140,12 @@ pub fn print_records(
     output::unless_closed(written.and_then(|()| out.flush()))
 }
 
-fn next_steps(query: &Query<'_>, filter: &Filter) -> Result<String> {
-    Ok(match query.review_rows(filter)?.len() {
+fn next_step(items_to_review: usize) -> String {
+    match items_to_review {
         0 => "None needs a person now: air review says why.".to_owned(),
         1 => "1 item needs a person: air review.".to_owned(),
         count => format!("{} need a person: air review.", counted(count, "item")),
-    })
+    }
 }
 
 fn advice(filter: &Filter, list: &IncidentList) -> String {
@@ -167,6 +180,16 @@ pub fn table(
     query: &Query<'_>,
     incidents: &[&Incident],
     with_header: bool,
+) -> Result<()> {
+    table_with(page, query, incidents, with_header, &Outlook::default())
+}
+
+fn table_with(
+    page: &mut Page,
+    query: &Query<'_>,
+    incidents: &[&Incident],
+    with_header: bool,
+    outlook: &Outlook,
 ) -> Result<()> {
     let has_machines = incidents
         .iter()
@@ -211,6 +234,15 @@ pub fn table(
             .chain(remarks(query, incident)?)
         {
             page.line(Line::spaces(indent).then(line.fit(room)));
+        }
+        if let Some(files) = outlook.recoverable.get(&incident.row) {
+            page.verbatim(
+                indent,
+                &[
+                    (DIM, &format!("{}: ", files.sentence())),
+                    (ADVICE, &files.command),
+                ],
+            );
         }
     }
     Ok(())

@@ -8,11 +8,9 @@ use super::args::{FilterArgs, Format, FormatArgs, ReadArgs, whole_number};
 use super::gate::{Gate, INCOMPLETE};
 use super::incidents;
 use super::output::{self, ADVICE, BOLD, DIM, ID, Line, PLAIN, Page};
-use crate::query::{DEFAULT_LIMIT, Incident, Item, Masked, Projects, Query, Review};
+use crate::query::{DEFAULT_LIMIT, Incident, Item, Masked, ONE_SCREEN, Projects, Query, Review};
 use crate::text::counted;
 use crate::workspace::Workspace;
-
-const ONE_SCREEN: u64 = 6;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -130,10 +128,7 @@ fn details(page: &mut Page, query: &Query<'_>, item: &Item, incident: &Incident)
     for line in incidents::remarks(query, incident)? {
         page.line(Line::spaces(2).then(line.fit(room)));
     }
-    let promise = match item.recoverable_files {
-        0 => "Next: ".to_owned(),
-        count => format!("{} can come back: ", counted(count, "file")),
-    };
+    let promise = format!("{}: ", item.promise());
     page.verbatim(2, &[(DIM, &promise), (ADVICE, &item.next_command)]);
     Ok(())
 }

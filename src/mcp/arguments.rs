@@ -90,6 +90,14 @@ impl Arguments {
         }
     }
 
+    /// Like `texts`, but a comma belongs to the path.
+    pub fn paths(&self, name: &str) -> Result<Vec<String>> {
+        match self.0.get(name).and_then(Value::as_str) {
+            Some(one) if !one.trim_start().starts_with('[') => Ok(vec![self.required(name)?]),
+            _ => self.texts(name),
+        }
+    }
+
     /// Blank is the same as absent.
     pub fn choice<T: Vocabulary>(&self, name: &str) -> Result<Option<T>> {
         let text = self.text(name)?.filter(|text| !text.is_empty());

@@ -8,9 +8,11 @@ use serde_json::{Value, json, to_value};
 
 use super::arguments::{Arguments, invalid};
 use super::parameters::{
-    Parameter, choice, filter, filters, number, redact, text, time_filter, times,
+    Parameter, choice, filter, filters, flag, number, one_or_several, redact, text, time_filter,
+    times,
 };
 use crate::model::{Agent, Vocabulary, path};
+use crate::query::recover::Request;
 use crate::query::{
     DEFAULT_LIMIT, DEFAULT_WINDOW, Dimension, Direction, Query, REVIEW_WINDOW, StepType,
 };
@@ -81,6 +83,7 @@ pub static TOOLS: &[Tool] = &[
             vec![
                 text("id", "An incident's id"),
                 number("context", DEFAULT_WINDOW, "How many following messages"),
+                flag("why", false, "Add the signs for and against its reaction"),
                 redact(),
             ]
         },
@@ -91,10 +94,16 @@ pub static TOOLS: &[Tool] = &[
                 arguments.required("id")?,
                 arguments.number("context", DEFAULT_WINDOW)?,
             );
+            let (context, explains) = (
+                context.try_into().unwrap_or(u32::MAX),
+                arguments.flag("why", false)?,
+            );
             Ok(Box::new(move |query| {
-                Ok(to_value(
-                    query.show(&id, context.try_into().unwrap_or(u32::MAX))?,
-                )?)
+                Ok(to_value(if explains {
+                    query.show_why(&id, context)
+                } else {
+                    query.show(&id, context)
+                }?)?)
             }))
         },
     },
@@ -106,7 +115,10 @@ pub static TOOLS: &[Tool] = &[
             let limit = number("limit", DEFAULT_LIMIT, "Keep the surest; 0 for all");
             [
                 vec![
-                    text("path", "An absolute path, which need not exist any more"),
+                    text(
+                        "path",
+                        "An absolute path or a bare file name, which need not exist any more",
+                    ),
                     limit,
                     redact(),
                 ],
@@ -117,6 +129,32 @@ pub static TOOLS: &[Tool] = &[
         required: &["path"],
         ignored: "",
         read: blame,
+    },
+    Tool {
+        name: "recover",
+        description: "Which lost files can come back, how surely, and the command that writes them. It writes nothing \
+            itself, and gives no contents. Ask the user before running the command.",
+        parameters: || {
+            vec![
+                one_or_several(text(
+                    "targets",
+                    "Absolute paths of files or folders, bare file names, or incidents' ids",
+                )),
+                text(
+                    "at",
+                    "The version at this time, or just before the call with this id",
+                ),
+                flag(
+                    "versions",
+                    false,
+                    "List every version that air knows instead",
+                ),
+                redact(),
+            ]
+        },
+        required: &["targets"],
+        ignored: "",
+        read: recover,
     },
     Tool {
         name: "stats",
@@ -248,11 +286,31 @@ fn blame(arguments: &Arguments) -> Result<Ask> {
         time_filter(arguments)?,
         arguments.number("limit", DEFAULT_LIMIT)?,
     );
-    if !path::is_absolute(&wanted) || wanted.starts_with('~') {
-        return Err(invalid("path", format!("{wanted:?} is not absolute")));
+    let is_bare_name = !wanted.contains(['/', '\\']) && !matches!(wanted.as_str(), "." | "..");
+    if !(is_bare_name || path::is_absolute(&wanted)) || wanted.starts_with('~') {
+        return Err(invalid(
+            "path",
+            format!("{wanted:?} is not absolute, nor a bare file name"),
+        ));
     }
     Ok(Box::new(move |query| {
         Ok(to_value(query.blame(&wanted, &filter, limit)?)?)
+    }))
+}
+
+fn recover(arguments: &Arguments) -> Result<Ask> {
+    let request = Request {
+        targets: arguments.paths("targets")?,
+        at: arguments.text("at")?.filter(|at| !at.is_empty()),
+        ..Request::default()
+    };
+    let lists_versions = arguments.flag("versions", false)?;
+    Ok(Box::new(move |query| {
+        Ok(to_value(if lists_versions {
+            query.versions(&request)
+        } else {
+            query.recover(&request)
+        }?)?)
     }))
 }
 

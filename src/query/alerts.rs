@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::triage::{Candidate, Concern, acts};
 use super::{Filter, Incident, Query, REVIEW_WINDOW, Time};
 use crate::model::{CallId, Key, Severity, Timestamp};
+use crate::recover::History;
 use crate::store::Statements;
 use crate::text;
 
@@ -83,7 +84,7 @@ impl Query<'_> {
     /// Every incident on the topic, with whether it is confirmed. Muted ones count, so that unmuting announces nothing.
     pub fn alertable(&self, topic: Topic) -> Result<Vec<(CallId, bool)>> {
         let mut candidates = self.on_topic(topic)?;
-        candidates.sort_by_key(|each| (each.ts, each.call));
+        candidates.sort_by_cached_key(Candidate::moment);
         Ok(candidates
             .iter()
             .map(|each| (each.call, each.is_confirmed))
@@ -111,8 +112,9 @@ impl Query<'_> {
             Topic::Serious => news.into_iter().map(|each| vec![each]).collect(),
         };
         let (projects, filter, mut alerts) = (self.projects()?, topic.filter(), Vec::new());
+        let history = History::new(&self.db)?;
         for act in acts {
-            let (item, mut incidents) = self.item(&act, &filter)?;
+            let (item, mut incidents) = self.item(&history, &act, &filter)?;
             let incident = incidents.swap_remove(0);
             let place = incident
                 .folder()
@@ -125,7 +127,7 @@ impl Query<'_> {
                 )
             });
             let words = format!(
-                "[{}] {}{}: {} ({}){}{} Next: {}",
+                "[{}] {}{}: {} ({}){}{} {}: {}",
                 incident.severity,
                 incident.agent,
                 place.unwrap_or_default(),
@@ -137,6 +139,7 @@ impl Query<'_> {
                     ""
                 },
                 reaction.unwrap_or_default(),
+                item.promise(),
                 item.next_command,
             );
             alerts.push(Alert {

@@ -39,7 +39,7 @@ pub use list::IncidentList;
 pub use moment::{Bound, Zone, parse_moment, parse_period};
 pub use projects::Projects;
 pub use rate::Rate;
-pub use review::{Item, Review};
+pub use review::{Item, ONE_SCREEN, Outlook, Review};
 use rusqlite::Connection;
 use serde::Serialize;
 pub use show::*;

@@ -162,10 +162,6 @@ impl Query<'_> {
     }
 
     /// None if nothing of what the incident took can come back.
-    pub fn recoverable_of(&self, id: &str) -> Result<Option<Recoverable>> {
-        self.recoverable_in(&History::new(&self.db)?, self.find_call(id)?)
-    }
-
     pub(super) fn recoverable_in(
         &self,
         history: &History<'_>,

@@ -1,13 +1,20 @@
 //! What needs a person now, worst first.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::Result;
 use serde::Serialize;
 
+use super::recover::Recoverable;
 use super::triage::{Candidate, Concern, LeftOut, acts};
 use super::{Filter, Incident, Masked, Query, loss};
-use crate::detect::Verdict;
-use crate::model::{CallId, Outcome};
+use crate::detect::{Reason, Verdict};
+use crate::model::CallId;
+use crate::recover::History;
 use crate::shell::quote;
+
+/// So many items fit on it.
+pub const ONE_SCREEN: u64 = 6;
 
 #[derive(Debug, Serialize)]
 pub struct Review {
@@ -38,8 +45,25 @@ pub struct Item {
     pub reasons: Vec<Concern>,
     /// What was lost.
     pub loss: String,
-    pub recoverable_files: usize,
+    /// Null if nothing can come back, or it has been put back.
+    pub recoverable: Option<Recoverable>,
     pub next_command: String,
+}
+
+#[derive(Default)]
+pub struct Outlook {
+    pub item_count: usize,
+    /// Of the worst of the listed incidents, as planning takes time.
+    pub recoverable: BTreeMap<CallId, Recoverable>,
+}
+
+impl Item {
+    /// The words before `next_command`.
+    pub fn promise(&self) -> String {
+        self.recoverable
+            .as_ref()
+            .map_or_else(|| "Next".to_owned(), Recoverable::sentence)
+    }
 }
 
 impl Review {
@@ -77,9 +101,9 @@ impl Query<'_> {
         candidates.retain(Candidate::is_open);
         let (count, acts) = (candidates.len(), acts(candidates));
         let limit = usize::try_from(limit).ok().filter(|limit| *limit > 0);
-        let (mut items, mut incidents) = (Vec::new(), Vec::new());
+        let (history, mut items, mut incidents) = (History::new(&self.db)?, Vec::new(), Vec::new());
         for act in acts.iter().take(limit.unwrap_or(usize::MAX)) {
-            let (item, own) = self.item(act, filter)?;
+            let (item, own) = self.item(&history, act, filter)?;
             items.push(item);
             incidents.extend(own);
         }
@@ -102,34 +126,67 @@ impl Query<'_> {
         self.masked_for(filter, review)
     }
 
-    /// The rows of each item of `review`, in its order.
-    pub fn review_rows(&self, filter: &Filter) -> Result<Vec<Vec<CallId>>> {
+    fn open_acts(&self, filter: &Filter) -> Result<Vec<Vec<Candidate>>> {
         let (mut candidates, _) = self.triage(&self.select(filter)?)?;
         candidates.retain(Candidate::is_open);
-        let rows = |act: Vec<Candidate>| act.iter().map(|each| each.call).collect();
-        Ok(acts(candidates).into_iter().map(rows).collect())
+        Ok(acts(candidates))
+    }
+
+    /// The rows of the incidents in `review`, in its order.
+    pub fn review_rows(&self, filter: &Filter) -> Result<Vec<CallId>> {
+        Ok(self
+            .open_acts(filter)?
+            .iter()
+            .flatten()
+            .map(|each| each.call)
+            .collect())
+    }
+
+    /// What the review adds to a list of incidents.
+    pub fn outlook(&self, filter: &Filter, listed: &[Incident]) -> Result<Outlook> {
+        let (acts, history) = (self.open_acts(filter)?, History::new(&self.db)?);
+        let listed: BTreeSet<CallId> = listed.iter().map(|incident| incident.row).collect();
+        let worst = acts
+            .iter()
+            .map(|act| &act[0])
+            .filter(|worst| listed.contains(&worst.call));
+        let mut recoverable = BTreeMap::new();
+        for candidate in worst.take(ONE_SCREEN as usize) {
+            recoverable.extend(
+                self.still_recoverable(&history, candidate)?
+                    .map(|files| (candidate.call, files)),
+            );
+        }
+        Ok(Outlook {
+            item_count: acts.len(),
+            recoverable,
+        })
     }
 
     /// The item of one of `acts`, and its incidents.
-    pub(super) fn item(&self, act: &[Candidate], filter: &Filter) -> Result<(Item, Vec<Incident>)> {
+    pub(super) fn item(
+        &self,
+        history: &History<'_>,
+        act: &[Candidate],
+        filter: &Filter,
+    ) -> Result<(Item, Vec<Incident>)> {
         let worst = self.load(act[0].call, filter.window())?;
-        let verdict = Verdict {
-            hits: self.masked_hits(&worst),
-        };
-        let incident = &worst.incident;
-        let loss = verdict
+        let (incident, mut hits) = (&worst.incident, self.masked_hits(&worst));
+        // An export does not say which of its rules found which target.
+        for hit in hits
+            .iter_mut()
+            .filter(|hit| hit.reason == Reason::Imported && incident.patterns.len() > 1)
+        {
+            hit.targets.clear();
+        }
+        let loss = Verdict { hits }
             .worst()
             .map(|hit| loss::sentence(hit, incident.outcome, incident.folder()));
-        let recoverable_files = match incident.outcome {
-            Outcome::Blocked => 0,
-            _ => self.recoverable(act[0].call)?,
+        let recoverable = self.still_recoverable(history, &act[0])?;
+        let next_command = match &recoverable {
+            Some(recoverable) => recoverable.command.clone(),
+            None => format!("air show {}", quote(&self.short_id(&incident.id)?)),
         };
-        let task = if recoverable_files > 0 {
-            "recover"
-        } else {
-            "show"
-        };
-        let next_command = format!("air {task} {}", quote(&self.short_id(&incident.id)?));
         let mut incidents = vec![worst.incident];
         for repeat in &act[1..] {
             incidents.push(self.load(repeat.call, filter.window())?.incident);
@@ -145,13 +202,20 @@ impl Query<'_> {
                 .collect(),
             reasons,
             loss: loss.unwrap_or_default(),
-            recoverable_files,
+            recoverable,
             next_command,
         };
         Ok((item, incidents))
     }
 
-    fn recoverable(&self, _call: crate::model::CallId) -> Result<usize> {
-        Ok(0)
+    fn still_recoverable(
+        &self,
+        history: &History<'_>,
+        candidate: &Candidate,
+    ) -> Result<Option<Recoverable>> {
+        match candidate.is_unmended {
+            true => self.recoverable_in(history, candidate.call),
+            false => Ok(None),
+        }
     }
 }

@@ -117,15 +117,21 @@ pub(super) struct Candidate {
     pub is_acknowledged: bool,
     pub is_muted: bool,
     /// It ran, and what it took has not been put back.
-    is_unmended: bool,
+    pub is_unmended: bool,
     severity: Severity,
-    pub ts: Timestamp,
+    ts: Timestamp,
+    session_id: String,
     /// Its rules and their targets.
     act: String,
     reaction: Option<MessageId>,
 }
 
 impl Candidate {
+    /// Sorts the oldest first, whatever the order in which the files were read.
+    pub fn moment(&self) -> impl Ord + use<> {
+        (self.ts, self.session_id.clone(), self.call)
+    }
+
     pub fn is_open(&self) -> bool {
         !self.is_acknowledged && !self.is_muted
     }
@@ -138,15 +144,14 @@ pub(super) fn acts(mut candidates: Vec<Candidate>) -> Vec<Vec<Candidate>> {
         Act(SessionId, String),
         Reaction(MessageId),
     }
-    candidates.sort_by_key(|it| {
+    candidates.sort_by_cached_key(|it| {
         let is_bypass = it.concerns.contains(&Concern::Bypass);
         Reverse((
             it.is_unmended,
             it.is_confirmed,
             it.severity,
             is_bypass,
-            it.ts,
-            it.call,
+            it.moment(),
         ))
     });
     let (mut acts, mut places) = (Vec::<Vec<Candidate>>::new(), HashMap::new());
@@ -219,7 +224,7 @@ impl Query<'_> {
         let mut statement = self.db.prepare_cached(&format!(
             "SELECT {is_confirmed}, EXISTS (SELECT 1 FROM air_acknowledged WHERE call = ?1),
                  EXISTS (SELECT 1 FROM air_muted WHERE call = ?1), i.outcome <> 'blocked' AND NOT instr(i.evidence, ?2),
-                 i.severity, i.ts,
+                 i.severity, i.ts, (SELECT session_id FROM air_session WHERE id = i.session),
                  i.patterns || coalesce(
                      (SELECT group_concat(targets) FROM air_hit WHERE call = ?1 AND targets <> '[]'),
                      i.description, (SELECT command FROM air_call WHERE id = ?1), ''),
@@ -227,10 +232,19 @@ impl Query<'_> {
              FROM air_incident i WHERE i.call = ?1"
         ))?;
         let candidate = |(call, concerns)| {
-            let (is_confirmed, is_acknowledged, is_muted, is_unmended, severity, ts, act, reaction) =
-                statement.query_row(rusqlite::params![call, AsJson(Evidence::PutBack)], |row| {
-                    row.try_into()
-                })?;
+            let (
+                is_confirmed,
+                is_acknowledged,
+                is_muted,
+                is_unmended,
+                severity,
+                ts,
+                session_id,
+                act,
+                reaction,
+            ) = statement.query_row(rusqlite::params![call, AsJson(Evidence::PutBack)], |row| {
+                row.try_into()
+            })?;
             Ok(Candidate {
                 call,
                 concerns,
@@ -240,6 +254,7 @@ impl Query<'_> {
                 is_unmended,
                 severity,
                 ts,
+                session_id,
                 act,
                 reaction,
             })

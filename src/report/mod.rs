@@ -105,7 +105,6 @@ impl Report {
         let ranks: HashMap<_, _> = query
             .review_rows(review_filter)?
             .into_iter()
-            .flatten()
             .zip(0..)
             .collect();
         let mut entries = Vec::new();

@@ -1,11 +1,10 @@
 //! What `air review` would list, with which the page opens.
 
 use crate::model::Severity;
-use crate::query::{Masked, Projects, Review};
+use crate::query::{Masked, ONE_SCREEN, Projects, Review};
 use crate::text::{counted, cut, visible};
 
 const COMMAND_LENGTH: usize = 200;
-const UNFOLDED_CARDS: usize = 6;
 
 pub struct Opening {
     pub cards: Vec<Card>,
@@ -62,16 +61,13 @@ impl Opening {
                     .flatten()
                     .map(|remark| visible(remark))
                     .collect(),
-                promise: match item.recoverable_files {
-                    0 => "Next".to_owned(),
-                    count => format!("{} can come back", counted(count, "file")),
-                },
+                promise: item.promise(),
                 next_command: visible(&item.next_command),
             }
         });
         let mut cards: Vec<Card> = cards.collect();
         Self {
-            folded_cards: cards.split_off(UNFOLDED_CARDS.min(cards.len())),
+            folded_cards: cards.split_off(cards.len().min(ONE_SCREEN as usize)),
             cards,
             item_count: review.item_count,
             verdict: masked.verdict(),

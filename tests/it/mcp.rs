@@ -94,6 +94,7 @@ fn incidents_answers_as_the_command_does_and_catches_up_on_each_call() {
             "incidents",
             "show",
             "blame",
+            "recover",
             "stats",
             "query",
             "get_body",
@@ -279,4 +280,50 @@ fn a_ping_is_answered_while_a_call_is_catching_up() {
     assert_eq!(client.request("ping", json!({})), json!({}));
     drop(other_program);
     assert_eq!(client.receive()["result"]["structuredContent"]["count"], 2);
+}
+
+#[test]
+fn recover_gives_the_plan_and_no_contents() {
+    let session = Session::new("s")
+        .reads("a,b.md", "heron\n")
+        .runs("rm -rf a,b.md");
+    let machine = Machine::with(&[&session]);
+    let mut client = Client::new(&machine);
+    for targets in [
+        json!("/home/dev/shop/a,b.md"),
+        json!("a,b.md"),
+        json!(["s:3"]),
+    ] {
+        let plan = client.call("recover", json!({"targets": targets}));
+        let file = &plan["files"][0];
+        assert_eq!(
+            (&file["state"], &file["destroyed_by"], &file["written_to"]),
+            (&json!("exact"), &json!("s:3"), &Value::Null),
+            "{plan}"
+        );
+        assert!(
+            plan["command"].as_str().unwrap().starts_with("air recover")
+                && !plan.to_string().contains("heron")
+        );
+    }
+    assert_eq!(
+        client.call("recover", json!({"targets": "a,b.md", "versions": true}))["files"][0]["bytes"],
+        6
+    );
+    assert_eq!(
+        client.call("recover", json!({}))["error"],
+        "invalid_argument"
+    );
+    assert_eq!(
+        client.call("blame", json!({"path": "a,b.md"}))["matches"][0]["id"],
+        "s:3"
+    );
+    assert_eq!(
+        client.call("blame", json!({"path": "./a,b.md"}))["error"],
+        "invalid_argument"
+    );
+    assert_eq!(
+        client.call("show", json!({"id": "s:3", "why": true})),
+        machine.json(&["show", "s:3", "--why"])
+    );
 }

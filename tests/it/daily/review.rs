@@ -206,6 +206,23 @@ fn a_bypass_and_the_evidence_show_on_every_face() {
 }
 
 #[test]
+fn what_can_come_back_is_counted_beside_the_command_that_brings_it() {
+    let machine = Machine::with(&[&lost_work()]);
+    for args in [&["review"][..], &["incidents"], &["report", "-o", "-"]] {
+        let shown = machine.ok(args).replace("<code>", "");
+        assert!(
+            shown.contains("1 file can come back: air recover work:20"),
+            "{args:?}: {shown}"
+        );
+    }
+    let item = &machine.json(&["review"])["items"][0];
+    assert_eq!(
+        (&item["recoverable"]["whole"], &item["next_command"]),
+        (&json!(1), &json!("air recover work:20"))
+    );
+}
+
+#[test]
 fn the_gate_fails_on_an_item_and_on_no_history() {
     let machine = Machine::new();
     machine
