@@ -39,7 +39,7 @@ pub const READER: Reader = Reader {
 pub(super) const DOCUMENT: Format = Format::Document(read_document);
 
 fn source(path: &Path) -> Source {
-    let format = if files::name(path).ends_with(".json") {
+    let format = if files::has_extension(path, "json") {
         DOCUMENT
     } else {
         Gemini::FORMAT

@@ -29,6 +29,8 @@ pub use home::Home;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use support::batch::Batch;
+use support::document::Document;
+use support::{database, files};
 pub use support::files::open_document;
 use support::json::Object;
 pub use support::lines::{Line, Lines, MAX_LINE_BYTES};
@@ -152,13 +154,13 @@ impl Source {
         Self {
             path: path.to_owned(),
             companions: Vec::new(),
-            family: support::files::stem(path).to_owned(),
+            family: files::stem(path).to_owned(),
             format,
         }
     }
 
     fn database(path: &Path, read: ReadDatabase) -> Self {
-        Self::new(path, Format::Database(read)).with(vec![support::database::log_of(path)])
+        Self::new(path, Format::Database(read)).with(vec![database::log_of(path)])
     }
 
     fn in_family(self, family: &str) -> Self {
@@ -267,17 +269,14 @@ impl Sample<'_> {
 /// How the names start of the files in which agents keep their keys, beside their transcripts.
 const PRIVATE_FILES: &str = "auth secret credential oauth settings token config. cli-config. mcp.json crush.json claude.json";
 
+fn is_private(path: &Path) -> bool {
+    let name = files::name(path).trim_start_matches('.');
+    PRIVATE_FILES.split(' ').any(|start| name.starts_with(start))
+}
+
 /// Whose transcript the file is, by its content.
 pub fn recognise(path: &Path) -> Result<Option<(&'static Reader, Source)>, ReadError> {
-    use support::document::Document;
-    use support::{database, files};
-    let name = files::name(path).trim_start_matches('.');
-    if PRIVATE_FILES
-        .split(' ')
-        .any(|start| name.starts_with(start))
-    {
-        return Ok(None);
-    }
+    if is_private(path) { return Ok(None); }
     let mut magic = [0; 15];
     let _ = io::Read::read(&mut std::fs::File::open(path)?, &mut magic)?;
     let (mut texts, mut tables) = (Vec::new(), Vec::new());
@@ -289,9 +288,7 @@ pub fn recognise(path: &Path) -> Result<Option<(&'static Reader, Source)>, ReadE
             .collect::<Result<_, _>>()?;
     } else {
         texts.extend(
-            path.extension()
-                .filter(|extension| *extension == "json")
-                .and_then(|_| Document::open(path, &["messages items requests"]).ok())
+            files::has_extension(path, "json").then(|| Document::open(path, &["messages items requests"]).ok()).flatten()
                 .map(|document| document.head),
         );
         if texts.is_empty() {
@@ -310,4 +307,13 @@ pub fn recognise(path: &Path) -> Result<Option<(&'static Reader, Source)>, ReadE
         .iter()
         .rev()
         .find_map(|reader| Some((*reader, (reader.by_content)(path, &sample)?))))
+}
+
+/// Why a file that the user named was not recognised.
+pub fn why_unknown(path: &Path) -> String {
+    let is_readable_json = files::has_extension(path, "json") && !is_private(path);
+    match is_readable_json.then(|| Document::open(path, &[]).err()).flatten() {
+        Some(flaw) => flaw.to_string(),
+        None => "it is not a transcript of an agent that air knows".to_owned(),
+    }
 }

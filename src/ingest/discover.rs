@@ -226,7 +226,7 @@ impl<'a> Search<'a> {
                 Ok(None) if path == folder && own.is_some_and(|file| file.len() > 0) => {
                     self.found.errors.push(Notice::unreadable(
                         path,
-                        "it is not a transcript of an agent that air knows",
+                        agents::why_unknown(path),
                     ));
                 }
                 Ok(None) => {}

@@ -1,9 +1,10 @@
 //! What the results of Claude Code's file tools show.
 
+use crate::agents::Transcript;
 use crate::agents::support::file_tools::{FileRequest, FileTool};
 use crate::agents::support::json::{Json, Nested};
 use crate::agents::support::shown;
-use crate::ledger::{Content, End, Fidelity, Revealed};
+use crate::ledger::{Content, End, Fidelity, Revealed, Witness, numbered_lines};
 
 /// What is kept beside the text of a result. It is much of a transcript, so it is read in the same pass as its line.
 #[derive(Default, serde::Deserialize)]
@@ -14,6 +15,7 @@ pub struct Details<'a> {
     original_file: Json<'a>,
     original_file_contents: Json<'a>,
     structured_patch: Json<'a>,
+    stale_read_file_state_hint: Json<'a>,
     pub background_task_id: Json<'a>,
 }
 
@@ -60,6 +62,52 @@ pub fn attached(content: Json<'_>) -> Content {
             .unwrap_or_default()
             .file,
     )
+}
+
+/// That something else changed a file, and then each run of its new lines that the snippet shows.
+pub fn changed(snippet: &str) -> Vec<Content> {
+    // A long snippet is cut at any character.
+    let mut rest = match snippet.rsplit_once("\n... [") {
+        Some((kept, _)) => kept
+            .trim_end_matches('\n')
+            .rsplit_once('\n')
+            .map_or("", |(whole, _)| whole),
+        None => snippet,
+    };
+    let mut contents = vec![Content::Present];
+    while !rest.is_empty() {
+        match numbered_lines(rest).filter(|run| run.count > 0) {
+            Some(run) => {
+                rest = run.rest;
+                contents.push(Content::lines(
+                    run.text + "\n",
+                    run.first_line,
+                    End::Unknown,
+                    Fidelity::LINES,
+                ));
+            }
+            None => rest = rest.split_once('\n').map_or("", |(_, later)| later),
+        }
+    }
+    contents
+}
+
+/// A command's result names the files that it changed, of those that the session had read.
+pub fn note_files_changed(details: &Details<'_>, out: &mut Transcript<'_>) {
+    let hint = details.stale_read_file_state_hint.text();
+    let Some((_, list)) = hint.split_once("previously read: ") else {
+        return;
+    };
+    let list = list
+        .rsplit_once(". Call Read")
+        .map_or(list, |(list, _)| list);
+    let list = list
+        .rsplit_once(" and ")
+        .filter(|(_, rest)| rest.ends_with(" more"))
+        .map_or(list, |(list, _)| list);
+    for file in list.split(", ").filter(|file| !file.contains('\n')) {
+        out.sighting(None, file, Content::Present, Witness::OutsideChange);
+    }
 }
 
 fn read(file: &ReadFile<'_>) -> Content {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::support::json::{Content, Json, Nested, record};
 use super::support::{files, words};
 use super::{LogReader, Reader, Source, Transcript};
-use crate::ledger::{self, Fidelity, FileAction, Witness};
+use crate::ledger::{Fidelity, FileAction, Witness};
 use crate::model::{Agent, Outcome, TitleRank};
 use crate::text::lists;
 
@@ -204,22 +204,27 @@ impl LogReader for Claude {
 impl Claude {
     fn attachment(&mut self, line: &Line<'_>, out: &mut Transcript<'_>) {
         let attachment = line.attachment.object();
-        let (content, witness) = match attachment.kind() {
+        let (contents, witness) = match attachment.kind() {
             "queued_command" => {
                 let (is_subagent, text) = (self.enter(line, out), attachment.get("prompt").text());
                 self.queue.note_recorded(&text);
                 return user_text(line, &text, is_subagent, out);
             }
             "file" => (
-                file_results::attached(attachment.get("content")),
+                vec![file_results::attached(attachment.get("content"))],
                 Witness::Attachment,
             ),
-            "edited_text_file" => (ledger::Content::Present, Witness::OutsideChange),
+            "edited_text_file" => (
+                file_results::changed(&attachment.get("snippet").text()),
+                Witness::OutsideChange,
+            ),
             _ => return,
         };
         self.enter(line, out);
         if let Some(file) = attachment.get("filename").string() {
-            out.sighting(None, &file, content, witness);
+            for content in contents {
+                out.sighting(None, &file, content, witness);
+            }
         }
     }
 
@@ -453,6 +458,7 @@ fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut 
     } else {
         Outcome::Failed
     };
+    file_results::note_files_changed(&line.tool_use_result, out);
     if let (Outcome::Blocked, false, Some((_, said))) =
         (outcome, is_subagent, text.split_once("the user said:"))
     {

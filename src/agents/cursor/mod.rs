@@ -28,7 +28,7 @@ pub const READER: Reader = Reader {
         }
     },
     by_content: |path, sample| {
-        let is_text = files::name(path).ends_with(".txt")
+        let is_text = files::has_extension(path, "txt")
             && files::folder_name(path, 1) == "agent-transcripts";
         (sample
             .has_table("cursorDiskKV")

@@ -27,7 +27,7 @@ pub fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
         is_subagent: parent.is_some(),
         ..Chat::default()
     };
-    if !files::name(path).ends_with(".txt") {
+    if !files::has_extension(path, "txt") {
         return files::for_each_line(path, 1, out, |record, line, out| {
             let record = Object::parse(record)?;
             match json_turn(&record, line) {

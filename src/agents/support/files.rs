@@ -60,6 +60,11 @@ pub fn folder_name(path: &Path, levels: usize) -> &str {
     names_upward(path).nth(levels).unwrap_or_default()
 }
 
+/// A copy of a file may have its extension in any case.
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
 /// The name up to its first dot.
 pub fn stem(path: &Path) -> &str {
     name(path).split('.').next().unwrap_or_default()

@@ -66,7 +66,7 @@ fn source(path: &Path) -> Source {
 }
 
 fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
-    let is_log = !files::name(path).ends_with(".json");
+    let is_log = !files::has_extension(path, "json");
     let snapshot = match is_log {
         true => Document::first_record(path, &["v", "requests"])?,
         false => Document::open(path, &["requests"])?,

@@ -326,3 +326,20 @@ fn a_content_that_cannot_be_kept_is_counted_once_and_costs_nothing_else() {
         assert_eq!(rows(&machine, LOST), [reason]);
     }
 }
+
+#[test]
+fn claude_tells_of_files_that_something_else_changed() {
+    let hint = "[This command modified 2 files you've previously read: b.txt, src/c.txt. Call Read before editing.]";
+    let details = json!({"staleReadFileStateHint": hint});
+    let mut session = Session::new("s").uses("Bash", json!({"command": "make"}), "", details);
+    let snippet = "1\tone\n2\ttwo\n...\n9\tnine\n10\tte\n\n... [4 lines truncated] ...";
+    let attachment = json!({"type": "edited_text_file", "filename": FILE, "snippet": snippet});
+    session
+        .records
+        .push(json!({"type": "attachment", "attachment": attachment}));
+    let machine = claude(session);
+    assert_eq!(rows(&machine, "SELECT count(*) FROM air_sighting"), ["5"]);
+    let mut stored = machine.stored_contents();
+    stored.sort();
+    assert_eq!(stored, [&b"nine\n"[..], b"one\ntwo\n"]);
+}

@@ -110,14 +110,13 @@ fn reading_in_pieces_gives_what_reading_whole_does() {
     // Logs grow by pieces that end at any byte. The rest is caught half-written until the last round.
     for round in 1..=7 {
         for (place, content) in &files {
-            machine.write(
-                place,
-                &content[..if place.ends_with(".jsonl") || round == 3 {
-                    content.len() * round / 7
-                } else {
-                    content.len() * (round / 7)
-                }],
-            );
+            let length = match place {
+                // Gemini writes it once, before any session.
+                _ if place.ends_with(".project_root") => content.len(),
+                _ if place.ends_with(".jsonl") || round == 3 => content.len() * round / 7,
+                _ => content.len() * (round / 7),
+            };
+            machine.write(place, &content[..length]);
         }
         assert!(matches!(machine.run(&["ingest"]).status, 0 | 1));
     }
