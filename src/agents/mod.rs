@@ -30,13 +30,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use support::batch::Batch;
 use support::document::Document;
-use support::{database, files};
 pub use support::files::open_document;
 use support::json::Object;
 pub use support::lines::{Line, Lines, MAX_LINE_BYTES};
 pub use support::memory::Memory;
 pub use support::repair;
 pub use support::transcript::Transcript;
+use support::{database, files};
 pub use unread::unread_agents;
 
 use crate::ledger::{Fidelity, FileOp};
@@ -271,12 +271,16 @@ const PRIVATE_FILES: &str = "auth secret credential oauth settings token config.
 
 fn is_private(path: &Path) -> bool {
     let name = files::name(path).trim_start_matches('.');
-    PRIVATE_FILES.split(' ').any(|start| name.starts_with(start))
+    PRIVATE_FILES
+        .split(' ')
+        .any(|start| name.starts_with(start))
 }
 
 /// Whose transcript the file is, by its content.
 pub fn recognise(path: &Path) -> Result<Option<(&'static Reader, Source)>, ReadError> {
-    if is_private(path) { return Ok(None); }
+    if is_private(path) {
+        return Ok(None);
+    }
     let mut magic = [0; 15];
     let _ = io::Read::read(&mut std::fs::File::open(path)?, &mut magic)?;
     let (mut texts, mut tables) = (Vec::new(), Vec::new());
@@ -288,7 +292,9 @@ pub fn recognise(path: &Path) -> Result<Option<(&'static Reader, Source)>, ReadE
             .collect::<Result<_, _>>()?;
     } else {
         texts.extend(
-            files::has_extension(path, "json").then(|| Document::open(path, &["messages items requests"]).ok()).flatten()
+            files::has_extension(path, "json")
+                .then(|| Document::open(path, &["messages items requests"]).ok())
+                .flatten()
                 .map(|document| document.head),
         );
         if texts.is_empty() {
@@ -312,7 +318,10 @@ pub fn recognise(path: &Path) -> Result<Option<(&'static Reader, Source)>, ReadE
 /// Why a file that the user named was not recognised.
 pub fn why_unknown(path: &Path) -> String {
     let is_readable_json = files::has_extension(path, "json") && !is_private(path);
-    match is_readable_json.then(|| Document::open(path, &[]).err()).flatten() {
+    match is_readable_json
+        .then(|| Document::open(path, &[]).err())
+        .flatten()
+    {
         Some(flaw) => flaw.to_string(),
         None => "it is not a transcript of an agent that air knows".to_owned(),
     }

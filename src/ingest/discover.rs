@@ -224,10 +224,9 @@ impl<'a> Search<'a> {
                     ));
                 }
                 Ok(None) if path == folder && own.is_some_and(|file| file.len() > 0) => {
-                    self.found.errors.push(Notice::unreadable(
-                        path,
-                        agents::why_unknown(path),
-                    ));
+                    self.found
+                        .errors
+                        .push(Notice::unreadable(path, agents::why_unknown(path)));
                 }
                 Ok(None) => {}
                 Err(cause) => self.note_unreadable(None, Notice::unreadable(path, cause)),

@@ -14,6 +14,7 @@ use crate::model::{Key, ProblemKind, Timestamp};
 
 /// A batch is handed over after this much input even if it holds little, so that progress is saved.
 const MAX_INPUT_BYTES: u64 = 16 << 20;
+const MAX_REREAD_BYTES: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 enum Checkpoint {
@@ -167,7 +168,9 @@ fn read_log(
         } else {
             note_drift(&mut out);
         }
-        let checkpoint = is_resumable.then(|| {
+        // Some agents name the folder in another file, which may have been caught half-written.
+        let is_worth_rereading = out.lacks_folder() && consumed.offset() <= MAX_REREAD_BYTES;
+        let checkpoint = (is_resumable && !is_worth_rereading).then(|| {
             let (content, memory) = (consumed.fingerprint(), out.memory.clone());
             save(&Checkpoint::Log {
                 content,

@@ -28,8 +28,8 @@ pub const READER: Reader = Reader {
         }
     },
     by_content: |path, sample| {
-        let is_text = files::has_extension(path, "txt")
-            && files::folder_name(path, 1) == "agent-transcripts";
+        let is_text =
+            files::has_extension(path, "txt") && files::folder_name(path, 1) == "agent-transcripts";
         (sample
             .has_table("cursorDiskKV")
             .then(|| database_source(path)))

@@ -62,7 +62,8 @@ pub fn folder_name(path: &Path, levels: usize) -> &str {
 
 /// A copy of a file may have its extension in any case.
 pub fn has_extension(path: &Path, wanted: &str) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
 /// The name up to its first dot.

@@ -283,6 +283,11 @@ impl<'a> Transcript<'a> {
         self.memory.unknown_records = u32::MAX;
     }
 
+    /// It has messages, and nothing has told where their calls ran.
+    pub fn lacks_folder(&self) -> bool {
+        self.memory.has_messages && self.memory.cwd.is_none()
+    }
+
     /// The source has content, yet none of it could be read as a message.
     pub fn suggests_drift(&self) -> bool {
         !self.memory.has_messages && self.memory.unknown_records > 1

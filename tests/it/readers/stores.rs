@@ -349,11 +349,18 @@ fn a_zed_thread_too_large_to_hold_is_read() {
 
 #[test]
 fn a_named_document_is_read_whatever_the_case_of_its_name_and_a_broken_one_says_where() {
-    let message = gemini_message("run_shell_command", json!({"command": "rm -rf docs"}), "", Value::Null);
+    let message = gemini_message(
+        "run_shell_command",
+        json!({"command": "rm -rf docs"}),
+        "",
+        Value::Null,
+    );
     let document = json!({"sessionId": "s", "projectHash": "0", "messages": [message]});
     let (machine, text) = (Machine::new(), format!("{document:#}"));
     machine.write("CHAT.JSON", &text);
     machine.write("cut.json", &text[..20]);
     assert_eq!(machine.json(&["ingest", "CHAT.JSON"])["new_calls"], 1);
-    machine.run(&["ingest", "cut.json"]).fails(1, "is not whole JSON: EOF while parsing");
+    machine
+        .run(&["ingest", "cut.json"])
+        .fails(1, "is not whole JSON: EOF while parsing");
 }
