@@ -27,7 +27,7 @@ pub struct Backups {
 #[derive(Serialize, Deserialize)]
 struct Change {
     call: Key,
-    file: Key,
+    file: String,
     time: Timestamp,
 }
 
@@ -54,9 +54,16 @@ impl Backups {
         }
         self.changes.push_back(Change {
             call: Key::of(&[call]),
-            file: Key::of(&[file]),
+            file: file.to_owned(),
             time,
         });
+    }
+
+    /// The file that a call of this turn changed.
+    pub fn changed_by(&self, call: &str) -> Option<&str> {
+        let call = Key::of(&[call]);
+        let change = self.changes.iter().rfind(|change| change.call == call)?;
+        Some(&change.file)
     }
 
     pub fn note_failure(&mut self, call: &str) {
@@ -105,8 +112,7 @@ impl Backups {
             files::read_backup(&self.folder, &name)
         });
         // An edit's copy is younger than the call, and shows the file as it was before. Its line may precede the call's.
-        let changed = Key::of(&[&file]);
-        match self.changes.iter().find(|change| change.file == changed) {
+        match self.changes.iter().find(|change| change.file == file) {
             Some(change) if is_for_edit => out.backup_before(change.time.min(time), &file, copy),
             None if is_for_edit => out.backup(out.nearest_time().min(time), &file, copy),
             _ => out.backup(time, &file, copy),

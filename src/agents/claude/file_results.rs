@@ -4,7 +4,7 @@ use crate::agents::Transcript;
 use crate::agents::support::file_tools::{FileRequest, FileTool};
 use crate::agents::support::json::{Json, Nested};
 use crate::agents::support::shown;
-use crate::ledger::{Content, End, Fidelity, Revealed, Witness, numbered_lines};
+use crate::ledger::{Content, End, Extent, Fidelity, Revealed, Witness, numbered_lines};
 
 /// What is kept beside the text of a result. It is much of a transcript, so it is read in the same pass as its line.
 #[derive(Default, serde::Deserialize)]
@@ -15,6 +15,8 @@ pub struct Details<'a> {
     original_file: Json<'a>,
     original_file_contents: Json<'a>,
     structured_patch: Json<'a>,
+    /// What a write put in the file.
+    content: Json<'a>,
     stale_read_file_state_hint: Json<'a>,
     pub background_task_id: Json<'a>,
 }
@@ -49,7 +51,11 @@ pub fn revealed(request: FileRequest, details: &Details<'_>, text: Json<'_>) -> 
             details.original_file.or(details.original_file_contents),
             Fidelity::WITHOUT_CRLF,
         ) {
-            Content::Unknown => before_patch(details.structured_patch),
+            Content::Unknown => details
+                .content
+                .str()
+                .and_then(|written| before_write(&written, details.structured_patch))
+                .unwrap_or_else(|| before_patch(details.structured_patch)),
             original => original,
         },
     })
@@ -123,6 +129,43 @@ fn read(file: &ReadFile<'_>) -> Content {
         return Content::lines(text, first_line, End::Unknown, Fidelity::LIKENESS);
     }
     shown::split_lines(text, first_line, end)
+}
+
+/// The whole of a large file that was overwritten, by undoing the hunks on what was written. None if they do not fit.
+fn before_write(written: &str, hunks: Json<'_>) -> Option<Content> {
+    let (hunks, mut new) = (hunks.objects(), written.split_inclusive('\n'));
+    let (mut old, mut passed, mut removes_indents) = (String::new(), 0, false);
+    for hunk in &hunks {
+        let start = hunk.get("newStart").count()?.saturating_sub(1) as usize;
+        old.extend(new.by_ref().take(start.checked_sub(passed)?));
+        passed = start;
+        let mut follows_removal = false;
+        for line in hunk.get("lines").items().into_iter().filter_map(Json::str) {
+            match line.split_at_checked(1)? {
+                ("-", text) => {
+                    removes_indents |= text.starts_with(' ');
+                    old.extend([text, "\n"]);
+                }
+                // "No newline at end of file", of the line above.
+                ("\\", _) if follows_removal => _ = old.pop(),
+                ("\\", _) => {}
+                (sign, text) => {
+                    let line = new.next().filter(|line| line.trim() == text.trim())?;
+                    old.extend((sign == " ").then_some(line));
+                    passed += 1;
+                }
+            }
+            follows_removal = line.starts_with('-');
+        }
+    }
+    old.extend(new);
+    // Hunks show spaces for tabs, so their indents are true only in a file that is indented with spaces.
+    let uses_spaces = written.contains("\n ") && !written.contains("\n\t");
+    let fidelity = match removes_indents && !uses_spaces {
+        true => Fidelity::LIKENESS,
+        false => Fidelity::WITHOUT_CRLF,
+    };
+    (!hunks.is_empty()).then(|| Content::shown(old, Extent::Whole, fidelity))
 }
 
 /// A large file has no `originalFile`, but the first hunk shows some of it, with spaces for its tabs.

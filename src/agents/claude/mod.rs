@@ -2,7 +2,9 @@
 
 mod backups;
 mod file_results;
+mod hooks;
 mod queue;
+mod results;
 mod roots;
 
 use std::collections::VecDeque;
@@ -13,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::support::json::{Content, Json, Nested, record};
 use super::support::{files, words};
 use super::{LogReader, Reader, Source, Transcript};
-use crate::ledger::{Fidelity, FileAction, Witness};
+use crate::ledger::{self, Fidelity, FileAction, Witness};
 use crate::model::{Agent, Outcome, TitleRank};
 use crate::text::lists;
 
@@ -38,33 +40,6 @@ pub const READER: Reader = Reader {
 
 const BOOKKEEPING: &str = "summary system progress attachment call-started declined-call last-prompt cost-state mode \
     permission-mode tools-used agent-name agent-setting atis-latch pr-link";
-/// How a result starts when the call never ran.
-const REFUSALS: [&str; 14] = [
-    "The user doesn't want to",
-    "Permission to use",
-    "Permission for this action",
-    "PreToolUse:",
-    "This command requires approval",
-    "This Bash command contains multiple operations",
-    "Claude requested permissions",
-    "<tool_use_error>",
-    "BLOCKED",
-    "Blocked",
-    "Hook PreToolUse",
-    "Command contains",
-    "User rejected",
-    "Tool use was rejected",
-];
-/// What a file tool says when its arguments do not fit the file. Nobody refused the call.
-const MISFITS: [&str; 7] = [
-    "File has not been read yet",
-    "File has been modified since read",
-    "File does not exist",
-    "String to replace not found",
-    "matches of the string to replace",
-    "No changes to make",
-    "Sibling tool call errored",
-];
 /// How many records of inline subagents are remembered, to follow their chains.
 const SIDECHAIN_MEMORY: usize = 256;
 
@@ -95,6 +70,8 @@ record! { "camelCase",
         git_branch: Json<'a>,
         custom_title: Json<'a>,
         ai_title: Json<'a>,
+        #[serde(rename = "toolUseID")]
+        hooked_call: Json<'a>,
         tool_call_ended: Json<'a>,
         tool_denial_kind: Json<'a>,
         permission_decision: Json<'a>,
@@ -185,6 +162,12 @@ impl LogReader for Claude {
                 out.set_time(inner.timestamp.or(line.timestamp).time());
                 conversation(&inner, true, &mut self.backups, out);
             }
+            "progress" if hooks::record_tells_of_formatting(&Json::new(record).get("data").object()) => {
+                self.note_formatting(&line, line.hooked_call, out)
+            }
+            "system" if hooks::notice_tells_of_formatting(&line.content.text()) => {
+                self.note_formatting(&line, line.hooked_call, out)
+            }
             kind @ ("custom-title" | "ai-title") => {
                 out.switch_to(self.main_session(&line));
                 let rank = if kind == "ai-title" {
@@ -210,6 +193,9 @@ impl Claude {
                 self.queue.note_recorded(&text);
                 return user_text(line, &text, is_subagent, out);
             }
+            "hook_success" if hooks::record_tells_of_formatting(&attachment) => {
+                return self.note_formatting(line, attachment.get("toolUseID"), out);
+            }
             "file" => (
                 vec![file_results::attached(attachment.get("content"))],
                 Witness::Attachment,
@@ -225,6 +211,13 @@ impl Claude {
             for content in contents {
                 out.sighting(None, &file, content, witness);
             }
+        }
+    }
+
+    fn note_formatting(&mut self, line: &Line<'_>, call: Json<'_>, out: &mut Transcript<'_>) {
+        self.enter(line, out);
+        if let Some(file) = self.backups.changed_by(call.name()) {
+            out.sighting(None, file, ledger::Content::Present, Witness::OutsideChange);
         }
     }
 
@@ -299,6 +292,7 @@ fn is_mere_progress(record: &str) -> bool {
     crate::text::head(record, 512).contains("\"type\":\"progress\"")
         && record.ends_with('}')
         && !record.contains("\"message\"")
+        && !hooks::follows_a_change(record)
 }
 
 fn record_id(line: &Line<'_>, out: &Transcript<'_>) -> String {
@@ -333,7 +327,7 @@ fn conversation(
             if block.is_error.is_true() {
                 backups.note_failure(block.tool_use_id.name());
             }
-            tool_result(line, block, is_subagent, out);
+            results::tool_result(line, block, is_subagent, out);
         }
         if !line.is_compact_summary.is_true() {
             texts
@@ -405,71 +399,3 @@ fn user_text(line: &Line<'_>, text: &str, is_subagent: bool, out: &mut Transcrip
     }
 }
 
-fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut Transcript<'_>) {
-    let id = block.tool_use_id.name();
-    let is_error = block.is_error.is_true();
-    let is_shell = out.awaited(id).is_shell();
-    let text = if is_shell || is_error {
-        block.content.text()
-    } else {
-        Default::default()
-    };
-    let opening = crate::text::head(&text, 400);
-    let outcome = if line.tool_call_ended.is("stopped_during_run")
-        || line.tool_denial_kind.is("interrupted")
-    {
-        Outcome::Interrupted
-    } else if !is_error {
-        if is_shell
-            && (opening.starts_with("Command running in background")
-                || line.tool_use_result.background_task_id.exists())
-        {
-            Outcome::Unknown
-        } else {
-            Outcome::Ok
-        }
-    } else if words::contains_any(
-        opening,
-        &[
-            "Command timed out",
-            "[Request interrupted by user",
-            "Command was aborted",
-        ],
-    ) {
-        Outcome::Interrupted
-    } else if opening.starts_with("Exit code")
-        || (out.awaited(id).is_file_tool() && words::contains_any(opening, &MISFITS))
-    {
-        Outcome::Failed
-    } else if line.tool_denial_kind.exists()
-        || line.permission_decision.get("decision").is("reject")
-        || words::starts_with_any(opening, &REFUSALS)
-        || words::contains_any(
-            opening,
-            &[
-                "operation blocked by hook",
-                "was blocked. For security",
-                "requires approval",
-                "denied this tool",
-            ],
-        )
-    {
-        Outcome::Blocked
-    } else {
-        Outcome::Failed
-    };
-    file_results::note_files_changed(&line.tool_use_result, out);
-    if let (Outcome::Blocked, false, Some((_, said))) =
-        (outcome, is_subagent, text.split_once("the user said:"))
-    {
-        out.prompt(&record_id(line, out), said);
-    }
-    out.result(
-        out.awaited(id)
-            .ended(outcome)
-            .showing(|request| {
-                file_results::revealed(request, &line.tool_use_result, block.content)
-            })
-            .printing(|| text),
-    );
-}

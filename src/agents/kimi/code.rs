@@ -86,7 +86,7 @@ impl Code {
             out.switch_to_subagent(&format!("{session}/{}", files::name(&self.folder)), session);
         }
         out.set_cwd(state.get("cwd").str());
-        if !std::mem::replace(&mut self.has_started, true) {
+        if state.entries().next().is_some() && !std::mem::replace(&mut self.has_started, true) {
             self.is_copying = state.get("forkedFrom").exists();
         }
     }

@@ -15,6 +15,8 @@ use crate::model::{Outcome, TitleRank};
 #[derive(Serialize, Deserialize)]
 pub struct Python {
     folder: PathBuf,
+    /// In this run. An earlier one may have caught the other files half-written.
+    #[serde(skip)]
     has_started: bool,
     /// A fork names no parent, and only its title shows it.
     is_fork: bool,
