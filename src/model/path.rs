@@ -90,17 +90,77 @@ pub fn home_of(path: &str) -> Option<&str> {
 
 /// Whether `text` matches `pattern`, where `*` is any run and `?` any one byte. Ignores ASCII case.
 pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
+    matches_by(pattern, text, plain_step)
+}
+
+/// As a shell matches one name. It leaves brackets as they are where they match nothing, so both readings count.
+fn name_matches(pattern: &str, name: &str) -> bool {
+    let step = |pattern: &[u8], byte| match class_at(pattern) {
+        Some(class) => class_holds(class, byte).then_some(class.len() + 2),
+        None => plain_step(pattern, byte),
+    };
+    wildcard_matches(pattern, name) || (pattern.contains('[') && matches_by(pattern, name, step))
+}
+
+fn plain_step(pattern: &[u8], byte: u8) -> Option<usize> {
+    pattern
+        .first()
+        .filter(|first| **first == b'?' || first.eq_ignore_ascii_case(&byte))
+        .map(|_| 1)
+}
+
+/// What is between the brackets with which `pattern` starts.
+fn class_at(pattern: &[u8]) -> Option<&[u8]> {
+    const MAX_CLASS_BYTES: usize = 64;
+    let rest = pattern.strip_prefix(b"[")?;
+    let end = rest
+        .iter()
+        .take(MAX_CLASS_BYTES)
+        .position(|byte| *byte == b']')?;
+    Some(&rest[..end]).filter(|class| !class.is_empty())
+}
+
+fn class_holds(class: &[u8], byte: u8) -> bool {
+    match class {
+        [b'!' | b'^', others @ ..] if !others.is_empty() => !lists_byte(others, byte),
+        _ => lists_byte(class, byte),
+    }
+}
+
+fn lists_byte(class: &[u8], byte: u8) -> bool {
+    match class {
+        [low, b'-', high, rest @ ..] => (*low..=*high).contains(&byte) || lists_byte(rest, byte),
+        [one, rest @ ..] => *one == byte || lists_byte(rest, byte),
+        [] => false,
+    }
+}
+
+/// Whether an unquoted word is meant as a glob.
+///
+/// Web frameworks name files `[id].tsx`. People write a class's characters in order, or as ranges, which tells most apart.
+pub fn is_glob(word: &str) -> bool {
+    let is_meant = |class: &[u8]| {
+        matches!(class, [b'!' | b'^', _, ..])
+            || class.chunks(3).all(|range| matches!(range, [_, b'-', _]))
+            || class.is_sorted_by(|one, next| one < next)
+    };
+    word.contains(['*', '?'])
+        || word
+            .match_indices('[')
+            .any(|(at, _)| class_at(&word.as_bytes()[at..]).is_some_and(is_meant))
+}
+
+/// `step` tells how much of the rest of the pattern matches one byte.
+fn matches_by(pattern: &str, text: &str, step: impl Fn(&[u8], u8) -> Option<usize>) -> bool {
     let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
     let (mut p, mut t, mut retry) = (0, 0, None);
     while t < text.len() {
-        match (pattern.get(p), retry) {
-            (Some(b'*'), _) => {
+        match (step(&pattern[p..], text[t]), retry) {
+            _ if pattern.get(p) == Some(&b'*') => {
                 p += 1;
                 retry = Some((p, t));
             }
-            (Some(byte), _) if *byte == b'?' || byte.eq_ignore_ascii_case(&text[t]) => {
-                (p, t) = (p + 1, t + 1);
-            }
+            (Some(length), _) => (p, t) = (p + length, t + 1),
             (_, Some((after_star, from))) => {
                 (p, t) = (after_star, from + 1);
                 retry = Some((p, t));
@@ -129,7 +189,7 @@ pub fn match_glob(glob: &str, path: &str) -> Option<GlobMatch> {
         let first = reached.iter().position(|reached| *reached)?;
         for count in (first..=names.len()).rev() {
             reached[count] = pattern == "**"
-                || (count > 0 && reached[count - 1] && wildcard_matches(pattern, names[count - 1]));
+                || (count > 0 && reached[count - 1] && name_matches(pattern, names[count - 1]));
         }
     }
     let longest = reached.iter().rposition(|reached| *reached)?;
@@ -173,6 +233,31 @@ mod tests {
         assert_eq!(below("/a/shop/src", "/a/shop"), Some("src"));
         assert_eq!(below("/a/shopping", "/a/shop"), None);
         assert_eq!(below("/a", "/"), Some("a"));
+    }
+
+    #[test]
+    fn brackets_are_a_class_or_a_part_of_the_name() {
+        let matches = |glob, file| match_glob(glob, file).is_some();
+        assert!(matches("src/[ab].ts", "src/a.ts") && !matches("src/[ab].ts", "src/c.ts"));
+        assert!(matches("*[0-9x]", "v7") && matches("[!a]*", "bc") && !matches("[!a]*", "ac"));
+        assert!(
+            matches("app/[id]/*", "app/[id]/page.tsx")
+                && matches("a[", "a[")
+                && !matches("a[]", "a")
+        );
+        for glob in ["[ab].ts", "v[0-9a-f]", "[!.]x", "[Rr]eadme", "a*"] {
+            assert!(is_glob(glob), "{glob}");
+        }
+        for name in [
+            "app/[id]/page.tsx",
+            "[...slug].tsx",
+            "[[locale]]",
+            "[user-id]",
+            "[",
+            "a[]",
+        ] {
+            assert!(!is_glob(name), "{name}");
+        }
     }
 
     #[test]

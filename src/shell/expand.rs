@@ -201,7 +201,7 @@ impl Walker<'_> {
 fn globbed(text: &str) -> Arg {
     Arg::new(
         text,
-        if text.contains(['*', '?']) {
+        if crate::model::path::is_glob(text) {
             ArgKind::Glob
         } else {
             ArgKind::Literal

@@ -9,7 +9,7 @@ const OUTPUT_OPTIONS: [(&str, &str); 6] = [
     ("wget", "-O --output-document"),
     ("openssl", "-out -keyout"),
     ("ssh-keygen", "-f"),
-    ("pandoc gpg sops", "-o --output"),
+    ("pandoc gpg sops sort", "-o --output"),
     ("pg_dump", "-f --file"),
 ];
 
@@ -82,8 +82,30 @@ pub fn outputs(command: &Command) -> Vec<Arg> {
     let mut files = options
         .map(|(_, options)| values(&command.args, options))
         .unwrap_or_default();
+    files.extend(replaced_operand(command));
     files.retain(|file| file.text != "-" && !file.text.starts_with("/dev/"));
     files
+}
+
+/// What `dd` writes, or the name that `ln -f` takes over.
+fn replaced_operand(command: &Command) -> Option<Arg> {
+    let args = &command.args;
+    match command.program.as_str() {
+        "dd" => args
+            .iter()
+            .find_map(|arg| Some(Arg::new(arg.text.strip_prefix("of=")?, arg.kind))),
+        "ln" if command.has_letter(&['f']) || command.has_arg("--force") => match Valued::Only("")
+            .operands(args)[..]
+        {
+            [_, name]
+                if !name.text.ends_with(['/', '.', '~']) && !command.has_letter(&['b', 't']) =>
+            {
+                Some(name.clone())
+            }
+            _ => None,
+        },
+        _ => None,
+    }
 }
 
 /// The file that a call in a script writes.

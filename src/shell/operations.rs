@@ -8,6 +8,7 @@ use crate::ledger::{
     patch_operations,
 };
 use crate::model::{Dialect, path};
+use crate::text::lists;
 
 /// What agents put where they cut a command's output, or add to it.
 const CUT_MARKS: [&str; 10] = [
@@ -205,7 +206,13 @@ impl Files<'_> {
                 }
             }
             "mv" | "move-item" | "cp" | "copy-item" | "scp" => {
-                self.transfer(program.starts_with('m'), args, command.dialect)
+                self.transfer(program, args, command.dialect)
+            }
+            "install" if !command.has_letter(&['d', 's']) => {
+                self.transfer(program, args, command.dialect)
+            }
+            "rsync" if args.iter().filter(|arg| arg.is_option()).all(copies_all) => {
+                self.transfer(program, args, command.dialect)
             }
             _ => {
                 for file in in_place::outputs(command) {
@@ -229,7 +236,14 @@ impl Files<'_> {
         }
     }
 
-    fn transfer(&mut self, moves: bool, args: &[Arg], dialect: Dialect) {
+    fn transfer(&mut self, program: &str, args: &[Arg], dialect: Dialect) {
+        let (moves, is_rsync) = (program.starts_with('m'), program == "rsync");
+        let valued = match program {
+            "scp" => "-S -P -o -F -J -i",
+            "install" => "-t --target-directory -S -m --mode -o --owner -g --group",
+            "rsync" => "",
+            _ => "-t --target-directory -S",
+        };
         let is_cluster = |arg: &&Arg| {
             dialect == Dialect::Posix && arg.is_option() && !arg.text.starts_with("--")
         };
@@ -240,8 +254,10 @@ impl Files<'_> {
             || args
                 .iter()
                 .any(|arg| arg.text == "--no-clobber" || arg.text.starts_with("--backup"));
-        let mut sources = Valued::Only("-t --target-directory -S -P -o -F -J").operands(args);
-        let named_folder = values(args, "-t --target-directory").pop();
+        let mut sources = Valued::Only(valued).operands(args);
+        let named_folder = values(args, "-t --target-directory")
+            .pop()
+            .filter(|_| !is_rsync);
         let Some(destination) = named_folder
             .as_ref()
             .or_else(|| sources.pop())
@@ -264,7 +280,8 @@ impl Files<'_> {
                     && !has_extension(destination)
                     && !path::file_name(&destination.text).starts_with('.'));
             let (from, mut to) = (self.resolve(source), self.resolve(destination));
-            if is_folder && !source.text.ends_with("/.") {
+            let spills = source.text.ends_with("/.") || (is_rsync && source.text.ends_with('/'));
+            if is_folder && !spills {
                 to = format!("{}/{}", to.trim_end_matches('/'), path::file_name(&from));
             }
             // A source that is not known leaves the destination as certain as it is written.
@@ -313,6 +330,18 @@ impl Files<'_> {
             self.push(Route::Read, ArgKind::Literal, false, operation);
         }
     }
+}
+
+/// Whether rsync still copies every file, and removes none, with this option.
+fn copies_all(option: &Arg) -> bool {
+    lists(
+        "--archive --recursive --verbose --progress --checksum",
+        &option.text,
+    ) || option
+        .text
+        .chars()
+        .skip(1)
+        .all(|letter| "acghlopqrtvzP".contains(letter))
 }
 
 /// `git diff` of the files on disk, against the index or `HEAD`.

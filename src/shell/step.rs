@@ -204,6 +204,13 @@ impl Command {
             .any(|arg| crate::text::lists(names, &arg.text))
     }
 
+    /// Whether one of `letters` is among its short options.
+    pub fn has_letter(&self, letters: &[char]) -> bool {
+        self.args
+            .iter()
+            .any(|arg| arg.is_option() && !arg.text.starts_with("--") && arg.text.contains(letters))
+    }
+
     pub fn is(&self, programs: &str) -> bool {
         crate::text::lists(programs, &self.program)
     }

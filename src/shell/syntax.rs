@@ -64,6 +64,8 @@ pub enum Body {
 pub enum Redirect {
     Write(Word),
     Append(Word),
+    /// Another stream than the output replaces the file, as in `2> file`.
+    WriteOther(Word),
     Read(Word),
     /// A here-document or here-string. A document is filled in when its line ends.
     Text(Rc<OnceCell<Word>>),

@@ -307,7 +307,7 @@ impl<'a> Walker<'a> {
                         _ => None,
                     };
                 }
-                Redirect::Write(_) | Redirect::Append(_) => {}
+                Redirect::Write(_) | Redirect::Append(_) | Redirect::WriteOther(_) => {}
             }
         }
         let first_step = self.steps.len();
@@ -326,6 +326,9 @@ impl<'a> Walker<'a> {
                     content
                 };
                 self.write(file, content, matches!(redirect, Redirect::Append(_)));
+            } else if let Redirect::WriteOther(file) = redirect {
+                let file = self.expand_whole(file);
+                self.write(file, Stream::Unknown, false);
             }
         }
         output

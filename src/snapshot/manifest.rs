@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Agent, Key, Timestamp, path, vocabulary};
+use crate::model::{Agent, Key, Timestamp, vocabulary};
 
 const MANIFEST: &str = "manifest.json";
 /// SQLite keeps a part of a database in the files with these suffixes.
@@ -108,23 +108,6 @@ impl Snapshot {
             files: Vec::new(),
             left_out: Vec::new(),
         }
-    }
-
-    /// The file at `place` or those below it. A SQLite file brings its log, without which it lacks its latest rows.
-    pub fn files_within<'a>(&'a self, place: &'a str) -> impl Iterator<Item = &'a SavedFile> {
-        self.files.iter().filter(move |file| {
-            path::below(&file.path, place).is_some()
-                || Self::logs_of(place).any(|log| log == file.path)
-        })
-    }
-
-    /// What was left out at `place`, below it, or as a folder above it.
-    pub fn left_out_at<'a>(&'a self, place: &'a str) -> impl Iterator<Item = &'a LeftOut> {
-        self.left_out.iter().filter(move |left| {
-            path::below(&left.path, place)
-                .or(path::below(place, &left.path))
-                .is_some()
-        })
     }
 
     /// Where the logs of a SQLite file would be.

@@ -148,14 +148,6 @@ fn only_discards(rules: &Rules, steps: &[Step], hits: &[Vec<Hit>]) -> bool {
             })
 }
 
-/// Whether one of `letters` is among the command's short options.
-fn has_letter(command: &Command, letters: &[char]) -> bool {
-    command
-        .args
-        .iter()
-        .any(|arg| arg.is_option() && !arg.text.starts_with("--") && arg.text.contains(letters))
-}
-
 impl Claims {
     fn add_steps(
         &mut self,
@@ -275,11 +267,12 @@ impl Claims {
             is_glob,
         };
         let spills = command.is_some_and(|command| {
-            has_letter(command, &['T'])
-                || command
-                    .args
-                    .iter()
-                    .any(|arg| arg.text.ends_with("/.") || arg.text == ".")
+            command.has_letter(&['T'])
+                || command.args.iter().rev().skip(1).any(|arg| {
+                    arg.text.ends_with("/.")
+                        || arg.text == "."
+                        || (command.is("rsync") && arg.text.ends_with('/'))
+                })
         });
         match &operation.action {
             FileAction::Read | FileAction::Diff { .. } => {}
@@ -288,7 +281,7 @@ impl Claims {
             }
             FileAction::Delete => {
                 let takes_folders = command.is_none_or(|command| {
-                    has_letter(command, &['r', 'R']) || command.has_arg("--recursive")
+                    command.has_letter(&['r', 'R']) || command.has_arg("--recursive")
                 });
                 self.add_removal(place(&operation.path), takes_folders);
             }
@@ -359,9 +352,9 @@ impl Claims {
         };
         let takes = if is_clean {
             Work::Untracked {
-                folders: is_vague || !is_whole || has_letter(command, &['d']),
-                ignored: has_letter(command, &['x', 'X']),
-                only_ignored: has_letter(command, &['X']),
+                folders: is_vague || !is_whole || command.has_letter(&['d']),
+                ignored: command.has_letter(&['x', 'X']),
+                only_ignored: command.has_letter(&['X']),
             }
         } else {
             let parsed = rules.parse(command);

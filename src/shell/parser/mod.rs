@@ -287,7 +287,9 @@ impl<'a> Parser<'a> {
         self.skip_blanks();
         let target = self.word();
         match operator {
-            _ if duplicates_stream || !carries_output => {}
+            _ if duplicates_stream => {}
+            ">" if !carries_output => redirects.push(Redirect::WriteOther(target)),
+            _ if !carries_output => {}
             ">" => redirects.push(Redirect::Write(target)),
             ">>" => redirects.push(Redirect::Append(target)),
             _ => redirects.push(Redirect::Read(target)),

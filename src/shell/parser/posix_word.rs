@@ -21,6 +21,9 @@ impl Parser<'_> {
                 {
                     // An extended glob, such as `!(keep)`, can match any name.
                     self.take_through(")");
+                    if let Some(Part::Bare(text)) = word.parts.last_mut() {
+                        text.pop();
+                    }
                     word.push_text("*", false);
                 }
                 b' ' | b'\t' | b'\r' | b'\n' | b';' | b'&' | b'|' | b'(' | b')' | b'<' | b'>' => {
