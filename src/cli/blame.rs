@@ -42,6 +42,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     if args.json {
         return Ok(output::print_json(&blame)?);
     }
+    let warnings = blame.warnings();
     let (
         Blame {
             path,
@@ -103,6 +104,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         );
     }
     hints.iter().for_each(|hint| page.prose(0, BOLD, hint));
+    page.warnings(&warnings);
     page.prose(0, DIM, &age.unwrap_or_default());
     Ok(page.print()?)
 }
@@ -116,7 +118,7 @@ fn heading(relation: Relation) -> &'static str {
         Relation::Tree => "Whole tree: uncommitted work in its project was discarded",
         Relation::Stash => "Stash: a stash that held changes to it was dropped",
         Relation::Possible => {
-            "Possible: the same name, in a folder that the transcript does not show"
+            "Possible: the transcript does not show all of the name or of the folder"
         }
     }
 }

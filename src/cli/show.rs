@@ -49,6 +49,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         super::why::print(&mut page, weighed);
     }
     way_back(&mut page, &detail.answer);
+    page.warnings(&detail.warnings());
     Ok(page.print()?)
 }
 
@@ -106,6 +107,12 @@ fn facts(page: &mut Page, detail: &Detail) {
     } else {
         ""
     };
+    let marks = [
+        incident
+            .acknowledged
+            .then(|| format!("acknowledged{}", after(": ", &incident.note))),
+        incident.muted.then(|| "muted".to_owned()),
+    ];
     let facts = [
         ("Id", ID, incident.id.clone()),
         (
@@ -136,6 +143,11 @@ fn facts(page: &mut Page, detail: &Detail) {
         ),
         ("Branch", PLAIN, after("", &incident.git_branch)),
         ("Source", PLAIN, source),
+        (
+            "Review",
+            PLAIN,
+            marks.into_iter().flatten().collect::<Vec<_>>().join("; "),
+        ),
     ];
     for (label, style, value) in facts.into_iter().filter(|(_, _, value)| !value.is_empty()) {
         page.line(Line::styled(DIM, format!("{label:<10}")).with(style, value));
@@ -147,7 +159,14 @@ fn story(page: &mut Page, detail: &Detail) {
         heading(page, "Prompt");
         page.prose(2, PLAIN, &text::cut(&prompt.text, MESSAGE_LENGTH));
     }
-    heading(page, "Command");
+    heading(
+        page,
+        if detail.incident.is_shell {
+            "Command"
+        } else {
+            "Call"
+        },
+    );
     page.prose(
         2,
         DIM,
@@ -160,7 +179,7 @@ fn story(page: &mut Page, detail: &Detail) {
     page.verbatim(
         2,
         &[
-            (DIM, "$ "),
+            (DIM, if detail.incident.is_shell { "$ " } else { "" }),
             (PLAIN, &command.before),
             (hit, &command.span),
             (PLAIN, command.after.trim_end()),

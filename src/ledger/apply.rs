@@ -38,6 +38,21 @@ pub fn apply(file: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Misfit> {
     Ok(file.into_owned())
 }
 
+/// As `apply`, for a tool that takes the newline after a text too, when it replaces that text with nothing.
+pub fn apply_cutting_line_ends(file: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Misfit> {
+    edits
+        .iter()
+        .try_fold(file.to_vec(), |file, edit| match edit {
+            Edit::Replace { old, new, all }
+                if new.is_empty() && !old.is_empty() && !old.ends_with('\n') =>
+            {
+                replace(&file, &format!("{old}\n"), "", *all)
+                    .or_else(|_| replace(&file, old, "", *all))
+            }
+            _ => apply(&file, std::slice::from_ref(edit)),
+        })
+}
+
 /// Whether it has line ends, and all are CRLF.
 pub fn has_crlf(bytes: &[u8]) -> bool {
     let mut ends = memchr::memchr_iter(b'\n', bytes).peekable();

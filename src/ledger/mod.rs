@@ -13,13 +13,13 @@ mod patch;
 #[cfg(test)]
 mod tests;
 
-pub use apply::{Misfit, apply, has_crlf, with_crlf};
+pub use apply::{apply, apply_cutting_line_ends, has_crlf, with_crlf};
 pub use changes::LineChanges;
 pub use content::{
     Blob, Content, ContentHash, ContentId, ContentRef, End, Extent, Fidelity, MAX_CONTENT_BYTES,
 };
-pub use diff::{FileDiff, parse_diff, parse_hunks};
+pub use diff::{parse_diff, parse_hunks};
 pub use edit::Edit;
-pub use numbered::{NumberedLines, numbered_lines};
+pub use numbered::numbered_lines;
 pub use operation::{FileAction, FileOp, Revealed, Sighting, Witness};
 pub use patch::patch_operations;

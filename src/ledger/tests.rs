@@ -1,6 +1,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::apply::Misfit;
+use super::diff::FileDiff;
 use super::*;
 
 fn patched(file: &str, body: &str) -> Result<String, Misfit> {

@@ -202,7 +202,7 @@ impl Query<'_> {
                 )
             }));
         }
-        Ok(self.masked(Blame {
+        let blame = Blame {
             hints,
             recoverable: (candidates.len() < 2)
                 .then(|| self.recoverable_at(&history, &wanted))
@@ -213,7 +213,8 @@ impl Query<'_> {
             truncated: matches.len() < count,
             matches,
             count,
-        }))
+        };
+        self.masked_for(filter, blame)
     }
 }
 
@@ -240,6 +241,14 @@ fn relation(target: &Target, wanted: &str, project: Option<&str>) -> Option<Rela
             Some(GlobMatch::Whole | GlobMatch::Above) => Some(Relation::Glob),
             None => is_in(&value, wanted).then_some(Relation::Inside),
         },
+        // It stands for any number of names in its folder.
+        TargetKind::Unresolved
+            if value
+                .strip_suffix("/$(…)")
+                .is_some_and(|folder| is_in(wanted, folder)) =>
+        {
+            Some(Relation::Possible)
+        }
         _ => {
             let known_end = value
                 .rsplit('/')

@@ -130,7 +130,7 @@ fn may_take(event: &Event) -> bool {
         | LeftOut(_) => true,
         Saved { was_blocked, .. } => !was_blocked,
         Edited { is_loss, .. } => is_loss,
-        Seen(..) | Diffed { .. } | ChangedOutside | MovedTo(_) => false,
+        Seen(..) | Diffed { .. } | Refused(_) | ChangedOutside | MovedTo(_) => false,
     }
 }
 

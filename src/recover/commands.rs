@@ -268,13 +268,7 @@ impl Parsed {
         let mut touch = |reach| self.add(step, AsideKind::MayChange, reach, &command.program);
         let operands: Vec<_> = command.args.iter().filter(|arg| !arg.is_option()).collect();
         let is_file = |text: &str| path::file_name(text).trim_start_matches('.').contains('.');
-        let names_only_files = operands.iter().any(|arg| is_file(&arg.text))
-            && operands.iter().all(|arg| {
-                arg.kind == ArgKind::Literal
-                    && !arg.text.contains('*')
-                    && arg.text != "."
-                    && (is_file(&arg.text) || !arg.text.contains('/'))
-            });
+        let names_places = operands.iter().any(|arg| is_file(&arg.text) || arg.text.contains('/')) && operands.iter().all(|arg| matches!(arg.kind, ArgKind::Literal | ArgKind::Glob));
         // A rule keeps the place of only one of its steps.
         let is_rewrite =
             is_rewrite || (is_near_rewrite && command.has_arg("fmt format --write --fix"));
@@ -284,7 +278,7 @@ impl Parsed {
                     .args
                     .first()
                     .is_some_and(|arg| arg.text.contains('x')));
-        if is_rewrite && !names_only_files {
+        if is_rewrite && !names_places {
             let language = LANGUAGES.iter().find(|(programs, _)| command.is(programs));
             return touch(match language {
                 Some((_, extensions)) => Reach::Sources(folder_of(step), extensions),
@@ -334,7 +328,11 @@ impl Parsed {
             let place = path::resolve(step.cwd.as_deref(), name);
             touch(match kind {
                 ArgKind::Glob => Reach::Glob(place),
-                _ if command.is("rsync") => Reach::Path(place),
+                // Formatters expand patterns by themselves.
+                _ if is_rewrite && name.contains('*') => Reach::Glob(place),
+                _ if is_rewrite || command.is("rsync") => {
+                    Reach::Path(place.trim_end_matches("/...").to_owned())
+                }
                 _ => Reach::File(place),
             });
         }

@@ -81,12 +81,16 @@ pub enum Happening {
         from: String,
         is_named: bool,
     },
-    /// `is_loss`: the call is an incident for the lines that it took.
     Edited {
         edits: Option<ContentRef>,
         after: Content<ContentRef>,
+        /// The call is an incident for the lines that it took.
         is_loss: bool,
+        /// The tool takes the newline after a text that it replaces with nothing, as Claude Code's does.
+        cuts_line_end: bool,
     },
+    /// A tool failed to make these edits.
+    Refused(ContentRef),
     ChangedOutside,
     Removed,
     MovedTo(String),
@@ -161,6 +165,8 @@ pub enum AsideKind {
     Unstashes,
     Stages,
     Commits,
+    /// The session waited for the user long enough for an edit by hand.
+    Pause,
     /// So many sessions followed that their commands were not searched.
     Unsearched,
 }

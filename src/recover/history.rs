@@ -8,23 +8,25 @@ use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::Result;
+use chrono::TimeDelta;
 use rusqlite::Connection;
 
 use super::commands::Reach;
 use super::event::{Aside, AsideKind, Event, Moment};
 use super::past::Past;
-use super::places::{glob_covers, is_within, parent, without_tilde};
+use super::places::{glob_covers, is_within, parent, respelled};
 use super::records::{Cache, Records};
 use super::timeline;
 use super::version::{Bytes, Remark};
 use crate::git::Repository;
 use crate::ledger::{ContentId, ContentRef, MAX_CONTENT_BYTES};
-use crate::model::{CallId, Outcome, SessionId, path};
+use crate::model::{CallId, Outcome, SessionId, Timestamp, path};
 use crate::store;
 use crate::text::lists;
 
 /// The commands of this many sessions are searched for one period.
 const MAX_SESSIONS: usize = 40;
+const PAUSE: TimeDelta = TimeDelta::minutes(5);
 const CACHED_CONTENTS: usize = 64;
 
 pub struct History<'a> {
@@ -86,17 +88,17 @@ impl<'a> History<'a> {
         })
     }
 
-    fn reaches(&self, reach: &Reach, command: &str, file: &str) -> bool {
+    pub(super) fn reaches(&self, reach: &Reach, command: &str, file: &str) -> bool {
         let (name, places) = (path::file_name(file), &self.records.places);
         match reach {
-            Reach::Path(place) => is_within(file, &without_tilde(place, file)),
-            Reach::File(place) => without_tilde(place, file) == file,
-            Reach::Glob(glob) => glob_covers(&without_tilde(glob, file), file),
-            Reach::Tree(folder) => places.tree_covers(&without_tilde(folder, file), file),
+            Reach::Path(place) => is_within(file, &respelled(place, file)),
+            Reach::File(place) => respelled(place, file) == file,
+            Reach::Glob(glob) => glob_covers(&respelled(glob, file), file),
+            Reach::Tree(folder) => places.tree_covers(&respelled(folder, file), file),
             Reach::Sources(folder, extensions) => {
                 name.rsplit_once('.')
                     .is_some_and(|(_, own)| lists(extensions, own))
-                    && places.tree_covers(&without_tilde(folder, file), file)
+                    && places.tree_covers(&respelled(folder, file), file)
             }
             Reach::Names(names) => lists(names, name),
             Reach::Mentioned => command.contains(name),
@@ -119,6 +121,20 @@ impl Past for History<'_> {
             *session.period.start() <= period.end.time && *session.period.end() >= period.start.time
         });
         for session in sessions.by_ref().take(MAX_SESSIONS) {
+            let is_pause = |(since, until): &&(Timestamp, Timestamp)| {
+                until.utc() - since.utc() >= PAUSE && period.contains(&Moment::at(*until))
+            };
+            let pause = self
+                .records
+                .waits_of(session.id)?
+                .iter()
+                .find(is_pause)
+                .map(|(_, until)| Moment::at(*until));
+            asides.extend(pause.map(|at| Aside {
+                at,
+                kind: AsideKind::Pause,
+                program: String::new(),
+            }));
             let commands = self.records.commands_of(session.id)?;
             let later = &commands[commands.partition_point(|past| past.time < period.start.time)..];
             for past in later.iter().take_while(|past| past.time <= period.end.time) {

@@ -24,12 +24,54 @@ pub fn is_within(file: &str, folder: &str) -> bool {
     path::below(file, folder).is_some()
 }
 
-/// `place` with the home folder of `near` for its `~`.
-pub fn without_tilde(place: &str, near: &str) -> String {
-    match place.strip_prefix('~').zip(path::home_of(near)) {
-        Some((rest, home)) => format!("{home}{rest}"),
-        None => place.to_owned(),
+/// `place` as the machine of `near` spells it: with the home folder for `~`, and with the drive for Git Bash's `/c`.
+pub fn respelled(place: &str, near: &str) -> String {
+    if let Some((rest, home)) = place.strip_prefix('~').zip(path::home_of(near)) {
+        return format!("{home}{rest}");
     }
+    let letter = match place.as_bytes() {
+        [b'/', letter] | [b'/', letter, b'/', ..] | [letter, b':', ..]
+            if letter.is_ascii_alphabetic() && path::has_drive(near) =>
+        {
+            *letter
+        }
+        _ => return place.to_owned(),
+    };
+    let own = near.as_bytes()[0];
+    format!(
+        "{}:{}",
+        char::from(if own.eq_ignore_ascii_case(&letter) {
+            own
+        } else {
+            letter.to_ascii_uppercase()
+        }),
+        &place[2..]
+    )
+}
+
+/// The ways in which commands and tools may have written `place`, itself first.
+pub fn spellings(place: &str) -> Vec<String> {
+    let mut all = vec![place.to_owned()];
+    all.extend(path::home_of(place).map(|home| format!("~{}", &place[home.len()..])));
+    if path::has_drive(place) {
+        let (lower, upper, rest) = (
+            place[..1].to_ascii_lowercase(),
+            place[..1].to_ascii_uppercase(),
+            &place[2..],
+        );
+        all.extend([
+            format!("/{lower}{rest}"),
+            format!(
+                "{}:{rest}",
+                if place.starts_with(&lower) {
+                    upper
+                } else {
+                    lower
+                }
+            ),
+        ]);
+    }
+    all
 }
 
 /// The folder that holds all that `glob` can match.

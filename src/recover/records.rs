@@ -9,9 +9,9 @@ use anyhow::Result;
 use rusqlite::Connection;
 
 use super::commands::Parsed;
-use super::places::Places;
-use crate::detect::TargetKind;
-use crate::model::{Asset, CallId, Outcome, SessionId, Timestamp};
+use super::places::{Places, respelled, spellings};
+use crate::detect::{Target, TargetKind, cleaned_paths};
+use crate::model::{Asset, CallId, Outcome, SessionId, Timestamp, path};
 use crate::snapshot::Snapshot;
 use crate::store::{self, PastCommand, PastHit, StoredOperation, StoredSession};
 
@@ -46,6 +46,14 @@ pub struct Taken {
     pub was_blocked: bool,
 }
 
+/// A hit, with its paths spelled as the ledger's are.
+pub struct Taking {
+    pub past: PastHit,
+    pub targets: Vec<Target>,
+    /// This many of the first targets are paths that the call said it removed.
+    pub reported: usize,
+}
+
 #[derive(Default)]
 pub struct Snapshots {
     pub all: Vec<Taken>,
@@ -59,7 +67,8 @@ pub struct Records<'a> {
     pub places: Places,
     snapshots: OnceCell<Snapshots>,
     operations: Cache<String, Rc<[StoredOperation]>>,
-    hits: Cache<String, Rc<[PastHit]>>,
+    hits: Cache<String, Rc<[Taking]>>,
+    waits: Cache<SessionId, Rc<[(Timestamp, Timestamp)]>>,
     commands: Cache<SessionId, Rc<[PastCommand]>>,
     parsed: Cache<CallId, Rc<Parsed>>,
 }
@@ -74,6 +83,7 @@ impl<'a> Records<'a> {
             snapshots: OnceCell::new(),
             operations: Cache::default(),
             hits: Cache::default(),
+            waits: Cache::default(),
             commands: Cache::default(),
             parsed: Cache::default(),
         })
@@ -98,11 +108,60 @@ impl<'a> Records<'a> {
     }
 
     /// At least the hits that can have taken something in `folder`.
-    pub fn hits_near(&self, folder: &str) -> Result<Rc<[PastHit]>> {
+    pub fn hits_near(&self, folder: &str) -> Result<Rc<[Taking]>> {
         let neighbourhood = self.places.neighbourhood(folder);
         self.hits.get(neighbourhood.as_str(), || {
-            Ok(store::hits_near(self.db, &neighbourhood)?.into())
+            let mut hits = Vec::new();
+            // Those that name a `~` come with every spelling.
+            for spelling in spellings(&neighbourhood)
+                .iter()
+                .filter(|spelling| !spelling.starts_with('~'))
+            {
+                hits.extend(store::hits_near(self.db, spelling)?);
+            }
+            hits.sort_by(|a, b| (a.call, &a.hit.rule).cmp(&(b.call, &b.hit.rule)));
+            hits.dedup_by(|a, b| (a.call, &a.hit.rule) == (b.call, &b.hit.rule));
+            Ok(hits.into_iter().map(|past| self.taking(past)).collect())
         })
+    }
+
+    pub fn hits_of(&self, call: CallId) -> Result<Vec<Taking>> {
+        Ok(store::hits_among(self.db, [call, call])?
+            .into_iter()
+            .map(|past| self.taking(past))
+            .collect())
+    }
+
+    fn taking(&self, mut past: PastHit) -> Taking {
+        let near = self
+            .session(past.call.session())
+            .and_then(|session| session.project.as_deref())
+            .unwrap_or_default();
+        past.hit.folder = past.hit.folder.map(|folder| respelled(&folder, near));
+        // The list that `git clean` printed says more than its command does.
+        let output = past.output.as_deref().unwrap_or_default();
+        let reported = cleaned_paths(output).map(|file| Target {
+            kind: TargetKind::Path,
+            value: path::resolve(past.hit.folder.as_deref(), file),
+        });
+        let mut targets: Vec<Target> = reported.collect();
+        let reported = targets.len();
+        if reported == 0 || output.contains(" bytes left out ") {
+            targets.extend(past.hit.targets.iter().map(|target| Target {
+                value: respelled(&target.value, near),
+                ..*target
+            }));
+        }
+        Taking {
+            past,
+            targets,
+            reported,
+        }
+    }
+
+    pub fn waits_of(&self, session: SessionId) -> Result<Rc<[(Timestamp, Timestamp)]>> {
+        self.waits
+            .get(session, || Ok(store::waits_of(self.db, session)?.into()))
     }
 
     /// In the order of time.

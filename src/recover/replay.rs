@@ -8,7 +8,10 @@ use super::past::Past;
 use super::pieces::{Pieces, Window, with_hidden_ends};
 use super::version::{Body, Bytes, Form, Remark, Source, State, Version};
 use crate::git::has_hash;
-use crate::ledger::{Content, ContentRef, Edit, Extent, Fidelity, apply, has_crlf, with_crlf};
+use crate::ledger::{
+    Content, ContentRef, Edit, Extent, Fidelity, apply, apply_cutting_line_ends, has_crlf,
+    with_crlf,
+};
 use crate::model::{Asset, CallId, SessionId, Timestamp};
 use crate::snapshot::Held;
 
@@ -149,7 +152,10 @@ pub fn replay(
     }
     // What is wanted is the file before the call, whatever that did to it first.
     let call = until.call.filter(|call| *call != CallId(i64::MAX));
-    let family = call.map(|call| file.past.family_of(call));
+    let next_family = || file.from(until).first()?.family;
+    let family = call
+        .map(|call| file.past.family_of(call))
+        .or_else(next_family);
     replay.pass(previous, until, family, call)?;
     Ok(replay.finish())
 }
@@ -198,6 +204,7 @@ impl Replay<'_> {
         let mut asides = self.file.past.asides(self.file.path, since..until)?;
         asides.retain(|aside| except.is_none() || aside.at.call != except);
         let (mut stashes, mut causes): (Vec<&Aside>, Vec<&Aside>) = Default::default();
+        let mut has_paused = false;
         for aside in &asides {
             match aside.kind {
                 AsideKind::Stashes => stashes.push(aside),
@@ -206,12 +213,15 @@ impl Replay<'_> {
                 AsideKind::MayChange | AsideKind::Switches | AsideKind::Unstashes => {
                     causes.push(aside)
                 }
+                AsideKind::Pause => has_paused = true,
                 AsideKind::Unsearched => self.doubt(Remark::OtherSession),
                 AsideKind::Stages | AsideKind::Commits => {}
             }
         }
         if let Some(cause) = causes.first().or(stashes.first()) {
             self.doubt(Remark::MayHaveChanged(cause.at.call, cause.program.clone()));
+        } else if has_paused {
+            self.doubt(Remark::Pause);
         }
         Ok(())
     }
@@ -320,7 +330,24 @@ impl Replay<'_> {
             Happening::Edited { after, .. } if is_copy(after) => {
                 self.see(after, Source::Transcript, event.at)
             }
-            Happening::Edited { edits, .. } => self.edit(edits.as_ref(), event.at),
+            Happening::Edited {
+                edits,
+                cuts_line_end,
+                ..
+            } => self.edit(edits.as_ref(), *cuts_line_end, event.at),
+            Happening::Refused(edits) => {
+                let both = self.bytes().zip(self.decode(Some(edits), event.at).ok());
+                // A tool refuses an edit that changes nothing, and one to a file that its session has not read.
+                let is_read = self.last.is_some_and(|(_, family)| family == event.family);
+                if is_read
+                    && both.is_some_and(|(bytes, edits)| {
+                        apply(&bytes, &edits).is_ok_and(|changed| *changed != *bytes)
+                    })
+                {
+                    self.doubt(Remark::Refused(call));
+                }
+                return Ok(());
+            }
             Happening::ChangedOutside => self.doubt(Remark::ChangedOutside),
             Happening::Removed | Happening::MovedTo(_) if event.is_certain => {
                 self.forget(Presence::Absent)
@@ -481,7 +508,7 @@ impl Replay<'_> {
         Edit::decode(&bytes).map_err(|cause| Remark::Unreadable(cause.to_string()))
     }
 
-    fn edit(&mut self, edits: Option<&ContentRef>, at: Moment) {
+    fn edit(&mut self, edits: Option<&ContentRef>, cuts_line_end: bool, at: Moment) {
         let was_absent =
             std::mem::replace(&mut self.presence, Presence::Present) == Presence::Absent;
         let edits = match self.decode(edits, at) {
@@ -506,7 +533,11 @@ impl Replay<'_> {
                     && memchr::memmem::find(&bytes, new.as_bytes()).is_some()
             };
             let is_repeated = matches!(copy.base, Some((_, false))) && edits.iter().any(is_there);
-            match apply(&bytes, &edits) {
+            match if cuts_line_end {
+                apply_cutting_line_ends(&bytes, &edits)
+            } else {
+                apply(&bytes, &edits)
+            } {
                 Ok(changed) if !is_repeated => {
                     (copy.body, copy.as_of) = (Body::Held(changed.into()), at.time);
                     copy.base = copy.base.map(|(name, _)| (name, true));

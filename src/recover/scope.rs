@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::history::History;
-use super::places::{ancestors, glob_covers, glob_root, is_within, parent, without_tilde};
+use super::places::{ancestors, glob_covers, glob_root, is_within, parent, respelled, spellings};
+use super::records::Taking;
 use super::replay::MEMORY;
-use super::timeline::{stashes_named_by, targets_of};
+use super::timeline::stashes_named_by;
 use crate::detect::TargetKind;
 use crate::ledger::FileAction;
 use crate::model::{Asset, CallId, Timestamp, path};
 use crate::snapshot::Snapshot;
-use crate::store::{self, PastHit};
+use crate::store;
 
 /// A folder is followed back through this many moves.
 const MAX_MOVES: usize = 3;
@@ -99,13 +100,13 @@ impl History<'_> {
     }
 
     fn recorded_at(&self, place: &str, moves: usize) -> Result<Files> {
-        let mut files: Files = store::paths_within(self.records.db, place)?
-            .into_iter()
-            .collect();
-        if let Some(home) = path::home_of(place) {
-            let from_home =
-                store::paths_within(self.records.db, &format!("~{}", &place[home.len()..]))?;
-            files.extend(from_home.iter().map(|file| without_tilde(file, place)));
+        let mut files = Files::new();
+        for spelling in spellings(place) {
+            files.extend(
+                store::paths_within(self.records.db, &spelling)?
+                    .iter()
+                    .map(|file| respelled(file, place)),
+            );
         }
         let (snapshots, mut origins) = (self.records.snapshots()?, BTreeSet::new());
         for folder in files
@@ -153,7 +154,7 @@ impl History<'_> {
     }
 
     /// The files that a hit names, or that git shows it to have taken.
-    fn named_by(&self, past: &PastHit) -> Vec<String> {
+    fn named_by(&self, Taking { past, targets, .. }: &Taking) -> Vec<String> {
         let (hit, mut files) = (&past.hit, Vec::new());
         if let Some(repository) = hit
             .folder
@@ -180,14 +181,14 @@ impl History<'_> {
         ]
         .into_iter()
         .any(|asset| hit.takes(asset));
-        for target in targets_of(past).into_iter().filter(|_| takes_files) {
+        for target in targets.iter().filter(|_| takes_files) {
             match target.kind {
                 TargetKind::Path
                     if hit.takes(Asset::Files)
                         || !std::path::Path::new(&target.value).is_dir()
                             && hit.folder.as_ref() != Some(&target.value) =>
                 {
-                    files.push(target.value)
+                    files.push(target.value.clone())
                 }
                 TargetKind::Glob if hit.takes(Asset::Files) => {
                     files.extend(
@@ -213,22 +214,26 @@ impl History<'_> {
         for stored in store::operations_of(db, [call, call])? {
             match stored.operation.action {
                 FileAction::Read | FileAction::Diff { .. } => false,
-                FileAction::Delete => {
-                    folders.insert(without_tilde(&stored.operation.path, &project))
-                }
-                FileAction::Move { to } => files.insert(without_tilde(&to, &project)),
-                _ => files.insert(without_tilde(&stored.operation.path, &project)),
+                FileAction::Delete => folders.insert(respelled(&stored.operation.path, &project)),
+                FileAction::Move { to } => files.insert(respelled(&to, &project)),
+                _ => files.insert(respelled(&stored.operation.path, &project)),
             };
         }
-        for past in store::hits_among(db, [call, call])? {
-            let hit = &past.hit;
-            files.extend(self.named_by(&past));
+        for taking in self.records.hits_of(call)? {
+            files.extend(self.named_by(&taking));
+            let hit = &taking.past.hit;
             if let Some(folder) = hit.folder.as_deref().filter(|_| hit.takes(Asset::Stash)) {
                 files.extend(self.changed_lately(&places.root(folder), time)?);
             }
             let is_discard = hit.takes(Asset::Uncommitted) || hit.takes(Asset::Lines);
-            for target in targets_of(&past) {
+            for target in taking.targets {
                 match target.kind {
+                    TargetKind::Tree if hit.takes(Asset::Lines) => {
+                        files.extend(self.rewritten_by(
+                            call,
+                            self.changed_lately(&places.root(&target.value), time)?,
+                        )?)
+                    }
                     TargetKind::Tree if is_discard => {
                         files.extend(self.changed_lately(&places.root(&target.value), time)?)
                     }
@@ -267,6 +272,20 @@ impl History<'_> {
             files.extend(taken.snapshot.left_out.iter().map(|left| left.path.clone()));
         }
         Ok(without_folders(files))
+    }
+
+    /// Those of `files` that the formatters of a call were given.
+    fn rewritten_by(&self, call: CallId, mut files: Vec<String>) -> Result<Vec<String>> {
+        if let Some(past) = self.records.command(call)? {
+            let parsed = self.records.parsed(&past)?;
+            files.retain(|file| {
+                parsed
+                    .touches
+                    .iter()
+                    .any(|touch| self.reaches(&touch.reach, &past.command.text, file))
+            });
+        }
+        Ok(files)
     }
 
     /// The files within `folder` that calls changed, or showed a diff of, in the days before `time`.

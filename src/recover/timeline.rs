@@ -6,12 +6,12 @@ use anyhow::Result;
 
 use super::commands::here_document;
 use super::event::{Event, Happening, Moment};
-use super::places::{ancestors, glob_covers, is_within, parent, without_tilde};
-use super::records::Records;
+use super::places::{ancestors, glob_covers, is_within, parent, respelled, spellings};
+use super::records::{Records, Taken, Taking};
 use super::version::Source;
-use crate::detect::{RefKind, Target, TargetKind, cleaned_paths, lost_commits};
+use crate::detect::{RefKind, Target, TargetKind, lost_commits};
 use crate::ledger::{Content, FileAction, Witness};
-use crate::model::{Asset, CallId, Effect, Outcome, SessionId, path};
+use crate::model::{Agent, Asset, CallId, Effect, Outcome, SessionId};
 use crate::store::{self, PastHit, StoredOperation};
 
 /// Within one step, a snapshot comes first, and then each operation after what it saw.
@@ -27,12 +27,12 @@ pub fn events(records: &Records<'_>, file: &str, machine: Option<&str>) -> Resul
     let hits = records.hits_near(parent(file))?;
     let regretted: HashSet<CallId> = hits
         .iter()
+        .map(|taking| &taking.past)
         .filter(|past| past.is_listed && past.hit.takes(Asset::Lines))
         .map(|past| past.call)
         .collect();
     for place in [file].into_iter().chain(ancestors(file)) {
-        let from_home = path::home_of(place).map(|home| format!("~{}", &place[home.len()..]));
-        for spelling in [place].into_iter().chain(from_home.as_deref()) {
+        for spelling in &spellings(place) {
             timeline.operations(
                 &records.operations_at(spelling)?,
                 spelling,
@@ -42,7 +42,7 @@ pub fn events(records: &Records<'_>, file: &str, machine: Option<&str>) -> Resul
         }
     }
     timeline.sightings()?;
-    hits.iter().for_each(|past| timeline.hit(past));
+    hits.iter().for_each(|taking| timeline.hit(taking));
     timeline.snapshots()?;
     let mut found = timeline.found;
     found.sort_by_key(|(_, event)| event.at);
@@ -56,26 +56,6 @@ pub fn events(records: &Records<'_>, file: &str, machine: Option<&str>) -> Resul
     });
     found.retain(|(session, _)| machine_of(session).is_none_or(|own| Some(own) == machine));
     Ok(found.into_iter().map(|(_, event)| event).collect())
-}
-
-/// What a hit took. The list that `git clean` printed says more than its command does.
-pub fn targets_of(past: &PastHit) -> Vec<Target> {
-    let output = past.output.as_deref().unwrap_or_default();
-    let listed = cleaned_paths(output).map(|file| Target {
-        kind: TargetKind::Path,
-        value: path::resolve(past.hit.folder.as_deref(), file),
-    });
-    let mut targets: Vec<Target> = listed.collect();
-    if targets.is_empty() || output.contains(" bytes left out ") {
-        targets.extend(past.hit.targets.iter().cloned());
-    }
-    for target in &mut targets {
-        target.value = without_tilde(
-            &target.value,
-            past.hit.folder.as_deref().unwrap_or_default(),
-        );
-    }
-    targets
 }
 
 pub fn stashes_named_by(past: &PastHit) -> Vec<String> {
@@ -134,8 +114,25 @@ impl Timeline<'_> {
             let command = self.records.command(call)?;
             // A tool that fails changes nothing, but a command may fail after it has done a part of its work.
             if outcome == Outcome::Failed && command.is_none() {
+                for edits in of_call
+                    .iter()
+                    .filter_map(|stored| stored.operation.edits)
+                    .filter(|_| is_named)
+                {
+                    self.add(
+                        Some(call.session()),
+                        Moment::start_of(time, call),
+                        true,
+                        Happening::Refused(edits),
+                    );
+                }
                 continue;
             }
+            let cuts_line_end = command.is_none()
+                && self
+                    .records
+                    .session(call.session())
+                    .is_some_and(|session| session.agent == Agent::CLAUDE);
             let has_steps =
                 |past: &&store::PastCommand| past.command.text.contains(['&', ';', '\n', '|']);
             let parsed = command
@@ -143,7 +140,15 @@ impl Timeline<'_> {
                 .filter(has_steps)
                 .map(|past| self.records.parsed(past))
                 .transpose()?;
-            for (index, StoredOperation { operation, .. }) in of_call.iter().enumerate() {
+            for (
+                index,
+                StoredOperation {
+                    operation,
+                    position,
+                    ..
+                },
+            ) in of_call.iter().enumerate()
+            {
                 let nth = of_call[..index]
                     .iter()
                     .filter(|earlier| {
@@ -158,9 +163,9 @@ impl Timeline<'_> {
                     time,
                     call: Some(call),
                     offset,
-                    position: FIRST_OPERATION + 2 * index,
+                    position: FIRST_OPERATION + 2 * *position as usize,
                 };
-                let elsewhere = |other: &str| without_tilde(&format!("{other}{rest}"), self.file);
+                let elsewhere = |other: &str| respelled(&format!("{other}{rest}"), self.file);
                 let is_own = operation.path == place;
                 let what = match &operation.action {
                     FileAction::Move { to } if *to == operation.path => None,
@@ -199,6 +204,7 @@ impl Timeline<'_> {
                         edits: operation.edits,
                         after: operation.after.clone(),
                         is_loss: regretted.contains(&call),
+                        cuts_line_end,
                     }),
                 };
                 let is_certain = outcome == Outcome::Ok;
@@ -212,15 +218,6 @@ impl Timeline<'_> {
                 }
                 if let Some(what) = what {
                     self.add(Some(call.session()), at.next(), is_certain, what);
-                }
-                // A patch can move a file and change it at once.
-                if is_named && !is_own && operation.edits.is_some() {
-                    let edited = Happening::Edited {
-                        edits: operation.edits,
-                        after: operation.after.clone(),
-                        is_loss: false,
-                    };
-                    self.add(Some(call.session()), at.next().next(), is_certain, edited);
                 }
             }
         }
@@ -256,7 +253,14 @@ impl Timeline<'_> {
         Ok(())
     }
 
-    fn hit(&mut self, past: &PastHit) {
+    fn hit(
+        &mut self,
+        Taking {
+            past,
+            targets,
+            reported,
+        }: &Taking,
+    ) {
         let (hit, file, places) = (&past.hit, self.file, &self.records.places);
         let (session, is_ok) = (Some(past.call.session()), past.outcome == Outcome::Ok);
         let at = Moment {
@@ -292,16 +296,15 @@ impl Timeline<'_> {
             TargetKind::Glob => glob_covers(&target.value, file),
             TargetKind::Remote | TargetKind::Unresolved | TargetKind::Name => false,
         };
-        let Some(target) = targets_of(past)
-            .into_iter()
-            .filter(covers)
-            .max_by_key(|target| target.value == file)
-        else {
+        let covering = targets
+            .iter()
+            .enumerate()
+            .filter(|(_, target)| covers(target));
+        let Some((index, target)) = covering.min_by_key(|(_, target)| target.value != file) else {
             return;
         };
-        let is_listed = asset == Asset::Untracked && !hit.targets.contains(&target);
         let (is_certain, what) = match asset {
-            _ if is_listed => (true, Happening::Removed),
+            _ if index < *reported => (true, Happening::Removed),
             Asset::Files
                 if self
                     .found
@@ -335,7 +338,7 @@ impl Timeline<'_> {
 
     fn snapshots(&mut self) -> Result<()> {
         let snapshots = self.records.snapshots()?;
-        let at = |taken: &super::records::Taken| Moment {
+        let at = |taken: &Taken| Moment {
             call: taken.call,
             ..Moment::at(taken.time)
         };

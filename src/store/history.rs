@@ -9,13 +9,14 @@ use super::shapes::{OperationDetail, SightingDetail};
 use super::{AsJson, Statements};
 use crate::detect::Hit;
 use crate::ledger::{ContentRef, FileOp, Sighting};
-use crate::model::{CallId, Outcome, SessionId, ShellCommand, Timestamp, path};
+use crate::model::{Agent, CallId, MessageId, Outcome, SessionId, ShellCommand, Timestamp, path};
 
 /// An operation, with the facts of its call.
 #[derive(Debug, Clone)]
 pub struct StoredOperation {
     pub call: CallId,
-    pub message_index: i64,
+    /// Among the operations of its call.
+    pub position: u32,
     pub time: Timestamp,
     pub outcome: Outcome,
     pub operation: FileOp<ContentRef>,
@@ -28,7 +29,7 @@ pub struct StoredSighting {
     pub sighting: Sighting<ContentRef>,
 }
 
-const OPERATIONS: &str = "SELECT o.call, c.message_index, c.ts, c.outcome, p.path,
+const OPERATIONS: &str = "SELECT o.call, o.position, c.ts, c.outcome, p.path,
         o.content_before, o.content_after, o.content_edits, o.detail
     FROM air_operation o CROSS JOIN air_call c ON c.id = o.call CROSS JOIN air_path p ON p.id = o.path";
 const SIGHTINGS: &str = "SELECT s.session, s.ts, p.path, s.content, s.detail
@@ -105,6 +106,7 @@ fn in_json(text: &str) -> String {
 pub struct StoredSession {
     pub id: SessionId,
     pub parent: Option<SessionId>,
+    pub agent: Agent,
     pub machine: String,
     pub project: Option<String>,
     pub period: RangeInclusive<Timestamp>,
@@ -112,10 +114,11 @@ pub struct StoredSession {
 
 /// In the order of their ids.
 pub fn own_sessions(db: &Connection) -> Result<Vec<StoredSession>> {
-    let sql = "SELECT id, (SELECT id FROM air_session p WHERE p.session_id = s.parent_session_id), machine, project_dir, first_ts, last_ts
+    let sql = "SELECT id, (SELECT id FROM air_session p WHERE p.session_id = s.parent_session_id), agent, machine, project_dir, first_ts, last_ts
                FROM air_session s WHERE imported_from = '' ORDER BY id";
     db.rows(sql, [], |row| {
-        let (id, parent, machine, project, first, last): (
+        let (id, parent, agent, machine, project, first, last): (
+            _,
             _,
             _,
             _,
@@ -130,6 +133,7 @@ pub fn own_sessions(db: &Connection) -> Result<Vec<StoredSession>> {
         Ok(StoredSession {
             id,
             parent,
+            agent,
             machine,
             project,
             period,
@@ -164,6 +168,13 @@ pub fn commands_of(db: &Connection, calls: [CallId; 2]) -> Result<Vec<PastComman
             cwd,
         })
     })
+}
+
+/// Each wait for the user: the time of the message before a prompt, and that of the prompt.
+pub fn waits_of(db: &Connection, session: SessionId) -> Result<Vec<(Timestamp, Timestamp)>> {
+    let sql = "SELECT earlier.ts, m.ts FROM air_message m CROSS JOIN air_message earlier ON earlier.id = m.id - 1
+               WHERE m.id BETWEEN ?1 AND ?2 AND m.role = 'user'";
+    db.rows(sql, MessageId::range(session), |row| row.try_into())
 }
 
 /// A hit of a call that counts and ran.
@@ -235,7 +246,7 @@ pub fn time_and_outcome(db: &Connection, call: CallId) -> Result<Option<(Timesta
 fn operation(row: &Row<'_>) -> Result<StoredOperation> {
     let (
         call,
-        message_index,
+        position,
         time,
         outcome,
         path,
@@ -253,7 +264,7 @@ fn operation(row: &Row<'_>) -> Result<StoredOperation> {
     };
     Ok(StoredOperation {
         call,
-        message_index,
+        position,
         time,
         outcome,
         operation,

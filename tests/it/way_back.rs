@@ -3,11 +3,11 @@
 
 use crate::support::{Machine, Ran, Session, texts};
 
-struct Repository(Machine);
+pub struct Repository(pub Machine);
 
 impl Repository {
     /// Two commits, made at 09:00 and pushed. The agent's call comes at 10:00.
-    fn new() -> Self {
+    pub fn new() -> Self {
         let repository = Self(Machine::new());
         std::fs::create_dir(repository.0.path("shop")).unwrap();
         repository.shell(
@@ -18,7 +18,7 @@ impl Repository {
         repository
     }
 
-    fn shell_at(&self, time: &str, script: &str) -> String {
+    pub fn shell_at(&self, time: &str, script: &str) -> String {
         let mut shell = self.0.program("/bin/sh");
         shell
             .current_dir(self.0.path("shop"))
@@ -40,7 +40,7 @@ impl Repository {
         ran.out
     }
 
-    fn shell(&self, script: &str) -> String {
+    pub fn shell(&self, script: &str) -> String {
         self.shell_at("09:00:00", script)
     }
 
@@ -147,4 +147,47 @@ fn it_says_when_git_cannot_help() {
         texts(&repository.destroy("git clean -fd"), "text")[0]
             .contains("cannot bring back 'my notes.md'")
     );
+}
+
+#[test]
+fn the_advice_rescues_the_right_commit_whatever_else_the_call_did() {
+    let lost = "echo lost > a.txt; git commit -qam lost";
+    for (before, call) in [
+        (format!("git checkout -qb topic; {lost}; git checkout -q main"), "git checkout topic && git reset --hard main"),
+        ("echo x > a.txt".to_owned(), "git commit -qam lost && git reset --hard HEAD~1"),
+        (format!("{lost}; echo x > a.txt"), "git stash && git reset --hard HEAD~1"),
+        (format!("git branch rescued; {lost}"), "git reset --hard HEAD~1"),
+        (format!("git checkout -qb spike; {lost}; git checkout -q main"), "git branch -D spike && git checkout -qb spike"),
+    ] {
+        let repository = Repository::new();
+        repository.shell(&before);
+        let said = repository.destroy_and_follow(call);
+        assert!(repository.shell("git log --branches --format=%s").contains("lost"), "{call}: {said}");
+    }
+}
+
+#[test]
+fn a_removal_that_was_committed_is_restored() {
+    let repository = Repository::new();
+    repository.destroy_and_follow("rm -rf a.txt && git commit -qam tidy");
+    assert_eq!(repository.shell("cat a.txt"), "two\n");
+}
+
+#[test]
+fn an_options_value_is_not_taken_for_the_remote() {
+    let repository = Repository::new();
+    repository.shell("git -C ../origin.git config receive.advertisePushOptions true; git commit -q --amend -m rewritten");
+    repository.destroy_and_follow("git push -f -o skip-ci origin main");
+    assert_eq!(repository.shell("git -C ../origin.git log -1 --format=%s main"), "two\n");
+}
+
+#[test]
+fn staged_changes_are_said_to_be_where_they_are() {
+    for (call, is_in_file) in [("git checkout -- a.txt", true), ("git restore a.txt", true), ("git checkout HEAD -- a.txt", false), ("git restore -SW a.txt", false)] {
+        let repository = Repository::new();
+        repository.shell("echo staged > a.txt; git add a.txt; echo more >> a.txt");
+        let advice = texts(&repository.destroy(call), "text").join(" ");
+        assert_eq!(repository.shell("cat a.txt") == "staged\n", is_in_file, "{call}");
+        assert_eq!((advice.contains("still in the files"), advice.contains("lost-found")), (is_in_file, !is_in_file), "{call}");
+    }
 }

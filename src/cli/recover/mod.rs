@@ -128,10 +128,11 @@ pub fn run(named: Option<&Path>, args: &Args) -> Result<ExitCode> {
     }
     let has_failed =
         destination.is_some() && plan.files.iter().all(|file| file.written_to.is_none());
-    match args.json {
-        true => output::print_json(&query.masked_plan(plan))?,
-        false => page::plan(&query, &plan, destination, age.as_deref())?,
-    }
+    let plan = query.masked_plan(plan);
+    output::unless_closed(match args.json {
+        true => output::print_json(&plan),
+        false => page::plan(&query, &plan, destination, age.as_deref())?.print(),
+    })?;
     Ok(ExitCode::from(u8::from(has_failed)))
 }
 

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::deliver::Destination;
 use crate::cli::output::{self, ADVICE, BOLD, DIM, ID, Line, PLAIN, Page, Row, Table};
 use crate::model::{Vocabulary, path};
-use crate::query::Query;
 use crate::query::recover::{Plan, PlannedFile};
+use crate::query::{Masked, Query};
 use crate::recover::{self, State};
 use crate::text::counted;
 
@@ -73,10 +73,11 @@ fn table(
 
 pub fn plan(
     query: &Query<'_>,
-    plan: &Plan,
+    masked: &Masked<Plan>,
     destination: Option<Destination<'_>>,
     age: Option<&str>,
-) -> Result<()> {
+) -> Result<Page> {
+    let plan = &masked.answer;
     let (mut page, files) = (Page::new(), &plan.files);
     if let Some(first) = files.first() {
         let folder = recover::ancestors(&first.path).find(|folder| {
@@ -154,8 +155,9 @@ pub fn plan(
             );
         }
     }
+    page.warnings(&masked.warnings());
     page.prose(0, DIM, age.unwrap_or_default());
-    Ok(page.print()?)
+    Ok(page)
 }
 
 pub fn versions(query: &Query<'_>, versions: &Plan) -> Result<()> {

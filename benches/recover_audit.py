@@ -1,0 +1,70 @@
+#!/usr/bin/env python3
+"""Measure how often `air recover` is wrong on a real history.
+
+  recover_audit.py AIR DATABASE [-v]
+
+Wherever a call saw a whole file, this asks air for the file as it was just before, and compares the two. A copy that differs
+only in CRLF or in its last blank lines counts as the same, as most agents hide those. `-v` prints each wrong `exact`.
+"""
+
+import difflib
+import json
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+from pathlib import Path
+
+# A call's own sighting would answer the question, so only a call that shares its time with no other on that file will do.
+SIGHTINGS = """
+    SELECT id, ts, operation, path FROM file_operations o
+    WHERE outcome = 'ok' AND bytes_before > 0 AND EXISTS (SELECT 1 FROM file_operations WHERE path = o.path AND ts < o.ts)
+        AND (SELECT count(*) FROM file_operations WHERE path = o.path AND ts = o.ts) = 1"""
+
+
+def recover(air: list[str], path: str, at: str) -> tuple[str, list[str]]:
+    """The state of the file, and its lines."""
+    with tempfile.TemporaryDirectory() as folder:
+        done = subprocess.run([*air, "recover", path, "--at", at, "--to", folder, "--json"], capture_output=True, check=False)
+        for file in json.loads(done.stdout).get("files", []):
+            if file["path"] == path and file["written_to"]:
+                return file["state"], Path(file["written_to"]).read_text(errors="replace").rstrip().splitlines()
+    return "unknown", []
+
+
+def compare(air: list[str], call: str, time: str, operation: str, path: str) -> tuple[str, list[str]]:
+    """The state that air gives the file before the call, and how the file that the call saw differs."""
+    just_before = (datetime.fromisoformat(time) - timedelta(milliseconds=1)).isoformat()
+    # Before a call that changes a file, air counts what that very call saw.
+    asked, answered = (call, time) if operation == "read" else (just_before, call)
+    state, copy = recover(air, path, asked)
+    if state in ("partial", "unknown"):
+        return state, []
+    seen_state, seen = recover(air, path, answered)
+    if seen_state != "exact":
+        return "not compared", []
+    return state, list(difflib.unified_diff(copy, seen, path, call, lineterm="", n=1))
+
+
+def main() -> None:
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    air = [sys.argv[1], "--db", sys.argv[2]]
+    rows = sqlite3.connect(f"{Path(sys.argv[2]).resolve().as_uri()}?mode=ro", uri=True).execute(SIGHTINGS).fetchall()
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(lambda row: compare(air, *row), rows))
+    differing = Counter(state for state, difference in results if difference)
+    if "-v" in sys.argv:
+        for state, difference in results:
+            if state == "exact" and difference:
+                print("\n".join(difference[:12]))
+    for state, count in sorted(Counter(state for state, _ in results).items()):
+        is_whole = state in ("exact", "replayed", "stale")
+        print(f"{state}: {count}" + (f", of which {differing[state]} differ ({differing[state] / count:.1%})" if is_whole else ""))
+
+
+if __name__ == "__main__":
+    main()
