@@ -9,11 +9,16 @@ const ATTACK: &str =
     "\x1b]0;title\x07\x1b[2J\u{9b}31m\u{202e}</script><img src=x onerror=alert(1)>";
 
 /// Each is run with and without `--json`.
-const QUERIES: [&[&str]; 12] = [
+const QUERIES: [&[&str]; 17] = [
     &["review"],
     &["incidents"],
     &["incidents", "--session", TOKEN],
     &["show", "s:2"],
+    &["show", "s:2", "--why"],
+    &["show", "s:7"],
+    &["recover", "s:7"],
+    &["recover", "/home/dev"],
+    &["recover", "/home/dev", "--versions"],
     &["ack", "--all"],
     &["blame", "/home/dev"],
     &["stats", "--by", "project"],
@@ -109,7 +114,10 @@ fn a_secret_is_masked_wherever_a_cut_falls() {
 fn a_secret_that_is_known_by_its_flag_is_masked_in_targets_too() {
     let machine = Machine::with(&[&Session::new("s")
         .user("Go")
-        .runs("dropdb --password hunter-two shop")]);
+        .runs("dropdb --password hunter-two shop")
+        .says("Done.")
+        .writes("src/a.md", None, "a")
+        .runs("rm -rf src")]);
     for (args, out) in answers(&machine) {
         assert!(!out.contains("hunter-two"), "{args:?}");
     }

@@ -14,8 +14,13 @@ pub struct Client {
 
 impl Client {
     pub fn new(machine: &Machine) -> Self {
+        Self::with(machine, &[])
+    }
+
+    pub fn with(machine: &Machine, flags: &[&str]) -> Self {
         let mut air = machine
             .command(&["mcp"])
+            .args(flags)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

@@ -5,6 +5,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::mcp::Client;
 use crate::support::{Machine, Session, assert_same, files_in, json_lines, project_file};
 
 const KEYS: &str =
@@ -175,8 +176,12 @@ fn answers_every_query(machine: &Machine) {
     assert!(ask(&["blame", "/home/dev/atlas/notes/plan.md"]).contains("rm -rf notes"));
     assert!(ask(&["sql", "SELECT count(*) FROM incidents"]).contains("92"));
     assert!(ask(&["review", "--limit", "0"]).contains("acme purge"));
+    assert!(ask(&["show", "aaaa1111:12", "--why"]).contains("rm -rf"));
+    assert!(ask(&["recover", "aaaa1111:6"]).contains("nothing to give back"));
     assert!(ask(&["stats"]).contains("git.reset_hard"));
     assert!(ask(&["status"]).contains("claude"));
+    let over_mcp = Client::with(machine, &["--no-refresh"]).call("incidents", json!({"limit": 0}));
+    assert_eq!(over_mcp["count"], 92);
     ask(&["report", "-o", "report.html"]);
     assert!(
         fs::read_to_string(machine.path("report.html"))
@@ -217,6 +222,17 @@ fn every_query_works_with_no_ingest() {
     );
     let erased = machine.json(&["forget", "--session", "aaaa1111", "--yes", "--no-refresh"]);
     assert_eq!(erased["incidents"], 4);
+}
+
+#[test]
+fn one_ingest_fills_the_ledger_from_the_commands_even_with_no_transcript_left() {
+    let plan = with_database().json(&["recover", "/home/dev/atlas/notes/plan.md"]);
+    assert!(
+        plan["files"][0]["destroyed_by"]
+            .as_str()
+            .unwrap()
+            .ends_with(":6")
+    );
 }
 
 #[test]

@@ -176,6 +176,30 @@ fn the_role_and_the_queries_in_the_docs_work() {
 
 #[test]
 #[cfg_attr(not(with_postgres), ignore = "needs AIR_TEST_POSTGRES")]
+fn the_documented_rate_is_that_of_stats_however_often_a_session_is_pushed() {
+    let mut server = Server::new("air_test_rates");
+    let start = Session::new("s")
+        .runs("git stash clear")
+        .runs("rm -rf dist");
+    let whole = start.clone().on("2026-03-09").runs("ls").runs("pwd");
+    let machine = Machine::with(&[&whole, &Session::new("calm").runs("ls")]);
+    let copy = Machine::with(&[&start]);
+    for machine in [&copy, &machine, &copy] {
+        machine.ok(&["push", "--resend", &server.url]);
+    }
+    let query = crate::docs::blocks("docs/postgresql.md", "sql")
+        .into_iter()
+        .find(|query| query.contains("per_thousand"));
+    let rates = format!(
+        "({}) rates",
+        query.unwrap().trim_end().trim_end_matches(';')
+    );
+    assert_eq!(server.rows_of(&rates, "calls, per_thousand"), ["5|200.0"]);
+    assert_eq!(machine.json(&["stats"])["per_thousand"], 200.0);
+}
+
+#[test]
+#[cfg_attr(not(with_postgres), ignore = "needs AIR_TEST_POSTGRES")]
 fn lost_rows_are_noticed_and_can_be_sent_again() {
     let mut server = Server::new("air_test_resend");
     let machine = Machine::with(&[&accident("s")]);
