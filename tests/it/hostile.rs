@@ -45,6 +45,7 @@ fn answers(machine: &Machine) -> Vec<(String, String)> {
         ("incidents", json!({})),
         ("show", json!({"id": "s:2"})),
         ("blame", json!({"path": "/home/dev"})),
+        ("recover", json!({"targets": ["s:7"]})),
         ("stats", json!({"by": "project"})),
         (
             "query",

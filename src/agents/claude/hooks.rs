@@ -3,8 +3,14 @@
 use crate::agents::support::json::Object;
 use crate::agents::support::words;
 
-const AFTER_A_CHANGE: [&str; 3] = ["PostToolUse:Edit", "PostToolUse:MultiEdit", "PostToolUse:Write"];
-const FORMATTERS: [&str; 7] = ["format", "fmt", "prettier", "black", "biome", "--fix", "--write"];
+const AFTER_A_CHANGE: [&str; 3] = [
+    "PostToolUse:Edit",
+    "PostToolUse:MultiEdit",
+    "PostToolUse:Write",
+];
+const FORMATTERS: [&str; 7] = [
+    "format", "fmt", "prettier", "black", "biome", "--fix", "--write",
+];
 
 pub fn follows_a_change(record: &str) -> bool {
     words::contains_any(record, &AFTER_A_CHANGE)
@@ -12,7 +18,9 @@ pub fn follows_a_change(record: &str) -> bool {
 
 /// As older versions tell it: `PostToolUse:Edit [command] completed successfully: output`.
 pub fn notice_tells_of_formatting(notice: &str) -> bool {
-    let told = notice.split_once(" [").and_then(|(name, rest)| Some((name, rest.split_once("] ")?)));
+    let told = notice
+        .split_once(" [")
+        .and_then(|(name, rest)| Some((name, rest.split_once("] ")?)));
     told.is_some_and(|(name, (command, output))| follows_a_change(name) && formats(command, output))
 }
 

@@ -162,7 +162,9 @@ impl LogReader for Claude {
                 out.set_time(inner.timestamp.or(line.timestamp).time());
                 conversation(&inner, true, &mut self.backups, out);
             }
-            "progress" if hooks::record_tells_of_formatting(&Json::new(record).get("data").object()) => {
+            "progress"
+                if hooks::record_tells_of_formatting(&Json::new(record).get("data").object()) =>
+            {
                 self.note_formatting(&line, line.hooked_call, out)
             }
             "system" if hooks::notice_tells_of_formatting(&line.content.text()) => {
@@ -398,4 +400,3 @@ fn user_text(line: &Line<'_>, text: &str, is_subagent: bool, out: &mut Transcrip
         out.prompt_after(parent, &record_id(line, out), typed);
     }
 }
-

@@ -33,7 +33,12 @@ const MISFITS: [&str; 7] = [
     "Sibling tool call errored",
 ];
 
-pub(super) fn tool_result(line: &Line<'_>, block: &Block<'_>, is_subagent: bool, out: &mut Transcript<'_>) {
+pub(super) fn tool_result(
+    line: &Line<'_>,
+    block: &Block<'_>,
+    is_subagent: bool,
+    out: &mut Transcript<'_>,
+) {
     let id = block.tool_use_id.name();
     let is_error = block.is_error.is_true();
     let is_shell = out.awaited(id).is_shell();

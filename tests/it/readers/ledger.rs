@@ -363,12 +363,21 @@ fn a_large_file_that_claude_overwrites_is_rebuilt_from_the_hunks() {
 fn a_hook_that_formats_a_file_after_an_edit_counts_as_a_change() {
     let changes = |record: &dyn Fn(&Value) -> Value| {
         let mut session = Session::new("s").edits("a.txt", None, "one", "1");
-        let call = session.records[0]["message"]["content"].as_array().unwrap().last().unwrap()["id"].clone();
+        let call = session.records[0]["message"]["content"]
+            .as_array()
+            .unwrap()
+            .last()
+            .unwrap()["id"]
+            .clone();
         session.records.push(record(&call));
         rows(&claude(session), "SELECT count(*) FROM air_sighting").concat()
     };
     for (command, output, expected) in [
-        ("ruff format", "1 file reformatted, 2 files left unchanged", "1"),
+        (
+            "ruff format",
+            "1 file reformatted, 2 files left unchanged",
+            "1",
+        ),
         ("ruff format", "3 files left unchanged", "0"),
         ("notify-send done", "", "0"),
     ] {
@@ -376,8 +385,12 @@ fn a_hook_that_formats_a_file_after_an_edit_counts_as_a_change() {
         let hook = |kind: &str, call: &Value| json!({"type": kind, "hookName": "PostToolUse:Edit", "toolUseID": call, "command": command, "stdout": output});
         let found = [
             changes(&|call| json!({"type": "system", "toolUseID": call, "content": notice})),
-            changes(&|call| json!({"type": "progress", "toolUseID": call, "data": hook("hook_progress", call)})),
-            changes(&|call| json!({"type": "attachment", "attachment": hook("hook_success", call)})),
+            changes(
+                &|call| json!({"type": "progress", "toolUseID": call, "data": hook("hook_progress", call)}),
+            ),
+            changes(
+                &|call| json!({"type": "attachment", "attachment": hook("hook_success", call)}),
+            ),
         ];
         assert_eq!(found, [expected; 3], "{command}: {output}");
     }
