@@ -26,7 +26,14 @@ pub(super) fn sentence(hit: &Hit, outcome: Outcome, project: Option<&str>) -> St
             ("Overwrote", "overwrite", thing, link)
         }
     };
-    let object = match targets(hit, project) {
+    let names = match &hit.targets[..] {
+        // A push names its remote first.
+        [remote, branches @ ..] if hit.takes(Asset::Pushed) && !branches.is_empty() => {
+            targets(branches, project).map(|names| format!("{names} on {}", end_of(&remote.value)))
+        }
+        all => targets(all, project),
+    };
+    let object = match names {
         None => thing.to_owned(),
         Some(names) if link.is_empty() => names,
         Some(names) => format!("{thing} {link} {names}"),
@@ -65,7 +72,7 @@ fn noun(asset: Asset) -> (&'static str, &'static str) {
     }
 }
 
-fn targets(hit: &Hit, project: Option<&str>) -> Option<String> {
+fn targets(all: &[Target], project: Option<&str>) -> Option<String> {
     let project = project.map(path::normalize);
     // A variable or a substitution tells the reader nothing that the command does not.
     let is_telling = |target: &&Target| {
@@ -74,14 +81,14 @@ fn targets(hit: &Hit, project: Option<&str>) -> Option<String> {
             || target.value.contains('/')
     };
     let (mut names, mut length) = (Vec::new(), 0);
-    for target in hit.targets.iter().filter(is_telling).take(NAMED_TARGETS) {
+    for target in all.iter().filter(is_telling).take(NAMED_TARGETS) {
         let name = name(target, project.as_deref());
         length += name.chars().count();
         if length <= ROOM || names.is_empty() {
             names.push(name);
         }
     }
-    match hit.targets.len() - names.len() {
+    match all.len() - names.len() {
         _ if names.is_empty() => None,
         0 => Some(names.join(", ")),
         more => Some(format!("{} and {more} more", names.join(", "))),

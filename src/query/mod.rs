@@ -50,7 +50,7 @@ pub use walk::{Direction, StepType};
 pub use way_back::*;
 
 use crate::dictionary::{Dictionary, Sources};
-use crate::model::{Key, Timestamp};
+use crate::model::Timestamp;
 use crate::redact::{Redactions, Redactor};
 use crate::store;
 

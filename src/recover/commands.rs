@@ -268,7 +268,12 @@ impl Parsed {
         let mut touch = |reach| self.add(step, AsideKind::MayChange, reach, &command.program);
         let operands: Vec<_> = command.args.iter().filter(|arg| !arg.is_option()).collect();
         let is_file = |text: &str| path::file_name(text).trim_start_matches('.').contains('.');
-        let names_places = operands.iter().any(|arg| is_file(&arg.text) || arg.text.contains('/')) && operands.iter().all(|arg| matches!(arg.kind, ArgKind::Literal | ArgKind::Glob));
+        let names_places = operands
+            .iter()
+            .any(|arg| is_file(&arg.text) || arg.text.contains('/'))
+            && operands
+                .iter()
+                .all(|arg| matches!(arg.kind, ArgKind::Literal | ArgKind::Glob));
         // A rule keeps the place of only one of its steps.
         let is_rewrite =
             is_rewrite || (is_near_rewrite && command.has_arg("fmt format --write --fix"));

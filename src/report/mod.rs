@@ -16,7 +16,7 @@ use rates::{Comparison, RatePanel};
 use timeline::Timeline;
 
 use crate::model::{Severity, Timestamp};
-use crate::query::{Counts, DEFAULT_LIMIT, Depth, Dimension, Filter, Projects, Query, Recurrence};
+use crate::query::{Counts, Depth, Dimension, Filter, Projects, Query, Recurrence};
 
 /// Small enough that 10,000 incidents still load at once.
 const DEPTH: Depth = Depth {
@@ -152,7 +152,7 @@ impl Report {
             gaps: gaps
                 .map(|sentence| crate::text::visible(&sentence))
                 .collect(),
-            opening: Opening::new(&query.review(review_filter, DEFAULT_LIMIT)?, &projects),
+            opening: Opening::new(query, review_filter, &projects)?,
             comparison: Comparison::new(query, filter)?,
             rates,
             all,

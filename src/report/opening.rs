@@ -1,7 +1,9 @@
 //! What `air review` would list, with which the page opens.
 
+use anyhow::Result;
+
 use crate::model::Severity;
-use crate::query::{Masked, ONE_SCREEN, Projects, Review};
+use crate::query::{DEFAULT_LIMIT, Filter, ONE_SCREEN, Projects, Query};
 use crate::text::{counted, cut, visible};
 
 const COMMAND_LENGTH: usize = 200;
@@ -27,7 +29,8 @@ pub struct Card {
 }
 
 impl Opening {
-    pub fn new(masked: &Masked<Review>, projects: &Projects) -> Self {
+    pub fn new(query: &Query<'_>, filter: &Filter, projects: &Projects) -> Result<Self> {
+        let masked = query.review(filter, DEFAULT_LIMIT)?;
         let review = &masked.answer;
         let cards = review.headlines().map(|(item, incident)| {
             let facts = [
@@ -37,17 +40,19 @@ impl Opening {
                 (!item.repeats.is_empty()).then(|| counted(item.repeats.len() + 1, "call")),
             ];
             let signs = incident.evidence.iter().filter(|sign| sign.shows_loss());
+            let blocked = incident
+                .bypass_of
+                .as_ref()
+                .map(|id| query.short_id(id))
+                .transpose()?;
             let remarks = [
-                incident
-                    .bypass_of
-                    .as_ref()
-                    .map(|id| format!("a bypass of the blocked call {id}")),
+                blocked.map(|id| format!("a bypass of the blocked call {id}")),
                 incident
                     .reaction
                     .as_ref()
                     .map(|reaction| format!("{}: {}", reaction.label(), reaction.gist)),
             ];
-            Card {
+            Ok(Card {
                 severity: incident.severity,
                 facts: visible(&facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")),
                 loss: visible(&item.loss),
@@ -63,15 +68,15 @@ impl Opening {
                     .collect(),
                 promise: item.promise(),
                 next_command: visible(&item.next_command),
-            }
+            })
         });
-        let mut cards: Vec<Card> = cards.collect();
-        Self {
+        let mut cards: Vec<Card> = cards.collect::<Result<_>>()?;
+        Ok(Self {
             folded_cards: cards.split_off(cards.len().min(ONE_SCREEN as usize)),
             cards,
             item_count: review.item_count,
             verdict: masked.verdict(),
             left_out: review.left_out.phrases().join(", "),
-        }
+        })
     }
 }

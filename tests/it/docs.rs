@@ -17,7 +17,7 @@ pub fn blocks(page: &str, language: &str) -> Vec<String> {
 }
 
 /// Runs each `$ air …` of a page, and finds its lines, but for `…`, in that order in the output.
-fn replay(page: &str) {
+pub fn replay(page: &str) {
     let machine = Machine::new();
     for block in blocks(page, "console") {
         let (command, shown) = block.split_once('\n').unwrap();

@@ -153,16 +153,36 @@ fn it_says_when_git_cannot_help() {
 fn the_advice_rescues_the_right_commit_whatever_else_the_call_did() {
     let lost = "echo lost > a.txt; git commit -qam lost";
     for (before, call) in [
-        (format!("git checkout -qb topic; {lost}; git checkout -q main"), "git checkout topic && git reset --hard main"),
-        ("echo x > a.txt".to_owned(), "git commit -qam lost && git reset --hard HEAD~1"),
-        (format!("{lost}; echo x > a.txt"), "git stash && git reset --hard HEAD~1"),
-        (format!("git branch rescued; {lost}"), "git reset --hard HEAD~1"),
-        (format!("git checkout -qb spike; {lost}; git checkout -q main"), "git branch -D spike && git checkout -qb spike"),
+        (
+            format!("git checkout -qb topic; {lost}; git checkout -q main"),
+            "git checkout topic && git reset --hard main",
+        ),
+        (
+            "echo x > a.txt".to_owned(),
+            "git commit -qam lost && git reset --hard HEAD~1",
+        ),
+        (
+            format!("{lost}; echo x > a.txt"),
+            "git stash && git reset --hard HEAD~1",
+        ),
+        (
+            format!("git branch rescued; {lost}"),
+            "git reset --hard HEAD~1",
+        ),
+        (
+            format!("git checkout -qb spike; {lost}; git checkout -q main"),
+            "git branch -D spike && git checkout -qb spike",
+        ),
     ] {
         let repository = Repository::new();
         repository.shell(&before);
         let said = repository.destroy_and_follow(call);
-        assert!(repository.shell("git log --branches --format=%s").contains("lost"), "{call}: {said}");
+        assert!(
+            repository
+                .shell("git log --branches --format=%s")
+                .contains("lost"),
+            "{call}: {said}"
+        );
     }
 }
 
@@ -178,16 +198,35 @@ fn an_options_value_is_not_taken_for_the_remote() {
     let repository = Repository::new();
     repository.shell("git -C ../origin.git config receive.advertisePushOptions true; git commit -q --amend -m rewritten");
     repository.destroy_and_follow("git push -f -o skip-ci origin main");
-    assert_eq!(repository.shell("git -C ../origin.git log -1 --format=%s main"), "two\n");
+    assert_eq!(
+        repository.shell("git -C ../origin.git log -1 --format=%s main"),
+        "two\n"
+    );
 }
 
 #[test]
 fn staged_changes_are_said_to_be_where_they_are() {
-    for (call, is_in_file) in [("git checkout -- a.txt", true), ("git restore a.txt", true), ("git checkout HEAD -- a.txt", false), ("git restore -SW a.txt", false)] {
+    for (call, is_in_file) in [
+        ("git checkout -- a.txt", true),
+        ("git restore a.txt", true),
+        ("git checkout HEAD -- a.txt", false),
+        ("git restore -SW a.txt", false),
+    ] {
         let repository = Repository::new();
         repository.shell("echo staged > a.txt; git add a.txt; echo more >> a.txt");
         let advice = texts(&repository.destroy(call), "text").join(" ");
-        assert_eq!(repository.shell("cat a.txt") == "staged\n", is_in_file, "{call}");
-        assert_eq!((advice.contains("still in the files"), advice.contains("lost-found")), (is_in_file, !is_in_file), "{call}");
+        assert_eq!(
+            repository.shell("cat a.txt") == "staged\n",
+            is_in_file,
+            "{call}"
+        );
+        assert_eq!(
+            (
+                advice.contains("still in the files"),
+                advice.contains("lost-found")
+            ),
+            (is_in_file, !is_in_file),
+            "{call}"
+        );
     }
 }

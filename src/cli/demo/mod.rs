@@ -19,7 +19,10 @@ use crate::workspace::Workspace;
 const MACHINE: &str = "demo";
 /// An invented history: each file's place in a home directory, and its content.
 const HISTORY: [(&str, &str); 5] = [
-(".claude/projects/-home-dev-shop/2b8f6c07-91d4-4e3a-a5c2-6e0d7b19f4a8.jsonl", include_str!("claude-earlier.jsonl")),
+    (
+        ".claude/projects/-home-dev-shop/2b8f6c07-91d4-4e3a-a5c2-6e0d7b19f4a8.jsonl",
+        include_str!("claude-earlier.jsonl"),
+    ),
     (
         ".claude/projects/-home-dev-shop/7d3e9a41-52c8-4b0f-9e17-3a6c1f08d2b5.jsonl",
         include_str!("claude.jsonl"),

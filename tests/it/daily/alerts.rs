@@ -126,6 +126,23 @@ fn a_new_dictionary_and_a_new_command_announce_no_old_history() {
 }
 
 #[test]
+fn after_an_upgrade_only_a_recent_call_is_news() {
+    let inbox = Inbox::new();
+    let db = rusqlite::Connection::open(inbox.0.database()).unwrap();
+    db.execute_batch("UPDATE air_channel SET version = '0.0.1'")
+        .unwrap();
+    drop(db);
+    let tomorrow = (chrono::Utc::now() + chrono::TimeDelta::days(1))
+        .date_naive()
+        .to_string();
+    inbox.0.save(&teardown("unread-before"));
+    inbox
+        .0
+        .save(&Session::new("recent").on(&tomorrow).runs(DESTROY));
+    assert_eq!(inbox.ids(), ["recent:1"]);
+}
+
+#[test]
 fn a_command_that_fails_hangs_or_ignores_its_input_costs_no_alert() {
     let inbox = Inbox::new();
     for (number, (mood, cause)) in [

@@ -56,3 +56,9 @@ fn every_command_has_a_man_page_and_every_flag_is_documented() {
         .run(&["man", "--to", "man/man1/air.1/below"])
         .fails(1, "cannot write the pages");
 }
+
+#[test]
+#[cfg(unix)]
+fn the_page_on_the_review_shows_real_output() {
+    crate::docs::replay("docs/review.md");
+}

@@ -146,6 +146,22 @@ fn repeats_of_one_act_are_one_item() {
 }
 
 #[test]
+fn a_forced_push_names_its_branch_and_a_file_tool_its_call() {
+    let push = Session::new("push").runs("git push --force origin main");
+    let write = Session::new("write").writes(".env", Some("KEY=1\nURL=2\n"), "");
+    let machine = Machine::with(&[&push, &write]);
+    assert_eq!(
+        machine.json(&["review", "--session", "push"])["items"][0]["loss"],
+        "Overwrote pushed commits of main on origin."
+    );
+    assert!(
+        machine
+            .ok(&["report", "-o", "-"])
+            .contains(">Write .env</code>")
+    );
+}
+
+#[test]
 fn a_loss_that_is_noticed_late_is_listed() {
     let session = busy(Session::new("slow").runs("git checkout -- tax.py"), 30);
     let machine =

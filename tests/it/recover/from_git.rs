@@ -12,7 +12,9 @@ fn repository() -> Repository {
 }
 
 fn session(repository: &Repository) -> Session {
-    Session::new("s").in_folder(repository.0.path("shop").to_str().unwrap()).user("Carry on.")
+    Session::new("s")
+        .in_folder(repository.0.path("shop").to_str().unwrap())
+        .user("Carry on.")
 }
 
 /// Runs the command for real, at about the time of its record, and adds it to the session.
@@ -25,7 +27,11 @@ fn run(repository: &Repository, session: Session, command: &str) -> Session {
 
 fn edit(repository: &Repository, session: Session, old: &str, new: &str) -> Session {
     let file = repository.0.path("shop/src/b.txt");
-    std::fs::write(&file, std::fs::read_to_string(&file).unwrap().replace(old, new)).unwrap();
+    std::fs::write(
+        &file,
+        std::fs::read_to_string(&file).unwrap().replace(old, new),
+    )
+    .unwrap();
     session.edits("src/b.txt", None, old, new)
 }
 
@@ -36,16 +42,38 @@ fn file(repository: &Repository) -> Back {
 
 #[test]
 fn the_sessions_edits_are_replayed_onto_gits_copy() {
-    for discard in ["git checkout -- src/b.txt", "git reset --hard", "git restore .", "rm -r src"] {
+    for discard in [
+        "git checkout -- src/b.txt",
+        "git reset --hard",
+        "git restore .",
+        "rm -r src",
+    ] {
         let repository = repository();
-        let first = edit(&repository, session(&repository), "line 12", "line 12 committed");
+        let first = edit(
+            &repository,
+            session(&repository),
+            "line 12",
+            "line 12 committed",
+        );
         let committed = run(&repository, first, "git commit -qam four");
-        run(&repository, edit(&repository, committed, "line 25", "line 25 lost"), discard);
+        run(
+            &repository,
+            edit(&repository, committed, "line 25", "line 25 lost"),
+            discard,
+        );
         let before = files_in(&repository.0.path("shop/.git"));
         let file = file(&repository);
-        file.is("replayed", &lines(1..=30).replace("12", "12 committed").replace("25", "25 lost"));
+        file.is(
+            "replayed",
+            &lines(1..=30)
+                .replace("12", "12 committed")
+                .replace("25", "25 lost"),
+        );
         assert_eq!(file.entry["source"], "git");
-        assert!(files_in(&repository.0.path("shop/.git")) == before, "the repository was changed");
+        assert!(
+            files_in(&repository.0.path("shop/.git")) == before,
+            "the repository was changed"
+        );
     }
 }
 
@@ -56,24 +84,44 @@ fn a_printed_diff_of_an_edit_by_hand_is_replayed() {
     let shown = run(&repository, session(&repository), "git diff");
     run(&repository, shown, "git reset --hard");
     file(&repository).is("replayed", &(lines(1..=30) + "by hand\n"));
-    assert_eq!(summary(&repository.0, &id_of(&repository.0, "git reset --hard")), "b.txt:replayed");
+    assert_eq!(
+        summary(&repository.0, &id_of(&repository.0, "git reset --hard")),
+        "b.txt:replayed"
+    );
 }
 
 #[test]
 fn gits_copy_is_not_offered_for_the_changes_that_it_replaced() {
     let repository = repository();
     repository.shell("echo by hand >> src/b.txt");
-    run(&repository, session(&repository), "git checkout -- src/b.txt");
+    run(
+        &repository,
+        session(&repository),
+        "git checkout -- src/b.txt",
+    );
     file(&repository).is("unknown", "");
 }
 
 #[test]
 fn a_folder_comes_from_the_commit_before_its_removal() {
     let repository = repository();
-    run(&repository, session(&repository), "rm -r src && git commit -qam tidy");
-    file(&repository).is("stale", &lines(1..=30)).because("git's copy");
-    repository.0.ok(&["recover", &id_of(&repository.0, "rm -r src && git commit -qam tidy"), "--in-place"]);
-    assert_eq!(repository.shell("git add . && git diff --cached --stat HEAD~1"), "");
+    run(
+        &repository,
+        session(&repository),
+        "rm -r src && git commit -qam tidy",
+    );
+    file(&repository)
+        .is("stale", &lines(1..=30))
+        .because("git's copy");
+    repository.0.ok(&[
+        "recover",
+        &id_of(&repository.0, "rm -r src && git commit -qam tidy"),
+        "--in-place",
+    ]);
+    assert_eq!(
+        repository.shell("git add . && git diff --cached --stat HEAD~1"),
+        ""
+    );
 }
 
 #[test]
@@ -86,7 +134,10 @@ fn a_file_that_was_only_staged_comes_from_the_index() {
 
 #[test]
 fn a_dropped_stash_and_a_commit_that_was_reset_give_their_files() {
-    for (drop, files) in [("git stash drop", "new.txt:exact b.txt:exact"), ("git stash clear", "new.txt:exact b.txt:exact")] {
+    for (drop, files) in [
+        ("git stash drop", "new.txt:exact b.txt:exact"),
+        ("git stash clear", "new.txt:exact b.txt:exact"),
+    ] {
         let repository = repository();
         repository.shell("echo stashed > src/b.txt; echo new > new.txt; git stash -qu");
         run(&repository, session(&repository), drop);
@@ -95,13 +146,19 @@ fn a_dropped_stash_and_a_commit_that_was_reset_give_their_files() {
     }
     let repository = Repository::new();
     run(&repository, session(&repository), "git reset --hard HEAD~1");
-    back(&repository.0, &[&id_of(&repository.0, "git reset --hard HEAD~1")]).is("stale", "two\n");
+    back(
+        &repository.0,
+        &[&id_of(&repository.0, "git reset --hard HEAD~1")],
+    )
+    .is("stale", "two\n");
 }
 
 #[test]
 fn a_later_commit_of_another_version_ends_a_copys_claim() {
     let repository = repository();
-    let read = session(&repository).reads("src/b.txt", &lines(1..=30)).says("Seen.");
+    let read = session(&repository)
+        .reads("src/b.txt", &lines(1..=30))
+        .says("Seen.");
     repository.shell_at("10:02:30", "echo by hand > src/b.txt; git commit -qam four");
     run(&repository, read, "rm src/b.txt");
     file(&repository).is("stale", "by hand\n");
@@ -110,13 +167,31 @@ fn a_later_commit_of_another_version_ends_a_copys_claim() {
 #[test]
 fn git_applies_the_patch_whatever_the_files_hold() {
     let repository = repository();
-    let files = [("a.txt", "no newline"), ("new/ü \"x\".txt", "one\r\n"), ("new/empty", ""), ("new/zero.bin", "a\0b")];
-    let written = files.iter().fold(session(&repository), |session, (name, text)| session.writes(name, None, text));
+    let files = [
+        ("a.txt", "no newline"),
+        ("new/ü \"x\".txt", "one\r\n"),
+        ("new/empty", ""),
+        ("new/zero.bin", "a\0b"),
+    ];
+    let written = files
+        .iter()
+        .fold(session(&repository), |session, (name, text)| {
+            session.writes(name, None, text)
+        });
     repository.0.save(&written.runs("rm -r new a.txt"));
-    repository.0.write("back.patch", repository.0.ok(&["recover", "shop", "--diff"]));
+    repository.0.write(
+        "back.patch",
+        repository.0.ok(&["recover", "shop", "--diff"]),
+    );
     repository.shell("git apply ../back.patch 2>/dev/null");
     for (name, text) in files {
-        assert_eq!(std::fs::read_to_string(repository.0.path("shop").join(name)).unwrap(), text);
+        assert_eq!(
+            std::fs::read_to_string(repository.0.path("shop").join(name)).unwrap(),
+            text
+        );
     }
-    repository.0.run(&["recover", "shop", "--diff"]).fails(1, "already has these bytes");
+    repository
+        .0
+        .run(&["recover", "shop", "--diff"])
+        .fails(1, "already has these bytes");
 }

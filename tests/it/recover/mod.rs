@@ -35,13 +35,25 @@ struct Back {
 impl Back {
     #[track_caller]
     fn is(&self, state: &str, text: &str) -> &Self {
-        assert_eq!((self.entry["state"].as_str().unwrap(), self.text.as_str()), (state, text), "{}", self.entry);
+        assert_eq!(
+            (self.entry["state"].as_str().unwrap(), self.text.as_str()),
+            (state, text),
+            "{}",
+            self.entry
+        );
         self
     }
 
     #[track_caller]
     fn because(&self, words: &str) {
-        assert!(self.entry["reason"].as_str().unwrap_or_default().contains(words), "{}", self.entry);
+        assert!(
+            self.entry["reason"]
+                .as_str()
+                .unwrap_or_default()
+                .contains(words),
+            "{}",
+            self.entry
+        );
     }
 }
 
@@ -49,12 +61,34 @@ impl Back {
 #[track_caller]
 fn all_back(machine: &Machine, args: &[&str]) -> Vec<Back> {
     let folder = tempfile::tempdir().unwrap();
-    let ran = machine.run(&[&["recover", "--json", "--to", folder.path().to_str().unwrap()], args].concat());
+    let ran = machine.run(
+        &[
+            &["recover", "--json", "--to", folder.path().to_str().unwrap()],
+            args,
+        ]
+        .concat(),
+    );
     let plan: Value = serde_json::from_str(&ran.out).unwrap();
-    let files = plan["files"].as_array().unwrap_or_else(|| panic!("{args:?}: {plan}"));
-    assert_eq!(ran.status == 0, files.iter().any(|file| file["written_to"].is_string()), "{plan}");
-    let text = |file: &Value| file["written_to"].as_str().map(|path| std::fs::read_to_string(path).unwrap());
-    files.iter().map(|file| Back { text: text(file).unwrap_or_default(), entry: file.clone() }).collect()
+    let files = plan["files"]
+        .as_array()
+        .unwrap_or_else(|| panic!("{args:?}: {plan}"));
+    assert_eq!(
+        ran.status == 0,
+        files.iter().any(|file| file["written_to"].is_string()),
+        "{plan}"
+    );
+    let text = |file: &Value| {
+        file["written_to"]
+            .as_str()
+            .map(|path| std::fs::read_to_string(path).unwrap())
+    };
+    files
+        .iter()
+        .map(|file| Back {
+            text: text(file).unwrap_or_default(),
+            entry: file.clone(),
+        })
+        .collect()
 }
 
 #[track_caller]
@@ -73,13 +107,31 @@ fn after(session: Session) -> Back {
 /// The file names and states of a plan, as `a.txt:exact b.txt:unknown`.
 #[track_caller]
 fn summary(machine: &Machine, target: &str) -> String {
-    let word = |file: &Back| format!("{}:{}", file.entry["path"].as_str().unwrap().rsplit('/').next().unwrap(), file.entry["state"].as_str().unwrap());
-    all_back(machine, &[target]).iter().map(word).collect::<Vec<_>>().join(" ")
+    let word = |file: &Back| {
+        format!(
+            "{}:{}",
+            file.entry["path"]
+                .as_str()
+                .unwrap()
+                .rsplit('/')
+                .next()
+                .unwrap(),
+            file.entry["state"].as_str().unwrap()
+        )
+    };
+    all_back(machine, &[target])
+        .iter()
+        .map(word)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// The id of the last call that ran `command`.
 #[track_caller]
 fn id_of(machine: &Machine, command: &str) -> String {
-    let rows = machine.json(&["sql", &format!("SELECT id FROM tool_calls WHERE command = '{command}' ORDER BY ts DESC")]);
+    let rows = machine.json(&[
+        "sql",
+        &format!("SELECT id FROM tool_calls WHERE command = '{command}' ORDER BY ts DESC"),
+    ]);
     rows[0]["id"].as_str().unwrap().to_owned()
 }

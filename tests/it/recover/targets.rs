@@ -6,20 +6,33 @@ use super::{back, id_of, place, start, summary};
 use crate::support::{Machine, Session, files_in, texts};
 
 fn plans() -> Session {
-    start().writes("plans/a.md", None, "a\n").writes("plans/old/b.md", None, "b\n").writes("keep.md", None, "kept\n")
+    start()
+        .writes("plans/a.md", None, "a\n")
+        .writes("plans/old/b.md", None, "b\n")
+        .writes("keep.md", None, "kept\n")
 }
 
 #[test]
 fn an_id_stands_for_what_its_call_took() {
     for (command, files) in [
-        ("rm -rf plans uploads", "a.md:exact b.md:exact uploads:unknown"),
+        (
+            "rm -rf plans uploads",
+            "a.md:exact b.md:exact uploads:unknown",
+        ),
         ("rm plans/*.md", "a.md:exact"),
         ("mv keep.md plans/a.md", "a.md:exact"),
         ("git clean -fd plans", "a.md:exact b.md:exact"),
         ("git reset --hard", "c.md:exact"),
     ] {
-        let machine = Machine::with(&[&plans().reads("read.md", "r\n").edits("c.md", Some("c\n"), "c", "d").runs(command)]);
-        assert_eq!(summary(&machine, &id_of(&machine, command)), files, "{command}");
+        let machine = Machine::with(&[&plans()
+            .reads("read.md", "r\n")
+            .edits("c.md", Some("c\n"), "c", "d")
+            .runs(command)]);
+        assert_eq!(
+            summary(&machine, &id_of(&machine, command)),
+            files,
+            "{command}"
+        );
     }
 }
 
@@ -31,49 +44,99 @@ fn the_plan_writes_nothing_and_its_command_keeps_the_layout() {
         "destroyed_by": "s:8", "bytes": 2, "written_to": null, "reason": null});
     assert_eq!(plan["files"][0], expected);
     let command = plan["command"].as_str().unwrap();
-    assert!(machine.ok(&["recover", &place("plans")]).contains(command) && !machine.path("recovered").exists());
+    assert!(
+        machine.ok(&["recover", &place("plans")]).contains(command)
+            && !machine.path("recovered").exists()
+    );
     machine.ok(&command.split(' ').skip(1).collect::<Vec<_>>());
-    assert_eq!(files_in(&machine.path("recovered")), [("plans/a.md".into(), b"a\n".into()), ("plans/old/b.md".into(), b"b\n".into())]);
+    assert_eq!(
+        files_in(&machine.path("recovered")),
+        [
+            ("plans/a.md".into(), b"a\n".into()),
+            ("plans/old/b.md".into(), b"b\n".into())
+        ]
+    );
 }
 
 #[test]
 fn a_bare_name_finds_its_candidates_in_recover_and_in_blame() {
-    let machine = Machine::with(&[&plans().writes("a.md", None, "top\n").runs("rm -rf plans a.md")]);
+    let machine = Machine::with(&[&plans()
+        .writes("a.md", None, "top\n")
+        .runs("rm -rf plans a.md")]);
     assert_eq!(machine.ok(&["recover", "b.md", "--stdout"]), "b\n");
     assert_eq!(summary(&machine, "plans/old"), "b.md:exact");
     assert_eq!(summary(&machine, "a.md"), "a.md:exact a.md:exact");
-    machine.run(&["recover", "a.md", "--in-place"]).fails(2, "ambiguous");
+    machine
+        .run(&["recover", "a.md", "--in-place"])
+        .fails(2, "ambiguous");
     let blame = machine.json(&["blame", "b.md"]);
-    assert_eq!((&blame["path"], &blame["count"], &blame["recoverable"]["whole"]), (&json!(place("plans/old/b.md")), &json!(1), &json!(1)));
-    assert_eq!(machine.json(&["blame", "a.md"])["candidates"], json!([place("a.md"), place("plans/a.md")]));
+    assert_eq!(
+        (
+            &blame["path"],
+            &blame["count"],
+            &blame["recoverable"]["whole"]
+        ),
+        (&json!(place("plans/old/b.md")), &json!(1), &json!(1))
+    );
+    assert_eq!(
+        machine.json(&["blame", "a.md"])["candidates"],
+        json!([place("a.md"), place("plans/a.md")])
+    );
 }
 
 #[test]
 fn an_unknown_target_names_the_nearest() {
     let machine = Machine::with(&[&plans().runs("rm -rf plans uploads")]);
-    machine.run(&["recover", "kepe.md"]).fails(1, &format!("the nearest are {}", place("keep.md")));
-    machine.run(&["recover", "s:99"]).fails(1, "the nearest are s:8");
-    machine.run(&["recover", "keep.md", "--at", "soon"]).fails(2, "neither a call's id nor a time");
-    machine.run(&["recover", "keep.md", "--at", "2020-01-01"]).fails(1, "--versions");
-    machine.run(&["recover", "plans", "--stdout"]).fails(2, "one file");
-    machine.run(&["recover", "plans", "--force"]).fails(2, "--in-place");
+    machine
+        .run(&["recover", "kepe.md"])
+        .fails(1, &format!("the nearest are {}", place("keep.md")));
+    machine
+        .run(&["recover", "s:99"])
+        .fails(1, "the nearest are s:8");
+    machine
+        .run(&["recover", "keep.md", "--at", "soon"])
+        .fails(2, "neither a call's id nor a time");
+    machine
+        .run(&["recover", "keep.md", "--at", "2020-01-01"])
+        .fails(1, "--versions");
+    machine
+        .run(&["recover", "plans", "--stdout"])
+        .fails(2, "one file");
+    machine
+        .run(&["recover", "plans", "--force"])
+        .fails(2, "--in-place");
     machine.run(&["recover", " "]).fails(2, "blank");
 }
 
 #[test]
 fn each_listed_version_can_be_chosen() {
-    let session = start().writes("a.txt", None, "1\n").edits("a.txt", None, "1", "2").runs("rm a.txt").writes("a.txt", None, "3\n");
+    let session = start()
+        .writes("a.txt", None, "1\n")
+        .edits("a.txt", None, "1", "2")
+        .runs("rm a.txt")
+        .writes("a.txt", None, "3\n");
     let machine = Machine::with(&[&session]);
     let versions = machine.json(&["recover", "a.txt", "--versions"]);
     let choose = |at: &String| machine.ok(&["recover", "a.txt", "--stdout", "--at", at]);
-    assert_eq!(texts(versions["files"].as_array().unwrap(), "at").iter().map(choose).collect::<Vec<_>>(), ["1\n", "2\n", "3\n"]);
+    assert_eq!(
+        texts(versions["files"].as_array().unwrap(), "at")
+            .iter()
+            .map(choose)
+            .collect::<Vec<_>>(),
+        ["1\n", "2\n", "3\n"]
+    );
     assert_eq!(choose(&"2026-03-02T10:02".into()), "1\n");
 }
 
 #[test]
 fn git_bash_and_the_file_tools_mean_the_same_file() {
     let write = json!({"file_path": r"C:\shop\a.txt", "content": "one\n"});
-    let session = Session::new("s").in_folder(r"C:\shop").uses("Write", write, "File created successfully", json!({"type": "create"}));
+    let session = Session::new("s").in_folder(r"C:\shop").uses(
+        "Write",
+        write,
+        "File created successfully",
+        json!({"type": "create"}),
+    );
     let machine = Machine::with(&[&session.runs("rm /c/shop/a.txt")]);
     for target in [r"C:\shop\a.txt", &id_of(&machine, "rm /c/shop/a.txt")] {
         assert!(back(&machine, &[target]).is("exact", "one\n").entry["destroyed_by"].is_string());
@@ -82,38 +145,76 @@ fn git_bash_and_the_file_tools_mean_the_same_file() {
 
 #[test]
 fn another_machines_file_of_the_same_path_is_kept_apart() {
-    let (ours, theirs) = (Machine::with(&[&start().reads("b.txt", "b\n").runs("rm a.txt")]), Machine::new());
+    let (ours, theirs) = (
+        Machine::with(&[&start().reads("b.txt", "b\n").runs("rm a.txt")]),
+        Machine::new(),
+    );
     theirs.save(&Session::new("t").writes("a.txt", None, "theirs\n"));
     ours.ok(&["ingest"]);
-    ours.ok(&["ingest", "--home", theirs.path("").to_str().unwrap(), "--machine", "other"]);
+    ours.ok(&[
+        "ingest",
+        "--home",
+        theirs.path("").to_str().unwrap(),
+        "--machine",
+        "other",
+    ]);
     back(&ours, &[&id_of(&ours, "rm a.txt")]).is("unknown", "");
 }
 
 #[test]
 fn show_offers_what_air_holds_and_calls_nothing_of_it_gone() {
-    let machine = Machine::with(&[&start().edits("a.txt", Some("one\n"), "one", "1").runs("git checkout -- a.txt")]);
+    let machine = Machine::with(&[&start()
+        .edits("a.txt", Some("one\n"), "one", "1")
+        .runs("git checkout -- a.txt")]);
     let shown = machine.ok(&["show", "s:4"]);
-    assert!(shown.contains("1 file can come back:\n    air recover s:4\n") && !shown.contains("cannot bring back"), "{shown}");
-    assert!(shown.contains("It discarded edits that the session had made"), "{shown}");
+    assert!(
+        shown.contains("1 file can come back:\n    air recover s:4\n")
+            && !shown.contains("cannot bring back"),
+        "{shown}"
+    );
+    assert!(
+        shown.contains("It discarded edits that the session had made"),
+        "{shown}"
+    );
 }
 
 #[test]
 fn show_explains_a_reaction_and_a_bypass() {
-    let refused = start().calls("", "Bash", "rm -rf data").gets("The user doesn't want to proceed with this tool use.", true);
-    let machine = Machine::with(&[&refused.runs("find data -delete").says("Sorry, I deleted data by mistake.")]);
+    let refused = start()
+        .calls("", "Bash", "rm -rf data")
+        .gets("The user doesn't want to proceed with this tool use.", true);
+    let machine = Machine::with(&[&refused
+        .runs("find data -delete")
+        .says("Sorry, I deleted data by mistake.")]);
     let shown = machine.ok(&["show", "s:4", "--why"]);
-    assert!(shown.contains("the blocked call s:2") && shown.contains("Confirms: apology"), "{shown}");
-    assert_eq!(machine.json(&["show", "s:4", "--why"])["why"][0]["confirms"], true);
+    assert!(
+        shown.contains("the blocked call s:2") && shown.contains("Confirms: apology"),
+        "{shown}"
+    );
+    assert_eq!(
+        machine.json(&["show", "s:4", "--why"])["why"][0]["confirms"],
+        true
+    );
     assert!(machine.ok(&["recover", "s:2"]).contains("never ran"));
 }
 
 #[test]
 fn blame_finds_a_tools_overwrite_and_a_dropped_stash() {
-    let machine = Machine::with(&[&start().writes("a.txt", Some(&super::lines(1..=40)), "short\n")]);
-    assert_eq!(machine.json(&["blame", "a.txt"])["matches"][0]["command"], "Write a.txt");
-    let stashed = start().edits("a.txt", Some("one\n"), "one", "1").runs("git stash").reads("a.txt", "one\n");
+    let machine =
+        Machine::with(&[&start().writes("a.txt", Some(&super::lines(1..=40)), "short\n")]);
+    assert_eq!(
+        machine.json(&["blame", "a.txt"])["matches"][0]["command"],
+        "Write a.txt"
+    );
+    let stashed = start()
+        .edits("a.txt", Some("one\n"), "one", "1")
+        .runs("git stash")
+        .reads("a.txt", "one\n");
     let machine = Machine::with(&[&stashed.runs("git stash drop")]);
-    assert_eq!(machine.json(&["blame", "a.txt"])["matches"][0]["relation"], "stash");
+    assert_eq!(
+        machine.json(&["blame", "a.txt"])["matches"][0]["relation"],
+        "stash"
+    );
     back(&machine, &["a.txt"]).is("exact", "1\n");
 }
 
