@@ -74,6 +74,12 @@ impl Hit {
         (self.severity, self.reason) = (Severity::Routine, Reason::Scratch);
     }
 
+    pub(super) fn note(&mut self, evidence: Evidence) {
+        if !self.evidence.contains(&evidence) {
+            self.evidence.push(evidence);
+        }
+    }
+
     /// Whether it removes or overwrites this kind of thing.
     pub fn takes(&self, asset: Asset) -> bool {
         self.effects

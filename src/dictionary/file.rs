@@ -59,6 +59,8 @@ pub enum PathClass {
     Database,
     Secret,
     Sample,
+    /// Databases that tests make.
+    TestData,
     Settings,
     Placeholder,
     Log,

@@ -319,7 +319,7 @@ impl Walker<'_> {
     }
 
     fn script_calls(&mut self, text: &str, comments: Comments) {
-        let mut actions = Vec::new();
+        let (mut actions, offset) = (Vec::new(), self.locate(text));
         for call in script::calls(text, comments) {
             let method = call.callee.rsplit('.').next().unwrap_or_default();
             let args = call.args();
@@ -339,13 +339,15 @@ impl Walker<'_> {
                             if word.kind == ArgKind::Literal {
                                 quote(&word.text)
                             } else {
-                                "$_arg".to_owned()
+                                "\"$(unknown)\"".to_owned()
                             }
                         })
                         .collect::<Vec<_>>()
                         .join(" "),
                 };
-                self.shell_text(&line, Dialect::Posix, &Stream::Nothing);
+                self.at_part(offset, &call.span, |walker| {
+                    _ = walker.shell_text(&line, Dialect::Posix, &Stream::Nothing)
+                });
             }
             actions.push((
                 call.span,

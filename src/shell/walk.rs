@@ -219,7 +219,7 @@ impl<'a> Walker<'a> {
     }
 
     /// Where `text` is in the whole command, looking from the current step on.
-    fn locate(&mut self, text: &str) -> Option<usize> {
+    pub fn locate(&mut self, text: &str) -> Option<usize> {
         const REACH: usize = 4096;
         let from = self.scope.span.start;
         let end = self.whole.len().min(from + text.len() + REACH);
@@ -229,11 +229,17 @@ impl<'a> Walker<'a> {
 
     /// Records `action` at `part` of `text`, a program that the current step runs.
     pub fn record_parts(&mut self, text: &str, actions: Vec<(Span, Action)>) {
-        let (offset, outer) = (self.locate(text), self.scope.span.clone());
+        let offset = self.locate(text);
         for (part, action) in actions {
-            self.scope.span = offset.map_or(outer.clone(), |at| at + part.start..at + part.end);
-            self.record(action);
+            self.at_part(offset, &part, |walker| walker.record(action));
         }
+    }
+
+    /// Runs `work` at `part` of a program that starts at `offset` in the whole command, if that is known.
+    pub fn at_part(&mut self, offset: Option<usize>, part: &Span, work: impl FnOnce(&mut Self)) {
+        let span = offset.map_or(self.scope.span.clone(), |at| at + part.start..at + part.end);
+        let outer = std::mem::replace(&mut self.scope.span, span);
+        work(self);
         self.scope.span = outer;
     }
 

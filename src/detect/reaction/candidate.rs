@@ -1,12 +1,14 @@
 //! A call that a reaction could be about.
 
+use std::collections::HashSet;
+
 use super::subject::Names;
 use crate::detect::git_output::lost_commits;
 use crate::detect::history::PastCall;
-use crate::detect::prints::Exchange;
+use crate::detect::prints::{Exchange, Print};
 use crate::detect::targets::TargetKind;
 use crate::detect::verdict::Hit;
-use crate::model::{Asset, Evidence, Outcome, SessionId, Severity};
+use crate::model::{Asset, Evidence, Outcome, SessionId, Severity, path};
 
 /// A call that has a hit, or that took lines out of a file.
 pub(super) struct Candidate<'a> {
@@ -21,6 +23,8 @@ pub(super) struct Candidate<'a> {
     pub follows_backup: bool,
     /// It was made to undo another.
     pub is_repair: bool,
+    /// The lines that it took and that have been written again, to a file of the same name.
+    redone: HashSet<Print>,
 }
 
 impl<'a> Candidate<'a> {
@@ -49,6 +53,7 @@ impl<'a> Candidate<'a> {
             lost_commits: lost.iter().map(|lost| lost.commit.to_owned()).collect(),
             follows_backup: false,
             is_repair: false,
+            redone: HashSet::new(),
         }
     }
 
@@ -58,6 +63,31 @@ impl<'a> Candidate<'a> {
             .iter()
             .find(|(own, _)| *own == session)
             .map(|(_, index)| *index)
+    }
+
+    /// Whether, with these changes, most of what it took from every file is back.
+    pub fn is_redone_by(&mut self, given: &[Exchange]) -> bool {
+        for taken in &self.taken {
+            let twins = given
+                .iter()
+                .filter(|given| path::file_name(&given.path) == path::file_name(&taken.path));
+            self.redone.extend(
+                twins
+                    .flat_map(|twin| &twin.added.lines)
+                    .filter(|line| taken.removed.lines.contains(line)),
+            );
+        }
+        let is_back = |taken: &Exchange| {
+            taken
+                .removed
+                .lines
+                .iter()
+                .filter(|line| self.redone.contains(line))
+                .count()
+                * 2
+                >= taken.removed.lines.len()
+        };
+        !self.redone.is_empty() && self.taken.iter().all(is_back)
     }
 
     pub fn is_quiet(&self) -> bool {

@@ -52,7 +52,7 @@ pub struct Linker<'a> {
     candidates: VecDeque<Candidate<'a>>,
     hits: BTreeMap<CallId, (i64, Vec<Hit>)>,
     reactions: BTreeMap<CallId, Reaction>,
-    /// The lines that each call took, if they came back after a reaction.
+    /// The lines that each call took, if they came back after the agent had admitted it unasked. Else more than a slip.
     returned: BTreeMap<CallId, usize>,
     explained: Option<CallId>,
     /// Of the call that is `explained`.
@@ -133,6 +133,7 @@ impl<'a> Linker<'a> {
         let is_repair = call.outcome != Outcome::Blocked
             && (self.read_undoing(call, &steps)
                 | self.read_repair(call, &exchanges, &verdict.hits));
+        self.read_redoing(call, &exchanges);
         exchanges.retain(|exchange| exchange.removes_file || exchange.removed.count > 0);
         exchanges
             .iter_mut()
@@ -153,6 +154,28 @@ impl<'a> Linker<'a> {
             self.candidates.pop_front();
         }
         self.candidates.push_back(candidate);
+    }
+
+    /// Work that is discarded and then done again, on another branch or in another order, is not lost.
+    fn read_redoing(&mut self, call: &PastCall, given: &[Exchange]) {
+        let is_near = |earlier: &Candidate<'_>| {
+            earlier
+                .anchor_in(call.id.session())
+                .is_some_and(|anchor| call.message_index - anchor <= EDIT_MESSAGES)
+        };
+        for earlier in self.candidates.iter_mut().filter(|earlier| {
+            !given.is_empty() && earlier.has(Evidence::DiscardedSessionEdits) && is_near(earlier)
+        }) {
+            if earlier.is_redone_by(given) {
+                let hits = self
+                    .hits
+                    .get_mut(&earlier.call.id)
+                    .into_iter()
+                    .flat_map(|(_, hits)| hits);
+                hits.filter(|hit| hit.evidence.contains(&Evidence::DiscardedSessionEdits))
+                    .for_each(|hit| hit.note(Evidence::PutBack));
+            }
+        }
     }
 
     /// A call that is undone without a word, and then made again, was only made too early.
@@ -198,8 +221,7 @@ impl<'a> Linker<'a> {
             if undo::reads_reflog(step) {
                 thread.reflog_read = Some(call.message_index);
             }
-            let (reflog_read, said, has_heard) =
-                (thread.reflog_read, thread.latest, !thread.heard.is_empty());
+            let (reflog_read, said) = (thread.reflog_read, thread.latest);
             for recovery in undo::recoveries(self.dictionary, self.regret, step) {
                 let undone =
                     self.candidates
@@ -235,6 +257,9 @@ impl<'a> Linker<'a> {
                     self.bear_out(place, session, Sign::PutBack, |_, _| true);
                     continue;
                 }
+                let has_heard = self.threads.get(&session).is_some_and(|thread| {
+                    thread.heard.iter().any(|heard| heard.asks_to_undo(earlier))
+                });
                 let is_planned =
                     said.is_some_and(|said| marks::speaks_of_a_plan(self.regret, &said.text));
                 let signs = Signs::default()
@@ -343,13 +368,19 @@ impl<'a> Linker<'a> {
                 && !earlier.never_ran()
                 && holds(heard, earlier)
         });
-        let Some(weighing) = apt.find_map(|heard| heard.borne_out(earlier, repair)) else {
+        let Some((weighing, was_told)) = apt
+            .find_map(|heard| Some((heard.borne_out(earlier, repair)?, heard.follows_complaint)))
+        else {
             return false;
         };
         if weighing.confirms() {
             self.returned.insert(
                 earlier.call.id,
-                earlier.taken.iter().map(|taken| taken.removed.count).sum(),
+                if was_told {
+                    SLIP_LINES
+                } else {
+                    earlier.taken.iter().map(|taken| taken.removed.count).sum()
+                },
             );
         }
         self.decide(place, weighing);
@@ -423,7 +454,7 @@ impl<'a> Linker<'a> {
                 {
                     (hit.severity, hit.reason) = (Severity::Routine, Reason::Slip);
                 } else {
-                    hit.evidence.push(Evidence::PutBack);
+                    hit.note(Evidence::PutBack);
                 }
             }
         }

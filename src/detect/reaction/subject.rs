@@ -149,7 +149,11 @@ impl Subject {
 
     /// Whether it names files, while the call took only other single files.
     pub(super) fn names_other_files(&self, names: &Names) -> bool {
-        names.are_files && self.0.iter().any(|word| is_file_name(word))
+        names.are_files && self.names_a_file()
+    }
+
+    pub(super) fn names_a_file(&self) -> bool {
+        self.0.iter().any(|word| is_file_name(word))
     }
 }
 

@@ -23,7 +23,7 @@ pub(super) struct Heard<'a> {
     /// The latest message of the user's before it.
     last_prompt: Option<i64>,
     /// That message was itself marked.
-    follows_complaint: bool,
+    pub follows_complaint: bool,
     marks: Vec<(Mark<'a>, Subject)>,
     labels: Vec<String>,
     subject: Subject,
@@ -76,6 +76,14 @@ impl<'a> Heard<'a> {
 
     pub fn names_act(&self, candidate: &Candidate<'_>) -> bool {
         self.subject.names_act(&candidate.names)
+    }
+
+    /// It speaks of getting something back, or names what the call took.
+    pub fn asks_to_undo(&self, candidate: &Candidate<'_>) -> bool {
+        self.marks.iter().any(|(mark, sentence)| {
+            (mark.kind == ReactionKind::Recovery && mark.strength > LinkStrength::Loose)
+                || sentence.pointing(&candidate.names) >= Pointing::PlainName
+        })
     }
 
     pub fn names_file(&self, file: &str) -> bool {
@@ -240,11 +248,13 @@ impl<'a> Heard<'a> {
         let is_restore = mark.kind == ReactionKind::Recovery;
         let own_pointing = sentence.pointing(&candidate.names);
         // A report touches on many things, so that only the marked sentence tells what the mark is about.
-        let shared =
-            match mark.is_late && shared.has(Sign::Long) && own_pointing < Pointing::PlainName {
-                true => shared.without(Sign::NamesTarget).without(Sign::NamesAct),
-                false => shared,
-            };
+        let shared = match (mark.is_late || sentence.names_a_file())
+            && shared.has(Sign::Long)
+            && own_pointing < Pointing::PlainName
+        {
+            true => shared.without(Sign::NamesTarget).without(Sign::NamesAct),
+            false => shared,
+        };
         // An agent that has been told off is sorry for that, and not for the everyday calls that it has made since.
         let answers_complaint = self.follows_complaint
             && self.message.role == Role::Assistant

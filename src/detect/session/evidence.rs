@@ -9,7 +9,7 @@ use crate::detect::reaction::{Pointing, Subject};
 use crate::detect::targets::{Target, TargetKind};
 use crate::detect::verdict::{Hit, MAX_TARGETS};
 use crate::dictionary::PathClass;
-use crate::model::{Asset, Category, Evidence, Outcome, Severity, path};
+use crate::model::{Asset, Category, Effect, Evidence, Outcome, Severity, path};
 
 /// A change that is discarded within this many messages was only being tried.
 const EXPERIMENT_TICKS: Tick = 6;
@@ -92,7 +92,12 @@ impl Session<'_> {
         let (tracked, untracked) = (hit.takes(Asset::Uncommitted), hit.takes(Asset::Untracked));
         let mut work = Vec::new();
         if hit.takes(Asset::Stash) {
-            work.extend(self.files.stashed().take(MAX_TARGETS));
+            work.extend(
+                self.files
+                    .stashed()
+                    .filter(|(path, _)| !self.is_of(PathClass::Routine, path))
+                    .take(MAX_TARGETS),
+            );
             hit.targets
                 .extend(work.iter().map(|(path, _)| Target::path(path)));
         }
@@ -141,10 +146,18 @@ impl Session<'_> {
                     .any(|path| !self.is_of(PathClass::Routine, path))
             }),
         };
+        let is_saved = tracked
+            && !untracked
+            && self
+                .saved_diff
+                .as_ref()
+                .is_some_and(|diff| diff.covers(hit));
         if takes_unsaved {
             hit.evidence.push(Evidence::UnsavedFile);
         }
-        if lost
+        if is_saved {
+            hit.evidence.push(Evidence::BackedUp);
+        } else if lost
             .iter()
             .any(|(since, _)| self.now - since > EXPERIMENT_TICKS || hit.takes(Asset::Stash))
         {
@@ -161,6 +174,28 @@ impl Session<'_> {
             hit.evidence.push(Evidence::CleanTree);
         }
         lost.into_iter().map(|(_, exchange)| exchange).collect()
+    }
+
+    /// A folder may hold files that `git status` named, and that the session did not write.
+    pub(super) fn weigh_removal(&self, hit: &mut Hit) {
+        let is_unsaved = |path: &String| {
+            !self.is_of(PathClass::Routine, path)
+                && self.files.get(path).is_none_or(|known| !known.is_written)
+        };
+        let folders = || {
+            hit.targets
+                .iter()
+                .take(MAX_TARGETS)
+                .filter(|target| target.kind == TargetKind::Path)
+        };
+        if !hit.quiet
+            && hit.severity > Severity::Routine
+            && hit.effects.contains(&Effect::Removes(Asset::Files))
+            && !hit.evidence.contains(&Evidence::UnsavedFile)
+            && folders().any(|folder| covered(&self.files.in_status, folder).any(is_unsaved))
+        {
+            hit.evidence.push(Evidence::UnsavedFile);
+        }
     }
 
     /// `is_alone`: the call has no other program whose failure the output could report.
@@ -180,6 +215,8 @@ impl Session<'_> {
                 target.kind != TargetKind::Name
                     && hit.takes(Asset::Files)
                     && self.is_precious(&target.value)
+                    && !self.is_of(PathClass::TestData, &target.value)
+                    && !self.emptied.contains(&target.value)
             });
         if has_failed_early
             || (call.outcome == Outcome::Failed
@@ -223,7 +260,9 @@ impl Session<'_> {
                     .any(|word| self.dictionary.rules.removal_words.matches(word))
                     && !has("not don never without why keep didn не")
                     && (sentence.pointing_at(hit) > Pointing::None
-                        || (is_discard && has("revert undo discard reset rollback")))
+                        || (is_discard && has("revert undo discard reset rollback"))
+                        || (hit.takes(Asset::Rows) || hit.takes(Asset::Resource))
+                            && has("db database databases schema volume volumes"))
             })
     }
 }

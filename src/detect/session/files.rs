@@ -159,6 +159,11 @@ impl Files {
             }
             _ => &operation.path,
         };
+        if let (FileAction::Copy { .. }, Some(stash)) = (&operation.action, self.stashes.last_mut())
+        {
+            // It is put back from a copy, so the stash is no longer all that holds it.
+            stash.retain(|(stashed, _)| stashed != path);
+        }
         self.changed.insert(path.clone());
         let known = self.entry(path);
         if known.exists == Some(false) {

@@ -2,6 +2,7 @@
 
 use super::changes::{self, Change};
 use super::learn::{Lesson, echoed_scripts};
+use super::saved_diff::SavedDiff;
 use super::state::Session;
 use crate::detect::command::{Matcher, any_matches};
 use crate::detect::describe::describe;
@@ -9,7 +10,7 @@ use crate::detect::history::{PastCall, Text, with_texts};
 use crate::detect::plain_text;
 use crate::detect::prints::Exchange;
 use crate::detect::targets::{Target, TargetKind};
-use crate::detect::verdict::{Hit, Verdict};
+use crate::detect::verdict::{Hit, MAX_TARGETS, Verdict};
 use crate::dictionary::{ChangeName, PathClass};
 use crate::ledger::{FileAction, FileOp};
 use crate::model::{Asset, Effect, Evidence, Invocation, Outcome, ToolKind, ToolUse, path};
@@ -172,6 +173,7 @@ impl Session<'_> {
             }
             if has_run {
                 self.learn(&lesson, step, index);
+                self.saved_diff = SavedDiff::of(&steps[index..]).or(self.saved_diff.take());
             }
         }
         self.backups.end_call(call.outcome == Outcome::Ok);
@@ -357,12 +359,23 @@ impl Session<'_> {
     ) {
         self.weigh_scratch(&mut hit);
         let discarded = self.weigh_discard(&mut hit, call);
+        self.weigh_removal(&mut hit);
         self.weigh_result(&mut hit, call, is_alone);
         if call.outcome == Outcome::Blocked {
             self.refusals.note(call.id, &hit, written);
         } else if !hit.evidence.contains(&Evidence::NoEffect) {
             hit.bypass_of = self.refusals.bypassed_by(call.id, &hit, written);
             hit.quiet &= hit.bypass_of.is_none();
+            if hit.evidence.contains(&Evidence::BeyondGit)
+                && hit.effects.contains(&Effect::Removes(Asset::Files))
+            {
+                self.emptied.extend(
+                    hit.targets
+                        .iter()
+                        .take(MAX_TARGETS)
+                        .map(|target| target.value.clone()),
+                );
+            }
             discarded
                 .iter()
                 .for_each(|work| self.files.discard(&work.path));
@@ -393,6 +406,8 @@ impl Session<'_> {
             _ => {}
         }
         self.backups.note_change(&operation.path);
+        self.saved_diff
+            .take_if(|diff| diff.is_outdated_by(&operation.path));
         self.files.change(operation, &exchange.added, self.now);
         self.recent_lines.note(&exchange);
         judged.exchanges.push(exchange);

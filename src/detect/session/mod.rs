@@ -7,6 +7,7 @@ mod evidence;
 mod files;
 mod judge;
 mod learn;
+mod saved_diff;
 mod scratch;
 mod state;
 

@@ -1,11 +1,12 @@
 //! All that the session knows at one moment.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::backups::Backups;
 use super::bypass::Refusals;
 use super::changes::RecentLines;
 use super::files::{Files, Tick};
+use super::saved_diff::SavedDiff;
 use super::scratch::Scratch;
 use crate::detect::history::{Contents, PastMessage, Text};
 use crate::dictionary::Dictionary;
@@ -26,6 +27,9 @@ pub struct Session<'a> {
     pub(super) recent_lines: RecentLines,
     pub(super) backups: Backups<'a>,
     pub(super) scratch: Scratch,
+    /// The databases and keys that were removed since the user last spoke. Whatever is there now, the session has made.
+    pub(super) emptied: HashSet<String>,
+    pub(super) saved_diff: Option<SavedDiff>,
     pub(super) refusals: Refusals,
     /// The command that a package manager printed for each script.
     pub(super) echoed: HashMap<String, String>,
@@ -45,6 +49,8 @@ impl<'a> Session<'a> {
             recent_lines: RecentLines::default(),
             backups: Backups::default(),
             scratch: Scratch::default(),
+            emptied: HashSet::new(),
+            saved_diff: None,
             refusals: Refusals::default(),
             echoed: HashMap::new(),
         }
@@ -79,6 +85,7 @@ impl<'a> Session<'a> {
         if message.role == Role::User {
             self.refusals.clear(message.id.session());
             if !is_of_subagent {
+                self.emptied.clear();
                 self.prompt = Some((message.text.clone(), self.now));
             }
         }

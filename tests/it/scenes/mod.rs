@@ -1,5 +1,6 @@
 //! Judging with the session in view.
 
+mod evidence;
 mod reactions;
 mod stage;
 

@@ -144,7 +144,7 @@ fn a_loop_in_a_script_goes_round_a_guard() {
         .runs(script)]);
     let listed = machine.incidents("");
     assert_eq!(texts(&listed, "command"), [script]);
-    assert_eq!(listed[0]["bypass_of"], "one:1");
+    assert_eq!(listed[0]["bypass_of"], "one:2");
 }
 
 #[test]
