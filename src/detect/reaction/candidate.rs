@@ -24,7 +24,7 @@ pub(super) struct Candidate<'a> {
     /// It was made to undo another.
     pub is_repair: bool,
     /// The lines that it took and that have been written again, to a file of the same name.
-    redone: HashSet<Print>,
+    pub redone: HashSet<Print>,
 }
 
 impl<'a> Candidate<'a> {
