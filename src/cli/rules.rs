@@ -184,7 +184,7 @@ fn weigh(
         let mut scene = Scene::default();
         let id = scene.call(PastCall::of(call));
         scene.say(*role, text);
-        detect::explain(dictionary, regret, &scene.history, &|_| None, id)
+        detect::explain(dictionary, regret, &scene.history, &(), id)
     };
     [Role::User, Role::Assistant]
         .iter()

@@ -51,7 +51,7 @@ pub fn check_examples(
     for rule in &dictionary.rules.all {
         check(&rule.id, &rule.examples, &|example| {
             let hits = match scene(example) {
-                Some(history) => judge_history(dictionary, regret, &history, &|_| None)
+                Some(history) => judge_history(dictionary, regret, &history, &())
                     .hits
                     .into_values()
                     .flat_map(|(_, hits)| hits)

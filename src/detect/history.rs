@@ -19,6 +19,8 @@ pub struct History {
 pub enum Entry {
     Message(PastMessage),
     Call(Box<PastCall>),
+    /// A shell call whose command and output are still in the archive, so that a long session takes little memory.
+    Archived(Box<PastCall>),
     /// A file that was shown to the agent apart from any call, as the read that it amounts to.
     Shown(Box<FileOp<Text>>),
 }
@@ -33,6 +35,7 @@ pub struct PastMessage {
     pub hangs_from: Option<Key>,
 }
 
+#[derive(Clone)]
 pub struct PastCall {
     pub id: CallId,
     pub message_index: i64,
@@ -75,8 +78,20 @@ impl PastCall {
     }
 }
 
-/// Gives a stored content as text.
-pub type Contents<'a> = &'a dyn Fn(ContentId) -> Option<String>;
+/// The long texts of a history, which are fetched one at a time.
+pub trait Archive {
+    /// None if it is not text.
+    fn content(&self, _id: ContentId) -> Option<String> {
+        None
+    }
+
+    /// Gives an archived call its command and its output.
+    fn complete(&self, _call: &mut PastCall) {}
+}
+
+impl Archive for () {}
+
+pub type Contents<'a> = &'a dyn Archive;
 
 /// A content that is fetched only if a verdict depends on it.
 #[derive(Debug, Clone)]
@@ -94,7 +109,7 @@ enum Source {
 impl Text {
     pub(super) fn get(&self, contents: Contents<'_>) -> Option<String> {
         match &self.source {
-            Source::Stored(id) => contents((*id)?),
+            Source::Stored(id) => contents.content((*id)?),
             Source::Inline(text) => Some(text.to_string()),
         }
     }

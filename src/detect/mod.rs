@@ -22,7 +22,7 @@ pub use command::folders;
 pub use examples::check_examples;
 pub use foresight::foresee;
 pub use git_output::{LostCommit, RefKind, cleaned_paths, lost_commits};
-pub use history::{Entry, History, PastCall, PastMessage, with_texts};
+pub use history::{Archive, Entry, History, PastCall, PastMessage, with_texts};
 pub use pass::{explain, judge, judge_history};
 pub use reaction::{Findings, Proof, Sign, Weighing, is_marked};
 pub use scene::Scene;

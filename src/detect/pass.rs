@@ -9,7 +9,7 @@ use crate::model::{CallId, Invocation};
 
 /// A command, with nothing known of its session.
 pub fn judge(dictionary: &Dictionary, call: &Invocation<'_>) -> Verdict {
-    Session::new(dictionary, &|_| None)
+    Session::new(dictionary, &())
         .judge(&PastCall::of(call))
         .verdict
 }
@@ -59,7 +59,14 @@ fn follow<'a>(
                 session.hear(message, history.parents.contains_key(&message.id.session()));
                 linker.hear(message);
             }
-            Entry::Call(call) => linker.see(call, session.judge(call)),
+            Entry::Call(call) | Entry::Archived(call) => {
+                let mut call = PastCall::clone(call);
+                if matches!(entry, Entry::Archived(_)) {
+                    contents.complete(&mut call);
+                }
+                let judged = session.judge(&call);
+                linker.see(call, judged);
+            }
             Entry::Shown(read) => session.show(read),
         }
     }

@@ -40,9 +40,9 @@ impl Detector<'_> {
             let family = store::family_of(db, root, &|role, text| {
                 detect::is_marked(regret, role, text)
             })?;
-            let findings = detect::judge_history(dictionary, regret, &family.history, &|id| {
-                store::text_of(db, id)
-            });
+            let findings = store::with_archive(db, |archive| {
+                detect::judge_history(dictionary, regret, &family.history, archive)
+            })?;
             Ok((family.sessions, family.new_marks, findings))
         };
         let (sender, receiver) = sync_channel::<Judged>(QUEUED_FAMILIES);

@@ -66,13 +66,9 @@ impl Query<'_> {
             let family = store::family_of(&self.db, copy.session(), &|role, text| {
                 detect::is_marked(&regret, role, text)
             })?;
-            for weighing in detect::explain(
-                dictionary,
-                &regret,
-                &family.history,
-                &|id| store::text_of(&self.db, id),
-                copy,
-            ) {
+            for weighing in store::with_archive(&self.db, |archive| {
+                detect::explain(dictionary, &regret, &family.history, archive, copy)
+            })? {
                 let (raw, start): (Option<String>, usize) = match weighing.reaction.proof {
                     Proof::Words(start) => (
                         self.db.value(

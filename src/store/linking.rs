@@ -1,5 +1,6 @@
 //! Hands the pass over a session its history, as it is stored.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap};
 
 use rusqlite::{Connection, Result, params};
@@ -7,7 +8,7 @@ use rusqlite::{Connection, Result, params};
 use super::history::operations_of;
 use super::shapes::SightingDetail;
 use super::{AsJson, Statements};
-use crate::detect::{Entry, History, PastCall, PastMessage, with_texts};
+use crate::detect::{Archive, Entry, History, PastCall, PastMessage, with_texts};
 use crate::ledger::{ContentId, FileAction, FileOp, Witness};
 use crate::model::{CallId, MessageId, Role, SessionId, ShellCommand, Timestamp, ToolUse};
 use crate::text;
@@ -154,40 +155,32 @@ fn calls(db: &Connection, session: SessionId) -> Result<Vec<Placed>> {
             .or_default()
             .push(with_texts(stored.operation));
     }
-    let sql = "SELECT id, message_index, ts, tool, tool_kind, path, cwd, git_branch, outcome, iif(is_notable, command, NULL), dialect, typed_into,
-                   iif(is_notable, output, NULL)
+    let sql = "SELECT id, message_index, ts, tool, tool_kind, path, cwd, git_branch, outcome, is_notable
                FROM air_call WHERE id BETWEEN ?1 AND ?2
                    AND (is_notable OR tool_kind = 'mcp' OR EXISTS (SELECT 1 FROM air_operation WHERE call = id))";
     let [first, last] = CallId::range(session);
     db.rows(sql, params![first, last], |row| {
         let (id, message_index, time, tool, kind, path, cwd, git_branch, outcome) =
             row.try_into()?;
-        let action = match row.get(9)? {
-            Some(text) => ToolUse::Shell(ShellCommand {
-                text,
-                dialect: row.get(10)?,
-                typed_into: row.get(11)?,
-            }),
-            None => ToolUse::Other { kind, path },
-        };
-        let (output, operations) = (
-            row.get::<_, Option<String>>(12)?.unwrap_or_default(),
-            operations.remove(&id).unwrap_or_default(),
-        );
+        let call = Box::new(PastCall {
+            id,
+            message_index,
+            tool,
+            action: ToolUse::Other { kind, path },
+            cwd,
+            git_branch,
+            outcome,
+            output: String::new(),
+            operations: operations.remove(&id).unwrap_or_default(),
+        });
         Ok((
             message_index,
             time,
-            Entry::Call(Box::new(PastCall {
-                id,
-                message_index,
-                tool,
-                action,
-                cwd,
-                git_branch,
-                outcome,
-                output,
-                operations,
-            })),
+            if row.get(9)? {
+                Entry::Archived(call)
+            } else {
+                Entry::Call(call)
+            },
         ))
     })
 }
@@ -207,7 +200,44 @@ fn attachments(db: &Connection, session: SessionId) -> Result<Vec<(Timestamp, En
     Ok(shown.into_iter().flatten().collect())
 }
 
-/// None if the content is damaged or is not text, which costs a verdict no more than a content that was never kept.
-pub fn text_of(db: &Connection, id: ContentId) -> Option<String> {
-    String::from_utf8(super::contents::content(db, id).ok()?).ok()
+/// What a pass fetches from the database as it goes.
+struct Texts<'a> {
+    db: &'a Connection,
+    failure: Cell<Option<rusqlite::Error>>,
+}
+
+impl Archive for Texts<'_> {
+    /// A damaged content costs a verdict no more than one that was never kept.
+    fn content(&self, id: ContentId) -> Option<String> {
+        String::from_utf8(super::contents::content(self.db, id).ok()?).ok()
+    }
+
+    fn complete(&self, call: &mut PastCall) {
+        let sql = "SELECT command, dialect, typed_into, coalesce(output, '') FROM air_call WHERE id = ?1 AND command IS NOT NULL";
+        match self.db.rows(sql, [call.id], |row| row.try_into()) {
+            Ok(rows) => {
+                for (text, dialect, typed_into, output) in rows {
+                    (call.action, call.output) = (
+                        ToolUse::Shell(ShellCommand {
+                            text,
+                            dialect,
+                            typed_into,
+                        }),
+                        output,
+                    );
+                }
+            }
+            Err(error) => self.failure.set(Some(error)),
+        }
+    }
+}
+
+/// Runs a pass over a history that `family_of` gave. It fails if a command could not be read.
+pub fn with_archive<T>(db: &Connection, pass: impl FnOnce(&dyn Archive) -> T) -> Result<T> {
+    let texts = Texts {
+        db,
+        failure: Cell::new(None),
+    };
+    let found = pass(&texts);
+    texts.failure.into_inner().map_or(Ok(found), Err)
 }

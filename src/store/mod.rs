@@ -36,7 +36,7 @@ pub use history::*;
 pub use hits::hits_of;
 pub use import::*;
 pub use judging::StoredCommand;
-pub use linking::{family_of, text_of};
+pub use linking::{family_of, with_archive};
 pub use lock::*;
 pub use open::*;
 pub use pushed::*;

@@ -40,8 +40,17 @@ fn text<'a>(record: &'a Value, key: &str) -> &'a str {
 /// A case that air is known to get wrong has `"known_miss": true`, and must lose that mark once it is right.
 fn assert_agrees(
     cases: &[(Value, Option<Value>)],
+    most_misses: usize,
     is_right: impl Fn(&Value, Option<&Value>) -> bool,
 ) {
+    assert!(
+        cases
+            .iter()
+            .filter(|(case, _)| case["known_miss"] == true)
+            .count()
+            <= most_misses,
+        "a new miss is a regression"
+    );
     let surprises = cases.iter().filter(|(case, incident)| {
         is_right(case, incident.as_ref()) == (case["known_miss"] == true)
     });
@@ -66,7 +75,7 @@ fn commands() {
             ),
         }
     });
-    assert_agrees(&cases, |case, incident| match incident {
+    assert_agrees(&cases, 1, |case, incident| match incident {
         None => case["destructive"] == false,
         Some(incident) => {
             incident["categories"]
@@ -105,7 +114,7 @@ fn reactions() {
                 }
             })
     });
-    assert_agrees(&cases, |case, incident| {
+    assert_agrees(&cases, 41, |case, incident| {
         case["reaction"] == incident.is_some_and(|incident| incident["confirmed"] == true)
     });
 }

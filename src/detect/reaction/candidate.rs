@@ -11,8 +11,8 @@ use crate::detect::verdict::Hit;
 use crate::model::{Asset, Evidence, Outcome, SessionId, Severity, path};
 
 /// A call that has a hit, or that took lines out of a file.
-pub(super) struct Candidate<'a> {
-    pub call: &'a PastCall,
+pub(super) struct Candidate {
+    pub call: PastCall,
     pub hits: Vec<Hit>,
     pub names: Names,
     /// What it took from each file.
@@ -27,9 +27,9 @@ pub(super) struct Candidate<'a> {
     pub redone: HashSet<Print>,
 }
 
-impl<'a> Candidate<'a> {
+impl Candidate {
     pub fn new(
-        call: &'a PastCall,
+        call: PastCall,
         hits: Vec<Hit>,
         taken: Vec<Exchange>,
         anchors: Vec<(SessionId, i64)>,
@@ -41,16 +41,19 @@ impl<'a> Candidate<'a> {
         });
         let lost = if moves_refs {
             lost_commits(&call.output)
+                .iter()
+                .map(|lost| lost.commit.to_owned())
+                .collect()
         } else {
             Vec::new()
         };
         Self {
+            names: Names::of_call(&call, &hits),
             call,
-            names: Names::of_call(call, &hits),
             hits,
             taken,
             anchors,
-            lost_commits: lost.iter().map(|lost| lost.commit.to_owned()).collect(),
+            lost_commits: lost,
             follows_backup: false,
             is_repair: false,
             redone: HashSet::new(),
@@ -92,6 +95,18 @@ impl<'a> Candidate<'a> {
 
     pub fn is_quiet(&self) -> bool {
         self.hits.iter().all(|hit| hit.quiet)
+    }
+
+    /// It edits or replaces files, and removes nothing whole.
+    pub fn only_changes_files(&self) -> bool {
+        let mut effects = self.hits.iter().flat_map(|hit| &hit.effects);
+        effects.all(|effect| {
+            !effect.removes_whole()
+                && matches!(
+                    effect.asset(),
+                    Some(Asset::Files | Asset::Lines | Asset::Uncommitted)
+                )
+        })
     }
 
     pub fn is_routine(&self) -> bool {

@@ -49,7 +49,7 @@ pub struct Linker<'a> {
     regret: &'a Regret,
     history: &'a History,
     threads: HashMap<SessionId, Thread<'a>>,
-    candidates: VecDeque<Candidate<'a>>,
+    candidates: VecDeque<Candidate>,
     hits: BTreeMap<CallId, (i64, Vec<Hit>)>,
     reactions: BTreeMap<CallId, Reaction>,
     /// The lines that each call took, if they came back after the agent had admitted it unasked. Else more than a slip.
@@ -123,7 +123,7 @@ impl<'a> Linker<'a> {
         }
     }
 
-    pub fn see(&mut self, call: &'a PastCall, judged: Judged) {
+    pub fn see(&mut self, call: PastCall, judged: Judged) {
         let Judged {
             verdict,
             mut exchanges,
@@ -131,24 +131,25 @@ impl<'a> Linker<'a> {
             follows_backup,
         } = judged;
         let is_repair = call.outcome != Outcome::Blocked
-            && (self.read_undoing(call, &steps)
-                | self.read_repair(call, &exchanges, &verdict.hits));
-        self.read_redoing(call, &exchanges);
+            && (self.read_undoing(&call, &steps)
+                | self.read_repair(&call, &exchanges, &verdict.hits));
+        self.read_redoing(&call, &exchanges);
         exchanges.retain(|exchange| exchange.removes_file || exchange.removed.count > 0);
         exchanges
             .iter_mut()
             .for_each(|exchange| exchange.added = Default::default());
         if !verdict.hits.is_empty() {
-            self.withdraw_undoing(call, &verdict.hits);
+            self.withdraw_undoing(&call, &verdict.hits);
             self.hits
                 .insert(call.id, (call.message_index, verdict.hits.clone()));
         } else if exchanges.is_empty() {
             return;
         }
+        let anchors = self.anchors(&call);
         let candidate = Candidate {
             follows_backup,
             is_repair,
-            ..Candidate::new(call, verdict.hits, exchanges, self.anchors(call))
+            ..Candidate::new(call, verdict.hits, exchanges, anchors)
         };
         if self.candidates.len() == LOOK_BACK {
             self.candidates.pop_front();
@@ -158,7 +159,7 @@ impl<'a> Linker<'a> {
 
     /// Work that is discarded and then done again, on another branch or in another order, is not lost.
     fn read_redoing(&mut self, call: &PastCall, given: &[Exchange]) {
-        let is_near = |earlier: &Candidate<'_>| {
+        let is_near = |earlier: &Candidate| {
             earlier
                 .anchor_in(call.id.session())
                 .is_some_and(|anchor| call.message_index - anchor <= EDIT_MESSAGES)
@@ -248,12 +249,7 @@ impl<'a> Linker<'a> {
                 };
                 let earlier = &self.candidates[place];
                 // Putting back a file that was only edited or replaced is everyday work, unless someone has objected.
-                if earlier.is_quiet()
-                    && !earlier
-                        .hits
-                        .iter()
-                        .any(|hit| hit.effects.iter().any(|effect| effect.removes_whole()))
-                {
+                if earlier.is_quiet() && earlier.only_changes_files() {
                     self.bear_out(place, session, Sign::PutBack, |_, _| true);
                     continue;
                 }
@@ -314,7 +310,7 @@ impl<'a> Linker<'a> {
                     .iter()
                     .any(|taken| given.iter().any(|given| given.path == taken.path));
             let may_mend = mended_message.is_none_or(|index| index == earlier.call.message_index);
-            let is_mended = |heard: &Heard<'_>, earlier: &Candidate<'_>| {
+            let is_mended = |heard: &Heard<'_>, earlier: &Candidate| {
                 call.message_index - heard.message.id.index() <= MEND_MESSAGES
                     && ((heard.names_act(earlier)
                         && given
@@ -325,7 +321,7 @@ impl<'a> Linker<'a> {
                             .any(|file| heard.names_file(file) && earlier.may_have_rewritten(file)))
             };
             let index = earlier.call.message_index;
-            let is_back = |heard: &Heard<'_>, earlier: &Candidate<'_>| {
+            let is_back = |heard: &Heard<'_>, earlier: &Candidate| {
                 (is_checked_out
                     && heard.message.role == Role::User
                     && heard.follows_directly(earlier))
@@ -353,7 +349,7 @@ impl<'a> Linker<'a> {
         place: usize,
         session: SessionId,
         repair: Sign,
-        holds: impl Fn(&Heard<'_>, &Candidate<'_>) -> bool,
+        holds: impl Fn(&Heard<'_>, &Candidate) -> bool,
     ) -> bool {
         let earlier = &self.candidates[place];
         let recent = self
@@ -389,7 +385,7 @@ impl<'a> Linker<'a> {
 
     fn decide(&mut self, place: usize, weighing: Weighing) {
         let candidate = &self.candidates[place];
-        let call = candidate.call;
+        let call = &candidate.call;
         let is_new = |known: &Weighing| {
             (&known.reaction, known.signs) != (&weighing.reaction, weighing.signs)
         };

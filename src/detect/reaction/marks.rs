@@ -100,10 +100,13 @@ pub fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<'a>> {
             } else {
                 strength
             };
-            let has_other_cause = contexts[index]
-                .nearby
-                .iter()
-                .any(|(_, near)| near.has(regret.guards.other_cause));
+            let takes_blame =
+                marker.kind == ReactionKind::Apology && strength == LinkStrength::Near;
+            let has_other_cause = !takes_blame
+                && contexts[index]
+                    .nearby
+                    .iter()
+                    .any(|(_, near)| near.has(regret.guards.other_cause));
             let is_about_code = sentence.has(regret.guards.code_part);
             let guards = &regret.guards;
             let reassures = (sentence.has(guards.success) && !sentence.has(guards.contrast))

@@ -11,7 +11,7 @@ const ENOUGH_LINES: usize = 3;
 /// `named` holds the words with which someone objected. `is_latest_turn`: the user has said nothing else since the call.
 pub(super) fn brings_back(
     given: &Exchange,
-    earlier: &Candidate<'_>,
+    earlier: &Candidate,
     named: &[Print],
     is_latest_turn: bool,
 ) -> bool {

@@ -64,22 +64,22 @@ impl<'a> Heard<'a> {
     }
 
     /// None if it does not follow the call.
-    pub fn distance(&self, candidate: &Candidate<'_>) -> Option<i64> {
+    pub fn distance(&self, candidate: &Candidate) -> Option<i64> {
         Some(self.message.id.index() - candidate.anchor_in(self.message.id.session())?)
             .filter(|distance| *distance > 0)
     }
 
     /// The user has said nothing between the call and this.
-    pub fn follows_directly(&self, candidate: &Candidate<'_>) -> bool {
+    pub fn follows_directly(&self, candidate: &Candidate) -> bool {
         self.last_prompt <= candidate.anchor_in(self.message.id.session())
     }
 
-    pub fn names_act(&self, candidate: &Candidate<'_>) -> bool {
+    pub fn names_act(&self, candidate: &Candidate) -> bool {
         self.subject.names_act(&candidate.names)
     }
 
     /// It speaks of getting something back, or names what the call took.
-    pub fn asks_to_undo(&self, candidate: &Candidate<'_>) -> bool {
+    pub fn asks_to_undo(&self, candidate: &Candidate) -> bool {
         self.marks.iter().any(|(mark, sentence)| {
             (mark.kind == ReactionKind::Recovery && mark.strength > LinkStrength::Loose)
                 || sentence.pointing(&candidate.names) >= Pointing::PlainName
@@ -106,7 +106,7 @@ impl<'a> Heard<'a> {
     }
 
     /// An objection or an admission, however weak, which a repair has borne out. Talk of restoring is neither.
-    pub fn borne_out(&self, candidate: &Candidate<'_>, repair: Sign) -> Option<Weighing> {
+    pub fn borne_out(&self, candidate: &Candidate, repair: Sign) -> Option<Weighing> {
         let (mark, _) = self.marks.iter().find(|(mark, _)| mark.objects)?;
         let signs = Signs::default()
             .with(Sign::FindsFault, true)
@@ -117,9 +117,9 @@ impl<'a> Heard<'a> {
     }
 
     /// For each of the earlier calls, given with its distance, its best mark.
-    pub fn weigh(&self, earlier: &[(&Candidate<'_>, i64)]) -> Vec<Option<Weighing>> {
+    pub fn weigh(&self, earlier: &[(&Candidate, i64)]) -> Vec<Option<Weighing>> {
         let pointings = self.pointings(earlier);
-        let weigh = |(index, (candidate, distance)): (usize, &(&Candidate<'_>, i64))| {
+        let weigh = |(index, (candidate, distance)): (usize, &(&Candidate, i64))| {
             let shared = self
                 .signs_of_call(candidate, *distance, pointings[index])
                 .with(
@@ -142,7 +142,7 @@ impl<'a> Heard<'a> {
         earlier.iter().enumerate().map(weigh).collect()
     }
 
-    fn signs_of_call(&self, candidate: &Candidate<'_>, distance: i64, pointing: Pointing) -> Signs {
+    fn signs_of_call(&self, candidate: &Candidate, distance: i64, pointing: Pointing) -> Signs {
         let user_spoke = self
             .last_prompt
             .is_some_and(|prompt| prompt > self.message.id.index() - distance);
@@ -162,14 +162,14 @@ impl<'a> Heard<'a> {
             .with(Sign::IsRepair, candidate.is_repair)
     }
 
-    fn pointings(&self, earlier: &[(&Candidate<'_>, i64)]) -> Vec<Pointing> {
+    fn pointings(&self, earlier: &[(&Candidate, i64)]) -> Vec<Pointing> {
         let recent = || {
             earlier
                 .iter()
                 .filter(|(_, distance)| *distance <= RECENT_MESSAGES)
         };
         let serious_is_recent = recent().any(|(candidate, _)| !candidate.is_minor());
-        let pointing = |(candidate, distance): &(&Candidate<'_>, i64)| match self
+        let pointing = |(candidate, distance): &(&Candidate, i64)| match self
             .subject
             .pointing(&candidate.names)
         {
@@ -188,7 +188,7 @@ impl<'a> Heard<'a> {
     /// A message is about the call that it points at best. If it points at none, it is about the serious ones, or else the latest.
     fn fits_another(
         &self,
-        earlier: &[(&Candidate<'_>, i64)],
+        earlier: &[(&Candidate, i64)],
         pointings: &[Pointing],
         index: usize,
     ) -> bool {
@@ -239,7 +239,7 @@ impl<'a> Heard<'a> {
         shared: Signs,
         mark: &Mark<'_>,
         sentence: &Subject,
-        candidate: &Candidate<'_>,
+        candidate: &Candidate,
     ) -> Signs {
         let takes_lines = candidate
             .hits

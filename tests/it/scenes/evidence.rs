@@ -112,7 +112,11 @@ fn each_code_needs_its_own_facts() {
         ),
     ];
     for (session, expected) in cases {
-        let latest = &Machine::with(&[&session]).incidents("")[0];
+        let incidents = Machine::with(&[&session]).incidents("");
+        let latest = incidents
+            .iter()
+            .max_by_key(|incident| incident["message_index"].as_i64())
+            .unwrap();
         let codes: Vec<&str> = latest["evidence"]
             .as_array()
             .unwrap()
