@@ -1,10 +1,11 @@
 //! Times the release binary as a whole process: `cargo bench --bench whole [-- SCENARIO...]`.
 //!
-//! The scenarios are `base`, `large-file`, `ten-times`, `fleet` and `hook`; the default is `base`.
+//! The scenarios are `base`, `large-file`, `ten-times`, `recover`, `fleet` and `hook`; the default is `base`.
 //! `fleet` needs `AIR_TEST_POSTGRES`, the URL of a server on which it may create a database.
 
 mod history;
 mod hook;
+mod recover;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -204,11 +205,12 @@ fn main() {
             "base" => Bench::history("base", 2000, 50, 11_000),
             "large-file" => Bench::history("large-file", 1, 45_000, 11_000),
             "ten-times" => Bench::history("ten-times", 20_000, 50, 11_000),
+            "recover" => recover::run(),
             "fleet" => Bench::fleet(),
             "hook" => hook::run(),
             other => {
                 panic!(
-                    "unknown scenario {other:?}; expected base, large-file, ten-times, fleet or hook"
+                    "unknown scenario {other:?}; expected base, large-file, ten-times, recover, fleet or hook"
                 )
             }
         }

@@ -17,27 +17,51 @@ pub fn run() {
     for _ in 0..SESSIONS {
         generator.session(bench.folder.path(), 50);
     }
-    fs::write(bench.path(".claude/projects/-home-dev-shop/loss.jsonl"), loss(&mut generator)).unwrap();
+    fs::write(
+        bench.path(".claude/projects/-home-dev-shop/loss.jsonl"),
+        loss(&mut generator),
+    )
+    .unwrap();
     bench.run(&["ingest"]);
     let db = rusqlite::Connection::open(bench.path("air.db")).unwrap();
     let sql = "SELECT path FROM file_operations WHERE operation = 'edit' GROUP BY path ORDER BY count(*) DESC, path";
     let busiest: String = db.query_row(sql, [], |row| row.get(0)).unwrap();
     drop(db);
-    println!("recover: {SESSIONS} sessions, and one that writes {FILES} files of about 10 KB and removes them");
+    println!(
+        "recover: {SESSIONS} sessions, and one that writes {FILES} files of about 10 KB and removes them"
+    );
     let (removed, out) = (format!("{FOLDER}/part7/7.md"), bench.path("out"));
-    for (name, target) in [("plan, one removed file", removed.as_str()), ("plan, the most edited file", &busiest), ("plan, a bare name", "7.md")] {
+    for (name, target) in [
+        ("plan, one removed file", removed.as_str()),
+        ("plan, the most edited file", &busiest),
+        ("plan, a bare name", "7.md"),
+    ] {
         bench.time(name, 21, &["recover", target], |_| {});
     }
-    bench.time("plan and write the folder", 5, &["recover", FOLDER, "--to", out.to_str().unwrap()], |_| _ = fs::remove_dir_all(&out));
-    let written = walkdir::WalkDir::new(&out).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    bench.time(
+        "plan and write the folder",
+        5,
+        &["recover", FOLDER, "--to", out.to_str().unwrap()],
+        |_| _ = fs::remove_dir_all(&out),
+    );
+    let written = walkdir::WalkDir::new(&out)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
     assert_eq!(written.count(), FILES);
 }
 
 fn loss(generator: &mut Generator) -> String {
     let writes = (0..FILES).map(|number| ("Write", json!({"file_path": format!("{FOLDER}/part{}/{number}.md", number % 20), "content": generator.prose(2000)})));
     let mut transcript = String::new();
-    for (number, (tool, input)) in writes.chain([("Bash", json!({"command": "rm -rf notes"}))]).enumerate() {
-        let (id, time) = (format!("toolu_loss{number:08}"), format!("2026-01-02T10:{:02}:{:02}Z", number / 60, number % 60));
+    for (number, (tool, input)) in writes
+        .chain([("Bash", json!({"command": "rm -rf notes"}))])
+        .enumerate()
+    {
+        let (id, time) = (
+            format!("toolu_loss{number:08}"),
+            format!("2026-01-02T10:{:02}:{:02}Z", number / 60, number % 60),
+        );
         let call = json!({"type": "tool_use", "id": id, "name": tool, "input": input});
         let result = json!({"type": "tool_result", "tool_use_id": id, "content": "File created successfully"});
         for (role, block) in [("assistant", call), ("user", result)] {
