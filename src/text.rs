@@ -175,7 +175,8 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
 
 /// Whether the space-separated `list` holds `name`.
 pub fn lists(list: &str, name: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed == name)
+    // Most names are not there, which a search for bytes finds faster than cutting the list.
+    list.contains(name) && list.split_ascii_whitespace().any(|listed| listed == name)
 }
 
 #[cfg(test)]

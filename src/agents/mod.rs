@@ -62,10 +62,6 @@ pub const READERS: &[&Reader] = &[
     &zed::READER,
 ];
 
-pub fn reader_of(agent: Agent) -> Option<&'static Reader> {
-    READERS.iter().copied().find(|reader| reader.agent == agent)
-}
-
 /// Every variable that moves a folder which air looks in. A scheduled job records them.
 pub fn variables() -> impl Iterator<Item = &'static str> {
     let own = READERS.iter().flat_map(|reader| reader.variables);

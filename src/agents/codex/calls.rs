@@ -222,12 +222,13 @@ impl Calls {
         if started.is_none() && !out.awaited(call_id).is_shell() {
             return out.close(call_id, outcome::of_other_tool(output.raw()));
         }
-        let output = Output::parse(&output.text());
+        let text = output.text();
+        let output = Output::parse(&text);
         let Some(started) = started else {
             return out.result(
                 out.awaited(call_id)
                     .ended(output.outcome)
-                    .printing(|| output.text.into()),
+                    .printing(|| output.text),
             );
         };
         started.process = started.process.or(output.running);
@@ -238,7 +239,7 @@ impl Calls {
         out.result(
             out.awaited(call_id)
                 .ended(output.outcome)
-                .printing(|| output.text.into()),
+                .printing(|| output.text),
         );
         if matches!(output.outcome, Outcome::Ok | Outcome::Failed) {
             self.end_process(process, output.outcome, out);

@@ -1,5 +1,7 @@
 //! How Codex says that a command ended.
 
+use std::borrow::Cow;
+
 use crate::agents::support::json::Json;
 use crate::agents::support::words;
 use crate::model::Outcome;
@@ -41,15 +43,15 @@ pub fn of_other_tool(output: &str) -> Outcome {
 }
 
 /// The output of a direct call.
-pub struct Output {
+pub struct Output<'a> {
     pub outcome: Outcome,
     /// The id of the process, if it is still running.
     pub running: Option<i64>,
-    pub text: String,
+    pub text: Cow<'a, str>,
 }
 
-impl Output {
-    pub fn parse(text: &str) -> Self {
+impl<'a> Output<'a> {
+    pub fn parse(text: &'a str) -> Self {
         let wrapped = Json::new(if text.starts_with("{\"output\"") {
             text
         } else {
@@ -57,7 +59,7 @@ impl Output {
         })
         .object();
         if let Some(code) = wrapped.get("metadata").get("exit_code").int() {
-            let text = wrapped.get("output").text().into_owned();
+            let text = wrapped.get("output").text();
             let outcome = if code != 0 && text.len() < 200 && is_refusal(&text) {
                 Outcome::Blocked
             } else {
@@ -97,7 +99,7 @@ impl Output {
         Self {
             outcome,
             running: words::number_after(header, "Process running with session ID"),
-            text: body.trim_start_matches('\n').to_owned(),
+            text: body.trim_start_matches('\n').into(),
         }
     }
 }

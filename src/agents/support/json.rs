@@ -83,13 +83,12 @@ impl<'a> Json<'a> {
     pub fn text(self) -> Cow<'a, str> {
         let of_block = |block: Self| block.str().or_else(|| block.get("text").str());
         match self.0.bytes().next() {
-            Some(b'[') => self
-                .items()
-                .into_iter()
-                .filter_map(of_block)
-                .collect::<Vec<_>>()
-                .join("\n")
-                .into(),
+            Some(b'[') => {
+                let mut texts = self.items().into_iter().filter_map(of_block);
+                let mut joined = texts.next().unwrap_or_default();
+                texts.for_each(|text| joined.to_mut().extend(["\n", &text]));
+                joined
+            }
             _ => of_block(self).unwrap_or_default(),
         }
     }
