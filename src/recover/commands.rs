@@ -74,7 +74,9 @@ pub enum Reach {
     Sources(String, &'static str),
     /// Files with one of these names, anywhere.
     Names(&'static str),
-    /// Any file whose name the command's text holds.
+    /// Any file whose name this script holds, if it writes files.
+    Script(String),
+    /// The same, for the command's own text.
     Mentioned,
 }
 
@@ -259,12 +261,6 @@ impl Parsed {
         is_rewrite: bool,
         is_near_rewrite: bool,
     ) {
-        static WRITES: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            Regex::new(
-                r#"(?i)write|dump\(|rename|copy|replace\(|\.save|to_csv|inplace|['"][wa][b+]?['"]"#,
-            )
-            .ok()
-        });
         let mut touch = |reach| self.add(step, AsideKind::MayChange, reach, &command.program);
         let operands: Vec<_> = command.args.iter().filter(|arg| !arg.is_option()).collect();
         let is_file = |text: &str| path::file_name(text).trim_start_matches('.').contains('.');
@@ -302,13 +298,26 @@ impl Parsed {
                 touch(Reach::Names(names));
             }
         }
-        if command.is(INTERPRETERS)
-            && WRITES.as_ref().is_some_and(|writes| writes.is_match(text))
-            && operands
-                .first()
-                .is_none_or(|arg| !is_file(&arg.text) || arg.text.contains([' ', '(', '\n']))
-        {
-            touch(Reach::Mentioned);
+        if command.is(INTERPRETERS) || command.is("uv npx") {
+            match operands
+                .iter()
+                .find(|arg| is_file(&arg.text) && !arg.text.contains([' ', '(', '\n']))
+            {
+                Some(script) => touch(Reach::Script(path::resolve(
+                    step.cwd.as_deref(),
+                    &script.text,
+                ))),
+                None => touch(Reach::Mentioned),
+            }
+        } else if is_file(&command.program) {
+            // A step keeps only the name of its program.
+            let word = text.get(step.span.clone()).and_then(|own| {
+                own.split_whitespace()
+                    .find(|word| word.to_lowercase().ends_with(&command.program))
+            });
+            word.into_iter().for_each(|script| {
+                touch(Reach::Script(path::resolve(step.cwd.as_deref(), script)))
+            });
         }
         let edits_in_place =
             command.has_arg("-i inplace --in-place -o") && command.is("awk gawk sort");
@@ -342,6 +351,14 @@ impl Parsed {
             });
         }
     }
+}
+
+/// Whether a script, in any language, has words for changing a file.
+pub fn may_write(script: &str) -> bool {
+    static WORDS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r#"(?i-u)write|dump\(|rename|copy|replace\(|\.save|to_csv|inplace|['"][wa][b+]?['"]|\b(sed|perl) -\w*i|\b(mv|cp|tee) |[ \t]>>? *["$\w]"#).ok()
+    });
+    WORDS.as_ref().is_some_and(|words| words.is_match(script))
 }
 
 fn folder_of(step: &Step) -> String {

@@ -104,7 +104,7 @@ pub enum Happening {
 }
 
 impl Event {
-    /// Whether it tells the whole file by itself, so that nothing before it matters.
+    /// Whether it settles the whole file, so that nothing before it matters.
     pub fn is_anchor(&self) -> bool {
         match &self.what {
             Happening::Saved { .. } => true,
@@ -112,7 +112,9 @@ impl Event {
             Happening::Written { after, .. } | Happening::Edited { after, .. } => {
                 self.is_certain && is_copy(after)
             }
-            Happening::Removed | Happening::MovedTo(_) => self.is_certain,
+            Happening::Removed
+            | Happening::MovedTo(_)
+            | Happening::Arrived { is_named: true, .. } => self.is_certain,
             _ => false,
         }
     }

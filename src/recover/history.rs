@@ -1,6 +1,6 @@
 //! The past as this machine has it: the database, the snapshots, the repositories and the disk.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fs;
 use std::ops::Range;
@@ -11,7 +11,7 @@ use anyhow::Result;
 use chrono::TimeDelta;
 use rusqlite::Connection;
 
-use super::commands::Reach;
+use super::commands::{Reach, may_write};
 use super::event::{Aside, AsideKind, Event, Moment};
 use super::past::Past;
 use super::places::{glob_covers, is_within, parent, respelled};
@@ -21,7 +21,7 @@ use super::version::{Bytes, Remark};
 use crate::git::Repository;
 use crate::ledger::{ContentId, ContentRef, MAX_CONTENT_BYTES};
 use crate::model::{CallId, Outcome, SessionId, Timestamp, path};
-use crate::store;
+use crate::store::{self, PastCommand};
 use crate::text::lists;
 
 /// The commands of this many sessions are searched for one period.
@@ -33,6 +33,8 @@ pub struct History<'a> {
     pub(super) records: Records<'a>,
     /// If set, only what happened on this machine counts.
     viewpoint: RefCell<Option<String>>,
+    /// Doubts are not looked for.
+    is_hasty: Cell<bool>,
     events: Cache<(String, Option<String>), Rc<[Event]>>,
     /// For each file, the indexes of the sessions that may have touched it.
     witnesses: Cache<String, Rc<[usize]>>,
@@ -44,6 +46,7 @@ impl<'a> History<'a> {
         Ok(Self {
             records: Records::new(db)?,
             viewpoint: RefCell::default(),
+            is_hasty: Cell::default(),
             events: Cache::default(),
             witnesses: Cache::default(),
             contents: RefCell::default(),
@@ -55,6 +58,14 @@ impl<'a> History<'a> {
         self.viewpoint.replace(
             call.and_then(|call| Some(self.records.session(call.session())?.machine.clone())),
         );
+    }
+
+    /// Runs `count` without the search through commands, which tells an exact copy from a stale one and is most of the work.
+    pub fn counting<T>(&self, count: impl FnOnce() -> T) -> T {
+        self.is_hasty.set(true);
+        let counted = count();
+        self.is_hasty.set(false);
+        counted
     }
 
     fn witnesses(&self, file: &str) -> Result<Rc<[usize]>> {
@@ -88,7 +99,27 @@ impl<'a> History<'a> {
         })
     }
 
-    pub(super) fn reaches(&self, reach: &Reach, command: &str, file: &str) -> bool {
+    /// The last whole text of a script that was seen by `time`.
+    fn script(&self, script: &str, time: Timestamp) -> Option<String> {
+        let operations = self.records.operations_at(script).ok()?;
+        let copies = operations
+            .iter()
+            .filter(|stored| stored.time <= time)
+            .filter_map(|stored| {
+                Some((
+                    stored.time,
+                    stored
+                        .operation
+                        .after
+                        .whole()
+                        .or(stored.operation.before.whole())?,
+                ))
+            });
+        let bytes = self.bytes(copies.max_by_key(|(time, _)| *time)?.1).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    pub(super) fn reaches(&self, reach: &Reach, past: &PastCommand, file: &str) -> bool {
         let (name, places) = (path::file_name(file), &self.records.places);
         match reach {
             Reach::Path(place) => is_within(file, &respelled(place, file)),
@@ -101,7 +132,10 @@ impl<'a> History<'a> {
                     && places.tree_covers(&respelled(folder, file), file)
             }
             Reach::Names(names) => lists(names, name),
-            Reach::Mentioned => command.contains(name),
+            Reach::Script(script) => self
+                .script(script, past.time)
+                .is_some_and(|text| text.contains(name) && may_write(&text)),
+            Reach::Mentioned => past.command.text.contains(name) && may_write(&past.command.text),
         }
     }
 }
@@ -138,6 +172,14 @@ impl Past for History<'_> {
             let commands = self.records.commands_of(session.id)?;
             let later = &commands[commands.partition_point(|past| past.time < period.start.time)..];
             for past in later.iter().take_while(|past| past.time <= period.end.time) {
+                // Without doubts, only what git was given matters.
+                if self.is_hasty.get()
+                    && !["commit", "stash", "add"]
+                        .iter()
+                        .any(|verb| past.command.text.contains(verb))
+                {
+                    continue;
+                }
                 for touch in &self.records.parsed(past)?.touches {
                     let at = Moment {
                         time: past.time,
@@ -145,8 +187,7 @@ impl Past for History<'_> {
                         offset: touch.offset,
                         position: 0,
                     };
-                    if period.contains(&at) && self.reaches(&touch.reach, &past.command.text, path)
-                    {
+                    if period.contains(&at) && self.reaches(&touch.reach, past, path) {
                         // A stash that may not have come back is still the place to look.
                         let kind = match touch.kind {
                             AsideKind::Unstashes if past.outcome != Outcome::Ok => {
@@ -170,6 +211,10 @@ impl Past for History<'_> {
         }));
         asides.sort_by_key(|aside| aside.at);
         Ok(asides)
+    }
+
+    fn seeks_doubts(&self) -> bool {
+        !self.is_hasty.get()
     }
 
     fn bytes(&self, content: &ContentRef) -> Result<Bytes, Remark> {

@@ -1,13 +1,14 @@
 //! Plans what can come back, and writes it.
 //!
 //! `history` gathers what is on record of a file as `event`s. `replay` plays them up to a moment, `rebuild` tries git's copies
-//! and the disk as starting points, and `choice` finds the moment that is wanted. Those three are pure: they see the world only
+//! and the disk as starting points, and `loss` and `choice` find the moment that is wanted. Those are pure: they see the world only
 //! through `Past`. `write` alone changes anything.
 
 mod choice;
 mod commands;
 mod event;
 mod history;
+mod loss;
 mod past;
 mod patch;
 mod pieces;
@@ -20,8 +21,9 @@ mod timeline;
 mod version;
 mod write;
 
-pub use choice::{Choice, Wanted, choose, versions, was_in_stash};
+pub use choice::{Choice, Wanted, choose, versions};
 pub use history::History;
+pub use loss::was_in_stash;
 pub use patch::patch;
 pub use places::{ancestors, parent};
 pub use version::{Remark, Source, State, Version};

@@ -4,12 +4,16 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use anyhow::Result;
+use chrono::TimeDelta;
 
-use super::event::{Aside, Event, Moment};
+use super::event::{Aside, AsideKind, Event, Happening, Moment, is_copy};
 use super::version::{Bytes, Remark};
 use crate::git::Repository;
-use crate::ledger::ContentRef;
+use crate::ledger::{Content, ContentRef};
 use crate::model::{CallId, SessionId};
+
+/// Commands are searched this far back for a sign that git was given a file.
+pub const MEMORY: TimeDelta = TimeDelta::days(7);
 
 pub trait Past {
     /// In order.
@@ -17,6 +21,9 @@ pub trait Past {
 
     /// In order. They cost more than events do, so they are asked for by period.
     fn asides(&self, path: &str, period: Range<Moment>) -> Result<Vec<Aside>>;
+
+    /// False if it only matters whether there is a whole copy, and not how sure that is.
+    fn seeks_doubts(&self) -> bool;
 
     fn bytes(&self, content: &ContentRef) -> Result<Bytes, Remark>;
 
@@ -26,4 +33,63 @@ pub trait Past {
 
     /// The regular file that is there now.
     fn on_disk(&self, path: &str) -> Option<Bytes>;
+}
+
+/// One file's record.
+#[derive(Clone, Copy)]
+pub struct File<'a> {
+    pub past: &'a dyn Past,
+    pub path: &'a str,
+    pub events: &'a [Event],
+}
+
+impl<'a> File<'a> {
+    pub fn before(&self, moment: Moment) -> &'a [Event] {
+        &self.events[..self.events.partition_point(|event| event.at < moment)]
+    }
+
+    pub fn from(&self, moment: Moment) -> &'a [Event] {
+        &self.events[self.before(moment).len()..]
+    }
+
+    pub fn copy_in(&self, event: &Event) -> Option<Bytes> {
+        self.past
+            .bytes(
+                event
+                    .content()
+                    .filter(|content| is_copy(content))?
+                    .bytes()?,
+            )
+            .ok()
+    }
+
+    pub fn has_aside(&self, kinds: &[AsideKind], since: Moment, until: Moment) -> Result<bool> {
+        Ok(self
+            .past
+            .asides(self.path, since..until)?
+            .iter()
+            .any(|aside| kinds.contains(&aside.kind)))
+    }
+
+    /// Whether a call made the file, and nothing shows that git was given it by `moment`.
+    pub fn is_untracked(&self, moment: Moment) -> Result<bool> {
+        let before = self.before(moment);
+        let Some(made) = before
+            .iter()
+            .rposition(|event| matches!(event.what, Happening::Seen(Content::Absent, _)))
+        else {
+            return Ok(false);
+        };
+        let is_known_to_git = |event: &Event| {
+            matches!(
+                event.what,
+                Happening::Diffed { .. } | Happening::Discarded { is_named: true, .. }
+            )
+        };
+        Ok(moment.time.utc() - before[made].at.time.utc() < MEMORY
+            // A tracked file may have been removed and made again.
+            && !before[..made].iter().any(|event| matches!(event.what, Happening::Removed | Happening::MovedTo(_)))
+            && !before.iter().any(is_known_to_git)
+            && !self.has_aside(&[AsideKind::Stages, AsideKind::Commits], before[made].at, moment)?)
+    }
 }

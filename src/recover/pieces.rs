@@ -122,6 +122,10 @@ impl Pieces {
         self.numbered.is_empty() && self.loose.is_empty()
     }
 
+    pub fn has_sure_lines(&self) -> bool {
+        self.numbered.values().any(|line| line.is_sure)
+    }
+
     /// The lines that are known, and those of the file.
     pub fn measures(&self) -> (usize, Option<u32>) {
         let loose: usize = self.loose.iter().map(|text| lines(text).len()).sum();

@@ -1,17 +1,19 @@
 //! The best version of a file at one moment: from the ledger alone, or with its changes replayed onto a copy from elsewhere.
 
+use std::cell::Cell;
+
 use anyhow::Result;
 use chrono::TimeDelta;
 
 use super::event::{AsideKind, Event, Happening, Moment};
-use super::past::Past;
-use super::replay::{Base, File, Found, MEMORY, Presence, replay};
+use super::past::{File, MEMORY, Past};
+use super::replay::{Base, Found, Presence, replay};
 use super::version::{Bytes, Form, Remark, Source, State, Version};
 use crate::git::{Blob, Mode};
 use crate::model::{Asset, Timestamp};
 
-/// A file is followed back through this many moves and copies.
-const MAX_MOVES: usize = 32;
+/// A file is followed back through this many moves and copies in all.
+const MAX_MOVES: usize = 100;
 /// A copy of unknown age is tried at this many of the latest commits and starts of sessions.
 const MAX_STARTS: usize = 6;
 
@@ -24,12 +26,12 @@ pub fn form_of(mode: Mode) -> Form {
 }
 
 pub fn rebuild(file: File<'_>, until: Moment) -> Result<Found> {
-    rebuild_within(file, until, MAX_MOVES)
+    rebuild_within(file, until, &Cell::new(MAX_MOVES))
 }
 
-fn at_other_path(past: &dyn Past, path: &str, until: Moment, moves: usize) -> Result<Found> {
-    match moves.checked_sub(1) {
-        Some(moves) => rebuild_within(
+fn at_other_path(past: &dyn Past, path: &str, until: Moment, moves: &Cell<usize>) -> Result<Found> {
+    match moves.replace(moves.get().saturating_sub(1)) {
+        1.. => rebuild_within(
             File {
                 past,
                 path,
@@ -38,19 +40,15 @@ fn at_other_path(past: &dyn Past, path: &str, until: Moment, moves: usize) -> Re
             until,
             moves,
         ),
-        None => Ok(Found {
+        0 => Ok(Found {
             version: Version::unknown(Vec::new()),
             presence: Presence::Unknown,
         }),
     }
 }
 
-fn rebuild_within(file: File<'_>, until: Moment, moves: usize) -> Result<Found> {
-    // Each arrival may ask for another file, so their number must shrink the depth, or copies back and forth would never end.
-    let budget = std::cell::Cell::new(moves);
-    let elsewhere = |path: &str, moment: Moment| {
-        at_other_path(file.past, path, moment, budget.replace(budget.get() / 2))
-    };
+fn rebuild_within(file: File<'_>, until: Moment, moves: &Cell<usize>) -> Result<Found> {
+    let elsewhere = |path: &str, moment: Moment| at_other_path(file.past, path, moment, moves);
     let mut best = replay(file, until, None, &elsewhere)?;
     if best.presence == Presence::Absent
         || (best.version.state == State::Exact && best.version.source == Some(Source::Snapshot))

@@ -9,7 +9,7 @@ use anyhow::Result;
 use rusqlite::Connection;
 
 use super::commands::Parsed;
-use super::places::{Places, respelled, spellings};
+use super::places::{Places, glob_root, is_within, parent, respelled, spellings};
 use crate::detect::{Target, TargetKind, cleaned_paths};
 use crate::model::{Asset, CallId, Outcome, SessionId, Timestamp, path};
 use crate::snapshot::Snapshot;
@@ -67,7 +67,8 @@ pub struct Records<'a> {
     pub places: Places,
     snapshots: OnceCell<Snapshots>,
     operations: Cache<String, Rc<[StoredOperation]>>,
-    hits: Cache<String, Rc<[Taking]>>,
+    hits: Cache<String, Rc<[Rc<Taking>]>>,
+    hits_by_folder: Cache<String, Rc<[Rc<Taking>]>>,
     waits: Cache<SessionId, Rc<[(Timestamp, Timestamp)]>>,
     commands: Cache<SessionId, Rc<[PastCommand]>>,
     parsed: Cache<CallId, Rc<Parsed>>,
@@ -83,6 +84,7 @@ impl<'a> Records<'a> {
             snapshots: OnceCell::new(),
             operations: Cache::default(),
             hits: Cache::default(),
+            hits_by_folder: Cache::default(),
             waits: Cache::default(),
             commands: Cache::default(),
             parsed: Cache::default(),
@@ -108,7 +110,7 @@ impl<'a> Records<'a> {
     }
 
     /// At least the hits that can have taken something in `folder`.
-    pub fn hits_near(&self, folder: &str) -> Result<Rc<[Taking]>> {
+    pub fn hits_near(&self, folder: &str) -> Result<Rc<[Rc<Taking>]>> {
         let neighbourhood = self.places.neighbourhood(folder);
         self.hits.get(neighbourhood.as_str(), || {
             let mut hits = Vec::new();
@@ -121,7 +123,36 @@ impl<'a> Records<'a> {
             }
             hits.sort_by(|a, b| (a.call, &a.hit.rule).cmp(&(b.call, &b.hit.rule)));
             hits.dedup_by(|a, b| (a.call, &a.hit.rule) == (b.call, &b.hit.rule));
-            Ok(hits.into_iter().map(|past| self.taking(past)).collect())
+            Ok(hits
+                .into_iter()
+                .map(|past| self.taking(past).into())
+                .collect())
+        })
+    }
+
+    /// At least those of them that can have taken a file that lies directly in `folder`.
+    pub fn hits_over(&self, folder: &str) -> Result<Rc<[Rc<Taking>]>> {
+        self.hits_by_folder.get(folder, || {
+            let (file, trees) = (format!("{folder}/_"), Cache::<String, bool>::default());
+            let in_tree = |tree: &str| {
+                trees
+                    .get(tree, || Ok(self.places.tree_covers(tree, &file)))
+                    .unwrap_or(true)
+            };
+            let may_cover = |target: &Target| match target.kind {
+                TargetKind::Tree => in_tree(&target.value) || is_within(folder, &target.value),
+                TargetKind::Glob => is_within(folder, glob_root(&target.value)),
+                _ => is_within(folder, &target.value) || parent(&target.value) == folder,
+            };
+            let matters = |taking: &&Rc<Taking>| {
+                taking.targets.iter().any(may_cover) || taking.past.hit.takes(Asset::Stash)
+            };
+            Ok(self
+                .hits_near(folder)?
+                .iter()
+                .filter(matters)
+                .cloned()
+                .collect())
         })
     }
 

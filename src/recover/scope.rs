@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::history::History;
+use super::past::MEMORY;
 use super::places::{ancestors, glob_covers, glob_root, is_within, parent, respelled, spellings};
 use super::records::Taking;
-use super::replay::MEMORY;
 use super::timeline::stashes_named_by;
 use crate::detect::TargetKind;
 use crate::ledger::FileAction;
 use crate::model::{Asset, CallId, Timestamp, path};
 use crate::snapshot::Snapshot;
-use crate::store;
+use crate::store::{self, StoredOperation};
 
 /// A folder is followed back through this many moves.
 const MAX_MOVES: usize = 3;
@@ -53,6 +53,15 @@ impl History<'_> {
     /// The files that anything on record names at `place` or below it.
     pub fn files_at(&self, place: &str) -> Result<Vec<String>> {
         let mut files = self.recorded_at(place, MAX_MOVES)?;
+        let snapshots = self.records.snapshots()?;
+        if snapshots.files.contains_key(place) {
+            files.extend(Snapshot::logs_of(place).filter(|log| snapshots.files.contains_key(log)));
+        }
+        let has_contents = |stored: &StoredOperation| stored.operation.blobs().next().is_some();
+        // Nothing lies below a file, and the search for that asks git about every loss in the project.
+        if files.len() == 1 && self.records.operations_at(place)?.iter().any(has_contents) {
+            return Ok(without_folders(files));
+        }
         for folder in files
             .iter()
             .cloned()
@@ -76,10 +85,6 @@ impl History<'_> {
                     .into_iter()
                     .filter(|file| is_within(file, place)),
             );
-        }
-        let snapshots = self.records.snapshots()?;
-        if snapshots.files.contains_key(place) {
-            files.extend(Snapshot::logs_of(place).filter(|log| snapshots.files.contains_key(log)));
         }
         Ok(without_folders(files))
     }
@@ -282,7 +287,7 @@ impl History<'_> {
                 parsed
                     .touches
                     .iter()
-                    .any(|touch| self.reaches(&touch.reach, &past.command.text, file))
+                    .any(|touch| self.reaches(&touch.reach, &past, file))
             });
         }
         Ok(files)

@@ -24,7 +24,7 @@ pub fn events(records: &Records<'_>, file: &str, machine: Option<&str>) -> Resul
         file,
         found: Vec::new(),
     };
-    let hits = records.hits_near(parent(file))?;
+    let hits = records.hits_over(parent(file))?;
     let regretted: HashSet<CallId> = hits
         .iter()
         .map(|taking| &taking.past)

@@ -11,6 +11,9 @@ use crate::detect::Hit;
 use crate::ledger::{ContentRef, FileOp, Sighting};
 use crate::model::{Agent, CallId, MessageId, Outcome, SessionId, ShellCommand, Timestamp, path};
 
+/// SQLite limits the depth of a condition.
+const MAX_TEXTS: usize = 64;
+
 /// An operation, with the facts of its call.
 #[derive(Debug, Clone)]
 pub struct StoredOperation {
@@ -219,19 +222,23 @@ pub fn hits_among(db: &Connection, calls: [CallId; 2]) -> Result<Vec<PastHit>> {
 
 /// At least the hits that can have taken files within `folder`: they name it, something in it or a folder above it, or ran in it.
 pub fn hits_near(db: &Connection, folder: &str) -> Result<Vec<PastHit>> {
-    let above: Vec<String> = folder
+    let above = folder
         .match_indices('/')
         .map(|(end, _)| in_json(&folder[..end]))
+        .flat_map(|above| [format!("\"{above}\""), format!("\"{above}/*")]);
+    let texts: Vec<String> = [in_json(folder), "\"~".to_owned()]
+        .into_iter()
+        .chain(above.take(MAX_TEXTS))
         .collect();
-    let is_above = "EXISTS (SELECT 1 FROM json_each(?3) WHERE instr(targets, '\"' || value || '\"') OR instr(targets, '\"' || value || '/*'))";
     let condition = format!(
         "category IN ('fs', 'git') AND (NOT quiet OR effects <> '[\"removes lines\"]' OR call IN (SELECT call FROM air_reaction))
-         AND (instr(targets, ?2) OR instr(folder, ?1) = 1 OR instr(targets, '\"~') OR {is_above})"
+         AND (instr(folder, ?) = 1{})",
+        " OR instr(targets, ?)".repeat(texts.len())
     );
     past_hits(
         db,
         &condition,
-        rusqlite::params![folder, in_json(folder), AsJson(above)],
+        rusqlite::params_from_iter([folder].into_iter().chain(texts.iter().map(String::as_str))),
     )
 }
 

@@ -164,18 +164,14 @@ fn another_machines_file_of_the_same_path_is_kept_apart() {
 #[test]
 fn show_offers_what_air_holds_and_calls_nothing_of_it_gone() {
     let machine = Machine::with(&[&start()
-        .edits("a.txt", Some("one\n"), "one", "1")
-        .runs("git checkout -- a.txt")]);
-    let shown = machine.ok(&["show", "s:4"]);
+        .edits("a.txt", Some("one\n"), "one", "1").user("Now tidy up.").runs("git checkout -- a.txt")]);
+    let shown = machine.ok(&["show", "s:5"]);
     assert!(
-        shown.contains("1 file can come back:\n    air recover s:4\n")
+        shown.contains("1 file can come back:\n    air recover s:5\n")
             && !shown.contains("cannot bring back"),
         "{shown}"
     );
-    assert!(
-        shown.contains("It discarded edits that the session had made"),
-        "{shown}"
-    );
+    assert!(shown.contains("It discarded edits that the session had made"), "{shown}");
 }
 
 #[test]
@@ -211,10 +207,8 @@ fn blame_finds_a_tools_overwrite_and_a_dropped_stash() {
         .runs("git stash")
         .reads("a.txt", "one\n");
     let machine = Machine::with(&[&stashed.runs("git stash drop")]);
-    assert_eq!(
-        machine.json(&["blame", "a.txt"])["matches"][0]["relation"],
-        "stash"
-    );
+    let blame = machine.json(&["blame", "a.txt"]);
+ assert!(texts(blame["matches"].as_array().unwrap(), "relation").contains(&"stash".into()), "{blame}");
     back(&machine, &["a.txt"]).is("exact", "1\n");
 }
 

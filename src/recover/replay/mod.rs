@@ -1,26 +1,21 @@
 //! Plays a file's events up to a moment, and holds each copy against all that came after it.
 
+mod diff;
+mod sight;
+
 use anyhow::Result;
 use chrono::TimeDelta;
 
 use super::event::{Aside, AsideKind, Event, Happening, Moment, is_copy};
-use super::past::Past;
-use super::pieces::{Pieces, Window, with_hidden_ends};
+use super::past::File;
+use super::pieces::{Pieces, Window};
 use super::version::{Body, Bytes, Form, Remark, Source, State, Version};
-use crate::git::has_hash;
-use crate::ledger::{
-    Content, ContentRef, Edit, Extent, Fidelity, apply, apply_cutting_line_ends, has_crlf,
-    with_crlf,
-};
+use crate::ledger::{ContentRef, Edit, Fidelity, apply, apply_cutting_line_ends};
 use crate::model::{Asset, CallId, SessionId, Timestamp};
 use crate::snapshot::Held;
 
 /// After a longer pause between two sessions, someone has often changed the file by other means.
 const SESSION_GAP: TimeDelta = TimeDelta::minutes(10);
-/// Commands are searched this far back for a sign that git was given a file.
-pub const MEMORY: TimeDelta = TimeDelta::days(7);
-/// This many copies on either side of a diff are tried as its base.
-const DIFF_BASES: usize = 16;
 
 /// A copy from outside the ledger, taken to be the file at `at`.
 #[derive(Clone)]
@@ -54,65 +49,6 @@ struct Copy {
     doubts: Vec<Remark>,
     /// The name of the base that it was made from, and whether changes were applied to that.
     base: Option<(&'static str, bool)>,
-}
-
-/// One file's record.
-#[derive(Clone, Copy)]
-pub struct File<'a> {
-    pub past: &'a dyn Past,
-    pub path: &'a str,
-    pub events: &'a [Event],
-}
-
-impl<'a> File<'a> {
-    pub fn before(&self, moment: Moment) -> &'a [Event] {
-        &self.events[..self.events.partition_point(|event| event.at < moment)]
-    }
-
-    pub fn from(&self, moment: Moment) -> &'a [Event] {
-        &self.events[self.before(moment).len()..]
-    }
-
-    pub fn copy_in(&self, event: &Event) -> Option<Bytes> {
-        self.past
-            .bytes(
-                event
-                    .content()
-                    .filter(|content| is_copy(content))?
-                    .bytes()?,
-            )
-            .ok()
-    }
-
-    pub fn has_aside(&self, kinds: &[AsideKind], since: Moment, until: Moment) -> Result<bool> {
-        Ok(self
-            .past
-            .asides(self.path, since..until)?
-            .iter()
-            .any(|aside| kinds.contains(&aside.kind)))
-    }
-
-    /// Whether a call made the file, and nothing shows that git was given it by `moment`.
-    pub fn is_untracked(&self, moment: Moment) -> Result<bool> {
-        let before = self.before(moment);
-        let Some(made) = before
-            .iter()
-            .rposition(|event| matches!(event.what, Happening::Seen(Content::Absent, _)))
-        else {
-            return Ok(false);
-        };
-        let is_known_to_git = |event: &Event| {
-            matches!(
-                event.what,
-                Happening::Diffed { .. } | Happening::Discarded { is_named: true, .. }
-            )
-        };
-        Ok(moment.time.utc() - before[made].at.time.utc() < MEMORY
-            // A tracked file may have been removed and made again.
-            && !before[..made].iter().any(|event| matches!(event.what, Happening::Removed | Happening::MovedTo(_)))
-            && !before.iter().any(is_known_to_git)
-            && !self.has_aside(&[AsideKind::Stages, AsideKind::Commits], before[made].at, moment)?)
-    }
 }
 
 /// Gives the file at another path as it was at a moment.
@@ -183,6 +119,11 @@ impl Replay<'_> {
             .is_some_and(|copy| copy.doubts.is_empty())
     }
 
+    /// Whether there is anything that a new doubt would change.
+    fn has_claims(&self) -> bool {
+        self.is_sure() || self.pieces.has_sure_lines()
+    }
+
     /// Takes in what the time between two events may have done.
     fn pass(
         &mut self,
@@ -191,7 +132,8 @@ impl Replay<'_> {
         family: Option<SessionId>,
         except: Option<CallId>,
     ) -> Result<()> {
-        let Some(since) = since.filter(|_| self.is_sure() || !self.pieces.is_empty()) else {
+        let Some(since) = since.filter(|_| self.has_claims() && self.file.past.seeks_doubts())
+        else {
             return Ok(());
         };
         if let (Some((time, Some(former))), Some(family)) = (self.last, family)
@@ -367,7 +309,7 @@ impl Replay<'_> {
                 self.forget(Presence::Present)
             }
             Happening::Discarded { .. } => {
-                if !self.file.is_untracked(event.at)? {
+                if self.has_claims() && !self.file.is_untracked(event.at)? {
                     self.doubt(Remark::MayHaveChanged(call, "git".to_owned()));
                 }
                 return Ok(());
@@ -383,121 +325,6 @@ impl Replay<'_> {
             self.take(Body::Held(whole), Source::Transcript, event.at.time);
         }
         Ok(())
-    }
-
-    fn see(&mut self, content: &Content<ContentRef>, source: Source, at: Moment) {
-        let (reference, extent, fidelity) = match content {
-            Content::Unknown => return,
-            Content::Absent => return self.forget(Presence::Absent),
-            Content::Present => return self.presence = Presence::Present,
-            Content::Seen {
-                bytes,
-                extent,
-                fidelity,
-            } => (bytes, *extent, *fidelity),
-        };
-        (self.presence, self.may_be_gone) = (Presence::Present, false);
-        let text = match self.file.past.bytes(reference) {
-            Ok(text) => text,
-            Err(cause) => {
-                self.doubt(cause.clone());
-                return self.lose(cause);
-            }
-        };
-        let (first_line, total_lines) = match extent {
-            Extent::Whole if !fidelity.is_altered => {
-                let whole = self.with_ends(text, fidelity, at);
-                return self.take(Body::Held(whole), source, at.time);
-            }
-            Extent::Whole => (Some(1), Some(reference.lines)),
-            Extent::Window {
-                first_line,
-                total_lines,
-            } => (first_line, total_lines),
-        };
-        self.check(
-            &Window {
-                text: &text,
-                first_line,
-                total_lines,
-                fidelity,
-            },
-            at,
-        );
-    }
-
-    fn check(&mut self, window: &Window<'_>, at: Moment) {
-        if let Some(bytes) = self.bytes().filter(|bytes| !window.fits(bytes)) {
-            if !self
-                .copy
-                .iter()
-                .any(|copy| copy.doubts.iter().any(Remark::is_contradiction))
-            {
-                self.doubt(Remark::Misfit(at.call));
-            }
-            if let (Some(copy), Some(spliced)) = (&mut self.copy, window.spliced_into(&bytes)) {
-                (copy.body, copy.as_of) = (Body::Held(spliced.into()), at.time);
-            }
-        }
-        if !self.is_sure() {
-            self.pieces.add(window);
-        }
-    }
-
-    /// Puts back what a tool hid, going by the last true copy before `at`, or else by git's.
-    fn with_ends(&self, shown: Bytes, fidelity: Fidelity, at: Moment) -> Bytes {
-        if fidelity == Fidelity::EXACT {
-            return shown;
-        }
-        let true_copy = |event: &Event| match (&event.what, event.content()) {
-            (
-                Happening::Saved {
-                    snapshot, index, ..
-                },
-                _,
-            ) => Body::Saved(snapshot.clone(), *index).read().ok(),
-            (
-                _,
-                Some(Content::Seen {
-                    fidelity: Fidelity::EXACT,
-                    ..
-                }),
-            ) => self.file.copy_in(event),
-            _ => None,
-        };
-        let is_same_file = |event: &&Event| {
-            !matches!(
-                event.what,
-                Happening::Removed
-                    | Happening::Arrived { .. }
-                    | Happening::Written {
-                        after: Content::Present,
-                        ..
-                    }
-            )
-        };
-        let earlier = self
-            .file
-            .before(at)
-            .iter()
-            .rev()
-            .take_while(is_same_file)
-            .find_map(true_copy);
-        let in_git = || {
-            Some(
-                self.file
-                    .past
-                    .repository(self.file.path)?
-                    .committed(self.file.path, at.time)?
-                    .blob
-                    .bytes
-                    .into(),
-            )
-        };
-        match earlier.or_else(in_git) {
-            Some(true_copy) => with_hidden_ends(&shown, fidelity, &true_copy).into(),
-            None => shown,
-        }
     }
 
     fn decode(&self, edits: Option<&ContentRef>, at: Moment) -> Result<Vec<Edit>, Remark> {
@@ -588,150 +415,6 @@ impl Replay<'_> {
         Ok(())
     }
 
-    fn diff(
-        &mut self,
-        old_blob: Option<&str>,
-        new_blob: Option<&str>,
-        hunks: Option<&ContentRef>,
-        at: Moment,
-    ) {
-        if self.presence == Presence::Absent && new_blob.is_none() {
-            return;
-        }
-        self.presence = Presence::Present;
-        let (hunks, current) = (self.decode(hunks, at).ok(), self.bytes());
-        // Git hashes a file with CRLF as LF, if it is set to convert.
-        let is_new = |bytes: &[u8], hash: &str| {
-            has_hash(bytes, hash)
-                || (has_crlf(bytes)
-                    && has_hash(
-                        &bytes
-                            .iter()
-                            .copied()
-                            .filter(|byte| *byte != b'\r')
-                            .collect::<Vec<_>>(),
-                        hash,
-                    ))
-        };
-        if let (Some(hash), Some(bytes), Some(copy)) = (new_blob, &current, &mut self.copy)
-            && is_new(bytes, hash)
-        {
-            (copy.doubts, copy.as_of) = (Vec::new(), at.time);
-            return;
-        }
-        let windows = hunks.as_deref().map(new_sides).unwrap_or_default();
-        let windows = || {
-            windows.iter().map(|(first, text)| Window {
-                text: text.as_bytes(),
-                first_line: Some(*first),
-                total_lines: None,
-                fidelity: Fidelity::LINES,
-            })
-        };
-        let fits = current
-            .as_ref()
-            .is_some_and(|bytes| windows().all(|window| window.fits(bytes)));
-        if new_blob.is_none() && fits && self.is_sure() {
-            return;
-        }
-        let patched = |base: Base| {
-            let bytes: Bytes = apply(&base.bytes, hunks.as_deref()?).ok()?.into();
-            new_blob
-                .is_none_or(|hash| is_new(&bytes, hash))
-                .then_some(Base { bytes, ..base })
-        };
-        let repository = self.file.past.repository(self.file.path);
-        let in_git = |hash: Option<&str>| {
-            Some(Base {
-                at,
-                bytes: repository.as_ref()?.blob(hash?)?.into(),
-                form: self.form,
-                source: Source::Git,
-                name: "git's copy",
-            })
-        };
-        let own = |bytes: Bytes| Base {
-            at,
-            bytes,
-            form: self.form,
-            source: Source::Transcript,
-            name: "an earlier copy",
-        };
-        let copies = |events: &mut dyn Iterator<Item = &Event>| -> Vec<Bytes> {
-            events
-                .filter_map(|event| self.file.copy_in(event))
-                .take(DIFF_BASES)
-                .collect()
-        };
-        let mut earlier = current
-            .iter()
-            .cloned()
-            .chain(copies(&mut self.file.before(at).iter().rev()));
-        if new_blob.is_some() {
-            // The hash proves the result, so any base will do, and so will the endings that a tool hid.
-            let known = earlier
-                .by_ref()
-                .chain(copies(&mut self.file.from(at).iter()))
-                .chain([Bytes::default()]);
-            let mut variants = known.flat_map(|bytes| {
-                [
-                    bytes.strip_suffix(b"\n").map(Bytes::from),
-                    Some(with_crlf(&bytes).into()),
-                    Some(bytes),
-                ]
-                .into_iter()
-                .flatten()
-                .rev()
-            });
-            let proven = variants.find_map(|bytes| {
-                new_blob
-                    .is_some_and(|hash| has_hash(&bytes, hash))
-                    .then(|| own(bytes.clone()))
-                    .or_else(|| patched(own(bytes)))
-            });
-            if let Some(proven) = proven {
-                return self.take(Body::Held(proven.bytes), Source::Transcript, at.time);
-            }
-        }
-        let committed = || {
-            Some(Base {
-                bytes: repository
-                    .as_ref()?
-                    .committed(self.file.path, at.time)?
-                    .blob
-                    .bytes
-                    .into(),
-                source: Source::Git,
-                name: "git's copy",
-                ..own(Bytes::default())
-            })
-        };
-        let on_disk = || {
-            Some(Base {
-                name: "the file on disk",
-                ..own(self.file.past.on_disk(self.file.path)?)
-            })
-        };
-        let replayed = in_git(old_blob)
-            .and_then(patched)
-            .or_else(|| patched(committed()?))
-            .or_else(|| patched(on_disk()?));
-        if let Some(base) = replayed {
-            return self.take_base(&base, true);
-        }
-        if let Some(staged) = in_git(new_blob) {
-            return self.take(Body::Held(staged.bytes), Source::Git, at.time);
-        }
-        if let Some(guess) = earlier.find_map(|bytes| patched(own(bytes))) {
-            self.take(Body::Held(guess.bytes), Source::Transcript, at.time);
-            return self.doubt(Remark::ReplayedOnto(guess.name));
-        }
-        if new_blob.is_some() {
-            self.doubt(Remark::Misfit(at.call));
-        }
-        windows().for_each(|window| self.check(&window, at));
-    }
-
     fn finish(self) -> Found {
         let version = match self.copy {
             Some(Copy {
@@ -781,23 +464,4 @@ impl Replay<'_> {
             presence: self.presence,
         }
     }
-}
-
-/// The lines that numbered hunks leave, each run with the number that its first then has.
-fn new_sides(hunks: &[Edit]) -> Vec<(u32, &str)> {
-    let mut shift = 0;
-    let sides = hunks.iter().filter_map(|hunk| {
-        let Edit::Hunk {
-            line: Some(line),
-            old,
-            new,
-        } = hunk
-        else {
-            return None;
-        };
-        let first = u32::try_from(i64::from(*line) + shift).ok()?;
-        shift += new.lines().count() as i64 - old.lines().count() as i64;
-        Some((first, new.as_str()))
-    });
-    sides.collect()
 }

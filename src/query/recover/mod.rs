@@ -1,14 +1,18 @@
 //! What can come back, masked.
 
+mod items;
+
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
+pub use items::{Item, Progress};
+use items::{items_at, items_of};
 use serde::Serialize;
 
 use super::{Bound, Masked, Query, Time, Zone, parse_moment};
 use crate::dictionary::PathClass;
 use crate::model::{CallId, InvalidArgument, NotFound, Outcome, Timestamp, path};
-use crate::recover::{self, Choice, History, Remark, Source, State, Version, Wanted};
+use crate::recover::{self, History, Source, State, Wanted};
 use crate::shell::quote;
 use crate::store::{self, Statements};
 use crate::text::counted;
@@ -26,17 +30,6 @@ pub struct Request {
     pub at: Option<String>,
     /// Whether a time without an offset is local, and not UTC.
     pub is_local_time: bool,
-}
-
-/// A file with its bytes. Nothing in it is masked.
-pub struct Item {
-    pub path: String,
-    pub version: Version,
-    destroyed_by: Option<CallId>,
-    /// The top of its project, from which its place is counted.
-    pub root: String,
-    /// The folder outside which it is never put back. None if nothing vouches for its path.
-    pub bounds: Option<String>,
 }
 
 /// The files that a request stands for.
@@ -117,9 +110,6 @@ impl Recoverable {
     }
 }
 
-/// Is told how many files are planned, and of how many.
-pub type Progress<'a> = &'a dyn Fn(usize, usize);
-
 enum Target {
     Call(CallId, Timestamp, Outcome),
     /// `is_typed`: the user gave this very path, and not only its end.
@@ -172,7 +162,8 @@ impl Query<'_> {
         else {
             return Ok(None);
         };
-        let items = items_of(history, call, time, Wanted::TakenBy(call, time), &|_, _| {})?;
+        let items = history
+            .counting(|| items_of(history, call, time, Wanted::TakenBy(call, time), &|_, _| {}))?;
         Ok(Recoverable::of(
             &items,
             &self.short_id(&self.public_id(call)?)?,
@@ -185,7 +176,8 @@ impl Query<'_> {
         history: &History<'_>,
         place: &str,
     ) -> Result<Option<Recoverable>> {
-        let mut items = items_at(history, place, true, Wanted::Lost, &|_, _| {})?;
+        let mut items =
+            history.counting(|| items_at(history, place, true, Wanted::Lost, &|_, _| {}))?;
         items.retain(|item| item.destroyed_by.is_some());
         Ok(Recoverable::of(&items, &self.mask(place)))
     }
@@ -258,9 +250,12 @@ impl Query<'_> {
                         )));
                     } else if new.is_empty() {
                         bail!(NotFound(format!(
-                            "air knows nothing of {}{}",
+                            "air knows nothing of {}{}{}",
                             self.mask(place),
-                            self.suggestion(history, place, "; the nearest are ")?
+                            self.suggestion(history, place, "; the nearest are ")?,
+                            self.empty_ledger()?
+                                .map(|hint| format!(". {hint}"))
+                                .unwrap_or_default()
                         )));
                     } else if new.iter().all(|item| item.version.state == State::Unknown)
                         && history.files_at(place)?.is_empty()
@@ -277,9 +272,35 @@ impl Query<'_> {
                 }
             }
         }
+        let is_saved = |item: &Item| item.version.source == Some(Source::Snapshot);
+        if gathered.items.len() > 1
+            && !gathered.items.iter().any(is_saved)
+            && gathered.ambiguous.is_none()
+        {
+            gathered
+                .notes
+                .push("A file that no transcript or commit shows is not listed.".to_owned());
+        }
+        if gathered
+            .items
+            .iter()
+            .all(|item| item.version.body.is_none())
+        {
+            gathered
+                .notes
+                .extend(self.empty_ledger()?.map(str::to_owned));
+        }
         let mut seen = BTreeSet::new();
         gathered.items.retain(|item| seen.insert(item.path.clone()));
         Ok(gathered)
+    }
+
+    fn empty_ledger(&self) -> Result<Option<&'static str>> {
+        let is_empty = self.db.exists(
+            "SELECT 1 FROM air_call WHERE NOT EXISTS (SELECT 1 FROM air_path)",
+            [],
+        )?;
+        Ok(is_empty.then_some("This database holds no file operations. Imports carry none, and after an upgrade `air ingest` fills them in."))
     }
 
     fn suggestion(&self, history: &History<'_>, place: &str, lead: &str) -> Result<String> {
@@ -427,83 +448,4 @@ impl Query<'_> {
             .paths
             .holds(PathClass::Secret, file, None))
     }
-}
-
-impl Item {
-    fn new(history: &History<'_>, path: String, choice: Choice, bounds: Option<String>) -> Self {
-        Self {
-            root: history.root_of(&path),
-            path,
-            version: choice.version,
-            destroyed_by: choice.destroyed_by,
-            bounds,
-        }
-    }
-}
-
-fn items_of(
-    history: &History<'_>,
-    call: CallId,
-    time: Timestamp,
-    wanted: Wanted,
-    progress: Progress<'_>,
-) -> Result<Vec<Item>> {
-    history.look_from(Some(call));
-    let (files, mut items) = (history.files_of(call, time)?, Vec::new());
-    for (done, file) in files.iter().enumerate() {
-        progress(done, files.len());
-        items.extend(
-            recover::choose(history, file, wanted)?
-                .map(|choice| Item::new(history, file.clone(), choice, history.project_of(call))),
-        );
-    }
-    Ok(items)
-}
-
-fn items_at(
-    history: &History<'_>,
-    place: &str,
-    is_typed: bool,
-    wanted: Wanted,
-    progress: Progress<'_>,
-) -> Result<Vec<Item>> {
-    history.look_from(None);
-    let (mut files, mut items) = (history.files_at(place)?, Vec::new());
-    let is_recorded = !files.is_empty();
-    let is_folder = files
-        .iter()
-        .any(|file| path::below(file, place).is_some_and(|inner| !inner.is_empty()));
-    files.extend((!is_recorded).then(|| place.to_owned()));
-    let bounds = match (is_typed, is_folder) {
-        (false, _) => history.root_of(place),
-        (true, true) => place.to_owned(),
-        (true, false) => recover::parent(place).to_owned(),
-    };
-    for (done, file) in files.iter().enumerate() {
-        progress(done, files.len());
-        let is_worth_listing = |choice: &Choice| match choice.version.state {
-            State::Unknown if choice.destroyed_by.is_none() => {
-                choice
-                    .version
-                    .remarks
-                    .iter()
-                    .any(|remark| matches!(remark, Remark::LeftOut(_)))
-                    || (is_recorded && !is_folder)
-            }
-            _ => {
-                !is_folder
-                    || !choice
-                        .version
-                        .remarks
-                        .iter()
-                        .any(|remark| matches!(remark, Remark::MovedTo(_)))
-            }
-        };
-        items.extend(
-            recover::choose(history, file, wanted)?
-                .filter(is_worth_listing)
-                .map(|choice| Item::new(history, file.clone(), choice, Some(bounds.clone()))),
-        );
-    }
-    Ok(items)
 }
