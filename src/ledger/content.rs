@@ -1,5 +1,6 @@
 //! What is known of one file at one moment.
 
+use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 /// A larger content is measured, but not kept.
@@ -133,7 +134,7 @@ impl Fidelity {
     };
 }
 
-/// What tools put where they cut a line short.
+/// What tools put where they cut a line short. Each starts with three dots and a space.
 const CUT_LINE_MARKS: [&str; 3] = [
     "... [truncated]\n",
     "... (line truncated to ",
@@ -144,8 +145,8 @@ impl Content {
     /// Text that passed through a tool, which replaces bytes that are not UTF-8, and may cut long lines.
     pub fn shown(text: impl Into<String>, extent: Extent, mut fidelity: Fidelity) -> Self {
         let text = text.into();
-        fidelity.is_altered |=
-            text.contains('\u{fffd}') || CUT_LINE_MARKS.iter().any(|mark| text.contains(mark));
+        let is_cut = |at: usize| CUT_LINE_MARKS.iter().any(|mark| text[at..].starts_with(mark));
+        fidelity.is_altered |= memmem::find(text.as_bytes(), "\u{fffd}".as_bytes()).is_some() || memmem::find_iter(text.as_bytes(), "... ").any(is_cut);
         Self::seen(text, extent, fidelity)
     }
 

@@ -10,7 +10,7 @@ use super::event::{Aside, AsideKind, Event, Happening, Moment, is_copy};
 use super::version::{Bytes, Remark};
 use crate::git::Repository;
 use crate::ledger::{Content, ContentRef};
-use crate::model::{CallId, SessionId};
+use crate::model::{CallId, SessionId, Timestamp};
 
 /// Commands are searched this far back for a sign that git was given a file.
 pub const MEMORY: TimeDelta = TimeDelta::days(7);
@@ -30,6 +30,9 @@ pub trait Past {
     fn family_of(&self, call: CallId) -> SessionId;
 
     fn repository(&self, path: &str) -> Option<Rc<Repository>>;
+
+    /// Whether a file of this size is there now, and was last written before `time`.
+    fn is_untouched(&self, path: &str, size: u64, time: Timestamp) -> bool;
 
     /// The regular file that is there now.
     fn on_disk(&self, path: &str) -> Option<Bytes>;

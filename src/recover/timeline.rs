@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use chrono::TimeDelta;
 
 use super::commands::here_document;
 use super::event::{Event, Happening, Moment};
@@ -16,6 +17,7 @@ use crate::store::{self, PastHit, StoredOperation};
 
 /// Within one step, a snapshot comes first, and then each operation after what it saw.
 const FIRST_OPERATION: usize = 2;
+const BACKUP_LAG: TimeDelta = TimeDelta::seconds(2);
 
 /// In order. Of several machines that have the path, only `machine` counts, or else the one that touched it last.
 pub fn events(records: &Records<'_>, file: &str, machine: Option<&str>) -> Result<Vec<Event>> {
@@ -46,6 +48,7 @@ pub fn events(records: &Records<'_>, file: &str, machine: Option<&str>) -> Resul
     timeline.snapshots()?;
     let mut found = timeline.found;
     found.sort_by_key(|(_, event)| event.at);
+    put_late_backups_first(&mut found);
     let machine_of =
         |session: &Option<SessionId>| Some(records.session((*session)?)?.machine.as_str());
     let machine = machine.or_else(|| {
@@ -56,6 +59,19 @@ pub fn events(records: &Records<'_>, file: &str, machine: Option<&str>) -> Resul
     });
     found.retain(|(session, _)| machine_of(session).is_none_or(|own| Some(own) == machine));
     Ok(found.into_iter().map(|(_, event)| event).collect())
+}
+
+/// An agent may date a backup when it has finished it, by when the next call has begun. A removed file cannot have been copied.
+fn put_late_backups_first(found: &mut [(Option<SessionId>, Event)]) {
+    for index in 1..found.len() {
+        let (removal, backup) = (&found[index - 1].1, &found[index].1);
+        let is_soon = backup.at.time.utc() - removal.at.time.utc() < BACKUP_LAG;
+        if is_soon && matches!((&removal.what, &backup.what), (Happening::Removed, Happening::Seen(_, Source::Backup))) {
+            let at = Moment { time: removal.at.time, ..backup.at };
+ found[index].1.at = at;
+        }
+    }
+    found.sort_by_key(|(_, event)| event.at);
 }
 
 pub fn stashes_named_by(past: &PastHit) -> Vec<String> {

@@ -120,6 +120,7 @@ pub enum Remark {
     MovedTo(String),
     NotDestroyed,
     EarlierLoss(CallId),
+    RemovedAgain(Option<CallId>),
 }
 
 impl Remark {
@@ -158,6 +159,7 @@ impl Remark {
             Self::NoRepository => "No git repository was found at its place.".into(),
             Self::MayHaveReplaced(call) => format!("This is what {} wrote. If that replaced an earlier file, no transcript shows it.", name(call)),
             Self::OtherVersions => "`--versions` lists whole copies from other times.".into(),
+            Self::RemovedAgain(call) => format!("Later, {} removed that path again, but nothing shows a file there.", name(call)),
             Self::MovedTo(path) => format!("It was moved to {path}."),
             Self::NotDestroyed => "No recorded call destroyed it, so this is the last that air knows.".into(),
             Self::EarlierLoss(call) => format!("For what an earlier call took, add `--at {}`.", id_of(*call)),

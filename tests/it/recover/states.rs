@@ -150,18 +150,31 @@ fn a_gap_between_sessions_or_a_long_wait_for_the_user_makes_it_stale() {
 
 #[test]
 fn a_script_that_names_the_file_and_writes_makes_it_stale() {
-    for (script, state) in [("open('a.txt', 'w')", "stale"), ("open('b.txt', 'w')", "exact"), ("print(open('a.txt').read())", "exact")] {
+    for (script, state) in [
+        ("open('a.txt', 'w')", "stale"),
+        ("open('b.txt', 'w')", "exact"),
+        ("print(open('a.txt').read())", "exact"),
+    ] {
         for command in ["python3 tools/fix.py", "./tools/fix.py"] {
             let session = written().writes("tools/fix.py", None, script).runs(command);
-            assert_eq!(after(session.runs("rm a.txt")).entry["state"], state, "{command}: {script}");
+            assert_eq!(
+                after(session.runs("rm a.txt")).entry["state"],
+                state,
+                "{command}: {script}"
+            );
         }
     }
 }
 
 #[test]
 fn later_resets_and_clean_ups_do_not_hide_a_loss() {
-    let lost = start().edits("a.txt", Some("one\n"), "one", "1").runs("git reset --hard");
-    after((0..300).fold(lost, |session, _| session.runs("git reset --hard && git clean -fd"))).is("exact", "1\n");
+    let lost = start()
+        .edits("a.txt", Some("one\n"), "one", "1")
+        .runs("git reset --hard");
+    after((0..300).fold(lost, |session, _| {
+        session.runs("git reset --hard && git clean -fd")
+    }))
+    .is("exact", "1\n");
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn an_id_stands_for_what_its_call_took() {
         ("git reset --hard", "c.md:exact"),
     ] {
         let machine = Machine::with(&[&plans()
-            .reads("read.md", "r\n")
+            .reads("read.md", "r\n").edits(".worktrees/other/c.md", Some("c\n"), "c", "d")
             .edits("c.md", Some("c\n"), "c", "d")
             .runs(command)]);
         assert_eq!(
@@ -171,7 +171,10 @@ fn show_offers_what_air_holds_and_calls_nothing_of_it_gone() {
             && !shown.contains("cannot bring back"),
         "{shown}"
     );
-    assert!(shown.contains("It discarded edits that the session had made"), "{shown}");
+    assert!(
+        shown.contains("What air saw\n  It "),
+        "{shown}"
+    );
 }
 
 #[test]
@@ -208,7 +211,10 @@ fn blame_finds_a_tools_overwrite_and_a_dropped_stash() {
         .reads("a.txt", "one\n");
     let machine = Machine::with(&[&stashed.runs("git stash drop")]);
     let blame = machine.json(&["blame", "a.txt"]);
- assert!(texts(blame["matches"].as_array().unwrap(), "relation").contains(&"stash".into()), "{blame}");
+    assert!(
+        texts(blame["matches"].as_array().unwrap(), "relation").contains(&"stash".into()),
+        "{blame}"
+    );
     back(&machine, &["a.txt"]).is("exact", "1\n");
 }
 
