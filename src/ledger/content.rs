@@ -145,8 +145,13 @@ impl Content {
     /// Text that passed through a tool, which replaces bytes that are not UTF-8, and may cut long lines.
     pub fn shown(text: impl Into<String>, extent: Extent, mut fidelity: Fidelity) -> Self {
         let text = text.into();
-        let is_cut = |at: usize| CUT_LINE_MARKS.iter().any(|mark| text[at..].starts_with(mark));
-        fidelity.is_altered |= memmem::find(text.as_bytes(), "\u{fffd}".as_bytes()).is_some() || memmem::find_iter(text.as_bytes(), "... ").any(is_cut);
+        let is_cut = |at: usize| {
+            CUT_LINE_MARKS
+                .iter()
+                .any(|mark| text[at..].starts_with(mark))
+        };
+        fidelity.is_altered |= memmem::find(text.as_bytes(), "\u{fffd}".as_bytes()).is_some()
+            || memmem::find_iter(text.as_bytes(), "... ").any(is_cut);
         Self::seen(text, extent, fidelity)
     }
 

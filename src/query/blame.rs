@@ -131,7 +131,16 @@ impl Query<'_> {
             let project = project.as_deref().map(path::normalize);
             for target in targets {
                 if let Some(relation) = relation(&target, wanted, project.as_deref()) {
-                    offer(call, if takes(Asset::Stash) { Relation::Stash } else { relation }, time, target.value);
+                    offer(
+                        call,
+                        if takes(Asset::Stash) {
+                            Relation::Stash
+                        } else {
+                            relation
+                        },
+                        time,
+                        target.value,
+                    );
                 }
             }
             drops.extend(takes(Asset::Stash).then_some((call, time)));

@@ -69,8 +69,16 @@ pub fn choose(past: &dyn Past, path: &str, wanted: Wanted) -> Result<Option<Choi
             }
             // What it did not take may still have been changed by it, as by an edit or a formatter.
             let is_changed = || -> Result<bool> {
-                let whole_call = Moment::start_of(time, call)..Moment::start_of(time, CallId(call.0 + 1));
-                Ok(own().any(|event| matches!(event.what, Happening::Edited { .. })) || file.has_aside(&[AsideKind::MayChange], whole_call.start, whole_call.end)?)
+                let whole_call =
+                    Moment::start_of(time, call)..Moment::start_of(time, CallId(call.0 + 1));
+                Ok(
+                    own().any(|event| matches!(event.what, Happening::Edited { .. }))
+                        || file.has_aside(
+                            &[AsideKind::MayChange],
+                            whole_call.start,
+                            whole_call.end,
+                        )?,
+                )
             };
             match (taken, wanted) {
                 (None, Wanted::TakenBy(..)) if !is_changed()? => None,
@@ -94,7 +102,10 @@ pub fn choose(past: &dyn Past, path: &str, wanted: Wanted) -> Result<Option<Choi
         if version.remarks.iter().all(|remark| {
             matches!(
                 remark,
-                Remark::EarlierLoss(_) | Remark::RemovedAgain(_) | Remark::ChangedUnseen(_) | Remark::NotDestroyed
+                Remark::EarlierLoss(_)
+                    | Remark::RemovedAgain(_)
+                    | Remark::ChangedUnseen(_)
+                    | Remark::NotDestroyed
             )
         }) {
             version.remarks.insert(0, Remark::NeverShown);
@@ -203,8 +214,17 @@ fn latest_loss(file: File<'_>) -> Result<Option<Choice>> {
                 .and_then(|earlier| earlier.at.call)
                 .map(Remark::EarlierLoss),
         );
-        let is_removal = |later: &&Event| later.at.call != event.at.call && later.is_certain && matches!(later.what, Happening::Removed);
-        version.remarks.extend(file.from(event.at).iter().rfind(is_removal).map(|later| Remark::RemovedAgain(later.at.call)));
+        let is_removal = |later: &&Event| {
+            later.at.call != event.at.call
+                && later.is_certain
+                && matches!(later.what, Happening::Removed)
+        };
+        version.remarks.extend(
+            file.from(event.at)
+                .iter()
+                .rfind(is_removal)
+                .map(|later| Remark::RemovedAgain(later.at.call)),
+        );
         return Ok(Some(Choice {
             version,
             destroyed_by: event.at.call,

@@ -173,7 +173,9 @@ impl Past for History<'_> {
             let later = &commands[commands.partition_point(|past| past.time < period.start.time)..];
             for past in later.iter().take_while(|past| past.time <= period.end.time) {
                 // Without doubts, all that matters of a longer period is what git was given.
-                if self.is_hasty.get() && period.start.time < period.end.time && !["commit", "stash", "add"]
+                if self.is_hasty.get()
+                    && period.start.time < period.end.time
+                    && !["commit", "stash", "add"]
                         .iter()
                         .any(|verb| past.command.text.contains(verb))
                 {
@@ -243,8 +245,12 @@ impl Past for History<'_> {
     }
 
     fn is_untouched(&self, path: &str, size: u64, time: Timestamp) -> bool {
-        let found = fs::symlink_metadata(path).ok().filter(|found| found.len() == size);
-        found.and_then(|found| found.modified().ok()).is_some_and(|modified| Timestamp::from(modified) < time)
+        let found = fs::symlink_metadata(path)
+            .ok()
+            .filter(|found| found.len() == size);
+        found
+            .and_then(|found| found.modified().ok())
+            .is_some_and(|modified| Timestamp::from(modified) < time)
     }
 
     fn on_disk(&self, path: &str) -> Option<Bytes> {

@@ -20,12 +20,32 @@ pub enum Loss {
 /// Whether the event took anything, and the file before its call.
 pub fn weigh(file: File<'_>, event: &Event) -> Result<(Loss, Found)> {
     match &event.what {
-        Happening::Saved { snapshot, index, .. } => {
+        Happening::Saved {
+            snapshot, index, ..
+        } => {
             // The hook also copies before an ordinary edit, and before a call that then does not run.
-            let mut own = file.from(event.at).iter().take_while(|later| event.at.call.is_some() && later.at.call == event.at.call);
+            let mut own = file
+                .from(event.at)
+                .iter()
+                .take_while(|later| event.at.call.is_some() && later.at.call == event.at.call);
             let loss = match () {
-                () if own.any(|later| matches!(later.what, Happening::Edited { .. } | Happening::Written { .. })) => Loss::None,
-                () if file.past.is_untouched(file.path, snapshot.files[*index].size, snapshot.time) => Loss::Possible,
+                () if own.any(|later| {
+                    matches!(
+                        later.what,
+                        Happening::Edited { .. } | Happening::Written { .. }
+                    )
+                }) =>
+                {
+                    Loss::None
+                }
+                () if file.past.is_untouched(
+                    file.path,
+                    snapshot.files[*index].size,
+                    snapshot.time,
+                ) =>
+                {
+                    Loss::Possible
+                }
                 () => Loss::Certain,
             };
             return Ok((loss, rebuild(file, event.at.next())?));

@@ -66,9 +66,17 @@ fn put_late_backups_first(found: &mut [(Option<SessionId>, Event)]) {
     for index in 1..found.len() {
         let (removal, backup) = (&found[index - 1].1, &found[index].1);
         let is_soon = backup.at.time.utc() - removal.at.time.utc() < BACKUP_LAG;
-        if is_soon && matches!((&removal.what, &backup.what), (Happening::Removed, Happening::Seen(_, Source::Backup))) {
-            let at = Moment { time: removal.at.time, ..backup.at };
- found[index].1.at = at;
+        if is_soon
+            && matches!(
+                (&removal.what, &backup.what),
+                (Happening::Removed, Happening::Seen(_, Source::Backup))
+            )
+        {
+            let at = Moment {
+                time: removal.at.time,
+                ..backup.at
+            };
+            found[index].1.at = at;
         }
     }
     found.sort_by_key(|(_, event)| event.at);

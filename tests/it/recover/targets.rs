@@ -25,7 +25,8 @@ fn an_id_stands_for_what_its_call_took() {
         ("git reset --hard", "c.md:exact"),
     ] {
         let machine = Machine::with(&[&plans()
-            .reads("read.md", "r\n").edits(".worktrees/other/c.md", Some("c\n"), "c", "d")
+            .reads("read.md", "r\n")
+            .edits(".worktrees/other/c.md", Some("c\n"), "c", "d")
             .edits("c.md", Some("c\n"), "c", "d")
             .runs(command)]);
         assert_eq!(
@@ -164,17 +165,16 @@ fn another_machines_file_of_the_same_path_is_kept_apart() {
 #[test]
 fn show_offers_what_air_holds_and_calls_nothing_of_it_gone() {
     let machine = Machine::with(&[&start()
-        .edits("a.txt", Some("one\n"), "one", "1").user("Now tidy up.").runs("git checkout -- a.txt")]);
+        .edits("a.txt", Some("one\n"), "one", "1")
+        .user("Now tidy up.")
+        .runs("git checkout -- a.txt")]);
     let shown = machine.ok(&["show", "s:5"]);
     assert!(
         shown.contains("1 file can come back:\n    air recover s:5\n")
             && !shown.contains("cannot bring back"),
         "{shown}"
     );
-    assert!(
-        shown.contains("What air saw\n  It "),
-        "{shown}"
-    );
+    assert!(shown.contains("What air saw\n  It "), "{shown}");
 }
 
 #[test]
