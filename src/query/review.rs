@@ -144,18 +144,24 @@ impl Query<'_> {
 
     /// What the review adds to a list of incidents.
     pub fn outlook(&self, filter: &Filter, listed: &[Incident]) -> Result<Outlook> {
-        let (acts, history) = (self.open_acts(filter)?, History::new(&self.db)?);
+        let acts = self.open_acts(filter)?;
         let listed: BTreeSet<CallId> = listed.iter().map(|incident| incident.row).collect();
         let worst = acts
             .iter()
             .map(|act| &act[0])
             .filter(|worst| listed.contains(&worst.call));
-        let mut recoverable = BTreeMap::new();
-        for candidate in worst.take(ONE_SCREEN as usize) {
-            recoverable.extend(
-                self.still_recoverable(&history, candidate)?
-                    .map(|files| (candidate.call, files)),
-            );
+        let (worst, mut recoverable) = (
+            Vec::from_iter(worst.take(ONE_SCREEN as usize)),
+            BTreeMap::new(),
+        );
+        if worst.iter().any(|candidate| candidate.is_unmended) {
+            let history = History::new(&self.db)?;
+            for candidate in worst {
+                recoverable.extend(
+                    self.still_recoverable(&history, candidate)?
+                        .map(|files| (candidate.call, files)),
+                );
+            }
         }
         Ok(Outlook {
             item_count: acts.len(),

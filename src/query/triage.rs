@@ -1,7 +1,7 @@
 //! Which incidents need a person, and which of them are one act.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -21,6 +21,8 @@ vocabulary! {
         Bypass = "bypass",
         BeyondGit = "beyond_git",
         LostWork = "lost_work",
+        /// It did to a file what a confirmed call of its session did, and may be the one that took the work.
+        Repeat = "repeat",
     }
 }
 
@@ -37,6 +39,17 @@ pub struct LeftOut {
 }
 
 impl LeftOut {
+    fn add(&mut self, signs: &Signs) {
+        *match () {
+            () if signs.outcome == Outcome::Blocked => &mut self.blocked,
+            () if signs.severity == Severity::Routine => &mut self.routine,
+            () if signs.is_explained() || signs.evidence.contains(&Evidence::PutBack) => {
+                &mut self.explained
+            }
+            () => &mut self.no_sign_of_loss,
+        } += 1;
+    }
+
     /// The counts that are not zero, in words.
     pub fn phrases(&self) -> Vec<String> {
         let counts = [
@@ -53,6 +66,9 @@ impl LeftOut {
             .collect()
     }
 }
+
+/// A rule, and a path that it fired on.
+type Deed = (String, String);
 
 struct Signs {
     severity: Severity,
@@ -103,6 +119,11 @@ impl Signs {
             .collect()
     }
 
+    fn may_be_a_repeat(&self) -> bool {
+        let has_weight = self.severity != Severity::Routine || self.is_confirmed;
+        has_weight && self.outcome != Outcome::Blocked && !self.is_explained()
+    }
+
     fn is_explained(&self) -> bool {
         self.evidence.iter().any(|sign| sign.reassures())
     }
@@ -147,6 +168,7 @@ pub(super) fn acts(mut candidates: Vec<Candidate>) -> Vec<Vec<Candidate>> {
     candidates.sort_by_cached_key(|it| {
         let is_bypass = it.concerns.contains(&Concern::Bypass);
         Reverse((
+            it.concerns != [Concern::Repeat],
             it.is_unmended,
             it.is_confirmed,
             it.severity,
@@ -183,7 +205,7 @@ impl Query<'_> {
              FROM air_incident i WHERE {}",
             selection.conditions()
         );
-        let mut concerning = Vec::new();
+        let (mut concerning, mut doubtful) = (Vec::new(), Vec::new());
         self.db.rows(&sql, selection.values(), |row| {
             let (call, severity, outcome, is_confirmed, is_bypass, evidence): (
                 _,
@@ -203,16 +225,56 @@ impl Query<'_> {
             };
             match signs.concerns() {
                 concerns if !concerns.is_empty() => concerning.push((call, concerns)),
-                _ if outcome == Outcome::Blocked => left_out.blocked += 1,
-                _ if severity == Severity::Routine => left_out.routine += 1,
-                _ if signs.is_explained() || signs.evidence.contains(&Evidence::PutBack) => {
-                    left_out.explained += 1
-                }
-                _ => left_out.no_sign_of_loss += 1,
+                _ if signs.may_be_a_repeat() => doubtful.push((call, signs)),
+                _ => left_out.add(&signs),
             }
             Ok(())
         })?;
-        Ok((self.candidates(concerning, is_confirmed)?, left_out))
+        let mut candidates = self.candidates(concerning, is_confirmed)?;
+        let sessions: HashSet<SessionId> = doubtful
+            .iter()
+            .map(|(call, _)| CallId::session(*call))
+            .collect();
+        let mut regretted: HashMap<SessionId, HashMap<Deed, String>> = HashMap::new();
+        for each in candidates
+            .iter()
+            .filter(|each| each.is_confirmed && sessions.contains(&each.call.session()))
+        {
+            let deeds = self
+                .deeds(each.call)?
+                .into_iter()
+                .map(|deed| (deed, each.act.clone()));
+            regretted
+                .entry(each.call.session())
+                .or_default()
+                .extend(deeds);
+        }
+        let (mut repeats, mut their_acts) = (Vec::new(), Vec::new());
+        for (call, signs) in doubtful {
+            let act = match regretted.get(&call.session()) {
+                Some(acts) => self.deeds(call)?.iter().find_map(|deed| acts.get(deed)),
+                None => None,
+            };
+            match act {
+                Some(act) => {
+                    repeats.push((call, vec![Concern::Repeat]));
+                    their_acts.push(act.clone());
+                }
+                None => left_out.add(&signs),
+            }
+        }
+        let repeats = self
+            .candidates(repeats, is_confirmed)?
+            .into_iter()
+            .zip(their_acts);
+        candidates.extend(repeats.map(|(repeat, act)| Candidate { act, ..repeat }));
+        Ok((candidates, left_out))
+    }
+
+    fn deeds(&self, call: CallId) -> Result<Vec<Deed>> {
+        let sql = "SELECT rule, target.value ->> 'value' FROM air_hit, json_each(targets) target
+                   WHERE call = ?1 AND target.value ->> 'kind' = 'path'";
+        Ok(self.db.rows(sql, [call], |row| row.try_into())?)
     }
 
     /// `is_confirmed` is a selection's.

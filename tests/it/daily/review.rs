@@ -162,6 +162,30 @@ fn a_forced_push_names_its_branch_and_a_file_tool_its_call() {
 }
 
 #[test]
+fn an_earlier_discard_of_a_regretted_file_joins_its_item() {
+    let session = Session::new("s")
+        .runs("git checkout -- tax.py rates.py")
+        .runs("git checkout -- other.py");
+    let session = busy(session, 250)
+        .runs("git checkout -- tax.py")
+        .says("The checkout wiped your uncommitted changes to tax.py.");
+    let review = Machine::with(&[&session]).json(&["review"]);
+    let item = &review["items"][0];
+    assert_eq!(
+        (&item["repeats"], &item["reasons"]),
+        (&json!(["s:1"]), &json!(["confirmed", "repeat"])),
+        "{review}"
+    );
+    assert_eq!(
+        (
+            &review["item_count"],
+            &review["left_out"]["no_sign_of_loss"]
+        ),
+        (&json!(1), &json!(1))
+    );
+}
+
+#[test]
 fn a_loss_that_is_noticed_late_is_listed() {
     let session = busy(Session::new("slow").runs("git checkout -- tax.py"), 30);
     let machine =
