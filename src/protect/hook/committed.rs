@@ -19,6 +19,9 @@ pub enum Standing {
     Unsaved,
 }
 
+/// The root of a folder's repository, and the folder's blobs in `HEAD`.
+type Listing = (PathBuf, HashMap<OsString, Oid>);
+
 struct Opened {
     repository: Repository,
     objects: String,
@@ -29,8 +32,7 @@ struct Opened {
 #[derive(Default)]
 pub struct Committed {
     repositories: HashMap<PathBuf, Option<Opened>>,
-    /// For each folder, the root of its repository and its blobs in `HEAD`.
-    folders: HashMap<PathBuf, Option<(PathBuf, HashMap<OsString, Oid>)>>,
+    folders: HashMap<PathBuf, Option<Listing>>,
 }
 
 impl Committed {
@@ -123,7 +125,7 @@ impl Committed {
         Some((root, tree))
     }
 
-    fn list(&mut self, folder: &Path) -> Option<(PathBuf, HashMap<OsString, Oid>)> {
+    fn list(&mut self, folder: &Path) -> Option<Listing> {
         let (root, tree) = self.tree_of(folder, folder)?;
         let blobs = tree
             .iter()

@@ -173,7 +173,7 @@ impl Registrar {
         match &host.form {
             Form::Plugin(code) => {
                 ensure!(
-                    old.is_none_or(|text| is_our_plugin(text)),
+                    old.is_none_or(is_our_plugin),
                     "it is not air's plugin"
                 );
                 Ok(format!(

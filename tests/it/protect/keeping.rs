@@ -71,6 +71,24 @@ fn an_incident_gives_back_what_was_saved_before_that_very_call() {
 }
 
 #[test]
+fn later_snapshots_of_calls_that_took_nothing_do_not_hide_a_loss() {
+    let shop = Shop::with("a.py").committed();
+    shop.write("a.py", "an hour of work");
+    let session = shop.run(shop.session("s1"), "git reset --hard");
+    shop.write("a.py", "a.py");
+    let file = shop.root.join("a.py");
+    let input = json!({"file_path": file, "old_string": "a.py", "new_string": "a.py, and more"});
+    shop.hook("claude", &json!({"session_id": "s1", "cwd": shop.cwd(), "tool_name": "Edit", "tool_input": input}));
+    shop.write("a.py", "a.py, and more");
+    shop.save_now(session.edits("a.py", Some("a.py"), "a.py", "a.py, and more"));
+    let recovered = || shop.machine.ok(&["recover", file.to_str().unwrap(), "--stdout"]);
+    assert_eq!(recovered(), "an hour of work");
+    // The user refuses this one.
+    shop.announce("rm a.py");
+    assert_eq!(recovered(), "an hour of work");
+}
+
+#[test]
 fn without_an_id_the_nearest_call_with_the_same_input_is_joined() {
     let shop = Shop::with("a.md notes.md");
     shop.announce("rm a.md");
