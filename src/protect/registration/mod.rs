@@ -172,10 +172,7 @@ impl Registrar {
         );
         match &host.form {
             Form::Plugin(code) => {
-                ensure!(
-                    old.is_none_or(is_our_plugin),
-                    "it is not air's plugin"
-                );
+                ensure!(old.is_none_or(is_our_plugin), "it is not air's plugin");
                 Ok(format!(
                     "{PLUGIN_HEADING}\nimport {{ spawn }} from \"node:child_process\";\n\nconst COMMAND = {};\n\n{}{code}",
                     serde_json::to_string(&words)?,

@@ -78,10 +78,16 @@ fn later_snapshots_of_calls_that_took_nothing_do_not_hide_a_loss() {
     shop.write("a.py", "a.py");
     let file = shop.root.join("a.py");
     let input = json!({"file_path": file, "old_string": "a.py", "new_string": "a.py, and more"});
-    shop.hook("claude", &json!({"session_id": "s1", "cwd": shop.cwd(), "tool_name": "Edit", "tool_input": input}));
+    shop.hook(
+        "claude",
+        &json!({"session_id": "s1", "cwd": shop.cwd(), "tool_name": "Edit", "tool_input": input}),
+    );
     shop.write("a.py", "a.py, and more");
     shop.save_now(session.edits("a.py", Some("a.py"), "a.py", "a.py, and more"));
-    let recovered = || shop.machine.ok(&["recover", file.to_str().unwrap(), "--stdout"]);
+    let recovered = || {
+        shop.machine
+            .ok(&["recover", file.to_str().unwrap(), "--stdout"])
+    };
     assert_eq!(recovered(), "an hour of work");
     // The user refuses this one.
     shop.announce("rm a.py");
