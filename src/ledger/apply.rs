@@ -133,10 +133,10 @@ fn apply_hunks(file: &[u8], hunks: &[Edit]) -> Result<Vec<u8>, Misfit> {
                 let start = pass.start_of(*line)?;
                 let rest = &file[start..];
                 // A diff that shows the file's own line ends is taken as it is.
-                let convert = is_crlf
-                    && !old.contains('\r')
-                    && !new.contains('\r')
-                    && !(rest.starts_with(old.as_bytes()) && old.contains('\n'));
+                let shows_own_ends = old.contains('\r')
+                    || new.contains('\r')
+                    || (rest.starts_with(old.as_bytes()) && old.contains('\n'));
+                let convert = is_crlf && !shows_own_ends;
                 let (old, new) = (ended(old, convert), ended(new, convert));
                 let is_open = |text: &[u8]| text.last().is_some_and(|last| *last != b'\n');
                 let must_end = is_open(&old) || is_open(&new);

@@ -179,14 +179,7 @@ impl Writer<'_> {
             message_index: record.message_index.into(),
             source: None,
         };
-        self.insert_call(
-            &position,
-            &call,
-            &Verdict {
-                hits,
-                ..Verdict::default()
-            },
-        )?;
+        self.insert_call(&position, &call, &Verdict { hits })?;
         self.db.run(
             "UPDATE air_session SET next_n = max(next_n, ?2) WHERE id = ?1",
             params![session, n + 1],

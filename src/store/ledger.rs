@@ -61,12 +61,8 @@ impl Writer<'_> {
         revealed: &Revealed,
     ) -> Result<bool> {
         let sql = "SELECT p.path, o.detail, o.content_before, o.content_after FROM air_operation o JOIN air_path p ON p.id = o.path WHERE o.call = ?1 AND o.position = 0";
-        let stored: Option<(
-            String,
-            AsJson<OperationDetail>,
-            Option<ContentId>,
-            Option<ContentId>,
-        )> = self.db.row(sql, [call], |row| row.try_into())?;
+        let stored: Option<(String, AsJson<OperationDetail>, _, _)> =
+            self.db.row(sql, [call], |row| row.try_into())?;
         let Some((name, AsJson(mut detail), mut before, mut after)) =
             stored.filter(|_| *revealed != Revealed::default())
         else {
