@@ -80,6 +80,7 @@ fn each_module_imports_only_what_the_table_allows() {
 #[test]
 fn no_files_of_one_folder_import_each_other_in_a_circle() {
     let sources = sources();
+    let siblings = Regex::new(r"mod (\w+);").unwrap();
     let mut imports: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for (place, code) in &sources {
         let own = place.trim_end_matches(".rs").trim_end_matches("/mod");
@@ -87,7 +88,6 @@ fn no_files_of_one_folder_import_each_other_in_a_circle() {
             continue;
         };
         let index = &sources[&format!("{folder}/mod.rs")];
-        let siblings = Regex::new(r"mod (\w+);").unwrap();
         for sibling in siblings
             .captures_iter(index)
             .map(|found| found[1].to_owned())

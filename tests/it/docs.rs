@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::fs;
 
-use crate::support::{Machine, Ran, project_file};
+use crate::support::{Machine, project_file};
 
 /// The contents of a page's code blocks in one language.
 pub fn blocks(page: &str, language: &str) -> Vec<String> {
@@ -17,6 +17,7 @@ pub fn blocks(page: &str, language: &str) -> Vec<String> {
 }
 
 /// Runs each `$ air …` of a page, and finds its lines, but for `…`, in that order in the output.
+#[cfg(unix)]
 pub fn replay(page: &str) {
     let machine = Machine::new();
     for block in blocks(page, "console") {
@@ -25,7 +26,7 @@ pub fn replay(page: &str) {
             .strip_prefix("$ air ")
             .or(command.strip_prefix("$ cargo run --release -- "))
             .unwrap();
-        let ran = Ran::from(
+        let ran = crate::support::Ran::from(
             machine
                 .command(&args.split(' ').collect::<Vec<_>>())
                 .env("COLUMNS", "80")
