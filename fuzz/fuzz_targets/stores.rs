@@ -29,7 +29,9 @@ fn copy_of(database: &Path) -> (PathBuf, Connection) {
     let copy = FOLDER.path().join(database.file_name().unwrap());
     fs::write(&copy, fs::read(database).unwrap()).unwrap();
     let connection = Connection::open(&copy).unwrap();
-    connection.pragma_update(None, "synchronous", "OFF").unwrap();
+    connection
+        .pragma_update(None, "synchronous", "OFF")
+        .unwrap();
     (copy, connection)
 }
 
@@ -65,7 +67,9 @@ fn cells_of(database: PathBuf) -> Vec<Cell> {
 libfuzzer_sys::fuzz_target!(|change: (u16, u16, u8, &[u8])| {
     let (cell, start, length, bytes) = change;
     let cell = &CELLS[usize::from(cell) % CELLS.len()];
-    let (before, rest) = cell.value.split_at(usize::from(start) % (cell.value.len() + 1));
+    let (before, rest) = cell
+        .value
+        .split_at(usize::from(start) % (cell.value.len() + 1));
     let value = [before, bytes, rest.get(length.into()..).unwrap_or_default()].concat();
     let (copy, connection) = copy_of(&cell.database);
     // A table's constraints may refuse the value, and the agent could not have written it then.
