@@ -147,6 +147,19 @@ pub fn causes(error: &anyhow::Error) -> String {
         })
 }
 
+pub const SQLITE_MAGIC: &[u8; 16] = b"SQLite format 3\0";
+
+/// False also for what cannot be read. A pipe or a device is not opened.
+pub fn is_sqlite(path: &std::path::Path) -> bool {
+    let mut magic = [0; SQLITE_MAGIC.len()];
+    path.metadata()
+        .is_ok_and(|file| file.is_file() && file.len() > 0)
+        && std::fs::File::open(path)
+            .and_then(|mut file| std::io::Read::read_exact(&mut file, &mut magic))
+            .is_ok()
+        && magic == *SQLITE_MAGIC
+}
+
 /// The URI that opens `path` in SQLite. An `immutable` database is read without locks or a log.
 pub fn sqlite_uri(path: &std::path::Path, immutable: bool) -> String {
     let encoded = percent_encoding::percent_encode(

@@ -81,9 +81,12 @@ pub fn program() -> Result<PathBuf> {
 
 /// The built-in dictionaries and the user's own.
 pub fn dictionaries() -> Result<Sources> {
-    Ok(config_folder().map_or(Ok(Sources::built_in()), |folder| {
-        Sources::built_in().with_folder(&folder)
-    })?)
+    let Ok(folders) = base_folders() else {
+        return Ok(Sources::built_in());
+    };
+    Ok(Sources::built_in()
+        .with_folder(&config_folder()?)?
+        .with_home(folders.home_dir()))
 }
 
 /// The given homes and paths, or else the standard folders.

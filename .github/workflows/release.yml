@@ -22,6 +22,7 @@ jobs:
       run:
         shell: bash
     env:
+      LIBZ_SYS_STATIC: 1
       TARGET: ${{ matrix.target }}
       BINARY: air${{ matrix.suffix }}
     steps:

@@ -277,10 +277,9 @@ pub fn recognise(path: &Path) -> Result<Option<(&'static Reader, Source)>, ReadE
     if is_private(path) {
         return Ok(None);
     }
-    let mut magic = [0; 15];
-    let _ = io::Read::read(&mut std::fs::File::open(path)?, &mut magic)?;
+
     let (mut texts, mut tables) = (Vec::new(), Vec::new());
-    if &magic == b"SQLite format 3" {
+    if crate::text::is_sqlite(path) {
         let connection = database::open(path)?;
         tables = connection
             .prepare("SELECT name, sql FROM sqlite_schema WHERE type = 'table'")?

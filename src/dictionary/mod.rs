@@ -37,7 +37,7 @@ impl Sources {
         let words = pattern::Words::collect(&files);
         Ok(Dictionary {
             rules: Rules::compile(&files, &words)?,
-            paths: PathClasses::collect(&files),
+            paths: PathClasses::collect(&files, &self.homes),
             precautions: Precautions::compile(&files, &words)?,
         })
     }

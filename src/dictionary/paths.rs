@@ -20,13 +20,19 @@ pub struct PathClasses {
 }
 
 impl PathClasses {
-    pub(super) fn collect(files: &Files<'_>) -> Self {
+    /// `homes` are the spellings of the user's home folder, where `path::home_of` does not know it.
+    pub(super) fn collect(files: &Files<'_>, homes: &[String]) -> Self {
         let mut classes: BTreeMap<PathClass, Globs> = BTreeMap::new();
-        for (class, entries) in files.iter().flat_map(|(_, file)| &file.paths) {
+        let lists = files
+            .iter()
+            .flat_map(|(source, file)| file.paths.iter().map(|list| (source.is_users, list)));
+        for (is_users, (class, entries)) in lists {
             let globs = classes.entry(*class).or_default();
             for entry in entries.iter().map(|entry| path::normalize(entry)) {
                 if path::is_absolute(&entry) || entry.starts_with("?:") {
-                    globs.whole.push(with_tilde(&entry));
+                    globs
+                        .whole
+                        .extend(spellings(&entry, if is_users { homes } else { &[] }));
                 } else if entry.contains('/') {
                     globs.endings.push(format!("**/{entry}"));
                 } else {
@@ -40,7 +46,7 @@ impl PathClasses {
             .filter_map(|(_, file)| file.paths.get(&PathClass::Routine));
         let users_routine = users
             .flatten()
-            .map(|entry| with_tilde(&path::normalize(entry)))
+            .flat_map(|entry| spellings(&path::normalize(entry), homes))
             .filter(|entry| path::is_absolute(entry))
             .collect();
         Self {
@@ -141,10 +147,20 @@ impl PathClasses {
 }
 
 fn with_tilde(target: &str) -> String {
-    path::home_of(target).map_or_else(
-        || target.to_owned(),
-        |home| format!("~{}", &target[home.len()..]),
-    )
+    path::home_of(target)
+        .and_then(|home| path::from_home(target, home))
+        .unwrap_or_else(|| target.to_owned())
+}
+
+/// A shell command may name a file by `~`, and a tool or the hook by its whole path.
+fn spellings(entry: &str, homes: &[String]) -> Vec<String> {
+    let short = homes.iter().find_map(|home| path::from_home(entry, home));
+    let short = short.as_deref().unwrap_or(entry);
+    let whole = homes.iter().map(|home| path::expand_home(short, home));
+    whole
+        .chain([short.to_owned()])
+        .map(|spelling| with_tilde(&spelling))
+        .collect()
 }
 
 /// `/home/me/*` takes as much as `/home/me`.

@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use super::file::File;
 use super::origin::{DictionaryError, Source};
+use crate::model::path;
 
 macro_rules! built_in {
     ($($name:literal),+ $(,)?) => {
@@ -31,19 +32,43 @@ const BUILT_IN: [(&str, &str); 15] = built_in![
     "secrets.toml",
 ];
 
-pub struct Sources(Vec<Source>);
+pub struct Sources {
+    texts: Vec<Source>,
+    /// What `~` means in the user's own dictionaries, if the home folder lies in an unusual place.
+    pub(super) homes: Vec<String>,
+}
 
 impl Sources {
     pub fn built_in() -> Self {
-        Self(
-            BUILT_IN
+        Self {
+            homes: Vec::new(),
+            texts: BUILT_IN
                 .map(|(name, text)| Source {
                     name: name.to_owned(),
                     text: text.into(),
                     is_users: false,
                 })
                 .into(),
-        )
+        }
+    }
+
+    /// To be called after the user's files are added. Without any, it changes nothing.
+    pub fn with_home(mut self, home: &Path) -> Self {
+        if self.texts.iter().any(|source| source.is_users) {
+            let spellings = [
+                Some(home.to_owned()),
+                fs::canonicalize(home).ok().filter(|_| cfg!(unix)),
+            ];
+            self.homes = spellings
+                .iter()
+                .flatten()
+                .map(|home| path::normalize(&home.to_string_lossy()))
+                .collect();
+            self.homes
+                .retain(|home| home != "/" && path::home_of(home) != Some(home));
+            self.homes.dedup();
+        }
+        self
     }
 
     /// Adds every `*.toml` file in `folder`, which need not exist.
@@ -87,9 +112,9 @@ impl Sources {
             .replace("\r\n", "\n")
             .replace('\r', "\n");
         let canonical = fs::canonicalize(path).ok();
-        self.0
+        self.texts
             .retain(|source| !source.is_users || fs::canonicalize(&source.name).ok() != canonical);
-        self.0.push(Source {
+        self.texts.push(Source {
             name: path.display().to_string(),
             text: text.into(),
             is_users: true,
@@ -99,9 +124,10 @@ impl Sources {
 
     pub fn hash(&self) -> blake3::Hash {
         let mut hasher = blake3::Hasher::new();
-        for source in &self.0 {
+        for source in &self.texts {
             hasher.update(source.text.as_bytes()).update(b"\0");
         }
+        hasher.update(self.homes.join("\0").as_bytes());
         hasher.finalize()
     }
 
@@ -109,7 +135,7 @@ impl Sources {
         &self,
         wanted: impl Fn(&Source) -> bool,
     ) -> Result<Vec<(&Source, File)>, DictionaryError> {
-        self.0
+        self.texts
             .iter()
             .filter(|source| wanted(source))
             .map(|source| Ok((source, File::parse(source)?)))

@@ -88,6 +88,19 @@ pub fn home_of(path: &str) -> Option<&str> {
     Some(&path[..path.len() - inside.len() + user.len()])
 }
 
+/// A normalised `path` with `home` in place of a leading `~`.
+pub fn expand_home(path: &str, home: &str) -> String {
+    match below(path, "~") {
+        Some(rest) => normalize(&format!("{home}/{rest}")),
+        None => path.to_owned(),
+    }
+}
+
+/// A normalised `path` with `~` in place of `home`, if it lies there.
+pub fn from_home(path: &str, home: &str) -> Option<String> {
+    below(path, home).map(|rest| normalize(&format!("~/{rest}")))
+}
+
 /// Whether `text` matches `pattern`, where `*` is any run and `?` any one byte. Ignores ASCII case.
 pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
     matches_by(pattern, text, plain_step)

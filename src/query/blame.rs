@@ -228,11 +228,7 @@ impl Query<'_> {
 }
 
 fn relation(target: &Target, wanted: &str, project: Option<&str>) -> Option<Relation> {
-    let from_home = target.value.strip_prefix('~').zip(path::home_of(wanted));
-    let value = from_home.map_or_else(
-        || target.value.clone(),
-        |(rest, home)| format!("{home}{rest}"),
-    );
+    let value = path::expand_home(&target.value, path::home_of(wanted).unwrap_or("~"));
     let is_in = |inner: &str, folder: &str| path::below(inner, folder).is_some();
     match target.kind {
         TargetKind::Name => None,

@@ -72,6 +72,25 @@ impl Query<'_> {
         let mut calls = self
             .db
             .values(&sql.replace('?', "?1"), [folder_prefix(folder)])?;
+        let own_home = std::env::home_dir().map(|home| path::normalize(&home.to_string_lossy()));
+        let own_home = own_home.as_deref().filter(|home| *home != "/");
+        // `~` is the home that the call was made in, and failing that the one that the folder is in.
+        let is_inside = |place: &str, cwd: Option<&str>| {
+            let cwd = cwd.map(path::normalize);
+            let home = cwd.as_deref().into_iter().chain([folder]).find_map(|near| {
+                own_home
+                    .filter(|home| path::below(near, home).is_some())
+                    .or(path::home_of(near))
+            });
+            path::below(&path::expand_home(place, home.unwrap_or("~")), folder).is_some()
+        };
+        let sql = "SELECT c.id, p.path, c.cwd FROM air_path p CROSS JOIN air_operation o ON o.path = p.id OR o.to_path = p.id
+                   CROSS JOIN air_call c ON c.id = o.call WHERE p.path GLOB '~*'";
+        self.db.rows(sql, [], |row| {
+            let (id, place, cwd): (CallId, String, Option<String>) = row.try_into()?;
+            calls.extend(is_inside(&place, cwd.as_deref()).then_some(id));
+            Ok(())
+        })?;
         let dictionary = self.dictionary()?;
         let sql =
             "SELECT id, command, dialect, typed_into, cwd FROM air_call WHERE instr(command, ?1)";
@@ -84,18 +103,12 @@ impl Query<'_> {
                 typed_into,
             };
             let folders = detect::folders(dictionary, &command.invocation(cwd.as_deref(), None));
-            let home = cwd
-                .as_deref()
-                .and_then(path::home_of)
-                .or(path::home_of(folder))
-                .unwrap_or("~");
-            let is_inside = |own: &String| {
-                let own = own
-                    .strip_prefix('~')
-                    .map_or_else(|| own.clone(), |rest| format!("{home}{rest}"));
-                path::below(&own, folder).is_some()
-            };
-            calls.extend(folders.iter().any(is_inside).then_some::<CallId>(id));
+            calls.extend(
+                folders
+                    .iter()
+                    .any(|own| is_inside(own, cwd.as_deref()))
+                    .then_some::<CallId>(id),
+            );
             Ok(())
         })?;
         Ok(calls)

@@ -26,8 +26,8 @@ pub fn is_within(file: &str, folder: &str) -> bool {
 
 /// `place` as the machine of `near` spells it: with the home folder for `~`, and with the drive for Git Bash's `/c`.
 pub fn respelled(place: &str, near: &str) -> String {
-    if let Some((rest, home)) = place.strip_prefix('~').zip(path::home_of(near)) {
-        return format!("{home}{rest}");
+    if let Some(home) = path::home_of(near).filter(|_| place.starts_with('~')) {
+        return path::expand_home(place, home);
     }
     let letter = match place.as_bytes() {
         [b'/', letter] | [b'/', letter, b'/', ..] | [letter, b':', ..]
@@ -52,7 +52,7 @@ pub fn respelled(place: &str, near: &str) -> String {
 /// The ways in which commands and tools may have written `place`, itself first.
 pub fn spellings(place: &str) -> Vec<String> {
     let mut all = vec![place.to_owned()];
-    all.extend(path::home_of(place).map(|home| format!("~{}", &place[home.len()..])));
+    all.extend(path::home_of(place).and_then(|home| path::from_home(place, home)));
     if path::has_drive(place) {
         let (lower, upper, rest) = (
             place[..1].to_ascii_lowercase(),

@@ -1,13 +1,13 @@
 //! Puts one file on the disk: whole or not at all, inside its bounds, and never in the place of other work.
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
 use super::version::Form;
 
 const ASIDE_SUFFIX: &str = ".before-recover";
-const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
+
 /// SQLite would apply these to whichever database it finds beside them.
 const SQLITE_LOGS: [&str; 3] = ["-wal", "-shm", "-journal"];
 
@@ -119,7 +119,7 @@ fn put(placement: &Placement<'_>, path: PathBuf, bytes: &[u8], form: Form) -> io
         draft.persist_noclobber(&path)?;
         return Ok(Written::New(path));
     }
-    let is_database = fs::symlink_metadata(&path)?.is_file() && starts_with(&path, SQLITE_MAGIC);
+    let is_database = fs::symlink_metadata(&path)?.is_file() && crate::text::is_sqlite(&path);
     let free_names = (1..).map(|n| {
         with_suffix(
             &path,
@@ -157,14 +157,6 @@ fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
-}
-
-fn starts_with(path: &Path, magic: &[u8]) -> bool {
-    let mut start = vec![0; magic.len()];
-    fs::File::open(path)
-        .and_then(|mut file| file.read_exact(&mut start))
-        .is_ok()
-        && start == magic
 }
 
 fn holds(path: &Path, found: &fs::Metadata, bytes: &[u8], form: Form) -> io::Result<bool> {

@@ -71,7 +71,9 @@ pub(super) fn check_header(path: &Path) -> Result<(), OpenError> {
         _ if header.is_empty() => Ok(()),
         // That first write is under way, or was cut short.
         _ if header.iter().all(|byte| *byte == 0) && sibling(path, "-journal").exists() => Ok(()),
-        Some(([version, _, APPLICATION_ID], _)) if header.starts_with(b"SQLite format 3\0") => {
+        Some(([version, _, APPLICATION_ID], _))
+            if header.starts_with(crate::text::SQLITE_MAGIC) =>
+        {
             refuse_newer(path, u32::from_be_bytes(*version))
         }
         _ => Err(OpenError::Foreign(path.to_owned())),

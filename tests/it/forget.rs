@@ -147,3 +147,43 @@ fn every_table_is_erased_or_holds_nothing_of_a_transcript() {
     assert_eq!(kept, [""; 0]);
     assert!(!machine.stores("NEEDLE"));
 }
+
+#[test]
+fn a_folder_is_known_by_its_tilde_too_but_not_in_another_persons_home() {
+    let reads = |session: Session, output| session.prints("cat ~/diary/plan.md", output).runs("ls");
+    let machine = Machine::with(&[
+        &reads(Session::new("mine"), "NEEDLE\n").runs("mv a.md $HOME/diary/NEEDLE.md"),
+        &reads(
+            Session::new("theirs").in_folder("/home/other/shop"),
+            "THEIRS\n",
+        ),
+    ]);
+    machine.save(&reads(
+        Session::new("unusual").in_folder(machine.path("shop").to_str().unwrap()),
+        "NEEDLE here\n",
+    ));
+    for folder in ["/home/dev/diary", "~/diary"] {
+        machine.ok(&["forget", "--project-dir", folder, "--yes"]);
+    }
+    machine.ok(&["ingest", "--verify"]);
+    assert!(!machine.stores("NEEDLE") && machine.stores("THEIRS"));
+}
+
+#[test]
+#[cfg(unix)]
+fn unstored_knows_a_home_in_an_unusual_place() {
+    let machine = Machine::new();
+    let home = machine.home.to_str().unwrap();
+    machine.write(
+        ".config/air/mine.toml",
+        format!("[paths]\nunstored = ['~/diary', '{home}/letters']"),
+    );
+    machine.save(
+        &Session::new("s")
+            .writes(&format!("{home}/diary/a.md"), None, "diary\n")
+            .prints("cat ~/letters/b.md", "letter\n")
+            .writes(&format!("{home}/shop/c.md"), None, "shop\n"),
+    );
+    machine.ok(&["ingest"]);
+    assert_eq!(machine.stored_contents(), [b"shop\n"]);
+}

@@ -129,14 +129,12 @@ impl FileTool {
 /// File tools expand `~`. A session's folder shows where the home is, if it lies in one.
 fn resolve(cwd: Option<&str>, file: &str) -> String {
     let cwd = cwd.filter(|cwd| path::is_absolute(cwd));
-    let in_home = || {
-        let rest = file.strip_prefix("~/")?;
-        Some(path::resolve(
-            Some(path::home_of(&path::normalize(cwd?))?),
-            rest,
-        ))
-    };
-    in_home().unwrap_or_else(|| path::resolve(cwd, file))
+    let file = path::resolve(cwd, file);
+    let folder = cwd.filter(|_| file.starts_with('~')).map(path::normalize);
+    match folder.as_deref().and_then(path::home_of) {
+        Some(home) => path::expand_home(&file, home),
+        None => file,
+    }
 }
 
 fn change(file: String, fields: &Object<'_>) -> FileOp {

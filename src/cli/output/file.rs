@@ -68,12 +68,8 @@ pub fn write_file<T>(
 }
 
 fn holds_history(path: &Path) -> bool {
-    let mut magic = [0; 15];
-    path.is_file()
-        && (fs::File::open(path)
-            .and_then(|mut file| io::Read::read_exact(&mut file, &mut magic))
-            .is_ok_and(|()| &magic == b"SQLite format 3")
-            || matches!(crate::agents::recognise(path), Ok(Some(_))))
+    crate::text::is_sqlite(path)
+        || (path.is_file() && matches!(crate::agents::recognise(path), Ok(Some(_))))
 }
 
 fn draft(folder: &Path, is_private: bool) -> io::Result<tempfile::NamedTempFile> {

@@ -20,10 +20,7 @@ pub struct Ground<'a> {
 
 impl Ground<'_> {
     pub fn expand(&self, place: &str) -> String {
-        match path::below(place, "~") {
-            Some(rest) => path::resolve(Some(&self.home), &format!("./{rest}")),
-            None => place.to_owned(),
-        }
+        path::expand_home(place, &self.home)
     }
 
     /// Judged from the folder that it shares with the call, so that a project in a temporary folder is still work as a whole.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::fs::{self, Metadata};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -14,6 +14,7 @@ use super::{discard, wildcards};
 use crate::dictionary::PathClass;
 use crate::model::path;
 use crate::snapshot::{Held, LeftOut, Omission, Snapshot};
+use crate::text::is_sqlite;
 
 /// From the start of the hook. The time after these is for copying.
 const WALK_TIME: Duration = Duration::from_millis(800);
@@ -442,15 +443,6 @@ impl<'a> Survey<'a> {
 
 fn is_history(place: &Path) -> bool {
     place.iter().any(|name| name == ".git")
-}
-
-fn is_sqlite(file: &Path) -> bool {
-    let mut magic = [0; 16];
-    fs::metadata(file).is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0)
-        && fs::File::open(file)
-            .and_then(|mut file| file.read_exact(&mut magic))
-            .is_ok()
-        && &magic == b"SQLite format 3\0"
 }
 
 #[cfg(unix)]

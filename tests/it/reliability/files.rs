@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::process::Command;
 
@@ -186,6 +185,7 @@ fn linked_folders_and_files_are_read_once_and_followed_as_they_grow() {
 #[test]
 #[cfg(target_os = "linux")]
 fn input_past_each_limit_is_reported_and_costs_nothing_else() {
+    use std::io::Write;
     let machine = Machine::new();
     let long_line = machine.write(
         ".claude/projects/shop/long.jsonl",
