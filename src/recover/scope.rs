@@ -11,7 +11,7 @@ use super::records::Taking;
 use super::timeline::stashes_named_by;
 use crate::detect::TargetKind;
 use crate::ledger::FileAction;
-use crate::model::{Asset, CallId, Timestamp, path};
+use crate::model::{Asset, CallId, Severity, Timestamp, path};
 use crate::snapshot::Snapshot;
 use crate::store::{self, StoredOperation};
 
@@ -279,6 +279,26 @@ impl History<'_> {
         Ok(without_folders(files))
     }
 
+    /// The paths for which the call is an incident. Empty unless its serious hits name all that they take.
+    pub fn paths_at_stake(&self, call: CallId) -> Result<Vec<String>> {
+        let hits = self.records.hits_of(call)?;
+        let is_grave =
+            |taking: &Taking| taking.past.is_listed && taking.past.hit.severity > Severity::Routine;
+        let mut paths = Vec::new();
+        for taking in hits.iter().filter(|taking| is_grave(taking)) {
+            if !taking.past.hit.takes(Asset::Files)
+                || taking
+                    .targets
+                    .iter()
+                    .any(|target| target.kind != TargetKind::Path)
+            {
+                return Ok(Vec::new());
+            }
+            paths.extend(taking.targets.iter().map(|target| target.value.clone()));
+        }
+        Ok(paths)
+    }
+
     /// Those of `files` that the formatters of a call were given.
     fn rewritten_by(&self, call: CallId, mut files: Vec<String>) -> Result<Vec<String>> {
         if let Some(past) = self.records.command(call)? {
@@ -343,11 +363,17 @@ impl History<'_> {
                 .chain(ancestors(file))
                 .find(|place| place.ends_with(&ending))
         });
-        Ok(places
-            .map(str::to_owned)
-            .collect::<Files>()
-            .into_iter()
-            .collect())
+        let mut places: Files = places.map(str::to_owned).collect();
+        // One file may have been written in several ways.
+        for place in places.clone() {
+            if places.contains(&place) {
+                spellings(&place)
+                    .iter()
+                    .skip(1)
+                    .for_each(|other| _ = places.remove(other));
+            }
+        }
+        Ok(places.into_iter().collect())
     }
 
     /// The known paths that are most like `place`.

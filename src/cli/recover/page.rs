@@ -132,7 +132,7 @@ pub fn plan(
         .collect();
     match (destination, &written[..], &plan.command) {
         (None, _, Some(command)) => {
-            page.prose(0, PLAIN, &format!("{}: {}. Nothing was written. To write them to a folder, or with --in-place where they were:", counted(files.len(), "file"), tally.join(", ")));
+            page.prose(0, PLAIN, &format!("{}: {}. Nothing was written. Write to a folder with this, or add --in-place instead of --to:", counted(files.len(), "file"), tally.join(", ")));
             page.verbatim(2, &[(ADVICE, command)]);
         }
         (None, _, None) => page.prose(0, PLAIN, "air has nothing to give back."),

@@ -52,6 +52,21 @@ pub(super) fn items_of(
                 .map(|choice| Item::new(history, file.clone(), choice, history.project_of(call))),
         );
     }
+    // A path that was removed before may have been made again, by something that no transcript shows.
+    for place in history.paths_at_stake(call)? {
+        if matches!(wanted, Wanted::TakenBy(..))
+            && items
+                .iter()
+                .all(|item| path::below(&item.path, &place).is_none())
+        {
+            let choice = Choice {
+                version: Version::unknown(vec![Remark::NeverShown]),
+                destroyed_by: Some(call),
+                wanted,
+            };
+            items.push(Item::new(history, place, choice, None));
+        }
+    }
     Ok(items)
 }
 

@@ -162,8 +162,16 @@ impl Query<'_> {
         else {
             return Ok(None);
         };
-        let items = history
+        let mut items = history
             .counting(|| items_of(history, call, time, Wanted::TakenBy(call, time), &|_, _| {}))?;
+        // A log that the same call wrote over is no answer to the loss of a database.
+        let at_stake = history.paths_at_stake(call)?;
+        items.retain(|item| {
+            at_stake.is_empty()
+                || at_stake
+                    .iter()
+                    .any(|place| path::below(&item.path, place).is_some())
+        });
         Ok(Recoverable::of(
             &items,
             &self.short_id(&self.public_id(call)?)?,

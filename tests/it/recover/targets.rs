@@ -139,7 +139,11 @@ fn git_bash_and_the_file_tools_mean_the_same_file() {
         json!({"type": "create"}),
     );
     let machine = Machine::with(&[&session.runs("rm /c/shop/a.txt")]);
-    for target in [r"C:\shop\a.txt", &id_of(&machine, "rm /c/shop/a.txt")] {
+    for target in [
+        r"C:\shop\a.txt",
+        "a.txt",
+        &id_of(&machine, "rm /c/shop/a.txt"),
+    ] {
         assert!(back(&machine, &[target]).is("exact", "one\n").entry["destroyed_by"].is_string());
     }
 }
@@ -225,4 +229,19 @@ fn written_bytes_are_never_masked_and_the_plan_holds_none() {
     assert_eq!(machine.ok(&["recover", ".env", "--stdout"]), text);
     back(&machine, &[".env"]).is("exact", &text);
     assert!(!machine.ok(&["recover", ".env", "--json"]).contains("ghp_"));
+}
+
+#[test]
+fn an_incident_is_answered_for_what_it_is_about() {
+    let command = "rm -f shop.sqlite; serve > /tmp/serve.log";
+    let earlier = start()
+        .runs("rm -f shop.sqlite")
+        .writes("/tmp/serve.log", None, "started\n");
+    let machine = Machine::with(&[&earlier.runs(command)]);
+    let id = id_of(&machine, command);
+    assert_eq!(
+        summary(&machine, &id),
+        "serve.log:exact shop.sqlite:unknown"
+    );
+    assert_eq!(machine.json(&["show", &id])["recoverable"], json!(null));
 }
