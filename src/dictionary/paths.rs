@@ -1,6 +1,6 @@
 //! What a path is worth: regenerable, vital, a key, a database.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::file::{Files, PathClass};
 use crate::model::path::{self, GlobMatch};
@@ -8,9 +8,31 @@ use crate::model::path::{self, GlobMatch};
 #[derive(Default)]
 struct Globs {
     whole: Vec<String>,
+    /// The names without a wildcard, in lower case.
+    plain_names: HashSet<String>,
     names: Vec<String>,
-    /// Entries of several names, such as `bin/Debug`, behind `**/`.
+    /// Entries of several names, such as `bin/Debug`.
     endings: Vec<String>,
+}
+
+impl Globs {
+    fn has_name(&self, name: &str) -> bool {
+        self.plain_names.contains(&name.to_ascii_lowercase())
+            || self
+                .names
+                .iter()
+                .any(|glob| path::wildcard_matches(glob, name))
+    }
+
+    fn has_ending(&self, text: &str, counts: fn(Option<GlobMatch>) -> bool) -> bool {
+        let mut tails = std::iter::successors(Some(text), |tail| Some(tail.split_once('/')?.1));
+        !self.endings.is_empty()
+            && tails.any(|tail| {
+                self.endings
+                    .iter()
+                    .any(|glob| counts(path::match_glob(glob, tail)))
+            })
+    }
 }
 
 pub struct PathClasses {
@@ -34,7 +56,9 @@ impl PathClasses {
                         .whole
                         .extend(spellings(&entry, if is_users { homes } else { &[] }));
                 } else if entry.contains('/') {
-                    globs.endings.push(format!("**/{entry}"));
+                    globs.endings.push(entry);
+                } else if !entry.contains(['*', '?']) {
+                    globs.plain_names.insert(entry.to_ascii_lowercase());
                 } else {
                     globs.names.push(entry);
                 }
@@ -67,12 +91,7 @@ impl PathClasses {
             .peekable();
         below_temporary.peek().is_some()
             && path::home_of(target).is_none_or(|_| target.contains("/AppData/"))
-            && !below_temporary.any(|name| {
-                routine
-                    .names
-                    .iter()
-                    .any(|glob| path::wildcard_matches(glob, name))
-            })
+            && !below_temporary.any(|name| routine.has_name(name))
     }
 
     pub fn keeps_contents_of(&self, path: &str) -> bool {
@@ -84,18 +103,7 @@ impl PathClasses {
         let Some(globs) = self.classes.get(&class) else {
             return false;
         };
-        let has_ending = |text: &str, how: fn(Option<GlobMatch>) -> bool| {
-            globs
-                .endings
-                .iter()
-                .any(|glob| how(path::match_glob(glob, text)))
-        };
-        let has_name = |name: &str| {
-            globs
-                .names
-                .iter()
-                .any(|glob| path::wildcard_matches(glob, name))
-        };
+        let has_name = |name: &str| globs.has_name(name);
         if class == PathClass::Unstored {
             let whole = with_tilde(target);
             return globs
@@ -103,7 +111,7 @@ impl PathClasses {
                 .iter()
                 .any(|glob| path::match_glob(glob, &whole).is_some())
                 || target.split('/').any(has_name)
-                || has_ending(target, |found| found.is_some());
+                || globs.has_ending(target, |found| found.is_some());
         }
         if class == PathClass::Routine {
             // A project that lives under /tmp or in a folder named `build` is still work, unless the user has named it.
@@ -121,15 +129,16 @@ impl PathClasses {
             let own = inside
                 .unwrap_or_else(|| base.map_or(target, |base| beyond_shared_folders(target, base)));
             let is_scratch = |text: &str| {
+                let text = with_tilde(text);
                 globs
                     .whole
                     .iter()
-                    .any(|glob| path::match_glob(glob, &with_tilde(text)).is_some())
+                    .any(|glob| path::match_glob(glob, &text).is_some())
             };
             let is_in_project = inside.is_some() && base.is_some_and(is_scratch);
             return (is_scratch(target) && !is_in_project)
                 || own.split('/').any(has_name)
-                || has_ending(own, |found| found.is_some());
+                || globs.has_ending(own, |found| found.is_some());
         }
         let target = if matches!(class, PathClass::Vital | PathClass::Repository) {
             folder_of_everything(target)
@@ -142,7 +151,7 @@ impl PathClasses {
             .iter()
             .any(|glob| path::match_glob(glob, &whole) == Some(GlobMatch::Whole))
             || has_name(path::file_name(target))
-            || has_ending(target, |found| found == Some(GlobMatch::Whole))
+            || globs.has_ending(target, |found| found == Some(GlobMatch::Whole))
     }
 }
 

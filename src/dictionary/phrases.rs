@@ -297,18 +297,20 @@ pub struct PhraseFinder {
 
 impl PhraseFinder {
     pub fn read(&self, text: &str) -> Sentence {
-        let mut normal = " ^ ".to_owned();
+        let mut normal = String::with_capacity(text.len() + text.len() / 4 + 8);
+        normal.push_str(" ^ ");
         normalize_into(&mut normal, text);
         if !normal.ends_with(". ") && !normal.ends_with("? ") {
             normal.push_str(". ");
         }
-        let spaces: Vec<usize> = memchr::memchr_iter(b' ', normal.as_bytes()).collect();
+        let mut spaces = Vec::with_capacity(normal.len() / 2);
+        spaces.extend(memchr::memchr_iter(b' ', normal.as_bytes()));
         let word_at = |offset: usize| spaces.partition_point(|space| *space < offset);
         let mut sentence = Sentence {
-            found: Vec::new(),
+            found: Vec::with_capacity(2 * spaces.len()),
             present: vec![false; self.parts],
             commas: Vec::new(),
-            words: Vec::new(),
+            words: Vec::with_capacity(spaces.len()),
         };
         for (_, phrases) in self
             .by_script

@@ -31,6 +31,10 @@ pub fn has_drive(path: &str) -> bool {
 
 /// `path` without `.`, `..`, backslashes and repeated or trailing slashes.
 pub fn normalize(path: &str) -> String {
+    let is_odd = |pair: &[u8]| matches!(pair, [b'/', b'/' | b'.'] | [_, b'\\']);
+    if path.starts_with('/') && !path.ends_with('/') && !path.as_bytes().windows(2).any(is_odd) {
+        return path.to_owned();
+    }
     let rooted = path.starts_with(['/', '\\']);
     let mut parts: Vec<&str> = Vec::new();
     for part in path.split(['/', '\\']) {
@@ -103,7 +107,12 @@ pub fn from_home(path: &str, home: &str) -> Option<String> {
 
 /// Whether `text` matches `pattern`, where `*` is any run and `?` any one byte. Ignores ASCII case.
 pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
-    matches_by(pattern, text, plain_step)
+    // Most patterns are told from the text by their first or last byte.
+    let differs = |wanted: Option<&u8>, found: Option<&u8>| matches!((wanted, found), (Some(wanted), Some(found)) if !b"*?".contains(wanted) && !wanted.eq_ignore_ascii_case(found));
+    let (wanted, found) = (pattern.as_bytes(), text.as_bytes());
+    !differs(wanted.first(), found.first())
+        && !differs(wanted.last(), found.last())
+        && matches_by(pattern, text, plain_step)
 }
 
 /// As a shell matches one name. It leaves brackets as they are where they match nothing, so both readings count.
@@ -194,6 +203,13 @@ pub enum GlobMatch {
 
 /// Matches folder by folder: `*` stays within one name, and `**` crosses any number.
 pub fn match_glob(glob: &str, path: &str) -> Option<GlobMatch> {
+    if !glob.contains("**") {
+        let mut names = path.split('/');
+        let fits = glob
+            .split('/')
+            .all(|pattern| names.next().is_some_and(|name| name_matches(pattern, name)));
+        return fits.then(|| names.next().map_or(GlobMatch::Whole, |_| GlobMatch::Above));
+    }
     let names: Vec<&str> = path.split('/').collect();
     // reached[n]: the glob so far can match the first n names.
     let mut reached = vec![false; names.len() + 1];
