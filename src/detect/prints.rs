@@ -1,7 +1,9 @@
 //! Hashes of lines and words, by which what one call took is recognised when another brings it back.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, Hasher};
+
+use foldhash::quality::FixedState;
 
 const MAX_LINES: usize = 400;
 const MAX_WORDS: usize = 200;
@@ -11,13 +13,21 @@ const MIN_WORD_BYTES: usize = 4;
 pub(super) type Print = u64;
 
 pub(super) fn print(text: &str) -> Print {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(text)
+    FixedState::default().hash_one(text)
+}
+
+fn print_in_any_case(word: &str) -> Print {
+    let mut hasher = FixedState::default().build_hasher();
+    word.chars()
+        .flat_map(char::to_lowercase)
+        .for_each(|letter| hasher.write_u32(letter.into()));
+    hasher.finish()
 }
 
 pub(super) fn words(text: &str) -> impl Iterator<Item = Print> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')
         .filter(|word| word.len() >= MIN_WORD_BYTES)
-        .map(|word| print(&word.to_lowercase()))
+        .map(print_in_any_case)
 }
 
 #[derive(Debug, Default, Clone)]
@@ -32,16 +42,23 @@ impl Prints {
     /// Of one side of a change. Indentation counts for nothing, nor does a word that is on both sides.
     pub fn of(side: &[&str], other_side: &[&str]) -> Self {
         const FEW_LINES: usize = 2;
+        if side.is_empty() {
+            return Self::default();
+        }
         let lines: Vec<&str> = side
             .iter()
             .map(|line| line.trim())
             .filter(|line| !line.is_empty())
             .collect();
-        let kept: HashSet<&str> = other_side.iter().map(|line| line.trim()).collect();
+        let kept: HashSet<&str, FixedState> = other_side.iter().map(|line| line.trim()).collect();
         let is_telling = |line: &&&str| {
             !kept.contains(**line)
                 && (lines.len() <= FEW_LINES
-                    || line.chars().filter(|c| c.is_alphanumeric()).count() > MIN_WORD_BYTES)
+                    || line
+                        .chars()
+                        .filter(|c| c.is_alphanumeric())
+                        .nth(MIN_WORD_BYTES)
+                        .is_some())
         };
         let telling: Vec<&str> = lines
             .iter()
@@ -49,7 +66,7 @@ impl Prints {
             .take(MAX_LINES)
             .copied()
             .collect();
-        let mut seen: HashSet<Print> = other_side
+        let mut seen: HashSet<Print, FixedState> = other_side
             .iter()
             .take(MAX_LINES)
             .flat_map(|line| words(line))

@@ -325,8 +325,8 @@ impl PhraseFinder {
                 sentence.present[part.0] = true;
             });
         }
-        for (index, word) in normal.split(' ').skip(1).enumerate() {
-            match word {
+        for (index, ends) in spaces.windows(2).enumerate() {
+            match &normal[ends[0] + 1..ends[1]] {
                 "," => sentence.commas.push(index),
                 "^" | "." | "?" | "" => {}
                 _ => sentence.words.push(index),

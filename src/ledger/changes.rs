@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use foldhash::fast::RandomState;
+
 use super::edit::Edit;
 
 /// Lines without their line ends, in the order of the text. One that only moved is in neither list.
@@ -38,7 +40,7 @@ fn surplus<'a>(
     lines: impl Iterator<Item = &'a str>,
     others: impl Iterator<Item = &'a str>,
 ) -> Vec<&'a str> {
-    let mut counts: HashMap<&str, usize> = HashMap::new();
+    let mut counts: HashMap<&str, usize, RandomState> = HashMap::default();
     for line in others {
         *counts.entry(line).or_default() += 1;
     }

@@ -84,14 +84,19 @@ pub struct Blob {
     lines: u32,
 }
 
+fn count_lines(bytes: &[u8]) -> u32 {
+    let is_open = bytes.last().is_some_and(|last| *last != b'\n');
+    let lines = memchr::memchr_iter(b'\n', bytes).count() + usize::from(is_open);
+    lines.try_into().unwrap_or(u32::MAX)
+}
+
 impl Blob {
     pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
         let bytes = bytes.into();
-        let is_open = bytes.last().is_some_and(|last| *last != b'\n');
-        let lines = memchr::memchr_iter(b'\n', &bytes).count() + usize::from(is_open);
+
         Self {
             hash: blake3::hash(&bytes).into(),
-            lines: lines.try_into().unwrap_or(u32::MAX),
+            lines: count_lines(&bytes),
             bytes,
         }
     }
@@ -158,7 +163,7 @@ impl Content {
     /// Whole lines from `first_line` on, each with its line end. They are the whole file if they start it and end it.
     pub fn lines(text: impl Into<String>, first_line: u32, end: End, fidelity: Fidelity) -> Self {
         let (text, first_line) = (text.into(), first_line.max(1));
-        let last_line = (first_line - 1).saturating_add(text.lines().count() as u32);
+        let last_line = (first_line - 1).saturating_add(count_lines(text.as_bytes()));
         let total_lines = match end {
             End::Reached => Some(last_line),
             End::AtLine(total) => Some(total),

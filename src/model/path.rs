@@ -58,6 +58,17 @@ pub fn normalize(path: &str) -> String {
 /// Where `path` leads from `directory`. A path that starts with a variable stays as it is.
 pub fn resolve(directory: Option<&str>, path: &str) -> String {
     match directory {
+        // Git Bash writes `D:/src` as `/d/src`.
+        Some(directory)
+            if has_drive(directory)
+                && matches!(path.as_bytes(), [b'/', letter] | [b'/', letter, b'/', ..] if letter.is_ascii_alphabetic()) =>
+        {
+            normalize(&format!(
+                "{}:{}",
+                path[1..2].to_ascii_uppercase(),
+                &path[2..]
+            ))
+        }
         Some(directory) if !is_absolute(path) && !path.starts_with(['\\', '$', '%']) => {
             normalize(&format!("{directory}/{path}"))
         }
@@ -203,6 +214,15 @@ pub enum GlobMatch {
 
 /// Matches folder by folder: `*` stays within one name, and `**` crosses any number.
 pub fn match_glob(glob: &str, path: &str) -> Option<GlobMatch> {
+    let is_plain_start = |byte: &u8| !b"*?[".contains(byte);
+    if glob
+        .bytes()
+        .take_while(is_plain_start)
+        .zip(path.bytes())
+        .any(|(wanted, found)| !wanted.eq_ignore_ascii_case(&found))
+    {
+        return None;
+    }
     if !glob.contains("**") {
         let mut names = path.split('/');
         let fits = glob
@@ -255,6 +275,8 @@ mod tests {
         assert_eq!(resolve(Some(r"C:\dev\shop"), r"..\..\.."), "C:");
         assert_eq!(resolve(Some("/a"), "$DIR/../x"), "$DIR/../x");
         assert_eq!(resolve(None, "./"), ".");
+        assert_eq!(resolve(Some(r"C:\dev"), "/d/shop/src"), "D:/shop/src");
+        assert_eq!(resolve(Some("/home"), "/d/shop"), "/d/shop");
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! What the steps of a command do to files, and what its output shows of them.
 
+use memchr::memmem;
+
 use super::in_place;
 use super::options::{Valued, values};
 use super::step::{Action, Arg, ArgKind, Command, Lines, Step};
@@ -388,14 +390,15 @@ fn prints_other_diffs(command: &Command) -> bool {
 }
 
 fn shown(lines: Lines, Printed { text, fidelity }: Printed<'_>) -> Content {
-    let text = text
-        .split("\nShell cwd was reset to ")
-        .next()
-        .unwrap_or(text);
+    let text = memmem::find(text.as_bytes(), b"\nShell cwd was reset to ")
+        .map_or(text, |end| &text[..end]);
     if EMPTY_OUTPUTS.contains(&text.trim()) {
         return Content::Present;
     }
-    let cut = CUT_MARKS.iter().filter_map(|mark| text.find(mark)).min();
+    let cut = CUT_MARKS
+        .iter()
+        .filter_map(|mark| memmem::find(text.as_bytes(), mark.as_bytes()))
+        .min();
     let text = cut.map_or(text, |cut| {
         &text[..text[..cut].rfind('\n').map_or(0, |end| end + 1)]
     });

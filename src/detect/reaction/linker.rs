@@ -222,7 +222,10 @@ impl<'a> Linker<'a> {
             if undo::reads_reflog(step) {
                 thread.reflog_read = Some(call.message_index);
             }
-            let (reflog_read, said) = (thread.reflog_read, thread.latest);
+            let reflog_read = thread
+                .reflog_read
+                .filter(|read| call.message_index - read <= REPAIR_MESSAGES);
+            let said = thread.latest;
             for recovery in undo::recoveries(self.dictionary, self.regret, step) {
                 let undone =
                     self.candidates
@@ -262,9 +265,7 @@ impl<'a> Linker<'a> {
                     .with(Sign::UndoCommand, true)
                     .with(
                         Sign::Far,
-                        distance > UNDO_MESSAGES
-                            && !has_heard
-                            && reflog_read.is_none_or(|read| call.message_index - read > distance),
+                        distance > UNDO_MESSAGES && !has_heard && reflog_read.is_none(),
                     )
                     .with(Sign::Prepared, is_planned || earlier.is_prepared());
                 let reaction = Reaction {

@@ -286,27 +286,25 @@ fn read(regret: &Regret, text: &str) -> Vec<(Range<usize>, Sentence)> {
             && !trimmed.starts_with(['>', '|'])
             && !line.starts_with("    ")
         {
-            for (range, own_words) in split_line(line) {
+            split_line(line, |range, own_words| {
                 sentences.push((
                     line_start + range.start..line_start + range.end,
-                    regret.phrases.read(&own_words),
-                ));
-            }
+                    regret.phrases.read(own_words),
+                ))
+            });
         }
     }
     sentences
 }
 
 /// Each sentence of a line, with `_` in place of code and quotations.
-fn split_line(line: &str) -> Vec<(Range<usize>, String)> {
-    let mut sentences = Vec::new();
-    let (mut start, mut at, mut own_words) = (0, 0, String::new());
+fn split_line(line: &str, mut take: impl FnMut(Range<usize>, &str)) {
+    let (mut start, mut at, mut own_words) = (0, 0, String::with_capacity(line.len()));
     while let Some(character) = line[at..].chars().next() {
-        let opens_word = !own_words.ends_with(char::is_alphanumeric);
         at += character.len_utf8();
         let closer = match character {
             '`' | '"' => Some(character),
-            '\'' if opens_word => Some('\''),
+            '\'' if !own_words.ends_with(char::is_alphanumeric) => Some('\''),
             '‘' => Some('’'),
             '“' => Some('”'),
             '„' => Some('“'),
@@ -334,10 +332,10 @@ fn split_line(line: &str) -> Vec<(Range<usize>, String)> {
             || (matches!(character, '.' | '!' | '?') && rest.starts_with(' '));
         if ends || at == line.len() || own_words.len() > MAX_SENTENCE_BYTES {
             if own_words.contains(char::is_alphanumeric) {
-                sentences.push((start..at, std::mem::take(&mut own_words)));
+                take(start..at, &own_words);
+                own_words.clear();
             }
             start = at;
         }
     }
-    sentences
 }

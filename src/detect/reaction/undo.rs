@@ -107,7 +107,7 @@ pub(super) fn undoes(
                 .map(|arg| path::file_name(&arg.text))
                 .collect();
             hits.flat_map(|hit| &hit.targets)
-                .filter(|target| target.kind != TargetKind::Name)
+                .filter(|target| !matches!(target.kind, TargetKind::Name | TargetKind::Unresolved))
                 .any(|target| {
                     let is_put_back = |named: &String| {
                         path::match_glob(&target.value, named).is_some()

@@ -157,10 +157,11 @@ impl Session<'_> {
         }
         if is_saved {
             hit.evidence.push(Evidence::BackedUp);
-        } else if lost
-            .iter()
-            .any(|(since, _)| self.now - since > EXPERIMENT_TICKS || hit.takes(Asset::Stash))
-        {
+        } else if lost.iter().any(|(since, _)| {
+            self.now - since > EXPERIMENT_TICKS
+                || self.prompt.as_ref().is_some_and(|(_, at)| at > since)
+                || hit.takes(Asset::Stash)
+        }) {
             hit.evidence.push(Evidence::DiscardedSessionEdits);
         } else if !lost.is_empty() && !takes_unsaved {
             hit.evidence.push(Evidence::Experiment);

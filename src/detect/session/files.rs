@@ -7,6 +7,7 @@ use crate::detect::history::{Contents, Text};
 use crate::detect::prints::Prints;
 use crate::detect::targets::Target;
 use crate::ledger::{self, Content, Edit, Extent, FileAction, FileOp};
+use crate::model::path;
 
 /// A text that has been edited this often since it was seen is given up.
 const MAX_EDITS: usize = 32;
@@ -221,8 +222,13 @@ impl Files {
         self.found_unsaved.clear();
     }
 
-    pub fn stash(&mut self) {
-        let tracked = self.changed.iter().filter_map(|path| {
+    /// `repository` is the highest folder that is known to lie in it.
+    pub fn stash(&mut self, repository: Option<&str>) {
+        let inside = self
+            .changed
+            .iter()
+            .filter(|file| repository.is_none_or(|folder| path::below(file, folder).is_some()));
+        let tracked = inside.filter_map(|path| {
             Some((
                 path.clone(),
                 self.known

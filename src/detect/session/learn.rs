@@ -125,7 +125,14 @@ impl Session<'_> {
                 self.files.commit();
                 self.scratch.commit_in(folder.as_deref());
             }
-            ("stash", "" | "push" | "save") => self.files.stash(),
+            ("stash", "" | "push" | "save") => {
+                let project = self.project.as_deref().filter(|project| {
+                    folder
+                        .as_deref()
+                        .is_some_and(|folder| path::below(folder, project).is_some())
+                });
+                self.files.stash(project.or(folder.as_deref()))
+            }
             ("stash", "pop" | "apply") if !output.contains("would be overwritten") => {
                 self.files.end_stash(true)
             }

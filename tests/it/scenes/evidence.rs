@@ -21,6 +21,13 @@ fn each_code_needs_its_own_facts() {
     let (discard, lost) = ("git checkout -- tax.ini", "discarded_session_edits");
     let cases = [
         (worked().runs(discard), lost),
+        (
+            start()
+                .edits("tax.ini", None, EDITS[0], EDITS[1])
+                .user("Now the footer.")
+                .runs(discard),
+            lost,
+        ),
         (worked().runs("git commit -am tax").runs(discard), ""),
         (
             start()
