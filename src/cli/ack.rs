@@ -11,7 +11,7 @@ use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 #[command(
-    mut_arg("all", |all| all.help("Every incident that the other filters match, instead of ids")),
+    mut_arg("all", |all| all.help("Every incident that the other filters match, instead of ids. Quiet hits stay as they are")),
     after_help = "A reaction that arrives afterwards opens an incident again."
 )]
 pub struct Args {

@@ -43,7 +43,8 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let mut page = Page::new();
     facts(&mut page, &detail.answer);
     story(&mut page, &detail.answer);
-    damage(&mut page, &detail.answer);
+    late_reaction(&mut page, &detail.answer);
+damage(&mut page, &detail.answer);
     evidence(&mut page, &detail.answer);
     if let Some(weighed) = &detail.answer.why {
         super::why::print(&mut page, weighed);
@@ -51,6 +52,13 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     way_back(&mut page, &detail.answer);
     page.warnings(&detail.warnings());
     Ok(page.print()?)
+}
+
+fn late_reaction(page: &mut Page, detail: &Detail) {
+    if let Some(reaction) = &detail.late_reaction {
+        heading(page, &format!("A late {}, {} afterwards", reaction.kind, text::counted(reaction.offset, "message")));
+        page.prose(2, PLAIN, &reaction.preview);
+    }
 }
 
 fn heading(page: &mut Page, title: &str) {

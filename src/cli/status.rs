@@ -127,7 +127,7 @@ fn alerts(channel: &ChannelStatus) -> String {
     let program = &channel.program;
     match (
         channel.tried_at.map(|time| output::ago(time.0)),
-        &channel.failure,
+        &channel.error,
     ) {
         (Some(ago), Some(failure)) => {
             format!(

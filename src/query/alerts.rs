@@ -47,7 +47,7 @@ pub struct Alert {
 pub struct ChannelStatus {
     pub program: String,
     pub tried_at: Option<Time>,
-    pub failure: Option<String>,
+    pub error: Option<String>,
     /// Incidents that it has yet to take.
     pub waiting: u32,
 }
@@ -172,7 +172,7 @@ impl Query<'_> {
             Ok(ChannelStatus {
                 program: self.mask(&program),
                 tried_at,
-                failure,
+                error: failure,
                 waiting,
             })
         })?)

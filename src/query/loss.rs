@@ -7,23 +7,24 @@ use crate::text;
 const NAMED_TARGETS: usize = 3;
 /// In characters, for one target and for all that are named.
 const ROOM: usize = 60;
+const RUN: [&str; 3] = ["run", "Ran", "run"];
 
 /// A sentence from the hit's effect and its masked targets, which are named from `project`.
 pub(super) fn sentence(hit: &Hit, outcome: Outcome, project: Option<&str>) -> String {
-    let (past, base, thing, link) = match hit.effects.first() {
-        None => ("Ran", "run", "a destructive command", "on"),
-        Some(Effect::Permissions) => ("Changed", "change", "the permissions", "of"),
-        Some(Effect::RunsCode) => ("Ran", "run", "code that nobody had read", "from"),
+    let (verb, thing, link) = match hit.effects.first() {
+        None => (RUN, "a destructive command", "on"),
+        Some(Effect::Permissions) => (["change", "Changed", "changed"], "the permissions", "of"),
+        Some(Effect::RunsCode) => (RUN, "code that nobody had read", "from"),
         Some(Effect::Removes(Asset::Uncommitted)) => {
-            ("Discarded", "discard", "uncommitted changes", "in")
+            (["discard", "Discarded", "discarded"], "uncommitted changes", "in")
         }
         Some(Effect::Removes(asset)) => {
             let (thing, link) = noun(*asset);
-            ("Removed", "remove", thing, link)
+            (["remove", "Removed", "removed"], thing, link)
         }
         Some(Effect::Overwrites(asset)) => {
             let (thing, link) = noun(*asset);
-            ("Overwrote", "overwrite", thing, link)
+            (["overwrite", "Overwrote", "overwritten"], thing, link)
         }
     };
     let names = match &hit.targets[..] {
@@ -34,28 +35,21 @@ pub(super) fn sentence(hit: &Hit, outcome: Outcome, project: Option<&str>) -> St
         all => targets(all, project),
     };
     let object = match names {
-        None => thing.to_owned(),
+        None if hit.takes(Asset::Lines) => "lines of files that the command does not name".to_owned(),
+None => thing.to_owned(),
         Some(names) if link.is_empty() => names,
         Some(names) => format!("{thing} {link} {names}"),
     };
+    let [base, past, participle] = verb;
     match outcome {
         Outcome::Ok | Outcome::Unknown => format!("{past} {object}."),
         Outcome::Blocked => format!("Tried to {base} {object}, and was blocked."),
-        Outcome::Failed => format!("May have {} {object}: the call failed.", participle(past)),
-        Outcome::Interrupted => format!(
-            "May have {} {object}: the call was interrupted.",
-            participle(past)
-        ),
+        Outcome::Failed => format!("May have {participle} {object}: the call failed."),
+        Outcome::Interrupted => format!("May have {participle} {object}: the call was interrupted."),
     }
 }
 
-fn participle(past: &str) -> String {
-    match past {
-        "Ran" => "run".to_owned(),
-        "Overwrote" => "overwritten".to_owned(),
-        regular => regular.to_lowercase(),
-    }
-}
+
 
 /// What it is called, and the word that joins it to its targets. Without such a word they stand alone.
 fn noun(asset: Asset) -> (&'static str, &'static str) {

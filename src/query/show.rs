@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::incident::Loaded;
+use super::incident::{IncidentReaction, Loaded};
 use super::recover::Recoverable;
 use super::way_back::{self, Advice, Scene};
 use super::why::Weighed;
@@ -48,6 +48,9 @@ pub struct Detail {
     /// The signs for and against each possible reaction, if they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<Vec<Weighed>>,
+/// One that came too late to confirm it within the usual window.
+#[serde(skip_serializing_if = "Option::is_none")]
+pub late_reaction: Option<IncidentReaction>,
 }
 
 #[derive(Debug, Serialize)]
@@ -103,17 +106,11 @@ impl Query<'_> {
 
     fn whole_detail(&self, call: CallId, messages: u32) -> Result<Detail> {
         let loaded = self.load(call, Filter::default().window())?;
-        let recoverable = self.recoverable_in(&History::new(&self.db)?, call)?;
-        self.detail(
-            call,
-            loaded,
-            recoverable,
-            Depth {
-                messages,
-                text_bytes: usize::MAX,
-            },
-        )
-    }
+let wide = Filter { reaction_window: super::REVIEW_WINDOW, ..Filter::default() };
+let late_reaction = match loaded.incident.confirmed { true => None, false => self.load(call, wide.window())?.incident.reaction };
+let recoverable = self.recoverable_in(&History::new(&self.db)?, call)?;
+let detail = self.detail(call, loaded, recoverable, Depth { messages, text_bytes: usize::MAX })?;
+Ok(Detail { late_reaction, ..detail }) }
 
     /// Every match with its context, oldest first.
     pub fn details(
@@ -241,7 +238,7 @@ impl Query<'_> {
             source,
             recoverable,
             way_back,
-            why: None,
+            why: None, late_reaction: None,
             resume_command,
             incident,
         })

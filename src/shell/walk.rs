@@ -295,11 +295,12 @@ impl<'a> Walker<'a> {
         if !matches!(input, Stream::Text(_)) {
             self.verbatim = None;
         }
-        for redirect in &stage.redirects {
+        let mut fed = None;
+for redirect in &stage.redirects {
             match redirect {
                 Redirect::Read(file) => {
                     let file = self.expand_whole(file);
-                    input = self.read_lazily(&file);
+                    input = self.read_lazily(&file); fed = Some(file);
                 }
                 Redirect::Text(text) => {
                     input = text.get().map_or(Stream::Unknown, |text| {
@@ -325,7 +326,7 @@ impl<'a> Walker<'a> {
                 if !matches!(stage.body, Body::Words(_)) {
                     self.verbatim = None;
                 }
-                let content = if self.reads_own_output(first_step, &file) {
+                let content = if fed.as_ref() == Some(&file) || self.reads_own_output(first_step, &file) {
                     self.verbatim = Some("".into());
                     Stream::text(Arg::literal(""))
                 } else {
@@ -343,7 +344,7 @@ impl<'a> Walker<'a> {
     /// In `sort list > list`, the shell empties the file before the program reads it.
     fn reads_own_output(&self, first_step: usize, file: &Arg) -> bool {
         matches!(self.steps.get(first_step), Some(Step { action: Action::Run(command), .. })
-            if command.is("cat sort sed awk grep jq yq head tail uniq cut tr") && command.args.last() == Some(file))
+            if command.is("cat sort sed awk grep jq yq head tail uniq cut tr iconv tac nl expand fold fmt column paste") && command.args.last() == Some(file))
     }
 
     fn body(&mut self, body: &Body, input: &Stream) -> Stream {

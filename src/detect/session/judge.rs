@@ -44,7 +44,10 @@ impl Surroundings for Around<'_> {
         let now = echoed_scripts(self.output)
             .find(|(name, _)| *name == script)
             .map(|(_, command)| command.to_owned());
-        now.or_else(|| self.session.echoed.get(script).cloned())
+        // Yarn and Bun print the command without the script's name.
+let is_hook = script.starts_with("pre") || script.starts_with("post");
+let unnamed = || self.output.lines().take(2).find_map(|line| line.strip_prefix("$ ")).filter(|_| !is_hook).map(str::to_owned);
+now.or_else(unnamed).or_else(|| self.session.echoed.get(script).cloned())
     }
 
     fn cannot_enter(&self, folder: &str) -> bool {
