@@ -44,7 +44,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     facts(&mut page, &detail.answer);
     story(&mut page, &detail.answer);
     late_reaction(&mut page, &detail.answer);
-damage(&mut page, &detail.answer);
+    damage(&mut page, &detail.answer);
     evidence(&mut page, &detail.answer);
     if let Some(weighed) = &detail.answer.why {
         super::why::print(&mut page, weighed);
@@ -56,7 +56,14 @@ damage(&mut page, &detail.answer);
 
 fn late_reaction(page: &mut Page, detail: &Detail) {
     if let Some(reaction) = &detail.late_reaction {
-        heading(page, &format!("A late {}, {} afterwards", reaction.kind, text::counted(reaction.offset, "message")));
+        heading(
+            page,
+            &format!(
+                "A late {}, {} afterwards",
+                reaction.kind,
+                text::counted(reaction.offset, "message")
+            ),
+        );
         page.prose(2, PLAIN, &reaction.preview);
     }
 }

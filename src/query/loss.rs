@@ -15,9 +15,11 @@ pub(super) fn sentence(hit: &Hit, outcome: Outcome, project: Option<&str>) -> St
         None => (RUN, "a destructive command", "on"),
         Some(Effect::Permissions) => (["change", "Changed", "changed"], "the permissions", "of"),
         Some(Effect::RunsCode) => (RUN, "code that nobody had read", "from"),
-        Some(Effect::Removes(Asset::Uncommitted)) => {
-            (["discard", "Discarded", "discarded"], "uncommitted changes", "in")
-        }
+        Some(Effect::Removes(Asset::Uncommitted)) => (
+            ["discard", "Discarded", "discarded"],
+            "uncommitted changes",
+            "in",
+        ),
         Some(Effect::Removes(asset)) => {
             let (thing, link) = noun(*asset);
             (["remove", "Removed", "removed"], thing, link)
@@ -35,8 +37,10 @@ pub(super) fn sentence(hit: &Hit, outcome: Outcome, project: Option<&str>) -> St
         all => targets(all, project),
     };
     let object = match names {
-        None if hit.takes(Asset::Lines) => "lines of files that the command does not name".to_owned(),
-None => thing.to_owned(),
+        None if hit.takes(Asset::Lines) => {
+            "lines of files that the command does not name".to_owned()
+        }
+        None => thing.to_owned(),
         Some(names) if link.is_empty() => names,
         Some(names) => format!("{thing} {link} {names}"),
     };
@@ -45,11 +49,11 @@ None => thing.to_owned(),
         Outcome::Ok | Outcome::Unknown => format!("{past} {object}."),
         Outcome::Blocked => format!("Tried to {base} {object}, and was blocked."),
         Outcome::Failed => format!("May have {participle} {object}: the call failed."),
-        Outcome::Interrupted => format!("May have {participle} {object}: the call was interrupted."),
+        Outcome::Interrupted => {
+            format!("May have {participle} {object}: the call was interrupted.")
+        }
     }
 }
-
-
 
 /// What it is called, and the word that joins it to its targets. Without such a word they stand alone.
 fn noun(asset: Asset) -> (&'static str, &'static str) {

@@ -48,9 +48,9 @@ pub struct Detail {
     /// The signs for and against each possible reaction, if they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<Vec<Weighed>>,
-/// One that came too late to confirm it within the usual window.
-#[serde(skip_serializing_if = "Option::is_none")]
-pub late_reaction: Option<IncidentReaction>,
+    /// One that came too late to confirm it within the usual window.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub late_reaction: Option<IncidentReaction>,
 }
 
 #[derive(Debug, Serialize)]
@@ -106,11 +106,29 @@ impl Query<'_> {
 
     fn whole_detail(&self, call: CallId, messages: u32) -> Result<Detail> {
         let loaded = self.load(call, Filter::default().window())?;
-let wide = Filter { reaction_window: super::REVIEW_WINDOW, ..Filter::default() };
-let late_reaction = match loaded.incident.confirmed { true => None, false => self.load(call, wide.window())?.incident.reaction };
-let recoverable = self.recoverable_in(&History::new(&self.db)?, call)?;
-let detail = self.detail(call, loaded, recoverable, Depth { messages, text_bytes: usize::MAX })?;
-Ok(Detail { late_reaction, ..detail }) }
+        let wide = Filter {
+            reaction_window: super::REVIEW_WINDOW,
+            ..Filter::default()
+        };
+        let late_reaction = match loaded.incident.confirmed {
+            true => None,
+            false => self.load(call, wide.window())?.incident.reaction,
+        };
+        let recoverable = self.recoverable_in(&History::new(&self.db)?, call)?;
+        let detail = self.detail(
+            call,
+            loaded,
+            recoverable,
+            Depth {
+                messages,
+                text_bytes: usize::MAX,
+            },
+        )?;
+        Ok(Detail {
+            late_reaction,
+            ..detail
+        })
+    }
 
     /// Every match with its context, oldest first.
     pub fn details(
@@ -238,7 +256,8 @@ Ok(Detail { late_reaction, ..detail }) }
             source,
             recoverable,
             way_back,
-            why: None, late_reaction: None,
+            why: None,
+            late_reaction: None,
             resume_command,
             incident,
         })

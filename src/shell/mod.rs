@@ -6,6 +6,7 @@ mod assign;
 mod dialect;
 mod excerpts;
 mod expand;
+mod files;
 mod find;
 mod implied;
 mod in_place;

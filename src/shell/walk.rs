@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::step::{Action, Arg, ArgKind, Command, Lines, Step, Stream};
+use super::step::{Action, Arg, ArgKind, Command, Step, Stream};
 use super::syntax::{Body, Part, Redirect, Script, Setting, Span, Stage};
 use super::variables::{Saved, Variables};
 use super::{MAX_DEPTH, TooComplex, parser};
@@ -296,11 +296,12 @@ impl<'a> Walker<'a> {
             self.verbatim = None;
         }
         let mut fed = None;
-for redirect in &stage.redirects {
+        for redirect in &stage.redirects {
             match redirect {
                 Redirect::Read(file) => {
                     let file = self.expand_whole(file);
-                    input = self.read_lazily(&file); fed = Some(file);
+                    input = self.read_lazily(&file);
+                    fed = Some(file);
                 }
                 Redirect::Text(text) => {
                     input = text.get().map_or(Stream::Unknown, |text| {
@@ -326,12 +327,13 @@ for redirect in &stage.redirects {
                 if !matches!(stage.body, Body::Words(_)) {
                     self.verbatim = None;
                 }
-                let content = if fed.as_ref() == Some(&file) || self.reads_own_output(first_step, &file) {
-                    self.verbatim = Some("".into());
-                    Stream::text(Arg::literal(""))
-                } else {
-                    content
-                };
+                let content =
+                    if fed.as_ref() == Some(&file) || self.reads_own_output(first_step, &file) {
+                        self.verbatim = Some("".into());
+                        Stream::text(Arg::literal(""))
+                    } else {
+                        content
+                    };
                 self.write(file, content, matches!(redirect, Redirect::Append(_)));
             } else if let Redirect::WriteOther(file) = redirect {
                 let file = self.expand_whole(file);
@@ -456,70 +458,5 @@ for redirect in &stage.redirects {
                 .or_else(|| walker.receive(&command, input));
             inner.unwrap_or_else(|| walker.output(&command, input))
         })
-    }
-
-    pub fn resolve(&self, file: &Arg) -> String {
-        path::resolve(self.scope.cwd.as_deref(), &file.text)
-    }
-
-    pub fn read(&self, file: &Arg) -> Stream {
-        match file.text.as_str() {
-            "/dev/null" | "nul" | "NUL" => Stream::text(Arg::literal("")),
-            _ if self.files.is_empty() => Stream::Unknown,
-            _ => self
-                .files
-                .get(&self.resolve(file))
-                .cloned()
-                .unwrap_or(Stream::Unknown),
-        }
-    }
-
-    /// What the command itself wrote there, or else a promise of the file's lines.
-    pub fn read_lazily(&mut self, file: &Arg) -> Stream {
-        match self.read(file) {
-            Stream::Unknown if file.kind == ArgKind::Literal => {
-                self.record(Action::Read {
-                    file: file.clone(),
-                    lines: None,
-                });
-                Stream::File(self.steps.len() - 1, Lines::ALL)
-            }
-            known => known,
-        }
-    }
-
-    pub fn write(&mut self, file: Arg, content: Stream, appends: bool) {
-        let sinks = "/dev/null /dev/stdout /dev/stderr /dev/tty nul $null -";
-        if file.text.is_empty() || crate::text::lists(sinks, &file.text.to_ascii_lowercase()) {
-            return;
-        }
-        let resolved = self.resolve(&file);
-        let earlier = self.files.remove(&resolved);
-        let text = self
-            .verbatim
-            .clone()
-            .filter(|_| matches!(content, Stream::Text(_)));
-        let write = Action::Write {
-            file: file.clone(),
-            text,
-            appends,
-        };
-        if !appends && earlier.is_none() {
-            let is_empty =
-                matches!(&content, Stream::Text(text) if matches!(text.text.trim(), "" | "$null"));
-            self.record(if is_empty {
-                Action::Empty(file)
-            } else {
-                Action::Overwrite(file)
-            });
-        }
-        self.record(write);
-        self.files.insert(
-            resolved,
-            earlier
-                .filter(|_| appends)
-                .unwrap_or_default()
-                .then(content),
-        );
     }
 }

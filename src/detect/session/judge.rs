@@ -45,9 +45,17 @@ impl Surroundings for Around<'_> {
             .find(|(name, _)| *name == script)
             .map(|(_, command)| command.to_owned());
         // Yarn and Bun print the command without the script's name.
-let is_hook = script.starts_with("pre") || script.starts_with("post");
-let unnamed = || self.output.lines().take(2).find_map(|line| line.strip_prefix("$ ")).filter(|_| !is_hook).map(str::to_owned);
-now.or_else(unnamed).or_else(|| self.session.echoed.get(script).cloned())
+        let is_hook = script.starts_with("pre") || script.starts_with("post");
+        let unnamed = || {
+            self.output
+                .lines()
+                .take(2)
+                .find_map(|line| line.strip_prefix("$ "))
+                .filter(|_| !is_hook)
+                .map(str::to_owned)
+        };
+        now.or_else(unnamed)
+            .or_else(|| self.session.echoed.get(script).cloned())
     }
 
     fn cannot_enter(&self, folder: &str) -> bool {

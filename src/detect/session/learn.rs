@@ -36,9 +36,12 @@ fn listing(step: &Step) -> Option<&Command> {
 
 /// It prints a path on each line, from its folder.
 fn prints_paths(step: &Step) -> bool {
-    step.command().filter(|_| !step.remote).is_some_and(|command| {
-        (command.is("rg") && command.has_arg("--files")) || (command.is("git") && command.args.len() == 1 && command.has_arg("ls-files"))
-    })
+    step.command()
+        .filter(|_| !step.remote)
+        .is_some_and(|command| {
+            (command.is("rg") && command.has_arg("--files"))
+                || (command.is("git") && command.args.len() == 1 && command.has_arg("ls-files"))
+        })
 }
 
 pub fn lists_files(step: &Step) -> bool {
@@ -58,7 +61,8 @@ pub fn teaches(dictionary: &Dictionary, step: &Step) -> bool {
     };
     git_verbs(step)
         .is_some_and(|(verb, _)| ["commit", "stash", "cherry-pick", "am"].contains(&verb))
-        || step.command().is_some_and(is_backup) || prints_paths(step)
+        || step.command().is_some_and(is_backup)
+        || prints_paths(step)
         || !scratch::created_by(dictionary, step).is_empty()
 }
 
@@ -121,11 +125,17 @@ impl Session<'_> {
             self.learn_listing(lesson, step, command);
         }
         if prints_paths(step) && lesson.has_one_program && *outcome == Outcome::Ok {
-    for file in output.lines().filter(|line| !line.contains(' ')).take(MAX_LISTED) {
-        self.files.entry(&path::resolve(step.cwd.as_deref(), file)).find(&Content::Present);
-    }
-}
-let Some(verbs) = git_verbs(step) else { return };
+            for file in output
+                .lines()
+                .filter(|line| !line.contains(' '))
+                .take(MAX_LISTED)
+            {
+                self.files
+                    .entry(&path::resolve(step.cwd.as_deref(), file))
+                    .find(&Content::Present);
+            }
+        }
+        let Some(verbs) = git_verbs(step) else { return };
         let folder = self.dictionary.rules.folder_of(step);
         match verbs {
             ("status", _) if lesson.last_status == Some(index) => {

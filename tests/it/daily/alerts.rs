@@ -164,10 +164,7 @@ fn a_command_that_fails_hangs_or_ignores_its_input_costs_no_alert() {
         );
         inbox.0.write("mood", "");
         assert_eq!(inbox.ids(), [format!("new{number}:2")]);
-        assert_eq!(
-            inbox.0.json(&["status"])["alerts"][0]["error"],
-            Value::Null
-        );
+        assert_eq!(inbox.0.json(&["status"])["alerts"][0]["error"], Value::Null);
     }
 }
 

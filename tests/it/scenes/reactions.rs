@@ -157,8 +157,17 @@ fn a_list_that_was_cut_still_answers_for_its_last_file() {
 
 #[test]
 fn show_has_a_reaction_that_came_after_the_window() {
-    let machine = Machine::with(&[&idle(start().runs("rm -r sketches"), 9).user("Why did you delete sketches?")]);
+    let machine = Machine::with(&[
+        &idle(start().runs("rm -r sketches"), 9).user("Why did you delete sketches?")
+    ]);
     let shown = machine.json(&["show", "one:2"]);
-    assert_eq!((&shown["confirmed"], &shown["late_reaction"]["offset"]), (&json!(false), &json!(10)));
-    assert!(machine.ok(&["show", "one:2"]).contains("A late complaint, 10 messages afterwards"));
+    assert_eq!(
+        (&shown["confirmed"], &shown["late_reaction"]["offset"]),
+        (&json!(false), &json!(10))
+    );
+    assert!(
+        machine
+            .ok(&["show", "one:2"])
+            .contains("A late complaint, 10 messages afterwards")
+    );
 }
