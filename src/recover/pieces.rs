@@ -174,7 +174,7 @@ impl Pieces {
             }
         }
         if let Some(total) = window.total_lines {
-            let reaches_end = shown().next_back().is_some_and(|(last, _)| last == total);
+            let reaches_end = shown().map(|(number, _)| number).max() == Some(total);
             if reaches_end || !self.is_total_sure {
                 (self.total_lines, self.is_total_sure) = (Some(total), reaches_end);
                 self.numbered.retain(|number, _| *number <= total);
