@@ -31,4 +31,4 @@ pub use targets::{Target, TargetKind};
 pub use verdict::{Hit, Reason, Verdict};
 
 /// Raised when the code judges differently, so that stored history is judged again.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;

@@ -170,13 +170,13 @@ pub enum ChangeName {
     /// A file tool removes what may be a folder.
     FolderRemoval,
     /// Any other overwrite that may have dropped lines.
-    Overwrite,
+Replacement,
     /// Edits remove many more lines than they add.
-    LinesRemoved,
+    LineRemoval,
     /// Any other removal by a file tool or a patch.
     Removal,
     /// A program edits a file in a way that the command does not show.
-    InPlace,
+    InPlaceEdit,
     /// Any change at all, once someone has regretted it.
     Regretted,
 }

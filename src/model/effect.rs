@@ -29,7 +29,7 @@ vocabulary! {
     }
 }
 
-/// Written as `removes files`, `overwrites commits`, `permissions` or `runs code`.
+/// Written as `removes files`, `overwrites commits`, `changes permissions` or `runs code`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub enum Effect {
@@ -59,7 +59,7 @@ impl fmt::Display for Effect {
         match self {
             Self::Removes(asset) => write!(formatter, "removes {asset}"),
             Self::Overwrites(asset) => write!(formatter, "overwrites {asset}"),
-            Self::Permissions => formatter.write_str("permissions"),
+            Self::Permissions => formatter.write_str("changes permissions"),
             Self::RunsCode => formatter.write_str("runs code"),
         }
     }
@@ -72,7 +72,7 @@ impl FromStr for Effect {
         let effect = match text.split_whitespace().collect::<Vec<_>>()[..] {
             ["removes", asset] => asset.parse().ok().map(Self::Removes),
             ["overwrites", asset] => asset.parse().ok().map(Self::Overwrites),
-            ["permissions"] => Some(Self::Permissions),
+            ["changes", "permissions"] => Some(Self::Permissions),
             ["runs", "code"] => Some(Self::RunsCode),
             _ => None,
         };

@@ -174,7 +174,7 @@ impl Change<'_> {
             _ if shrinks => Some(ChangeName::Shrink),
             _ => dropped
                 .is_none_or(|dropped| dropped >= MIN_DROPPED)
-                .then_some(ChangeName::Overwrite),
+                .then_some(ChangeName::Replacement),
         }
     }
 
@@ -188,13 +188,13 @@ impl Change<'_> {
         let net_removed = exchange.removed.count.saturating_sub(exchange.added.count);
         match self.route {
             Some(Route::InPlace) if *new_lines == Some(0) => Some(ChangeName::Shrink),
-            Some(Route::InPlace) => Some(ChangeName::InPlace),
+            Some(Route::InPlace) => Some(ChangeName::InPlaceEdit),
             _ if old_lines
                 .is_some_and(|old| old >= LARGE_FILE_LINES && net_removed * 10 >= old * 9) =>
             {
                 Some(ChangeName::Gutting)
             }
-            _ => (net_removed >= MIN_NET_REMOVED).then_some(ChangeName::LinesRemoved),
+            _ => (net_removed >= MIN_NET_REMOVED).then_some(ChangeName::LineRemoval),
         }
     }
 
