@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+const LEFT_OUT: &str = " bytes left out …]";
+
 /// A whole file as text: UTF-8, unless a byte order mark says otherwise.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
@@ -10,6 +12,11 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 /// At most the first `bytes` of `text`.
 pub fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
+}
+
+/// Whether `head_and_tail` has taken the middle out of `text`.
+pub fn is_cut(text: &str) -> bool {
+    text.contains(LEFT_OUT)
 }
 
 /// The start and the end of `text`, about `bytes` in all.
@@ -30,7 +37,7 @@ pub fn head_and_tail(text: &str, bytes: usize) -> Cow<'_, str> {
     let is_gap = |c: char| c.is_whitespace() || c == ',' || !c.is_ascii();
     let start = head(text, room).trim_end_matches(|c| !is_gap(c));
     format!(
-        "{start}\n[… {} bytes left out …]\n{end}",
+        "{start}\n[… {}{LEFT_OUT}\n{end}",
         text.len().saturating_sub(start.len() + end.len())
     )
     .into()

@@ -120,7 +120,7 @@ impl Query<'_> {
                 value: path::resolve(folder.as_deref(), file),
             });
             let listed: Vec<Target> = listed.collect();
-            if !listed.is_empty() && !output.contains(" bytes left out ") {
+            if !listed.is_empty() && !crate::text::is_cut(&output) {
                 targets.clear();
             }
             targets.extend(listed);

@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use super::event::{AsideKind, Event, Happening, Moment, is_copy};
+use super::known::{Checkpoints, Presence};
 use super::loss::{Loss, weigh};
 use super::past::{File, Past};
 use super::rebuild::rebuild;
-use super::replay::{Found, Presence};
+use super::replay::Found;
 use super::version::{Remark, State, Version};
 use crate::model::{CallId, Timestamp};
 
@@ -33,12 +34,13 @@ pub struct Choice {
 
 /// None if there was no such file then, or the call took nothing from it.
 pub fn choose(past: &dyn Past, path: &str, wanted: Wanted) -> Result<Option<Choice>> {
-    let events = past.events(path)?;
-    let file = File {
-        past,
-        path,
-        events: &events,
-    };
+    choose_in(File::new(past, path, &past.events(path)?), wanted)
+}
+
+fn choose_in(file: File<'_>, wanted: Wanted) -> Result<Option<Choice>> {
+    let File {
+        past, path, events, ..
+    } = file;
     let chosen = |found: Found, destroyed_by| {
         (found.presence != Presence::Absent).then_some(Choice {
             version: found.version,
@@ -51,7 +53,11 @@ pub fn choose(past: &dyn Past, path: &str, wanted: Wanted) -> Result<Option<Choi
         Wanted::At(time) => chosen(rebuild(file, Moment::end_of(time))?, None),
         Wanted::Before(call, time) | Wanted::TakenBy(call, time) => {
             let mut taken = None;
-            let own = || events.iter().filter(|event| event.at.call == Some(call));
+            let own = || {
+                file.from(Moment::start_of(time, call))
+                    .iter()
+                    .take_while(|event| event.at.call == Some(call))
+            };
             for event in own().filter(|event| may_take(event)) {
                 let (loss, found) = weigh(file, event)?;
                 // Of a whole tree, a file that was only read is listed if git shows that it differed.
@@ -268,6 +274,11 @@ fn latest_loss(file: File<'_>) -> Result<Option<Choice>> {
 /// Each version that is known and differs from the one before it, the oldest first.
 pub fn versions(past: &dyn Past, path: &str) -> Result<Vec<Choice>> {
     let events = past.events(path)?;
+    let checkpoints = Checkpoints::default();
+    let file = File {
+        checkpoints: Some(&checkpoints),
+        ..File::new(past, path, &events)
+    };
     let mut all: Vec<Wanted> = Vec::new();
     for (index, event) in events.iter().enumerate() {
         // A copy that no call replaced is still a version, if the next that was seen is another.
@@ -295,7 +306,7 @@ pub fn versions(past: &dyn Past, path: &str) -> Result<Vec<Choice>> {
     };
     for wanted in all {
         let Some(choice) =
-            choose(past, path, wanted)?.filter(|choice| choice.version.state != State::Unknown)
+            choose_in(file, wanted)?.filter(|choice| choice.version.state != State::Unknown)
         else {
             continue;
         };

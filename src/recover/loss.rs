@@ -3,9 +3,10 @@
 use anyhow::Result;
 
 use super::event::{AsideKind, Event, Happening, Moment};
+use super::known::Presence;
 use super::past::{File, MEMORY, Past};
 use super::rebuild::{form_of, is_same_text, rebuild, seen_after};
-use super::replay::{Found, Presence};
+use super::replay::Found;
 use super::version::{Body, Source, State, Version};
 use crate::ledger::LineChanges;
 use crate::model::{Asset, CallId};
@@ -216,15 +217,7 @@ pub fn was_in_stash(past: &dyn Past, path: &str, call: CallId) -> Result<bool> {
         event.at.call == Some(call) && matches!(event.what, Happening::StashDropped(_))
     });
     drop.map_or(Ok(false), |event| {
-        Ok(weigh(
-            File {
-                past,
-                path,
-                events: &events,
-            },
-            event,
-        )?
-        .0 == Loss::Certain)
+        Ok(weigh(File::new(past, path, &events), event)?.0 == Loss::Certain)
     })
 }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 use chrono::TimeDelta;
 
 use super::event::{Aside, AsideKind, Event, Happening, Moment, is_copy};
+use super::known::Checkpoints;
 use super::version::{Bytes, Remark};
 use crate::git::Repository;
 use crate::ledger::{Content, ContentRef};
@@ -44,9 +45,19 @@ pub struct File<'a> {
     pub past: &'a dyn Past,
     pub path: &'a str,
     pub events: &'a [Event],
+    pub checkpoints: Option<&'a Checkpoints>,
 }
 
 impl<'a> File<'a> {
+    pub fn new(past: &'a dyn Past, path: &'a str, events: &'a [Event]) -> Self {
+        Self {
+            past,
+            path,
+            events,
+            checkpoints: None,
+        }
+    }
+
     pub fn before(&self, moment: Moment) -> &'a [Event] {
         &self.events[..self.events.partition_point(|event| event.at < moment)]
     }

@@ -6,8 +6,9 @@ use anyhow::Result;
 use chrono::TimeDelta;
 
 use super::event::{AsideKind, Event, Happening, Moment};
+use super::known::{Base, Presence};
 use super::past::{File, MEMORY, Past};
-use super::replay::{Base, Found, Presence, replay};
+use super::replay::{Found, replay};
 use super::version::{Bytes, Form, Remark, Source, State, Version};
 use crate::git::{Blob, Mode};
 use crate::model::{Asset, Timestamp};
@@ -31,15 +32,7 @@ pub fn rebuild(file: File<'_>, until: Moment) -> Result<Found> {
 
 fn at_other_path(past: &dyn Past, path: &str, until: Moment, moves: &Cell<usize>) -> Result<Found> {
     match moves.replace(moves.get().saturating_sub(1)) {
-        1.. => rebuild_within(
-            File {
-                past,
-                path,
-                events: &past.events(path)?,
-            },
-            until,
-            moves,
-        ),
+        1.. => rebuild_within(File::new(past, path, &past.events(path)?), until, moves),
         0 => Ok(Found {
             version: Version::unknown(Vec::new()),
             presence: Presence::Unknown,

@@ -177,7 +177,7 @@ impl<'a> Records<'a> {
         });
         let mut targets: Vec<Target> = reported.collect();
         let reported = targets.len();
-        if reported == 0 || output.contains(" bytes left out ") {
+        if reported == 0 || crate::text::is_cut(output) {
             targets.extend(past.hit.targets.iter().map(|target| Target {
                 value: respelled(&target.value, near),
                 ..*target

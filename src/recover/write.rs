@@ -9,7 +9,7 @@ use super::version::Form;
 const ASIDE_SUFFIX: &str = ".before-recover";
 
 /// SQLite would apply these to whichever database it finds beside them.
-const SQLITE_LOGS: [&str; 3] = ["-wal", "-shm", "-journal"];
+pub const SQLITE_LOGS: [&str; 3] = ["-wal", "-shm", "-journal"];
 
 pub struct Placement<'a> {
     /// Nothing is written outside this folder. It is trusted, so links on the way to it are followed.

@@ -48,6 +48,8 @@ pub struct FileStep {
     /// How much its paths say about the real ones.
     pub kind: ArgKind,
     pub is_remote: bool,
+    /// Its program decides, or asks, whether to do it.
+    is_optional: bool,
     pub operation: FileOp,
 }
 
@@ -63,6 +65,7 @@ impl FileStep {
     pub fn is_certain(&self, steps: &[Step]) -> bool {
         self.kind == ArgKind::Literal
             && !self.is_remote
+            && !self.is_optional
             && !steps[self.step].is_conditional
             && !self.operation.path.starts_with("/dev/")
     }
@@ -131,7 +134,7 @@ pub fn file_steps(steps: &[Step], printed: Option<Printed<'_>>) -> Vec<FileStep>
             Action::Run(command) if diffs_working_tree(command) => diffs
                 .take()
                 .into_iter()
-                .for_each(|printed| files.diff(printed)),
+                .for_each(|printed| files.diff(command, printed)),
             Action::Run(command) => files.command(command),
             _ => {}
         }
@@ -180,6 +183,7 @@ impl Files<'_> {
                 route,
                 kind,
                 is_remote: is_on_host || self.step.remote,
+                is_optional: false,
                 operation,
             });
         }
@@ -194,8 +198,10 @@ impl Files<'_> {
             }
             _ => (command.program.as_str(), command.args.as_slice()),
         };
+        let first = self.found.len();
         match program {
             _ if command.has_arg("--help --version --dry-run --cached -WhatIf") => {}
+            "rm" | "mv" if command.is("git") && command.has_letter(&['n']) => {}
             "rm" | "unlink" | "remove-item" => {
                 let files = Valued::Only("-ErrorAction -Exclude").operands(args);
                 for file in files
@@ -236,6 +242,10 @@ impl Files<'_> {
                 }
             }
         }
+        let is_optional = may_skip(command);
+        self.found[first..]
+            .iter_mut()
+            .for_each(|file| file.is_optional = is_optional);
     }
 
     fn transfer(&mut self, program: &str, args: &[Arg], dialect: Dialect) {
@@ -306,7 +316,7 @@ impl Files<'_> {
         }
     }
 
-    fn diff(&mut self, printed: Printed<'_>) {
+    fn diff(&mut self, command: &Command, printed: Printed<'_>) {
         let cwd = self.step.cwd.as_deref().unwrap_or_default();
         let text = if printed.text.ends_with('\n') {
             printed.text.to_owned()
@@ -324,14 +334,43 @@ impl Files<'_> {
                 .filter(|_| file.matches('/').count() > 1);
             path::resolve(root.or(self.step.cwd.as_deref()), file)
         };
-        for operation in parse_diff(&text)
+        let operations: Vec<FileOp> = parse_diff(&text)
             .iter()
             .filter_map(|diff| diff.printed(resolve))
-            .collect::<Vec<_>>()
-        {
+            .collect();
+        // Commits come before paths, and look like them. Against one, the new side is still the disk, but not between two.
+        let is_printed = |word: &Arg| {
+            let place = path::resolve(self.step.cwd.as_deref(), &word.text);
+            operations.iter().any(|operation| {
+                path::below(&operation.path, &place).is_some()
+                    || path::match_glob(&place, &operation.path).is_some()
+            })
+        };
+        let words = command
+            .args
+            .iter()
+            .take_while(|arg| arg.text != "--")
+            .filter(|arg| !arg.is_option())
+            .skip(1);
+        if words.take_while(|word| !is_printed(word)).count() > 1 {
+            return;
+        }
+        for operation in operations {
             self.push(Route::Read, ArgKind::Literal, false, operation);
         }
     }
+}
+
+/// Whether a program that copies, moves or removes may leave a file alone, and still succeed.
+fn may_skip(command: &Command) -> bool {
+    let has_long = |start: &str| command.args.iter().any(|arg| arg.text.starts_with(start));
+    let has_letter =
+        |letters: &[char]| command.dialect == Dialect::Posix && command.has_letter(letters);
+    let asks_or_compares =
+        has_letter(&['i', 'I', 'u']) || has_long("--update") || has_long("--interactive");
+    (command.is("cp mv rm") && asks_or_compares)
+        || (command.is("git") && has_letter(&['k']))
+        || command.has_arg("-Confirm")
 }
 
 /// Whether rsync still copies every file, and removes none, with this option.
@@ -371,6 +410,7 @@ fn diffs_working_tree(command: &Command) -> bool {
             word == "HEAD"
                 || (word.contains(['.', '/'])
                     && !word.contains("..")
+                    && !word.contains(['^', ':'])
                     && !word.starts_with("origin/")
                     && !word.starts_with("upstream/"))
         }

@@ -1,16 +1,20 @@
 //! Decides where each file of a plan goes, and notes in the plan how that went.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
 use crate::cli::output;
-use crate::model::path;
+use crate::model::{Timestamp, path};
 use crate::query::Query;
-use crate::query::recover::{Item, Plan, PlannedFile, Progress};
+use crate::query::recover::{Item, Plan, PlannedFile, Progress, WriteStatus};
 use crate::recover::{self, Placement, Source, State, Written};
 
 const PARTIAL_SUFFIX: &str = ".partial";
+
+/// The files that now have their recovered bytes, each with the time of those.
+type Restored<'a> = HashMap<&'a str, Option<Timestamp>>;
 
 #[derive(Clone, Copy)]
 pub enum Destination<'a> {
@@ -48,34 +52,54 @@ pub fn write_all(
     replaces: bool,
     progress: Progress<'_>,
 ) -> Result<()> {
-    let root = common_root(items);
+    let (root, mut restored) = (common_root(items), Restored::new());
     plan.command = None;
     for (done, (item, file)) in items.iter().zip(&mut plan.files).enumerate() {
         progress(done, items.len());
-        let note = match write_one(query, item, root, destination, replaces) {
+        let written = match write_one(query, item, root, destination, replaces, &restored) {
             Ok(None) => continue,
-            Ok(Some(Written::New(path))) => {
-                file.written_to = Some(query.mask(&path.to_string_lossy()));
-                continue;
-            }
-            Ok(Some(Written::Replaced { path, kept_as })) => {
-                file.written_to = Some(query.mask(&path.to_string_lossy()));
-                format!("What was there is now {}.", kept_as.display())
-            }
-            Ok(Some(Written::AlreadyThere(path))) => {
-                format!("Not written: {} already has these bytes.", path.display())
-            }
-            Ok(Some(Written::Occupied(path))) => format!(
-                "Not written: {} is there and differs. --force replaces it, and keeps it beside.",
-                path.display()
-            ),
+            Ok(Some(written)) => written,
             Err(error) => {
                 let cause = crate::text::causes(&error);
                 output::error(&query.mask(&format!("cannot write {}: {cause}", item.path)));
-                format!("Not written: {cause}.")
+                add_reason(file, &query.mask(&format!("Not written: {cause}.")));
+                file.write_status = Some(WriteStatus::Failed);
+                continue;
             }
         };
-        add_reason(file, &query.mask(&note));
+        let shown = |path: &Path| query.mask(&path.to_string_lossy());
+        let (status, note) = match &written {
+            Written::New(path) => {
+                file.written_to = Some(shown(path));
+                (WriteStatus::Written, None)
+            }
+            Written::Replaced { path, kept_as } => {
+                (file.written_to, file.kept_as) = (Some(shown(path)), Some(shown(kept_as)));
+                (
+                    WriteStatus::Replaced,
+                    Some(format!("What was there is now {}.", shown(kept_as))),
+                )
+            }
+            Written::AlreadyThere(path) => (
+                WriteStatus::AlreadyThere,
+                Some(format!(
+                    "Not written: {} already has these bytes.",
+                    shown(path)
+                )),
+            ),
+            Written::Occupied(path) => (
+                WriteStatus::Differs,
+                Some(format!(
+                    "Not written: {} is there and differs. --force replaces it, and keeps it beside.",
+                    shown(path)
+                )),
+            ),
+        };
+        note.iter().for_each(|note| add_reason(file, note));
+        file.write_status = Some(status);
+        if status != WriteStatus::Differs {
+            restored.insert(&item.path, item.version.as_of);
+        }
     }
     Ok(())
 }
@@ -94,6 +118,7 @@ fn write_one(
     root: &str,
     destination: Destination<'_>,
     replaces: bool,
+    restored: &Restored<'_>,
 ) -> Result<Option<Written>> {
     let (version, is_partial) = (&item.version, item.version.state == State::Partial);
     let Some(body) = &version.body else {
@@ -127,6 +152,20 @@ fn write_one(
             (bounds.into(), inner.to_owned())
         }
     };
+    // SQLite applies a log to whichever database it finds beside it. A database sorts before its logs, so it has had its turn.
+    if let Some(suffix) = recover::SQLITE_LOGS
+        .iter()
+        .find(|suffix| item.path.ends_with(**suffix))
+        && let Some((database, name)) = item
+            .path
+            .strip_suffix(suffix)
+            .zip(inner.strip_suffix(suffix))
+        && bounds.join(name).is_file()
+        && restored.get(database) != Some(&version.as_of)
+        && version.source == Some(Source::Snapshot)
+    {
+        bail!("it is the log of another version of {name}, and would damage the one that is there");
+    }
     let placement = Placement {
         bounds: &bounds,
         inner: &inner,

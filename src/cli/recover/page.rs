@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::deliver::Destination;
 use crate::cli::output::{self, ADVICE, BOLD, DIM, ID, Line, PLAIN, Page, Row, Table};
 use crate::model::{Vocabulary, path};
-use crate::query::recover::{Plan, PlannedFile};
+use crate::query::recover::{At, Plan, PlannedFile};
 use crate::query::{Masked, Query};
 use crate::recover::{self, State};
 use crate::text::counted;
@@ -169,9 +169,10 @@ pub fn versions(query: &Query<'_>, versions: &Plan) -> Result<()> {
             query,
             &of_file.iter().collect::<Vec<_>>(),
             "--at",
-            |file| match file.at.as_deref().unwrap_or_default() {
-                time if time.ends_with('Z') => Ok(time.to_owned()),
-                id => query.short_id(id),
+            |file| match &file.at {
+                Some(At::Call(id)) => query.short_id(id),
+                Some(At::Time(time)) => Ok(time.to_string()),
+                None => Ok(String::new()),
             },
         )?;
         page.blank();

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{Bound, Masked, Query, Time, Zone, parse_moment};
 use crate::dictionary::PathClass;
-use crate::model::{CallId, InvalidArgument, NotFound, Outcome, Timestamp, path};
+use crate::model::{CallId, InvalidArgument, NotFound, Outcome, Timestamp, path, vocabulary};
 use crate::recover::{self, History, Source, State, Wanted};
 use crate::shell::quote;
 use crate::store::{self, Statements};
@@ -58,10 +58,33 @@ pub struct PlannedFile {
     pub destroyed_by: Option<String>,
     pub bytes: Option<u64>,
     pub written_to: Option<String>,
+    /// Null unless air was asked to write, and had something to write.
+    pub write_status: Option<WriteStatus>,
+    /// Where `--force` kept the file that it replaced.
+    pub kept_as: Option<String>,
     pub reason: Option<String>,
     /// In a list of versions, the value of `--at` that chooses this one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub at: Option<String>,
+    pub at: Option<At>,
+}
+
+vocabulary! {
+    WriteStatus, "write status" {
+        Written = "written",
+        Replaced = "replaced",
+        AlreadyThere = "already_there",
+        /// Another file is there, and was left alone.
+        Differs = "differs",
+        /// It was refused, or could not be written.
+        Failed = "failed",
+    }
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum At {
+    Call(String),
+    Time(Timestamp),
 }
 
 /// Each version is a file of the plan, the oldest first.
@@ -133,9 +156,9 @@ impl Query<'_> {
             for choice in recover::versions(&history, &item.path)? {
                 let at = match choice.wanted {
                     Wanted::Before(call, _) | Wanted::TakenBy(call, _) => {
-                        Some(self.public_id(call)?)
+                        Some(At::Call(self.public_id(call)?))
                     }
-                    Wanted::At(time) => Some(time.to_string()),
+                    Wanted::At(time) => Some(At::Time(time)),
                     Wanted::Lost => None,
                 };
                 files.push(PlannedFile {
@@ -410,6 +433,8 @@ impl Query<'_> {
                 .transpose()?,
             bytes: version.body.as_ref().map(|body| body.size()),
             written_to: None,
+            write_status: None,
+            kept_as: None,
             reason: (!sentences.is_empty()).then(|| self.mask(&sentences.join(" "))),
             at: None,
         })

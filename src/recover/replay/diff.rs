@@ -1,9 +1,10 @@
 //! What a printed `git diff` tells of a file: its hash proves a copy, and its hunks make one from git's.
 
-use super::{Base, Presence, Replay};
+use super::Replay;
 use crate::git::has_hash;
 use crate::ledger::{ContentRef, Edit, Fidelity, apply, has_crlf, with_crlf};
 use crate::recover::event::{Event, Moment};
+use crate::recover::known::{Base, Presence};
 use crate::recover::pieces::Window;
 use crate::recover::version::{Body, Bytes, Remark, Source};
 
@@ -18,10 +19,10 @@ impl Replay<'_> {
         hunks: Option<&ContentRef>,
         at: Moment,
     ) {
-        if self.presence == Presence::Absent && new_blob.is_none() {
+        if self.known.presence == Presence::Absent && new_blob.is_none() {
             return;
         }
-        self.presence = Presence::Present;
+        self.known.presence = Presence::Present;
         let (hunks, current) = (self.decode(hunks, at).ok(), self.bytes());
         // Git hashes a file with CRLF as LF, if it is set to convert.
         let is_new = |bytes: &[u8], hash: &str| {
@@ -36,7 +37,7 @@ impl Replay<'_> {
                         hash,
                     ))
         };
-        if let (Some(hash), Some(bytes), Some(copy)) = (new_blob, &current, &mut self.copy)
+        if let (Some(hash), Some(bytes), Some(copy)) = (new_blob, &current, &mut self.known.copy)
             && is_new(bytes, hash)
         {
             (copy.doubts, copy.as_of) = (Vec::new(), at.time);
@@ -68,7 +69,7 @@ impl Replay<'_> {
             Some(Base {
                 at,
                 bytes: repository.as_ref()?.blob(hash?)?.into(),
-                form: self.form,
+                form: self.known.form,
                 source: Source::Git,
                 name: "git's copy",
             })
@@ -76,7 +77,7 @@ impl Replay<'_> {
         let own = |bytes: Bytes| Base {
             at,
             bytes,
-            form: self.form,
+            form: self.known.form,
             source: Source::Transcript,
             name: "an earlier copy",
         };

@@ -7,6 +7,7 @@ use anyhow::Result;
 use chrono::TimeDelta;
 
 use super::event::{Aside, AsideKind, Event, Happening, Moment, is_copy};
+use super::known::{Base, Checkpoint, Copy, Known, Presence};
 use super::past::File;
 use super::pieces::{Pieces, Window};
 use super::version::{Body, Bytes, Form, Remark, Source, State, Version};
@@ -17,38 +18,10 @@ use crate::snapshot::Held;
 /// After a longer pause between two sessions, someone has often changed the file by other means.
 const SESSION_GAP: TimeDelta = TimeDelta::minutes(10);
 
-/// A copy from outside the ledger, taken to be the file at `at`.
-#[derive(Clone)]
-pub struct Base {
-    pub at: Moment,
-    pub bytes: Bytes,
-    pub form: Form,
-    pub source: Source,
-    /// Such as "git's copy".
-    pub name: &'static str,
-}
-
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-pub enum Presence {
-    #[default]
-    Unknown,
-    Absent,
-    Present,
-}
-
 #[derive(Clone)]
 pub struct Found {
     pub version: Version,
     pub presence: Presence,
-}
-
-struct Copy {
-    body: Body,
-    source: Source,
-    as_of: Timestamp,
-    doubts: Vec<Remark>,
-    /// The name of the base that it was made from, and whether changes were applied to that.
-    base: Option<(&'static str, bool)>,
 }
 
 /// Gives the file at another path as it was at a moment.
@@ -66,25 +39,31 @@ pub fn replay(
         Some(base) => file.before(base.at).len().min(before.len()),
         None => before.iter().rposition(Event::is_anchor).unwrap_or(0),
     };
+    let resumed = file
+        .checkpoints
+        .and_then(|all| all.take(start, base, before.len()));
+    let (next, known) = resumed.map_or((start, Known::default()), |one| (one.next, one.known));
     let mut replay = Replay {
         file,
         elsewhere,
-        copy: None,
-        pieces: Pieces::default(),
-        presence: Presence::Unknown,
-        form: Form::Plain,
-        may_be_gone: false,
-        losses: Vec::new(),
-        last: None,
+        known,
     };
-    if let Some(base) = base {
+    if let Some(base) = base.filter(|_| next == start) {
         replay.take_base(base, false);
     }
-    let mut previous: Option<Moment> = None;
-    for event in &before[start..] {
+    let mut previous = before[start..next].last().map(|event| event.at);
+    for event in &before[next..] {
         replay.pass(previous, event.at, event.family, None)?;
         replay.play(event)?;
         previous = Some(event.at);
+    }
+    if let Some(checkpoints) = file.checkpoints {
+        checkpoints.keep(Checkpoint {
+            start,
+            base: base.cloned(),
+            next: before.len(),
+            known: replay.known.clone(),
+        });
     }
     // What is wanted is the file before the call, whatever that did to it first.
     let call = until.call.filter(|call| *call != CallId(i64::MAX));
@@ -99,29 +78,20 @@ pub fn replay(
 struct Replay<'a> {
     file: File<'a>,
     elsewhere: Elsewhere<'a>,
-    copy: Option<Copy>,
-    /// Kept only while there is no copy without doubts.
-    pieces: Pieces,
-    presence: Presence,
-    form: Form,
-    /// A call that failed may have removed it.
-    may_be_gone: bool,
-    /// Why there is no copy.
-    losses: Vec<Remark>,
-    /// The latest event that showed or changed the file.
-    last: Option<(Timestamp, Option<SessionId>)>,
+    known: Known,
 }
 
 impl Replay<'_> {
     fn is_sure(&self) -> bool {
-        self.copy
+        self.known
+            .copy
             .as_ref()
             .is_some_and(|copy| copy.doubts.is_empty())
     }
 
     /// Whether there is anything that a new doubt would change.
     fn has_claims(&self) -> bool {
-        self.is_sure() || self.pieces.has_sure_lines()
+        self.is_sure() || self.known.pieces.has_sure_lines()
     }
 
     /// Takes in what the time between two events may have done.
@@ -136,7 +106,7 @@ impl Replay<'_> {
         else {
             return Ok(());
         };
-        if let (Some((time, Some(former))), Some(family)) = (self.last, family)
+        if let (Some((time, Some(former))), Some(family)) = (self.known.last, family)
             && former != family
             && until.time.utc() - time.utc() > SESSION_GAP
         {
@@ -169,8 +139,8 @@ impl Replay<'_> {
     }
 
     fn doubt(&mut self, remark: Remark) {
-        self.pieces.doubt();
-        if let Some(copy) = &mut self.copy
+        self.known.pieces.doubt();
+        if let Some(copy) = &mut self.known.copy
             && (copy.doubts.is_empty()
                 || (remark.is_contradiction() && !copy.doubts.iter().any(Remark::is_contradiction)))
         {
@@ -180,7 +150,7 @@ impl Replay<'_> {
 
     fn take(&mut self, body: Body, source: Source, as_of: Timestamp) {
         self.forget(Presence::Present);
-        self.copy = Some(Copy {
+        self.known.copy = Some(Copy {
             body,
             source,
             as_of,
@@ -191,32 +161,37 @@ impl Replay<'_> {
 
     fn take_base(&mut self, base: &Base, is_changed: bool) {
         self.take(Body::Held(base.bytes.clone()), base.source, base.at.time);
-        self.form = base.form;
-        self.copy
+        self.known.form = base.form;
+        self.known
+            .copy
             .iter_mut()
             .for_each(|copy| copy.base = Some((base.name, is_changed)));
     }
 
     fn forget(&mut self, presence: Presence) {
-        (self.copy, self.pieces, self.presence, self.may_be_gone) =
-            (None, Pieces::default(), presence, false);
-        self.losses.clear();
+        (
+            self.known.copy,
+            self.known.pieces,
+            self.known.presence,
+            self.known.may_be_gone,
+        ) = (None, Pieces::default(), presence, false);
+        self.known.losses.clear();
     }
 
     fn lose(&mut self, cause: Remark) {
-        if !self.losses.contains(&cause) {
-            self.losses.push(cause);
+        if !self.known.losses.contains(&cause) {
+            self.known.losses.push(cause);
         }
     }
 
     fn bytes(&mut self) -> Option<Bytes> {
-        match self.copy.as_ref()?.body.read() {
+        match self.known.copy.as_ref()?.body.read() {
             Ok(bytes) => {
-                self.copy.as_mut()?.body = Body::Held(bytes.clone());
+                self.known.copy.as_mut()?.body = Body::Held(bytes.clone());
                 Some(bytes)
             }
             Err(cause) => {
-                self.copy = None;
+                self.known.copy = None;
                 self.lose(Remark::Unreadable(cause.to_string()));
                 None
             }
@@ -246,7 +221,7 @@ impl Replay<'_> {
                     Source::Snapshot,
                     snapshot.time,
                 );
-                self.form = match saved.held {
+                self.known.form = match saved.held {
                     Held::Link { .. } => Form::Link,
                     _ if saved.is_executable => Form::Executable,
                     _ => Form::Plain,
@@ -280,7 +255,10 @@ impl Replay<'_> {
             Happening::Refused(edits) => {
                 let both = self.bytes().zip(self.decode(Some(edits), event.at).ok());
                 // A tool refuses an edit that changes nothing, and one to a file that its session has not read.
-                let is_read = self.last.is_some_and(|(_, family)| family == event.family);
+                let is_read = self
+                    .known
+                    .last
+                    .is_some_and(|(_, family)| family == event.family);
                 if is_read
                     && both.is_some_and(|(bytes, edits)| {
                         apply(&bytes, &edits).is_ok_and(|changed| *changed != *bytes)
@@ -295,14 +273,14 @@ impl Replay<'_> {
                 self.forget(Presence::Absent)
             }
             Happening::Removed | Happening::MovedTo(_) => {
-                self.may_be_gone = true;
+                self.known.may_be_gone = true;
                 return Ok(());
             }
             Happening::Discarded {
                 asset: Asset::Untracked,
                 ..
             } => {
-                self.may_be_gone = true;
+                self.known.may_be_gone = true;
                 return Ok(());
             }
             Happening::Discarded { is_named: true, .. } if event.is_certain => {
@@ -319,8 +297,8 @@ impl Replay<'_> {
         if event.is_change() && !event.is_certain {
             self.doubt(Remark::Unconfirmed(call));
         }
-        self.last = Some((event.at.time, event.family));
-        if let Some(whole) = self.pieces.whole().filter(|_| !self.is_sure()) {
+        self.known.last = Some((event.at.time, event.family));
+        if let Some(whole) = self.known.pieces.whole().filter(|_| !self.is_sure()) {
             let whole = self.with_ends(whole.into(), Fidelity::WITHOUT_CRLF, event.at);
             self.take(Body::Held(whole), Source::Transcript, event.at.time);
         }
@@ -337,7 +315,7 @@ impl Replay<'_> {
 
     fn edit(&mut self, edits: Option<&ContentRef>, cuts_line_end: bool, at: Moment) {
         let was_absent =
-            std::mem::replace(&mut self.presence, Presence::Present) == Presence::Absent;
+            std::mem::replace(&mut self.known.presence, Presence::Present) == Presence::Absent;
         let edits = match self.decode(edits, at) {
             Ok(edits) => edits,
             Err(cause) => {
@@ -348,10 +326,10 @@ impl Replay<'_> {
         let makes_file = edits.iter().all(|edit| edit.sides().0.is_empty());
         if makes_file && was_absent {
             self.take(Body::Held(Bytes::default()), Source::Transcript, at.time);
-        } else if std::mem::take(&mut self.may_be_gone) && makes_file {
+        } else if std::mem::take(&mut self.known.may_be_gone) && makes_file {
             self.doubt(Remark::Unconfirmed(at.call));
         }
-        if let Some((bytes, copy)) = self.bytes().zip(self.copy.as_mut()) {
+        if let Some((bytes, copy)) = self.bytes().zip(self.known.copy.as_mut()) {
             // A base may hold the edit already, and one that only adds text would fit a second time.
             let is_there = |edit: &Edit| {
                 let (old, new) = edit.sides();
@@ -373,7 +351,7 @@ impl Replay<'_> {
             }
         }
         if !self.is_sure() {
-            self.pieces.edit(&edits);
+            self.known.pieces.edit(&edits);
         }
     }
 
@@ -383,9 +361,9 @@ impl Replay<'_> {
         match version.body.zip(version.source.zip(version.as_of)) {
             Some((body, (source, as_of))) if is_whole => {
                 self.take(body, source, as_of);
-                self.form = version.form;
+                self.known.form = version.form;
                 for remark in version.remarks {
-                    match (remark, &mut self.copy) {
+                    match (remark, &mut self.known.copy) {
                         (Remark::ReplayedOnto(name), Some(copy)) => copy.base = Some((name, true)),
                         (remark, _) => self.doubt(remark),
                     }
@@ -394,7 +372,7 @@ impl Replay<'_> {
             Some((body, _)) => {
                 self.forget(Presence::Present);
                 let text = body.read().unwrap_or_default();
-                self.pieces.add(&Window {
+                self.known.pieces.add(&Window {
                     text: &text,
                     first_line: None,
                     total_lines: None,
@@ -404,8 +382,8 @@ impl Replay<'_> {
             None if is_named || presence == Presence::Present => self.forget(Presence::Present),
             None if presence == Presence::Absent => {}
             None => {
-                self.presence = if self.copy.is_some() {
-                    self.presence
+                self.known.presence = if self.known.copy.is_some() {
+                    self.known.presence
                 } else {
                     Presence::Unknown
                 };
@@ -416,7 +394,7 @@ impl Replay<'_> {
     }
 
     fn finish(self) -> Found {
-        let version = match self.copy {
+        let version = match self.known.copy {
             Some(Copy {
                 body,
                 source,
@@ -442,26 +420,26 @@ impl Replay<'_> {
                     source: Some(source),
                     as_of: Some(as_of),
                     body: Some(body),
-                    form: self.form,
+                    form: self.known.form,
                     remarks: doubts,
                 }
             }
-            None if self.pieces.is_empty() => Version::unknown(self.losses),
+            None if self.known.pieces.is_empty() => Version::unknown(self.known.losses),
             None => {
-                let (known, total) = self.pieces.measures();
+                let (known, total) = self.known.pieces.measures();
                 Version {
                     state: State::Partial,
                     source: Some(Source::Transcript),
-                    as_of: self.last.map(|(time, _)| time),
-                    body: Some(Body::Held(self.pieces.marked().into())),
+                    as_of: self.known.last.map(|(time, _)| time),
+                    body: Some(Body::Held(self.known.pieces.marked().into())),
                     form: Form::Plain,
-                    remarks: [vec![Remark::SomeLines(known, total)], self.losses].concat(),
+                    remarks: [vec![Remark::SomeLines(known, total)], self.known.losses].concat(),
                 }
             }
         };
         Found {
             version,
-            presence: self.presence,
+            presence: self.known.presence,
         }
     }
 }

@@ -1,8 +1,9 @@
 //! What it means for a copy that a tool showed the file, or a part of it.
 
-use super::{Presence, Replay};
+use super::Replay;
 use crate::ledger::{Content, ContentRef, Extent, Fidelity};
 use crate::recover::event::{Event, Happening, Moment};
+use crate::recover::known::Presence;
 use crate::recover::pieces::{Window, with_hidden_ends};
 use crate::recover::version::{Body, Bytes, Remark, Source};
 
@@ -11,14 +12,14 @@ impl Replay<'_> {
         let (reference, extent, fidelity) = match content {
             Content::Unknown => return,
             Content::Absent => return self.forget(Presence::Absent),
-            Content::Present => return self.presence = Presence::Present,
+            Content::Present => return self.known.presence = Presence::Present,
             Content::Seen {
                 bytes,
                 extent,
                 fidelity,
             } => (bytes, *extent, *fidelity),
         };
-        (self.presence, self.may_be_gone) = (Presence::Present, false);
+        (self.known.presence, self.known.may_be_gone) = (Presence::Present, false);
         let text = match self.file.past.bytes(reference) {
             Ok(text) => text,
             Err(cause) => {
@@ -51,18 +52,20 @@ impl Replay<'_> {
     pub(super) fn check(&mut self, window: &Window<'_>, at: Moment) {
         if let Some(bytes) = self.bytes().filter(|bytes| !window.fits(bytes)) {
             if !self
+                .known
                 .copy
                 .iter()
                 .any(|copy| copy.doubts.iter().any(Remark::is_contradiction))
             {
                 self.doubt(Remark::Misfit(at.call));
             }
-            if let (Some(copy), Some(spliced)) = (&mut self.copy, window.spliced_into(&bytes)) {
+            if let (Some(copy), Some(spliced)) = (&mut self.known.copy, window.spliced_into(&bytes))
+            {
                 (copy.body, copy.as_of) = (Body::Held(spliced.into()), at.time);
             }
         }
         if !self.is_sure() {
-            self.pieces.add(window);
+            self.known.pieces.add(window);
         }
     }
 

@@ -336,3 +336,54 @@ fn contents_that_are_unseen_unstored_or_damaged_are_unknown_with_their_cause() {
         .is("unknown", "")
         .because("not kept");
 }
+
+#[test]
+fn a_command_that_may_do_nothing_is_not_taken_to_have_done_it() {
+    for command in [
+        "cp -u b.txt a.txt",
+        "mv --update=older b.txt a.txt",
+        "cp -pi b.txt a.txt",
+    ] {
+        after(
+            written()
+                .writes("b.txt", None, "other\n")
+                .runs(command)
+                .runs("rm a.txt"),
+        )
+        .is("stale", "one\ntwo\n");
+    }
+    let machine = Machine::with(&[&start()
+        .runs("git rm -n a.txt")
+        .runs("git mv -n a.txt b.txt")
+        .runs("rm -i a.txt")
+        .runs("rm c.txt")]);
+    assert_eq!(
+        machine.json(&["sql", "SELECT path FROM file_operations"]),
+        json!([{"path": place("c.txt")}])
+    );
+}
+
+#[test]
+fn a_diff_between_two_commits_shows_nothing_of_the_disk() {
+    let diff = "diff --git a/a.txt b/a.txt\n--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-one\n+two";
+    for (operands, state) in [
+        ("v1.0 v2.0", "unknown"),
+        ("HEAD release/2 a.txt", "unknown"),
+        ("v1.0 v2.0 -- a.txt", "unknown"),
+        ("v1.0^!", "unknown"),
+        ("HEAD a.txt", "partial"),
+        ("b.txt a.txt c.txt", "partial"),
+        ("HEAD .", "partial"),
+    ] {
+        assert_eq!(
+            after(
+                start()
+                    .prints(&format!("git diff {operands}"), diff)
+                    .runs("rm a.txt")
+            )
+            .entry["state"],
+            state,
+            "{operands}"
+        );
+    }
+}

@@ -42,7 +42,7 @@ fn the_plan_writes_nothing_and_its_command_keeps_the_layout() {
     let machine = Machine::with(&[&plans().runs("rm -rf plans")]);
     let plan = machine.json(&["recover", &place("plans")]);
     let expected = json!({"path": place("plans/a.md"), "state": "exact", "source": "transcript", "as_of": "2026-03-02T10:01:00+00:00",
-        "destroyed_by": "s:8", "bytes": 2, "written_to": null, "reason": null});
+        "destroyed_by": "s:8", "bytes": 2, "written_to": null, "write_status": null, "kept_as": null, "reason": null});
     assert_eq!(plan["files"][0], expected);
     let command = plan["command"].as_str().unwrap();
     assert!(
@@ -244,4 +244,33 @@ fn an_incident_is_answered_for_what_it_is_about() {
         "serve.log:exact shop.sqlite:unknown"
     );
     assert_eq!(machine.json(&["show", &id])["recoverable"], json!(null));
+}
+
+#[test]
+fn a_huge_pattern_stops_neither_recover_nor_blame() {
+    let machine = Machine::with(&[&plans()
+        .runs(&format!("rm -f [a-b]{}", "?".repeat(200_000)))
+        .runs("rm [j-l]eep.md")]);
+    assert!(back(&machine, &["keep.md"]).is("exact", "kept\n").entry["destroyed_by"].is_string());
+    assert_eq!(machine.json(&["blame", "keep.md"])["count"], 1);
+}
+
+#[test]
+fn each_of_many_versions_is_what_asking_for_it_gives() {
+    let edit = |session: Session, n: u32| {
+        session.edits("a.txt", None, &format!("v{n};"), &format!("v{};", n + 1))
+    };
+    let first = (0..150).fold(start().writes("a.txt", None, "v0;\n"), edit);
+    let machine = Machine::with(&[&(150..300).fold(first.runs("npm run format"), edit)]);
+    let versions = machine.json(&["recover", "a.txt", "--versions"]);
+    let versions = versions["files"].as_array().unwrap();
+    assert_eq!(versions.len(), 301);
+    for (n, state) in [(0, "exact"), (149, "exact"), (151, "stale"), (300, "stale")] {
+        assert_eq!(versions[n]["state"], state);
+        back(
+            &machine,
+            &["a.txt", "--at", versions[n]["at"].as_str().unwrap()],
+        )
+        .is(state, &format!("v{n};\n"));
+    }
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::id_of;
-use crate::support::{Machine, Ran, Session, files_in};
+use crate::support::{Machine, Ran, Session, files_in, texts};
 
 /// A session in the folder `shop` of the scratch home.
 fn shop(work: impl FnOnce(Session) -> Session) -> Machine {
@@ -157,4 +157,58 @@ fn one_file_that_cannot_be_written_leaves_nothing_and_stops_no_other() {
     ]);
     Ran::from(shell.output().unwrap()).fails(0, "big/a.txt: file too large");
     assert!(listing(&machine, "out") == "b.txt=b\n" && !machine.path("out/big").exists());
+}
+
+#[test]
+fn the_json_says_what_became_of_each_write() {
+    let machine = two_files();
+    machine.write("shop/src/a.txt", "newer\n");
+    let write = |flags: &[&str]| {
+        machine.json(&[&["recover", "shop/src", "--in-place"], flags].concat())["files"]
+            .as_array()
+            .unwrap()
+            .clone()
+    };
+    assert_eq!(texts(&write(&[]), "write_status"), ["differs", "written"]);
+    let forced = write(&["--force"]);
+    assert_eq!(
+        texts(&forced, "write_status"),
+        ["replaced", "already_there"]
+    );
+    assert_eq!(
+        fs::read_to_string(forced[0]["kept_as"].as_str().unwrap()).unwrap(),
+        "newer\n"
+    );
+}
+
+#[test]
+fn a_saved_log_never_lands_beside_another_database() {
+    let machine = shop(|session| session);
+    let (path, log) = (machine.path("shop/app.db"), machine.path("shop/app.db-wal"));
+    let make = |table: &str| {
+        let db = rusqlite::Connection::open(&path).unwrap();
+        db.execute_batch(&format!(
+            "PRAGMA journal_mode = WAL; CREATE TABLE {table} (x)"
+        ))
+        .unwrap();
+        db
+    };
+    let table = || -> String {
+        rusqlite::Connection::open(&path)
+            .unwrap()
+            .query_row("SELECT name FROM sqlite_master", [], |row| row.get(0))
+            .unwrap()
+    };
+    let old = make("old");
+    let call = serde_json::json!({"session_id": "s", "cwd": machine.path("shop"), "tool_name": "Bash", "tool_input": {"command": "rm app.db"}});
+    machine.feed(&["hook", "claude"], &call.to_string());
+    drop(old);
+    fs::remove_file(&path).unwrap();
+    drop(make("new"));
+    machine
+        .run(&["recover", "shop/app.db", "--in-place"])
+        .fails(1, "the log of another version");
+    assert!(!log.exists() && table() == "new");
+    machine.ok(&["recover", "shop/app.db", "--in-place", "--force"]);
+    assert_eq!(table(), "old");
 }
