@@ -138,16 +138,17 @@ fn advised(database: &Path, error: anyhow::Error) -> anyhow::Error {
     }
 }
 
+pub fn default_database() -> Result<PathBuf> {
+    Ok(base_folders()?.data_dir().join("air/air.db"))
+}
+
 impl Workspace {
     pub fn new(named: Option<&Path>) -> Result<Self> {
         match named.map(Path::to_owned).or_else(|| variable("AIR_DB")) {
             Some(database) => Ok(Self::at(database, dictionaries()?)),
             None => Ok(Self {
                 is_named: false,
-                ..Self::at(
-                    base_folders()?.data_dir().join("air/air.db"),
-                    dictionaries()?,
-                )
+                ..Self::at(default_database()?, dictionaries()?)
             }),
         }
     }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::output::{self, BOLD, DIM, Line, PLAIN, Page};
 use crate::model::NotFound;
-use crate::protect::{self, AgentStatus, Change, HOSTS, Host, Outcome, Registrar, Status};
+use crate::protect::{self, Action, AgentStatus, Change, HOSTS, Host, Registrar, Status};
 use crate::text::counted;
 use crate::workspace;
 
@@ -89,7 +89,7 @@ pub fn run(named: Option<&Path>, args: &Args) -> Result<ExitCode> {
     } else if !is_install
         && changes
             .iter()
-            .all(|change| change.outcome == Outcome::Unchanged)
+            .all(|change| change.action == Action::Unchanged)
     {
         output::say("No hook was installed.")?;
     }
@@ -110,12 +110,12 @@ pub fn run(named: Option<&Path>, args: &Args) -> Result<ExitCode> {
 }
 
 fn tell(host: &Host, change: &Change, is_install: bool) -> Result<()> {
-    let deed = match change.outcome {
-        Outcome::Installed => "added the hook to",
-        Outcome::Updated => "updated the hook in",
-        Outcome::Removed => "removed the hook from",
-        Outcome::Unchanged if is_install => "the hook is already in",
-        Outcome::Unchanged | Outcome::Failed => return Ok(()),
+    let deed = match change.action {
+        Action::Installed => "added the hook to",
+        Action::Updated => "updated the hook in",
+        Action::Removed => "removed the hook from",
+        Action::Unchanged if is_install => "the hook is already in",
+        Action::Unchanged | Action::Failed => return Ok(()),
     };
     output::say(&format!("{}: {deed} {}", host.title, change.file.display()))?;
     Ok(change
@@ -126,7 +126,7 @@ fn tell(host: &Host, change: &Change, is_install: bool) -> Result<()> {
 fn status_page(status: &Status, hosts: &[&Host], shows_absent: bool) -> Page {
     let (mut page, mut absent) = (Page::new(), Vec::new());
     for (host, agent) in hosts.iter().zip(&status.agents) {
-        if shows_absent || agent.present || agent.last_fired.is_some() {
+        if shows_absent || agent.present || agent.last_fired_at.is_some() {
             agent_lines(&mut page, host, agent);
             page.blank();
         } else {
@@ -142,8 +142,8 @@ fn status_page(status: &Status, hosts: &[&Host], shows_absent: bool) -> Page {
             PLAIN,
             &format!(
                 "A hook failed {}: {}",
-                output::ago(failure.ts),
-                failure.cause
+                output::ago(failure.failed_at),
+                failure.error
             ),
         );
     }
@@ -156,6 +156,16 @@ fn status_page(status: &Status, hosts: &[&Host], shows_absent: bool) -> Page {
             status.folder.display()
         ),
     ));
+    if status.unreadable > 0 {
+        page.prose(
+            0,
+            PLAIN,
+            &format!(
+                "Cannot read {}: damaged, or written by a newer air.",
+                counted(status.unreadable, "snapshot")
+            ),
+        );
+    }
     let limits = format!(
         "They are kept for {} days, and up to {} GiB. The hook sees no MCP tool, and no command that you type yourself.",
         status.kept_days,
@@ -166,7 +176,7 @@ fn status_page(status: &Status, hosts: &[&Host], shows_absent: bool) -> Page {
 }
 
 fn agent_lines(page: &mut Page, host: &Host, agent: &AgentStatus) {
-    let state = match (agent.installed, &agent.problem) {
+    let state = match (agent.installed, &agent.error) {
         (true, _) => format!("installed in {}", agent.file.display()),
         (false, Some(_)) => format!("cannot use {}", agent.file.display()),
         (false, None) => format!(
@@ -177,11 +187,11 @@ fn agent_lines(page: &mut Page, host: &Host, agent: &AgentStatus) {
     page.line(Line::styled(BOLD, host.title).with(PLAIN, format!(": {state}")));
     let mut facts = Vec::from_iter(
         agent
-            .problem
+            .error
             .iter()
             .map(|problem| format!("Problem: {problem}.")),
     );
-    match agent.last_fired {
+    match agent.last_fired_at {
         Some(time) => facts.push(format!(
             "Last fired {}. Kept: {} in {}, {}.",
             output::ago(time),
@@ -195,18 +205,19 @@ fn agent_lines(page: &mut Page, host: &Host, agent: &AgentStatus) {
         )),
         None => {}
     }
-    facts.extend(
-        agent
-            .last_failure
-            .iter()
-            .map(|failure| format!("Last failed {}: {}", output::ago(failure.ts), failure.cause)),
-    );
-    facts.extend(agent.left_out.iter().map(|group| {
+    facts.extend(agent.last_failure.iter().map(|failure| {
+        format!(
+            "Last failed {}: {}",
+            output::ago(failure.failed_at),
+            failure.error
+        )
+    }));
+    facts.extend(agent.omissions.iter().map(|group| {
         format!(
             "Left out: {}, such as {}, as {}.",
             counted(group.count, "path"),
             group.example,
-            group.reason.clause()
+            group.reason
         )
     }));
     facts.iter().for_each(|fact| page.prose(2, PLAIN, fact));

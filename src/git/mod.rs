@@ -1,7 +1,22 @@
 //! Reads git's objects through libgit2. It changes nothing, and runs no hook, filter or other configured program.
 
+mod committed;
 mod objects;
 mod repository;
+mod work_tree;
 
+use std::path::PathBuf;
+
+pub use committed::{Committed, Standing};
+pub use git2::Error;
 pub use objects::Objects;
 pub use repository::{Blob, Mode, Repository, has_hash};
+pub use work_tree::{Listing, Uncommitted, WorkTree};
+
+/// Git's names are bytes, as a Unix file system's are.
+fn path_of(name: &[u8]) -> PathBuf {
+    #[cfg(unix)]
+    return <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name).into();
+    #[cfg(not(unix))]
+    String::from_utf8_lossy(name).into_owned().into()
+}

@@ -25,9 +25,11 @@ impl Objects {
     /// None if it is missing or too large to keep.
     pub fn blob(&self, id: Oid) -> Option<Vec<u8>> {
         let (size, _) = self.0.odb().ok()?.read_header(id).ok()?;
-        (size <= MAX_CONTENT_BYTES)
-            .then(|| self.0.find_blob(id).ok())?
-            .map(|blob| blob.content().to_vec())
+        (size <= MAX_CONTENT_BYTES).then(|| self.blob_of_any_size(id))?
+    }
+
+    pub fn blob_of_any_size(&self, id: Oid) -> Option<Vec<u8>> {
+        Some(self.0.find_blob(id).ok()?.content().to_vec())
     }
 
     /// The files of the tree `before` that are different or missing in the tree `after`.

@@ -249,21 +249,6 @@ pub fn match_glob(glob: &str, path: &str) -> Option<GlobMatch> {
     })
 }
 
-/// Whether a shell would expand `glob` to `path`, or to a folder above it.
-pub fn shell_glob_covers(glob: &str, path: &str) -> bool {
-    let Ok(glob) = globset::GlobBuilder::new(glob)
-        .literal_separator(true)
-        .build()
-    else {
-        return false;
-    };
-    let matcher = glob.compile_matcher();
-    let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
-    folders
-        .chain([path])
-        .any(|candidate| matcher.is_match(candidate))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -41,6 +41,11 @@ impl Timestamp {
         }
     }
 
+    /// None beyond the years that its text can hold.
+    pub fn shifted(self, by: chrono::TimeDelta) -> Option<Self> {
+        Self::from_millis(self.0.checked_add_signed(by)?.timestamp_millis())
+    }
+
     pub fn utc(self) -> DateTime<Utc> {
         self.0
     }

@@ -4,5 +4,5 @@ pub mod hook;
 mod registration;
 mod status;
 
-pub use registration::{Change, HOSTS, Host, Outcome, Registrar};
+pub use registration::{Action, Change, HOSTS, Host, Registrar};
 pub use status::{AgentStatus, Status, status};

@@ -15,6 +15,8 @@ use crate::text;
 pub struct Status {
     pub folder: PathBuf,
     pub snapshots: usize,
+    /// Of the snapshots, those that are damaged or in a newer format.
+    pub unreadable: usize,
     pub bytes: u64,
     pub kept_days: i64,
     pub kept_bytes: u64,
@@ -30,25 +32,26 @@ pub struct AgentStatus {
     pub installed: bool,
     pub file: PathBuf,
     /// What is wrong with the registration.
-    pub problem: Option<String>,
-    pub last_fired: Option<Timestamp>,
+    pub error: Option<String>,
+    pub last_fired_at: Option<Timestamp>,
     pub last_failure: Option<Failure>,
     pub snapshots: usize,
     pub files: usize,
     pub bytes: u64,
-    pub left_out: Vec<LeftOutGroup>,
+    pub omissions: Vec<LeftOutGroup>,
     pub gaps: &'static [&'static str],
 }
 
 #[derive(Serialize)]
 pub struct Failure {
-    pub ts: Timestamp,
-    pub cause: String,
+    pub failed_at: Timestamp,
+    pub error: String,
 }
 
 #[derive(Serialize)]
 pub struct LeftOutGroup {
-    pub reason: Omission,
+    pub kind: Omission,
+    pub reason: &'static str,
     pub count: usize,
     /// The latest.
     pub example: String,
@@ -77,7 +80,8 @@ pub fn status(registrar: &Registrar, hosts: &[&Host], folder: &Folder) -> Result
             *group = (group.0 + 1, left.path);
         }
     }
-    let failure = |(ts, cause)| Failure { ts, cause };
+    let unreadable = names.len() - kept.values().map(|own| own.snapshots).sum::<usize>();
+    let failure = |(failed_at, error)| Failure { failed_at, error };
     let agents = hosts.iter().map(|host| {
         let (own, activity) = (kept.remove(&host.agent).unwrap_or_default(), folder.activity(Some(host.agent)));
         let registration = registrar.registration(host);
@@ -86,17 +90,17 @@ pub fn status(registrar: &Registrar, hosts: &[&Host], folder: &Folder) -> Result
             present: host.is_present(),
             installed: registration.as_ref().is_ok_and(|found| *found != Registration::Absent),
             file: Registrar::file(host)?,
-            problem: match registration {
+            error: match registration {
                 Ok(Registration::Other) => Some("it runs another air, or with another database; `air protect install` updates it".to_owned()),
                 Ok(_) => None,
                 Err(error) => Some(text::causes(&error)),
             },
-            last_fired: activity.last_fired,
+            last_fired_at: activity.last_fired,
             last_failure: activity.last_failure.map(failure),
             snapshots: own.snapshots,
             files: own.files,
             bytes: own.bytes,
-            left_out: own.left_out.into_iter().map(|(reason, (count, example))| LeftOutGroup { reason, count, example }).collect(),
+            omissions: own.left_out.into_iter().map(|(kind, (count, example))| LeftOutGroup { kind, reason: kind.clause(), count, example }).collect(),
             gaps: host.gaps,
         })
     });
@@ -104,6 +108,7 @@ pub fn status(registrar: &Registrar, hosts: &[&Host], folder: &Folder) -> Result
         agents: agents.collect::<Result<_>>()?,
         folder: folder.path().to_owned(),
         snapshots: names.len(),
+        unreadable,
         bytes: names
             .iter()
             .fold(0, |sum: u64, name| sum.saturating_add(name.bytes)),

@@ -161,7 +161,7 @@ impl Query<'_> {
 
     /// Of the `--notify` commands that are in use.
     pub(super) fn channels(&self) -> Result<Vec<ChannelStatus>> {
-        let oldest = Timestamp::from_millis((Timestamp::now().utc() - IN_USE).timestamp_millis());
+        let oldest = Timestamp::now().shifted(-IN_USE);
         let sql = "SELECT name, tried_at, failure,
                        (SELECT count(DISTINCT key) FROM air_alert a WHERE channel = c.id AND is_news AND a.id > sent_to)
                    FROM air_channel c WHERE name <> '' AND max(looked_at, coalesce(tried_at, '')) >= ?1 ORDER BY tried_at DESC";

@@ -29,7 +29,8 @@ fn render(name: &str, old: Option<&[u8]>, new: &[u8], form: Form) -> Result<Vec<
     let mut header = format!("diff --git {from} {to}\n");
     if old.is_none() {
         header += match form {
-            Form::Plain => "new file mode 100644\n",
+            Form::WithMode(mode) if mode & 0o100 != 0 => "new file mode 100755\n",
+            Form::Plain | Form::WithMode(_) => "new file mode 100644\n",
             Form::Executable => "new file mode 100755\n",
             Form::Link => "new file mode 120000\n",
         };

@@ -92,13 +92,7 @@ pub fn glob_covers(glob: &str, file: &str) -> bool {
                 .zip(file.split('/'))
                 .any(|(pattern, name)| pattern.starts_with(['*', '?']) && name.starts_with('.'))
     };
-    is_within(file, glob_root(glob))
-        && !skips_dot()
-        && match glob.contains(['[', '{']) {
-            true => path::shell_glob_covers(glob, file),
-            // This one compiles nothing.
-            false => path::match_glob(glob, file).is_some(),
-        }
+    is_within(file, glob_root(glob)) && !skips_dot() && path::match_glob(glob, file).is_some()
 }
 
 /// The linked work tree that `place` is in, going by where agents make them.

@@ -172,9 +172,7 @@ fn bases(
     match committed {
         // Git's times are whole seconds, so edits in the same second may lie on either side.
         Some((blob, Some(since))) => {
-            let end =
-                Timestamp::from_millis((since.utc() + TimeDelta::seconds(1)).timestamp_millis())
-                    .unwrap_or(since);
+            let end = since.shifted(TimeDelta::seconds(1)).unwrap_or(since);
             dated.extend([since, end].map(|time| from_git(&blob, Moment::at(time))));
         }
         Some((blob, None)) => undated.push(from_git(&blob, floor)),

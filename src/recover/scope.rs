@@ -315,8 +315,7 @@ impl History<'_> {
 
     /// The files within `folder` that calls changed, or showed a diff of, in the days before `time`.
     fn changed_lately(&self, folder: &str, time: Timestamp) -> Result<Vec<String>> {
-        let since =
-            Timestamp::from_millis((time.utc() - MEMORY).timestamp_millis()).unwrap_or_default();
+        let since = time.shifted(-MEMORY).unwrap_or_default();
         Ok(store::paths_changed(
             self.records.db,
             folder,

@@ -28,6 +28,8 @@ pub enum Form {
     #[default]
     Plain,
     Executable,
+    /// A regular file whose permission bits are known.
+    WithMode(u32),
     /// A symbolic link, whose bytes are its target.
     Link,
 }

@@ -168,7 +168,7 @@ fn holds(path: &Path, found: &fs::Metadata, bytes: &[u8], form: Form) -> io::Res
     })
 }
 
-/// The new file under a name of its own. It gets the permissions of a file that it replaces.
+/// The new file under a name of its own. If its own permissions are not known, it gets those of a file that it replaces.
 fn draft(
     folder: &Path,
     bytes: &[u8],
@@ -189,10 +189,10 @@ fn draft(
                 })?
                 .into_temp_path());
         }
-        let mode = if form == Form::Executable {
-            0o777
-        } else {
-            0o666
+        let mode = match form {
+            Form::Executable => 0o777,
+            Form::WithMode(_) => 0o600,
+            _ => 0o666,
         };
         builder.permissions(fs::Permissions::from_mode(if is_private {
             mode & 0o700
@@ -204,6 +204,20 @@ fn draft(
     let _ = is_private;
     let mut file = builder.tempfile_in(folder)?;
     file.write_all(bytes)?;
+    #[cfg(unix)]
+    if let Form::WithMode(mode) = form {
+        use std::os::unix::fs::PermissionsExt;
+        // Others get no more than the file that it replaces gives them.
+        let allowed = match replaced.filter(|replaced| replaced.is_file()) {
+            _ if is_private => 0,
+            Some(replaced) => replaced.permissions().mode() & 0o077,
+            None => 0o077,
+        };
+        // Some file systems have no permissions, and the bytes matter more.
+        let _ = file
+            .as_file()
+            .set_permissions(fs::Permissions::from_mode(mode & (0o700 | allowed)));
+    }
     if let Some(replaced) = replaced.filter(|replaced| replaced.is_file()) {
         if form == Form::Plain {
             file.as_file().set_permissions(replaced.permissions())?;

@@ -85,9 +85,14 @@ impl Folder {
         names
     }
 
-    /// None if it has expired meanwhile, or is damaged.
+    /// None if it has expired meanwhile, is damaged, or is in a newer format.
     pub fn load(&self, name: &Name) -> Option<Snapshot> {
         Snapshot::load(self.place(name))
+    }
+
+    /// Whether one that cannot be loaded may be about a wanted path or session.
+    pub fn may_mention(&self, name: &Name, wanted: impl Fn(&str) -> bool) -> bool {
+        Snapshot::may_mention(&self.place(name), &wanted)
     }
 
     pub fn erase(&self, name: &Name) -> io::Result<()> {

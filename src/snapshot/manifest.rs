@@ -5,10 +5,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use crate::git::Objects;
 use crate::model::{Agent, Key, Timestamp, vocabulary};
 
 const MANIFEST: &str = "manifest.json";
+/// Raised only by a change that an older air would misread. A new key or omission is not one.
+const VERSION: u32 = 1;
 /// SQLite keeps a part of a database in the files with these suffixes.
 const DATABASE_LOGS: [&str; 2] = ["-wal", "-journal"];
 
@@ -17,6 +21,7 @@ const DATABASE_LOGS: [&str; 2] = ["-wal", "-journal"];
 pub struct Snapshot {
     #[serde(skip)]
     pub(super) folder: PathBuf,
+    version: u32,
     pub time: Timestamp,
     pub call: Occasion,
     /// The call only discards uncommitted work, and there was none.
@@ -44,7 +49,8 @@ pub struct SavedFile {
     /// Absolute, with forward slashes.
     pub path: String,
     pub size: u64,
-    pub is_executable: bool,
+    /// The permission bits. A link has none, nor has a file on Windows.
+    pub mode: Option<u32>,
     pub held: Held,
 }
 
@@ -63,7 +69,14 @@ pub enum Held {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LeftOut {
     pub path: String,
+    #[serde(deserialize_with = "any_omission")]
     pub reason: Omission,
+}
+
+fn any_omission<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Omission, D::Error> {
+    Ok(String::deserialize(from)?
+        .parse()
+        .unwrap_or(Omission::Other))
 }
 
 vocabulary! {
@@ -77,6 +90,8 @@ vocabulary! {
         Special = "special",
         Unstored = "unstored",
         Regenerable = "regenerable",
+        /// One that only a newer air knows.
+        Other = "other",
     }
 }
 
@@ -93,6 +108,7 @@ impl Omission {
             Self::Special => "it is a pipe, a socket or a device",
             Self::Unstored => "`unstored` keeps its contents out",
             Self::Regenerable => "it is regenerable",
+            Self::Other => "a newer air left it out",
         }
     }
 }
@@ -102,6 +118,7 @@ impl Snapshot {
     pub fn new(call: Occasion) -> Self {
         Self {
             folder: PathBuf::new(),
+            version: VERSION,
             time: Timestamp::now(),
             call,
             found_clean_tree: false,
@@ -128,7 +145,7 @@ impl Snapshot {
                 }
             }
             Held::Link { target } => Ok(target.clone().into_bytes()),
-            Held::Git { objects, blob } => read_blob(objects, blob).map_err(|_| {
+            Held::Git { objects, blob } => read_blob(objects, blob).ok_or_else(|| {
                 io::Error::other(format!("git held it as {blob}, and no longer does"))
             }),
         }
@@ -156,8 +173,25 @@ impl Snapshot {
     }
 
     pub(super) fn load(folder: PathBuf) -> Option<Self> {
-        let found = serde_json::from_slice(&fs::read(folder.join(MANIFEST)).ok()?).ok()?;
-        Some(Self { folder, ..found })
+        let found: Self = serde_json::from_slice(&fs::read(folder.join(MANIFEST)).ok()?).ok()?;
+        (found.version <= VERSION).then_some(Self { folder, ..found })
+    }
+
+    /// For one that cannot be loaded: whether any text in its manifest is wanted. A damaged one may have held anything.
+    pub(super) fn may_mention(folder: &Path, wanted: &dyn Fn(&str) -> bool) -> bool {
+        fn mentions(value: &Value, wanted: &dyn Fn(&str) -> bool) -> bool {
+            match value {
+                Value::String(text) => wanted(text),
+                Value::Array(items) => items.iter().any(|item| mentions(item, wanted)),
+                Value::Object(fields) => fields.values().any(|field| mentions(field, wanted)),
+                _ => false,
+            }
+        }
+        fs::read(folder.join(MANIFEST))
+            .ok()
+            .and_then(|json| serde_json::from_slice::<Value>(&json).ok())
+            .filter(|manifest| manifest["version"].as_u64() > Some(VERSION.into()))
+            .is_none_or(|manifest| mentions(&manifest, wanted))
     }
 
     /// Gives the manifest's size.
@@ -176,10 +210,8 @@ impl Snapshot {
     }
 }
 
-fn read_blob(objects: &str, blob: &str) -> Result<Vec<u8>, git2::Error> {
-    let store = git2::Odb::new()?;
-    store.add_disk_alternate(objects)?;
-    Ok(store.read(blob.parse()?)?.data().to_vec())
+fn read_blob(objects: &str, blob: &str) -> Option<Vec<u8>> {
+    Objects::in_folders([objects.into()].into_iter())?.blob_of_any_size(blob.parse().ok()?)
 }
 
 pub(super) fn unless_missing(result: io::Result<()>) -> io::Result<()> {

@@ -98,7 +98,8 @@ impl Writer<'_> {
             .query_row(sql, params![channel, VERSION, dictionaries], |row| {
                 row.try_into()
             })?;
-        let earliest = Timestamp::from_millis((looked_at.utc() - RECENT).timestamp_millis())
+        let earliest = looked_at
+            .shifted(-RECENT)
             .filter(|_| !is_same_air)
             .map(String::from)
             .unwrap_or_default();

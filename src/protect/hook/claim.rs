@@ -13,6 +13,8 @@ pub enum Claim {
         place: Place,
         takes_folders: bool,
     },
+    /// The folder that this leads to, if it is a link. `rm -r link/` empties that.
+    BehindLink(Place),
     /// It is regenerable in the company of the step's other targets, as `bin` is in `rm -rf bin obj`.
     Output(String),
     Overwrite(Place),
@@ -58,7 +60,9 @@ pub enum Work {
 impl Claim {
     pub fn place(&self) -> &str {
         match self {
-            Self::Removal { place, .. } | Self::Overwrite(place) => &place.path,
+            Self::Removal { place, .. } | Self::BehindLink(place) | Self::Overwrite(place) => {
+                &place.path
+            }
             Self::Discard(discard) => &discard.folder,
             Self::Transfer { to: path, .. }
             | Self::Output(path)

@@ -3,7 +3,6 @@
 //! The agent waits meanwhile. So the work is done on a thread that is left behind when the time is up, whatever it hangs on.
 
 mod claim;
-mod committed;
 mod discard;
 mod ground;
 mod payload;
@@ -51,7 +50,7 @@ fn database(named: Option<&Path>) -> Result<PathBuf> {
             .or_else(|| workspace::variable("AIR_DB"))
         {
             Some(database) => std::path::absolute(database)?,
-            None => workspace::base_folders()?.data_dir().join("air/air.db"),
+            None => workspace::default_database()?,
         },
     )
 }

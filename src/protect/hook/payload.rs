@@ -79,10 +79,20 @@ impl Announcement {
 
 /// A path on this machine, as transcripts' paths are written.
 pub fn as_text(path: &Path) -> String {
-    let text = path.to_string_lossy();
+    let text = escaped(path);
     if cfg!(windows) {
         path::normalize(text.trim_start_matches(r"\\?\"))
     } else {
-        text.into_owned()
+        text
     }
+}
+
+/// A byte that is not UTF-8 is written as `%E9`, so that names which differ only in such bytes stay apart.
+pub fn escaped(path: &Path) -> String {
+    let mut text = String::new();
+    for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|byte| format!("%{byte:02X}")));
+    }
+    text
 }

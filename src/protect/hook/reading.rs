@@ -163,7 +163,9 @@ impl Claims {
             let own: Vec<FileStep> =
                 std::iter::from_fn(|| files.next_if(|file| file.step == index)).collect();
             if counts(step) {
+                let first = self.all.len();
                 self.add_step(dictionary, step, hits, &own);
+                self.follow_links(step, first);
                 takes_rows_in = takes_rows_in.or(hits
                     .iter()
                     .find(|hit| hit.takes(Asset::Rows))
@@ -232,6 +234,29 @@ impl Claims {
                     .for_each(|target| self.add_target(hit, target)),
             }
         }
+    }
+
+    /// Resolved paths have lost the final slash by which the step, whose claims start at `first`, goes through a link.
+    fn follow_links(&mut self, step: &Step, first: usize) {
+        let Some(command) = step.command() else {
+            return;
+        };
+        let follows_all = command.is("find") && command.has_arg("-H -L");
+        let followed: HashSet<String> = command
+            .args
+            .iter()
+            .filter(|arg| follows_all || arg.text.ends_with('/') || arg.text.ends_with("/."))
+            .map(|arg| path::resolve(step.cwd.as_deref(), &arg.text))
+            .collect();
+        let behind = self.all[first..].iter().filter_map(|claim| match claim {
+            Claim::Removal {
+                place,
+                takes_folders: true,
+            } if followed.contains(&place.path) => Some(Claim::BehindLink(place.clone())),
+            _ => None,
+        });
+        let behind: Vec<Claim> = behind.collect();
+        self.all.extend(behind);
     }
 
     fn add_file_step(&mut self, file: &FileStep, step: &Step) {

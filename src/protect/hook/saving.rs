@@ -80,7 +80,7 @@ impl Saving {
                 Ok((held, size)) => progress.snapshot.files.push(SavedFile {
                     path: file.path,
                     size,
-                    is_executable: file.is_executable,
+                    mode: file.mode,
                     held,
                 }),
                 Err(reason) => {

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::claim::{Claim, Discard, Place, Work};
-use super::committed::{Committed, Standing};
 use super::ground::Ground;
-use super::payload::as_text;
+use super::payload::{as_text, escaped};
 use super::{discard, wildcards};
 use crate::dictionary::PathClass;
+use crate::git::{self, Committed, Standing};
 use crate::model::path;
 use crate::snapshot::{Held, LeftOut, Omission, Snapshot};
 use crate::text::is_sqlite;
@@ -36,7 +36,7 @@ pub struct Candidate {
     pub source: PathBuf,
     pub path: String,
     pub size: u64,
-    pub is_executable: bool,
+    pub mode: Option<u32>,
     /// Set if it needs no copy.
     pub held: Option<Held>,
     rank: Rank,
@@ -101,6 +101,10 @@ impl<'a> Survey<'a> {
                     self.take(&found);
                 }
             }
+            Claim::BehindLink(place) => self
+                .matches(place, true)
+                .iter()
+                .for_each(|found| self.behind_link(found)),
             Claim::Output(place) => self.pass_over(Path::new(&self.ground.expand(place))),
             Claim::Overwrite(place) => self
                 .matches(place, true)
@@ -166,6 +170,16 @@ impl<'a> Survey<'a> {
         });
         self.left_out.extend(limit.map(|reason| (text, reason)));
         found
+    }
+
+    fn behind_link(&mut self, link: &Path) {
+        let is_followed = link.is_symlink()
+            && link.is_dir()
+            && self.ground.paths.keeps_contents_of(&as_text(link));
+        if let Some(real) = is_followed.then(|| fs::canonicalize(link).ok()).flatten() {
+            self.take(&real);
+            self.doomed.push(real);
+        }
     }
 
     /// Writing to a link replaces what it leads to.
@@ -256,7 +270,7 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn discard(&mut self, discard: &Discard) -> Result<(), git2::Error> {
+    fn discard(&mut self, discard: &Discard) -> Result<(), git::Error> {
         let doomed = discard::doomed(discard, |place| self.ground.expand(place))?;
         self.tree_is_clean &=
             doomed.tracked.is_empty() && doomed.untracked.is_empty() && !doomed.leaves_commits;
@@ -353,7 +367,7 @@ impl<'a> Survey<'a> {
             kind if kind.is_file() => None,
             kind if kind.is_symlink() => match fs::read_link(place) {
                 Ok(target) => Some(Held::Link {
-                    target: target.to_string_lossy().into_owned(),
+                    target: escaped(&target),
                 }),
                 Err(_) => return self.leave_out(text, Omission::Unreadable),
             },
@@ -363,7 +377,7 @@ impl<'a> Survey<'a> {
             source: place.to_owned(),
             path: text,
             size: metadata.len(),
-            is_executable: held.is_none() && is_executable(&metadata),
+            mode: mode(&metadata).filter(|_| held.is_none()),
             held,
             rank: if is_history(place) {
                 Rank::History
@@ -406,7 +420,7 @@ impl<'a> Survey<'a> {
                 .committed
                 .standing(&file.source, file.size, may_hash, &self.doomed)
             {
-                Standing::Held(held) => file.held = Some(held),
+                Standing::Held { objects, blob } => file.held = Some(Held::Git { objects, blob }),
                 Standing::Tracked => file.rank = Rank::Tracked,
                 Standing::Unsaved => {}
             }
@@ -446,11 +460,11 @@ fn is_history(place: &Path) -> bool {
 }
 
 #[cfg(unix)]
-fn is_executable(metadata: &Metadata) -> bool {
-    std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o100 != 0
+fn mode(metadata: &Metadata) -> Option<u32> {
+    Some(std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o777)
 }
 
 #[cfg(not(unix))]
-fn is_executable(_: &Metadata) -> bool {
-    false
+fn mode(_: &Metadata) -> Option<u32> {
+    None
 }

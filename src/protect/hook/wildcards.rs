@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 /// How a call's wildcards differ from a POSIX shell's usual ones.
 #[derive(Debug, Default, Clone, Copy)]
@@ -18,15 +18,14 @@ pub fn has_wildcard(text: &str) -> bool {
 }
 
 /// Its `*` crosses folders. Braces are plain, as the parser has expanded those that the shell would.
-pub fn matcher(glob: &str, style: Style) -> Option<GlobMatcher> {
+pub fn matcher(glob: &str, style: Style) -> Option<GlobSet> {
     let glob = glob.replace('{', "[{]").replace('}', "[}]");
-    Some(
-        GlobBuilder::new(&glob)
-            .case_insensitive(cfg!(windows) || style.ignores_case)
-            .build()
-            .ok()?
-            .compile_matcher(),
-    )
+    let glob = GlobBuilder::new(&glob)
+        .case_insensitive(cfg!(windows) || style.ignores_case)
+        .build()
+        .ok()?;
+    // A lone matcher panics on a glob that is too large to compile, where a set fails.
+    GlobSetBuilder::new().add(glob).build().ok()
 }
 
 /// `enters` is asked before `**` goes into a folder, which it never does through a link.

@@ -24,7 +24,7 @@ const PLUGIN_HEADING: &str =
     "// Written by `air protect install`. `air protect remove` takes it away.";
 
 vocabulary! {
-    Outcome, "outcome" {
+    Action, "action" {
         Installed = "installed",
         /// It ran another air, or with another database.
         Updated = "updated",
@@ -39,7 +39,7 @@ vocabulary! {
 pub struct Change {
     pub agent: Agent,
     pub file: PathBuf,
-    pub outcome: Outcome,
+    pub action: Action,
     pub error: Option<String>,
     pub next_step: Option<&'static str>,
 }
@@ -89,7 +89,7 @@ impl Registrar {
             let old = receipt::read(file)?;
             let new = self.with_hook(host, old.as_deref())?;
             if old.as_ref() == Some(&new) {
-                return Ok(Outcome::Unchanged);
+                return Ok(Action::Unchanged);
             }
             let (former, mut new_folders) = match &old {
                 Some(old) => self.without_hook(host, file, old)?,
@@ -101,10 +101,10 @@ impl Registrar {
                     .take_while(|folder| !folder.exists())
                     .map(Path::to_owned),
             );
-            let outcome = if former == old {
-                Outcome::Installed
+            let action = if former == old {
+                Action::Installed
             } else {
-                Outcome::Updated
+                Action::Updated
             };
             Receipt {
                 written: Key::of(&[&new]),
@@ -113,7 +113,7 @@ impl Registrar {
             }
             .keep(file)?;
             receipt::write(file, &new).inspect_err(|_| drop(Receipt::discard(file)))?;
-            Ok(outcome)
+            Ok(action)
         })
     }
 
@@ -135,9 +135,9 @@ impl Registrar {
             }
             Receipt::discard(file)?;
             Ok(if former == old {
-                Outcome::Unchanged
+                Action::Unchanged
             } else {
-                Outcome::Removed
+                Action::Removed
             })
         })
     }
@@ -236,19 +236,19 @@ fn is_our_plugin(text: &str) -> bool {
 }
 
 /// One agent's failure must not keep the others from their turn.
-fn change(host: &Host, work: impl FnOnce(&Path) -> Result<Outcome>) -> Result<Change> {
+fn change(host: &Host, work: impl FnOnce(&Path) -> Result<Action>) -> Result<Change> {
     let file = Registrar::file(host)?;
-    let (outcome, error) = match work(&file) {
-        Ok(outcome) => (outcome, None),
-        Err(error) => (Outcome::Failed, Some(text::causes(&error))),
+    let (action, error) = match work(&file) {
+        Ok(action) => (action, None),
+        Err(error) => (Action::Failed, Some(text::causes(&error))),
     };
     let next_step = host
         .next_step
-        .filter(|_| matches!(outcome, Outcome::Installed | Outcome::Updated));
+        .filter(|_| matches!(action, Action::Installed | Action::Updated));
     Ok(Change {
         agent: host.agent,
         file,
-        outcome,
+        action,
         error,
         next_step,
     })

@@ -223,8 +223,7 @@ impl Replay<'_> {
                 );
                 self.known.form = match saved.held {
                     Held::Link { .. } => Form::Link,
-                    _ if saved.is_executable => Form::Executable,
-                    _ => Form::Plain,
+                    _ => saved.mode.map_or(Form::Plain, Form::WithMode),
                 };
             }
             Happening::LeftOut(omission) => {

@@ -35,7 +35,7 @@ fn bad_arguments_and_bad_input_are_noted_and_not_reported() {
     ] {
         assert_silent(&shop.machine.feed(&["hook", "codex"], input));
         assert!(
-            shop.status("codex")["last_failure"]["cause"]
+            shop.status("codex")["last_failure"]["error"]
                 .as_str()
                 .unwrap()
                 .contains("no JSON object")
@@ -65,7 +65,7 @@ fn input_that_never_ends_is_not_waited_for() {
     let _open = hook.stdin.take();
     assert!(hook.wait().unwrap().success());
     assert!(
-        shop.status("claude")["last_failure"]["cause"]
+        shop.status("claude")["last_failure"]["error"]
             .as_str()
             .unwrap()
             .contains("in time")
@@ -80,7 +80,7 @@ fn a_broken_dictionary_saves_nothing_as_it_may_say_what_must_not_be_stored() {
     shop.announce("rm a.md");
     assert_eq!(shop.take_saved(), "");
     assert!(
-        shop.status("claude")["last_failure"]["cause"]
+        shop.status("claude")["last_failure"]["error"]
             .as_str()
             .unwrap()
             .contains("mine.toml")
@@ -140,7 +140,7 @@ fn twenty_hooks_at_once_each_keep_their_own() {
     assert!(
         saved == 20
             || (saved > 0
-                && !(status["last_failure"].is_null() && status["left_out"][0].is_null())),
+                && !(status["last_failure"].is_null() && status["omissions"][0].is_null())),
         "{status}"
     );
     fs::remove_dir_all(&shop.root).unwrap();

@@ -6,6 +6,7 @@ mod harmless;
 mod keeping;
 mod settings;
 mod targets;
+mod unusual;
 
 use std::collections::BTreeSet;
 use std::fs;

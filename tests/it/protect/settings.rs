@@ -11,12 +11,12 @@ use crate::support::{Machine, Ran, files_in, texts};
 const CLAUDE: &str = ".claude/settings.json";
 const GEMINI: &str = ".gemini/settings.json";
 
-fn outcomes(machine: &Machine, task: &str) -> Vec<String> {
+fn actions(machine: &Machine, task: &str) -> Vec<String> {
     texts(
         machine.json(&["protect", task])["agents"]
             .as_array()
             .unwrap(),
-        "outcome",
+        "action",
     )
 }
 
@@ -60,16 +60,16 @@ fn installing_twice_changes_nothing_and_removing_restores_every_byte() {
         machine.write(file, "");
     }
     let before = files_in(&machine.home);
-    assert_eq!(outcomes(&machine, "install"), ["installed"; 7]);
+    assert_eq!(actions(&machine, "install"), ["installed"; 7]);
     let installed = files_in(&machine.home);
     assert!(
         text(&machine, GEMINI).starts_with(
             "\u{feff}// mine\r\n{\r\n\t\"theme\": \"dark\", // at night\r\n\t\"hooks\""
         )
     );
-    assert_eq!(outcomes(&machine, "install"), ["unchanged"; 7]);
+    assert_eq!(actions(&machine, "install"), ["unchanged"; 7]);
     assert!(files_in(&machine.home) == installed);
-    assert_eq!(outcomes(&machine, "remove"), ["removed"; 7]);
+    assert_eq!(actions(&machine, "remove"), ["removed"; 7]);
     assert_eq!(files_in(&machine.home), before);
     assert!(!machine.path(".pi/agent/extensions").exists());
     assert_eq!(
@@ -177,12 +177,12 @@ fn another_database_updates_the_entry_where_it_is() {
         1
     );
     assert!(
-        shop.status("claude")["problem"]
+        shop.status("claude")["error"]
             .as_str()
             .unwrap()
             .contains("another database")
     );
-    assert_eq!(outcomes(machine, "install"), ["updated"]);
+    assert_eq!(actions(machine, "install"), ["updated"]);
     assert_eq!(text(machine, CLAUDE).matches("hook claude").count(), 1);
     machine.ok(&["protect", "remove"]);
     assert_eq!(text(machine, CLAUDE), "{}");

@@ -278,9 +278,9 @@ fn small_and_unsaved_files_come_first_and_the_rest_is_named() {
         .set_len(257 << 20)
         .unwrap();
     shop.announce("rm -r data");
-    let left_out = &shop.status("claude")["left_out"][0];
+    let left_out = &shop.status("claude")["omissions"][0];
     assert_eq!(
-        (&left_out["reason"], &left_out["count"]),
+        (&left_out["kind"], &left_out["count"]),
         (&"too_large".into(), &1.into())
     );
     fs::remove_dir_all(shop.root.join("data")).unwrap();

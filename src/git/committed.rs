@@ -1,4 +1,4 @@
-//! Tells whether git has committed a file's very bytes, in a repository that will outlive the call.
+//! Tells whether git has committed a file's very bytes, in a repository that will outlive a removal.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -7,13 +7,17 @@ use std::path::{Path, PathBuf};
 
 use git2::{ObjectType, Oid, Repository, Tree, TreeWalkMode, TreeWalkResult};
 
-use crate::snapshot::Held;
+use super::path_of;
 
 /// A larger file is copied faster than git hashes it.
 const MAX_HASHED_BYTES: u64 = 16 << 20;
 
 pub enum Standing {
-    Held(Held),
+    /// The folder of objects has the very bytes.
+    Held {
+        objects: String,
+        blob: String,
+    },
     /// `HEAD` has the file, but cannot be relied on, or was not compared.
     Tracked,
     Unsaved,
@@ -45,11 +49,7 @@ impl Committed {
         if let Some((_, tree)) = place.parent().and_then(|above| self.tree_of(place, above)) {
             let _ = tree.walk(TreeWalkMode::PreOrder, |folder, entry| {
                 if entry.kind() == Some(ObjectType::Blob) {
-                    files.push(
-                        place
-                            .join(folder)
-                            .join(&*String::from_utf8_lossy(entry.name_bytes())),
-                    );
+                    files.push(place.join(folder).join(path_of(entry.name_bytes())));
                 }
                 if files.len() < limit {
                     TreeWalkResult::Ok
@@ -63,7 +63,7 @@ impl Committed {
 
     /// Of a regular file. The bytes are compared as they are, so a file that git filters counts as unsaved.
     ///
-    /// `doomed` are the folders that the call takes, without links in their paths.
+    /// `doomed` are the folders that will be removed, without links in their paths.
     pub fn standing(
         &mut self,
         file: &Path,
@@ -85,10 +85,10 @@ impl Committed {
                         .odb()
                         .is_ok_and(|objects| objects.exists(blob)) =>
                 {
-                    Standing::Held(Held::Git {
+                    Standing::Held {
                         objects: opened.objects.clone(),
                         blob: blob.to_string(),
-                    })
+                    }
                 }
                 _ => Standing::Tracked,
             },
@@ -130,14 +130,7 @@ impl Committed {
         let blobs = tree
             .iter()
             .filter(|entry| entry.kind() == Some(ObjectType::Blob));
-        let blobs = blobs.map(|entry| {
-            (
-                String::from_utf8_lossy(entry.name_bytes())
-                    .into_owned()
-                    .into(),
-                entry.id(),
-            )
-        });
+        let blobs = blobs.map(|entry| (path_of(entry.name_bytes()).into(), entry.id()));
         Some((root.to_owned(), blobs.collect()))
     }
 }

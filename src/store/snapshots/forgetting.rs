@@ -1,0 +1,93 @@
+//! Selects the snapshots that go with what is forgotten.
+
+use std::io;
+use std::path::Path;
+
+use rusqlite::{Result, params};
+
+use super::{call_of, folder};
+use crate::model::{Agent, path};
+use crate::snapshot::{Folder, Name};
+use crate::store::{AsJson, Forget, Statements, Writer};
+
+/// The snapshots that `air forget` is asked for.
+pub struct Doomed {
+    folder: Folder,
+    names: Vec<Name>,
+}
+
+impl Doomed {
+    pub fn len(&self) -> usize {
+        self.names.len()
+    }
+
+    pub fn erase(&self) -> io::Result<()> {
+        self.names
+            .iter()
+            .try_for_each(|name| self.folder.erase(name))
+    }
+}
+
+impl Writer<'_> {
+    /// To be asked before the rows are erased.
+    pub fn snapshots_to_forget(&self, database: &Path, what: &Forget) -> Result<Doomed> {
+        let folder = folder(database);
+        let sessions = what.sessions.as_ref().map(AsJson);
+        let is_chosen = "IN (SELECT value FROM json_each(?1))";
+        let named: Vec<(Agent, String)> = self.db.rows(
+            &format!("SELECT agent, session_id FROM air_session WHERE id {is_chosen}"),
+            [&sessions],
+            |row| row.try_into(),
+        )?;
+        let is_doomed = |name: &Name| -> Result<bool> {
+            let call = call_of(&self.db, name)?;
+            let time = self
+                .db
+                .value("SELECT ts FROM air_call WHERE id = ?1", [call])?
+                .map_or(name.time, |time| name.time.min(time));
+            if what.before.is_some_and(|before| time >= before) {
+                return Ok(false);
+            }
+            let sql = format!(
+                "SELECT 1 FROM air_call WHERE (id = ?2 OR copy_of = ?2) AND session {is_chosen}"
+            );
+            if what.sessions.is_none() || self.db.exists(&sql, params![sessions, call])? {
+                return Ok(true);
+            }
+            let is_inside = |file: &str| {
+                what.folder
+                    .as_ref()
+                    .is_some_and(|place| path::below(file, &place.path).is_some())
+            };
+            if what
+                .folder
+                .as_ref()
+                .zip(call)
+                .is_some_and(|(place, call)| place.calls.contains(&call))
+            {
+                return Ok(true);
+            }
+            let Some(snapshot) = folder.load(name) else {
+                return Ok(folder.may_mention(name, |text| {
+                    is_inside(text) || named.iter().any(|(_, id)| id == text)
+                }));
+            };
+            let own = &snapshot.call;
+            let is_named = named
+                .iter()
+                .any(|(agent, id)| *agent == own.agent && Some(id) == own.session_id.as_ref());
+            let saved = snapshot.files.iter().map(|file| &file.path);
+            let mut paths = saved
+                .chain(snapshot.left_out.iter().map(|left| &left.path))
+                .chain([&own.cwd]);
+            Ok(is_named || paths.any(|file| is_inside(file)))
+        };
+        let mut names = Vec::new();
+        for name in folder.names() {
+            if is_doomed(&name)? {
+                names.push(name);
+            }
+        }
+        Ok(Doomed { folder, names })
+    }
+}

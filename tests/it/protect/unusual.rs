@@ -1,0 +1,109 @@
+//! Unusual names, links, permissions and manifests.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use super::Shop;
+
+#[test]
+fn a_glob_too_large_to_compile_does_not_stop_the_rest() {
+    let shop = Shop::with("a.md");
+    shop.announce(&format!("rm -f a.md [a-b]{}", "?".repeat(200_000)));
+    // A busy machine may run out of time, which is no bug.
+    let status = shop.status("claude");
+    assert!(
+        !status["last_failure"].to_string().contains("bug"),
+        "{status}"
+    );
+}
+
+#[test]
+fn a_final_slash_goes_through_a_link() {
+    let shop = Shop::with("store/a.csv");
+    fs::create_dir(shop.root.join("links")).unwrap();
+    symlink("../store", shop.root.join("links/data")).unwrap();
+    let both = "links/data=link store/a.csv";
+    shop.check(&[
+        ("rm -rf links/data/", both),
+        ("rm -rf links/*/", both),
+        ("find links/data/ -delete", both),
+        ("rm -rf links/data", "links/data=link"),
+        ("rm -rf links/", "links/data=link"),
+    ]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn names_that_are_not_utf8_stay_apart() {
+    use std::os::unix::ffi::OsStrExt;
+    let shop = Shop::with("menu/tea.txt");
+    for name in [b"menu/caf\xe8.txt", b"menu/caf\xe9.txt"] {
+        fs::write(shop.root.join(std::ffi::OsStr::from_bytes(name)), name).unwrap();
+    }
+    shop.announce("rm -r menu");
+    fs::remove_dir_all(shop.root.join("menu")).unwrap();
+    shop.recover("menu");
+    let read = |file| fs::read(shop.root.join(file)).unwrap();
+    assert_eq!(
+        ["menu/caf%E8.txt", "menu/caf%E9.txt"].map(read),
+        [b"menu/caf\xe8.txt", b"menu/caf\xe9.txt"]
+    );
+}
+
+#[test]
+fn permissions_come_back() {
+    let shop = Shop::with("data/a.md data/b.md data/c.md");
+    let files = ["a", "b", "c"].map(|name| shop.root.join(format!("data/{name}.md")));
+    let modes = [0o600, 0o664, 0o550];
+    for (file, mode) in files.iter().zip(modes) {
+        fs::set_permissions(file, fs::Permissions::from_mode(mode)).unwrap();
+    }
+    shop.announce("rm -r data");
+    fs::remove_dir_all(shop.root.join("data")).unwrap();
+    shop.recover("data");
+    assert_eq!(
+        files.map(|file| file.metadata().unwrap().permissions().mode() & 0o777),
+        modes
+    );
+}
+
+impl Shop {
+    fn alter_newest_manifest(&self, from: &str, to: &str) {
+        let file = self.snapshots().pop().unwrap().join("manifest.json");
+        let text = fs::read_to_string(&file).unwrap();
+        assert!(text.contains(from), "{text}");
+        fs::write(file, text.replace(from, to)).unwrap();
+    }
+}
+
+#[test]
+fn an_unknown_omission_leaves_the_snapshot_readable() {
+    let shop = Shop::with("a.md");
+    shop.announce("rm a.md \"$OTHER\"");
+    shop.alter_newest_manifest("\"unresolved\"", "\"encrypted\"");
+    let status = shop.status("claude");
+    assert_eq!(status["files"], 1);
+    assert_eq!(status["omissions"][0]["kind"], "other");
+}
+
+#[test]
+fn unreadable_snapshots_are_counted_and_can_be_forgotten() {
+    let shop = Shop::with("a.md");
+    shop.machine.write("other/b.md", "x");
+    shop.machine.ok(&["ingest"]);
+    for altered in ["\"version\":2", "damage"] {
+        shop.announce("rm a.md");
+        shop.alter_newest_manifest("\"version\":1", altered);
+    }
+    assert_eq!(shop.machine.json(&["protect", "status"])["unreadable"], 2);
+    assert!(
+        shop.machine
+            .ok(&["protect", "status"])
+            .contains("Cannot read 2 snapshots")
+    );
+    for (folder, kept) in [("other", 1), ("shop", 0)] {
+        shop.machine
+            .ok(&["forget", "--yes", "--project-dir", folder]);
+        assert_eq!(shop.snapshots().len(), kept, "{folder}");
+    }
+}
