@@ -170,7 +170,7 @@ pub enum ChangeName {
     /// A file tool removes what may be a folder.
     FolderRemoval,
     /// Any other overwrite that may have dropped lines.
-Replacement,
+    Replacement,
     /// Edits remove many more lines than they add.
     LineRemoval,
     /// Any other removal by a file tool or a patch.
