@@ -11,7 +11,7 @@ pub use committed::{Committed, Standing};
 pub use git2::Error;
 pub use objects::Objects;
 pub use repository::{Blob, Mode, Repository, has_hash};
-pub use work_tree::{Listing, Uncommitted, WorkTree};
+pub use work_tree::{Listing, WorkTree};
 
 /// Git's names are bytes, as a Unix file system's are.
 fn path_of(name: &[u8]) -> PathBuf {

@@ -15,7 +15,7 @@ use serde::Serialize;
 use settings::Settings;
 
 use crate::model::{Agent, Dialect, Invocation, Key, vocabulary};
-use crate::shell::{self, Action, Command};
+use crate::shell::{self, Command};
 use crate::{text, workspace};
 
 /// Without it, an air that is missing or too old would block every call of some agents.
@@ -221,7 +221,7 @@ impl Registrar {
         let own = Command::new(&self.program, Vec::new(), Dialect::Posix).program;
         let steps = shell::steps(&Invocation::new(command, Dialect::Posix)).unwrap_or_default();
         let mut commands = steps.iter().filter_map(|step| match &step.action {
-            Action::Run(command) if !command.is("true") => Some(command),
+            shell::Action::Run(command) if !command.is("true") => Some(command),
             _ => None,
         });
         commands
