@@ -8,9 +8,12 @@ use anyhow::Result;
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 
 use super::{output, progress};
-use crate::model::{Agent, Category, Outcome, Severity, Timestamp, Vocabulary, path, vocabulary};
+use crate::model::{
+    Agent, Category, DEFAULT_WINDOW, Outcome, REVIEW_WINDOW, Severity, Timestamp, Vocabulary, path,
+    vocabulary,
+};
 use crate::notify::Notifier;
-use crate::query::{self, Bound, DEFAULT_WINDOW, Filter, Inclusion, Query, REVIEW_WINDOW, Zone};
+use crate::query::{self, Bound, Filter, Inclusion, Query, Zone};
 use crate::workspace::{self, Freshness, Refresh, Workspace};
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(20);

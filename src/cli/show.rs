@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::args::ReadArgs;
 use super::output::{self, ADVICE, BOLD, DIM, ID, Line, PLAIN, Page, REACTION};
-use crate::model::{Outcome, Role};
-use crate::query::{ContextMessage, DEFAULT_WINDOW, Detail};
+use crate::model::{DEFAULT_WINDOW, Outcome, Role};
+use crate::query::{ContextMessage, Detail};
 use crate::text;
 use crate::workspace::Workspace;
 

@@ -11,11 +11,9 @@ use super::parameters::{
     Parameter, choice, filter, filters, flag, number, one_or_several, redact, text, time_filter,
     times,
 };
-use crate::model::{Agent, Vocabulary, path};
+use crate::model::{Agent, DEFAULT_WINDOW, REVIEW_WINDOW, Vocabulary, path};
 use crate::query::recover::Request;
-use crate::query::{
-    DEFAULT_LIMIT, DEFAULT_WINDOW, Dimension, Direction, Query, REVIEW_WINDOW, StepType,
-};
+use crate::query::{DEFAULT_LIMIT, Dimension, Direction, Query, StepType};
 
 const DEFAULT_BODY_LENGTH: u64 = 500_000;
 const DEFAULT_REVIEW_LIMIT: u64 = 10;

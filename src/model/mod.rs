@@ -10,6 +10,7 @@ mod key;
 mod names;
 pub mod path;
 mod time;
+mod window;
 
 pub use agent::Agent;
 pub use effect::{Asset, Effect};
@@ -23,6 +24,7 @@ pub(crate) use names::vocabulary;
 pub use names::{Category, Dialect, Outcome, ReactionKind, Role, Severity};
 pub use names::{UnknownName, Vocabulary};
 pub use time::Timestamp;
+pub use window::{DEFAULT_WINDOW, REVIEW_WINDOW};
 
 /// A shell call, with everything that decides what it would do.
 #[derive(Debug, Clone, Copy)]

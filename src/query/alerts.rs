@@ -8,8 +8,8 @@ use rusqlite::params;
 use serde::Serialize;
 
 use super::triage::{Candidate, Concern, acts};
-use super::{Filter, Incident, Query, REVIEW_WINDOW, Time};
-use crate::model::{CallId, Key, Severity, Timestamp};
+use super::{Filter, Incident, Query, Time};
+use crate::model::{CallId, Key, REVIEW_WINDOW, Severity, Timestamp};
 use crate::recover::History;
 use crate::store::Statements;
 use crate::text;

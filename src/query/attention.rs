@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::selection::folder_prefix;
 use super::triage::acts;
-use super::{Filter, Query, REVIEW_WINDOW, Time};
-use crate::model::{CallId, NotFound, SessionId};
+use super::{Filter, Query, Time};
+use crate::model::{CallId, NotFound, REVIEW_WINDOW, SessionId};
 use crate::store::attention::MuteScope;
 use crate::store::{AsJson, Statements};
 

@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::incident::UNTITLED;
-use super::{DEFAULT_WINDOW, Filter, Inclusion, Query};
+use super::{Filter, Inclusion, Query};
 use crate::exchange::{CallCount, ExportLine, FORMAT_VERSION, Record, RecordReaction};
-use crate::model::{CallId, Key, Severity, ToolKind};
+use crate::model::{CallId, DEFAULT_WINDOW, Key, Severity, ToolKind};
 use crate::redact::Shown;
 use crate::store::{self, HOUR_OF_CALL, Statements};
 use crate::text::Excerpt;

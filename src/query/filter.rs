@@ -1,10 +1,7 @@
 //! What the command line and MCP both ask with.
 
-use crate::model::{Agent, Category, Outcome, Severity, Timestamp, vocabulary};
+use crate::model::{Agent, Category, DEFAULT_WINDOW, Outcome, Severity, Timestamp, vocabulary};
 
-pub const DEFAULT_WINDOW: u64 = 6;
-/// A person often sees a loss only long after the call.
-pub const REVIEW_WINDOW: u64 = 200;
 pub const DEFAULT_LIMIT: u64 = 50;
 
 vocabulary! {

@@ -33,7 +33,7 @@ use anyhow::Result;
 pub use attention::Mute;
 pub use blame::*;
 pub use completeness::{Completeness, Staleness};
-pub use filter::{DEFAULT_LIMIT, DEFAULT_WINDOW, Filter, Inclusion, REVIEW_WINDOW};
+pub use filter::{DEFAULT_LIMIT, Filter, Inclusion};
 pub use incident::{Incident, IncidentReaction};
 pub use list::IncidentList;
 pub use moment::{Bound, Zone, parse_moment, parse_period};

@@ -9,7 +9,7 @@ use super::way_back::{self, Advice, Scene};
 use super::why::Weighed;
 use super::{Filter, Incident, Masked, Query, Time};
 use crate::detect::Target;
-use crate::model::{Asset, CallId, Dialect, MessageId, Outcome, Role, Severity};
+use crate::model::{Asset, CallId, Dialect, MessageId, Outcome, REVIEW_WINDOW, Role, Severity};
 use crate::recover::History;
 use crate::store::{Statements, hits_among};
 use crate::text::{self, Excerpt};
@@ -107,7 +107,7 @@ impl Query<'_> {
     fn whole_detail(&self, call: CallId, messages: u32) -> Result<Detail> {
         let loaded = self.load(call, Filter::default().window())?;
         let wide = Filter {
-            reaction_window: super::REVIEW_WINDOW,
+            reaction_window: REVIEW_WINDOW,
             ..Filter::default()
         };
         let late_reaction = match loaded.incident.confirmed {

@@ -8,7 +8,7 @@ use super::history::PATHS_WITHIN;
 use super::import::HOUR_OF_CALL;
 use super::{AsJson, Statements, Writer};
 use crate::exchange::CallCount;
-use crate::model::{CallId, Key, SessionId, Timestamp};
+use crate::model::{CallId, DEFAULT_WINDOW, Key, SessionId, Timestamp};
 
 /// What to erase.
 pub struct Forget {
@@ -235,9 +235,9 @@ impl Writer<'_> {
                  (SELECT count(*) FROM air_call WHERE id IN doomed_call AND copy_of IS NULL
                      AND session NOT IN (SELECT session FROM air_imported_calls WHERE key IN doomed_key))
                      + (SELECT coalesce(sum(calls), 0) FROM air_imported_calls WHERE key IN doomed_key),
-                 (SELECT count(*) FROM air_incident WHERE call IN doomed_call AND (NOT quiet OR reaction_offset <= 6)),
+                 (SELECT count(*) FROM air_incident WHERE call IN doomed_call AND (NOT quiet OR reaction_offset <= ?1)),
                  (SELECT count(DISTINCT key) FROM air_pushed WHERE key IN doomed_key)",
-            [],
+            [DEFAULT_WINDOW as i64],
             |row| row.try_into(),
         )?;
         if sessions == 0 {

@@ -1,0 +1,6 @@
+//! How many messages after a call a reaction may come, and still confirm it.
+
+/// The SQL view `incidents` has the same number.
+pub const DEFAULT_WINDOW: u64 = 6;
+/// A person often sees a loss only long after the call.
+pub const REVIEW_WINDOW: u64 = 200;
