@@ -241,11 +241,10 @@ impl Claims {
         let Some(command) = step.command() else {
             return;
         };
-        let follows_all = command.is("find") && command.has_arg("-H -L");
         let followed: HashSet<String> = command
             .args
             .iter()
-            .filter(|arg| follows_all || arg.text.ends_with('/') || arg.text.ends_with("/."))
+            .filter(|arg| arg.text.ends_with('/') || arg.text.ends_with("/."))
             .map(|arg| path::resolve(step.cwd.as_deref(), &arg.text))
             .collect();
         let behind = self.all[first..].iter().filter_map(|claim| match claim {

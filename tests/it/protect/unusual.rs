@@ -26,10 +26,16 @@ fn a_final_slash_goes_through_a_link() {
     shop.check(&[
         ("rm -rf links/data/", both),
         ("rm -rf links/*/", both),
-        ("find links/data/ -delete", both),
+        ("find -H links/data -delete", "links/data/a.csv"),
         ("rm -rf links/data", "links/data=link"),
         ("rm -rf links/", "links/data=link"),
     ]);
+    let file = shop.root.join("store/a.csv");
+    let before = fs::read(&file).unwrap();
+    shop.announce("find links/data/ -delete");
+    fs::remove_file(&file).unwrap();
+    shop.recover("links/data/a.csv");
+    assert_eq!(fs::read(&file).unwrap(), before);
 }
 
 #[test]
