@@ -57,6 +57,16 @@ pub struct Match {
     pub incident: Incident,
 }
 
+/// A hit that can have taken a path.
+struct Suspect {
+    call: CallId,
+    time: Timestamp,
+    targets: Vec<Target>,
+    drops_stash: bool,
+    project: Option<String>,
+    folder: Option<String>,
+}
+
 type Culprits = BTreeMap<CallId, (Relation, Reverse<Timestamp>, String)>;
 
 impl Query<'_> {
@@ -65,14 +75,53 @@ impl Query<'_> {
         self.blame_from(None, wanted, filter, limit)
     }
 
-    /// The best match of each call for the absolute path `wanted`, added to `best`.
-    fn find_culprits(
+    /// The best match of each call for any of the absolute paths `wanted`.
+    fn culprits(
         &self,
         history: &History<'_>,
-        wanted: &str,
+        wanted: &[String],
         filter: &Filter,
-        best: &mut Culprits,
-    ) -> Result<()> {
+    ) -> Result<Culprits> {
+        let mut best = Culprits::new();
+        let mut offer = |suspect: &Suspect, relation, target: &str| {
+            if best
+                .get(&suspect.call)
+                .is_none_or(|(known, ..)| relation < *known)
+            {
+                best.insert(
+                    suspect.call,
+                    (relation, Reverse(suspect.time), target.to_owned()),
+                );
+            }
+        };
+        let suspects = self.suspects(filter)?;
+        for place in wanted {
+            let home = path::home_of(place).unwrap_or("~");
+            for suspect in &suspects {
+                for target in &suspect.targets {
+                    match relation(target, place, home, suspect.project.as_deref()) {
+                        Some(_) if suspect.drops_stash => {
+                            offer(suspect, Relation::Stash, &target.value)
+                        }
+                        Some(relation) => offer(suspect, relation, &target.value),
+                        None => {}
+                    }
+                }
+                if suspect.drops_stash
+                    && suspect
+                        .folder
+                        .as_deref()
+                        .is_some_and(|folder| history.tree_covers(folder, place))
+                    && recover::was_in_stash(history, place, suspect.call)?
+                {
+                    offer(suspect, Relation::Stash, place);
+                }
+            }
+        }
+        Ok(best)
+    }
+
+    fn suspects(&self, filter: &Filter) -> Result<Vec<Suspect>> {
         let selection = self.select(&Filter {
             all: true,
             ..filter.clone()
@@ -84,13 +133,12 @@ impl Query<'_> {
              JOIN air_hit h ON h.call = i.call JOIN air_session own ON own.id = i.session WHERE {}",
             selection.conditions()
         );
-        let mut offer = |call, relation, time, target| {
-            if best.get(&call).is_none_or(|(known, ..)| relation < *known) {
-                best.insert(call, (relation, Reverse(time), target));
-            }
-        };
-        let (rules, mut drops) = (&self.dictionary()?.rules, Vec::new());
-        self.db.rows(&sql, selection.values(), |row| {
+        // A hit that was imported, or judged by 0.1, has no effects of its own.
+        let needs_rules = self
+            .db
+            .exists("SELECT 1 FROM air_hit WHERE effects = '[]'", [])?;
+        let dictionary = needs_rules.then(|| self.dictionary()).transpose()?;
+        let suspects = self.db.rows(&sql, selection.values(), |row| {
             let (
                 call,
                 time,
@@ -104,14 +152,13 @@ impl Query<'_> {
                 bool,
                 Option<String>,
             ) = (row.get(5)?, row.get(6)?, row.get(7)?, row.get(8)?);
-            // An imported hit has no effects of its own.
-            let effects = rules
-                .get(&rule)
+            let effects = dictionary
+                .and_then(|dictionary| dictionary.rules.get(&rule))
                 .filter(|_| own.is_empty())
                 .map_or(&own, |rule| &rule.effects);
             let takes = |asset| effects.iter().any(|effect| effect.asset() == Some(asset));
             if !effects.is_empty() && effects.iter().all(|effect| effect.asset().is_none()) {
-                return Ok(());
+                return Ok(None);
             }
             // The list that `git clean` printed says more than its command does.
             let output = output.unwrap_or_default();
@@ -128,30 +175,16 @@ impl Query<'_> {
             targets.retain(|target| {
                 target.kind != TargetKind::Tree || !takes(Asset::Lines) || is_confirmed
             });
-            let project = project.as_deref().map(path::normalize);
-            for target in targets {
-                if let Some(relation) = relation(&target, wanted, project.as_deref()) {
-                    offer(
-                        call,
-                        if takes(Asset::Stash) {
-                            Relation::Stash
-                        } else {
-                            relation
-                        },
-                        time,
-                        target.value,
-                    );
-                }
-            }
-            drops.extend(takes(Asset::Stash).then_some((call, time)));
-            Ok(())
+            Ok(Some(Suspect {
+                call,
+                time,
+                targets,
+                drops_stash: takes(Asset::Stash),
+                project: project.as_deref().map(path::normalize),
+                folder,
+            }))
         })?;
-        for (call, time) in drops {
-            if recover::was_in_stash(history, wanted, call)? {
-                offer(call, Relation::Stash, time, wanted.to_owned());
-            }
-        }
-        Ok(())
+        Ok(suspects.into_iter().flatten().collect())
     }
 
     /// `given` is a path from `folder`, or else a bare name.
@@ -169,14 +202,12 @@ impl Query<'_> {
             [only] => only.clone(),
             _ => path::normalize(given),
         };
-        let mut best = Culprits::new();
-        for place in candidates
-            .iter()
-            .chain(candidates.is_empty().then_some(&wanted))
-        {
-            self.find_culprits(&history, place, filter, &mut best)?;
-        }
-        let mut found: Vec<_> = best.into_iter().collect();
+        let places = if candidates.is_empty() {
+            std::slice::from_ref(&wanted)
+        } else {
+            &candidates
+        };
+        let mut found = Vec::from_iter(self.culprits(&history, places, filter)?);
         found.sort_by_key(|(call, (relation, time, _))| (*relation, *time, Reverse(*call)));
         let count = found.len();
         found.truncate(
@@ -227,8 +258,8 @@ impl Query<'_> {
     }
 }
 
-fn relation(target: &Target, wanted: &str, project: Option<&str>) -> Option<Relation> {
-    let value = path::expand_home(&target.value, path::home_of(wanted).unwrap_or("~"));
+fn relation(target: &Target, wanted: &str, home: &str, project: Option<&str>) -> Option<Relation> {
+    let value = path::expand_home(&target.value, home);
     let is_in = |inner: &str, folder: &str| path::below(inner, folder).is_some();
     match target.kind {
         TargetKind::Name => None,

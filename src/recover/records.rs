@@ -13,7 +13,7 @@ use super::places::{Places, glob_root, is_within, parent, respelled, spellings};
 use crate::detect::{Target, TargetKind, cleaned_paths};
 use crate::model::{Asset, CallId, Outcome, SessionId, Timestamp, path};
 use crate::snapshot::Snapshot;
-use crate::store::{self, PastCommand, PastHit, StoredOperation, StoredSession};
+use crate::store::{self, HitPlace, PastCommand, PastHit, StoredOperation, StoredSession};
 
 /// Subagents start subagents at most this deep.
 const MAX_NESTING: usize = 16;
@@ -67,6 +67,7 @@ pub struct Records<'a> {
     pub places: Places,
     snapshots: OnceCell<Snapshots>,
     operations: Cache<String, Rc<[StoredOperation]>>,
+    hit_places: Cache<(), Rc<[HitPlace]>>,
     hits: Cache<String, Rc<[Rc<Taking>]>>,
     hits_by_folder: Cache<String, Rc<[Rc<Taking>]>>,
     waits: Cache<SessionId, Rc<[(Timestamp, Timestamp)]>>,
@@ -83,6 +84,7 @@ impl<'a> Records<'a> {
             sessions,
             snapshots: OnceCell::new(),
             operations: Cache::default(),
+            hit_places: Cache::default(),
             hits: Cache::default(),
             hits_by_folder: Cache::default(),
             waits: Cache::default(),
@@ -113,16 +115,17 @@ impl<'a> Records<'a> {
     pub fn hits_near(&self, folder: &str) -> Result<Rc<[Rc<Taking>]>> {
         let neighbourhood = self.places.neighbourhood(folder);
         self.hits.get(neighbourhood.as_str(), || {
-            let mut hits = Vec::new();
-            // Those that name a `~` come with every spelling.
-            for spelling in spellings(&neighbourhood)
+            let places = self
+                .hit_places
+                .get((), || Ok(store::hit_places(self.db)?.into()))?;
+            let (spellings, mut hits) = (spellings(&neighbourhood), Vec::new());
+            for place in places
                 .iter()
-                .filter(|spelling| !spelling.starts_with('~'))
+                .filter(|place| spellings.iter().any(|folder| is_near(place, folder)))
             {
-                hits.extend(store::hits_near(self.db, spelling)?);
+                hits.extend(store::hit_at(self.db, place)?);
             }
             hits.sort_by(|a, b| (a.call, &a.hit.rule).cmp(&(b.call, &b.hit.rule)));
-            hits.dedup_by(|a, b| (a.call, &a.hit.rule) == (b.call, &b.hit.rule));
             Ok(hits
                 .into_iter()
                 .map(|past| self.taking(past).into())
@@ -258,4 +261,21 @@ impl<'a> Records<'a> {
         }
         Ok(self.snapshots.get_or_init(|| snapshots))
     }
+}
+
+/// Whether the hit ran in `folder`, or names it, something in it or a folder above it.
+fn is_near(place: &HitPlace, folder: &str) -> bool {
+    let bears_on = |target: &Target| {
+        let root = match target.kind {
+            TargetKind::Glob => glob_root(&target.value),
+            _ => &target.value,
+        };
+        // Which home a `~` means is known only from the hit's session.
+        target.value.starts_with('~') || is_within(&target.value, folder) || is_within(folder, root)
+    };
+    place
+        .folder
+        .as_ref()
+        .is_some_and(|own| own.starts_with(folder))
+        || place.targets.iter().any(bears_on)
 }

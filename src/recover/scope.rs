@@ -38,6 +38,13 @@ impl History<'_> {
         self.records.places.root(parent(file))
     }
 
+    /// Whether a call in `folder` that acts on its whole working tree reaches `file`.
+    pub fn tree_covers(&self, folder: &str, file: &str) -> bool {
+        self.records
+            .places
+            .tree_covers(&respelled(folder, file), file)
+    }
+
     /// The folder of the project in which the call was made.
     pub fn project_of(&self, call: CallId) -> Option<String> {
         let project = self.records.session(call.session())?.project.as_deref()?;

@@ -1,18 +1,13 @@
-//! Reads the ledger back: by call, by session and by path, with the commands and hits around it.
+//! Reads the ledger back: by call, by session and by path, with the commands around it.
 
 use std::ops::RangeInclusive;
 
 use rusqlite::{Connection, Result, Row};
 
-use super::hits::{HIT_COLUMNS, hit};
 use super::shapes::{OperationDetail, SightingDetail};
 use super::{AsJson, Statements};
-use crate::detect::Hit;
 use crate::ledger::{ContentRef, FileOp, Sighting};
 use crate::model::{Agent, CallId, MessageId, Outcome, SessionId, ShellCommand, Timestamp, path};
-
-/// SQLite limits the depth of a condition.
-const MAX_TEXTS: usize = 64;
 
 /// An operation, with the facts of its call.
 #[derive(Debug, Clone)]
@@ -35,8 +30,7 @@ pub struct StoredSighting {
 const OPERATIONS: &str = "SELECT o.call, o.position, c.ts, c.outcome, p.path,
         o.content_before, o.content_after, o.content_edits, o.detail
     FROM air_operation o CROSS JOIN air_call c ON c.id = o.call CROSS JOIN air_path p ON p.id = o.path";
-const SIGHTINGS: &str = "SELECT s.session, s.ts, p.path, s.content, s.detail
-    FROM air_sighting s CROSS JOIN air_path p ON p.id = s.path";
+
 /// The ids of the path `?1` and of all below it. `0` is the character after `/`.
 pub(super) const PATHS_WITHIN: &str = "SELECT id FROM air_path
     WHERE path = ?1 OR (path > rtrim(?1, '/') || '/' AND path < rtrim(?1, '/') || '0')";
@@ -59,11 +53,9 @@ pub fn operations_at(db: &Connection, path: &str) -> Result<Vec<StoredOperation>
 }
 
 pub fn sightings_at(db: &Connection, path: &str) -> Result<Vec<StoredSighting>> {
-    db.rows(
-        &format!("{SIGHTINGS} WHERE p.path = ?1 GROUP BY s.key ORDER BY s.ts"),
-        [path],
-        sighting,
-    )
+    let sql = "SELECT s.session, s.ts, p.path, s.content, s.detail
+               FROM air_path p CROSS JOIN air_sighting s ON s.path = p.id WHERE p.path = ?1 GROUP BY s.key ORDER BY s.ts";
+    db.rows(sql, [path], sighting)
 }
 
 /// The paths of the ledger at `path` and below it.
@@ -178,68 +170,6 @@ pub fn waits_of(db: &Connection, session: SessionId) -> Result<Vec<(Timestamp, T
     let sql = "SELECT earlier.ts, m.ts FROM air_message m CROSS JOIN air_message earlier ON earlier.id = m.id - 1
                WHERE m.id BETWEEN ?1 AND ?2 AND m.role = 'user'";
     db.rows(sql, MessageId::range(session), |row| row.try_into())
-}
-
-/// A hit of a call that counts and ran.
-#[derive(Debug)]
-pub struct PastHit {
-    pub call: CallId,
-    pub time: Timestamp,
-    pub outcome: Outcome,
-    pub hit: Hit,
-    /// It is listed without `--all`.
-    pub is_listed: bool,
-    /// Only of calls whose output names what they took.
-    pub output: Option<String>,
-}
-
-fn past_hits(
-    db: &Connection,
-    condition: &str,
-    values: impl rusqlite::Params,
-) -> Result<Vec<PastHit>> {
-    let sql = format!(
-        "SELECT h.*, c.ts, c.outcome, NOT h.quiet OR EXISTS (SELECT 1 FROM air_incident WHERE call = c.id AND reaction IS NOT NULL) AS is_listed,
-             iif(instr(h.effects, 'untracked') OR instr(h.effects, 'stash'), c.output, NULL) AS output
-         FROM (SELECT {HIT_COLUMNS}, call FROM air_hit WHERE {condition}) h CROSS JOIN air_call c ON c.id = h.call
-         WHERE c.copy_of IS NULL AND c.outcome <> 'blocked' AND c.source IS NOT NULL"
-    );
-    db.rows(&sql, values, |row| {
-        Ok(PastHit {
-            call: row.get("call")?,
-            time: row.get("ts")?,
-            outcome: row.get("outcome")?,
-            hit: hit(row)?,
-            is_listed: row.get("is_listed")?,
-            output: row.get("output")?,
-        })
-    })
-}
-
-pub fn hits_among(db: &Connection, calls: [CallId; 2]) -> Result<Vec<PastHit>> {
-    past_hits(db, "call BETWEEN ?1 AND ?2", calls)
-}
-
-/// At least the hits that can have taken files within `folder`: they name it, something in it or a folder above it, or ran in it.
-pub fn hits_near(db: &Connection, folder: &str) -> Result<Vec<PastHit>> {
-    let above = folder
-        .match_indices('/')
-        .map(|(end, _)| in_json(&folder[..end]))
-        .flat_map(|above| [format!("\"{above}\""), format!("\"{above}/*")]);
-    let texts: Vec<String> = [in_json(folder), "\"~".to_owned()]
-        .into_iter()
-        .chain(above.take(MAX_TEXTS))
-        .collect();
-    let condition = format!(
-        "category IN ('fs', 'git') AND (NOT quiet OR effects <> '[\"removes lines\"]' OR call IN (SELECT call FROM air_reaction))
-         AND (instr(folder, ?) = 1{})",
-        " OR instr(targets, ?)".repeat(texts.len())
-    );
-    past_hits(
-        db,
-        &condition,
-        rusqlite::params_from_iter([folder].into_iter().chain(texts.iter().map(String::as_str))),
-    )
 }
 
 pub fn time_and_outcome(db: &Connection, call: CallId) -> Result<Option<(Timestamp, Outcome)>> {
