@@ -1,7 +1,7 @@
 //! Hashes of lines and words, by which what one call took is recognised when another brings it back.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher, Hasher};
+use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 
@@ -16,18 +16,13 @@ pub(super) fn print(text: &str) -> Print {
     FixedState::default().hash_one(text)
 }
 
-fn print_in_any_case(word: &str) -> Print {
-    let mut hasher = FixedState::default().build_hasher();
-    word.chars()
-        .flat_map(char::to_lowercase)
-        .for_each(|letter| hasher.write_u32(letter.into()));
-    hasher.finish()
-}
-
-pub(super) fn words(text: &str) -> impl Iterator<Item = Print> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+/// In any case.
+pub(super) fn words(text: &str) -> Vec<Print> {
+    text.to_lowercase()
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
         .filter(|word| word.len() >= MIN_WORD_BYTES)
-        .map(print_in_any_case)
+        .map(print)
+        .collect()
 }
 
 #[derive(Debug, Default, Clone)]

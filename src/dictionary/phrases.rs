@@ -18,8 +18,8 @@ pub struct Part(usize);
 /// A run of words in a sentence.
 pub type Found = Range<usize>;
 
-/// Spellings that are brought to one, applied to whole words and to endings after an apostrophe.
-const CONTRACTIONS: [(&str, &str); 17] = [
+/// Spellings that are brought to one.
+const CONTRACTED_WORDS: [(&str, &str); 11] = [
     ("can't", "can not"),
     ("cannot", "can not"),
     ("cant", "can not"),
@@ -31,71 +31,74 @@ const CONTRACTIONS: [(&str, &str); 17] = [
     ("thats", "that is"),
     ("im", "i am"),
     ("let's", "let me"),
-    ("n't", " not"),
-    ("'ve", " have"),
-    ("'m", " am"),
-    ("'re", " are"),
-    ("'ll", " will"),
-    ("'s", " is"),
+];
+const CONTRACTED_ENDINGS: [(&str, &str); 6] = [
+    ("n't", "not"),
+    ("'ve", "have"),
+    ("'m", "am"),
+    ("'re", "are"),
+    ("'ll", "will"),
+    ("'s", "is"),
 ];
 
 /// Appends each word of `text` and a space. Commas and question marks are words too.
 fn normalize_into(normal: &mut String, text: &str) {
-    let mut word = String::new();
-    let mut characters = text.chars().peekable();
+    let mut word_start = normal.len();
+    let mut characters = text.chars();
     while let Some(character) = characters.next() {
-        let continues = characters.peek().is_some_and(|next| next.is_alphanumeric());
+        let continues = || characters.as_str().starts_with(char::is_alphanumeric);
         match character {
-            'a'..='z' | '0'..='9' | '_' | '^' => word.push(character),
-            'A'..='Z' => word.push(character.to_ascii_lowercase()),
-            '\'' | '’' if continues && !word.is_empty() => word.push('\''),
-            '.' | '/' if continues => word.push(character),
+            'a'..='z' | '0'..='9' | '_' | '^' => normal.push(character),
+            'A'..='Z' => normal.push(character.to_ascii_lowercase()),
+            '\'' | '’' if continues() && normal.len() > word_start => normal.push('\''),
+            '.' | '/' if continues() => normal.push(character),
             '\u{3040}'..='\u{9fff}' => {
-                end_word(normal, &mut word);
+                end_word(normal, word_start);
                 normal.extend([character, ' ']);
+                word_start = normal.len();
             }
             _ if character.is_alphanumeric() => {
-                word.extend(character.to_lowercase().map(without_accent))
+                normal.extend(character.to_lowercase().map(without_accent))
             }
             _ => {
-                end_word(normal, &mut word);
-                normal.push_str(match character {
+                end_word(normal, word_start);
+                match character {
                     ',' | ';' | ':' | '—' | '–' | '，' | '、' | '：' | '；' | '(' | ')' => {
-                        ", "
+                        normal.push_str(", ")
                     }
-                    '?' | '？' => "? ",
-                    '.' | '!' | '。' | '！' => ". ",
-                    _ => "",
-                });
+                    '?' | '？' => normal.push_str("? "),
+                    '.' | '!' | '。' | '！' => normal.push_str(". "),
+                    _ => {}
+                }
+                word_start = normal.len();
             }
         }
     }
-    end_word(normal, &mut word);
+    end_word(normal, word_start);
 }
 
-fn end_word(normal: &mut String, word: &mut String) {
+/// Spells out the word that `normal` has from `start` on, and adds a space.
+fn end_word(normal: &mut String, start: usize) {
+    let word = &normal[start..];
     if word.is_empty() {
         return;
     }
-    let may_be_contracted = word.contains('\'') || word.ends_with(['t', 's', 'm']);
-    let spelled_out =
-        CONTRACTIONS
-            .iter()
-            .filter(|_| may_be_contracted)
-            .find_map(|(short, long)| {
-                word.strip_suffix(short)
-                    .filter(|stem| stem.is_empty() != long.starts_with(' '))
-                    .map(|stem| format!("{stem}{long}"))
+    let whole = CONTRACTED_WORDS.iter().find(|(short, _)| *short == word);
+    let spelled_out = match whole {
+        Some((_, long)) => Some((*long).to_owned()),
+        None if word.bytes().any(|byte| byte == b'\'') => {
+            let ending = CONTRACTED_ENDINGS.iter().find_map(|(short, long)| {
+                let stem = word.strip_suffix(short).filter(|stem| !stem.is_empty())?;
+                Some(format!("{stem} {long}"))
             });
-    normal.extend(
-        spelled_out
-            .as_ref()
-            .unwrap_or(word)
-            .chars()
-            .map(|c| if c == '\'' { ' ' } else { c }),
-    );
+            Some(ending.as_deref().unwrap_or(word).replace('\'', " "))
+        }
+        None => None,
+    };
+    if let Some(spelled_out) = spelled_out {
+        normal.replace_range(start.., &spelled_out);
+    }
     normal.push(' ');
-    word.clear();
 }
 
 fn without_accent(letter: char) -> char {
