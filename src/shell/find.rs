@@ -2,7 +2,7 @@
 
 use super::options::{Valued, after_parameter, values};
 use super::step::{Arg, ArgKind, Command};
-use crate::model::Dialect;
+use crate::model::{Dialect, path};
 use crate::text::lists;
 
 const FD_VALUED: Valued<'_> =
@@ -21,7 +21,9 @@ pub fn listed(command: &Command) -> Vec<Arg> {
             let is_shallow = values(args, "-maxdepth")
                 .iter()
                 .any(|depth| depth.text == "1");
-            (roots.collect(), find_names(args), !is_shallow)
+            let roots: Vec<&Arg> = roots.collect();
+            let names = find_names(args, &roots);
+            (roots, names, !is_shallow)
         }
         "fd" | "fdfind" => {
             let own = args
@@ -72,20 +74,37 @@ pub fn listed(command: &Command) -> Vec<Arg> {
 }
 
 /// The patterns that select files, leaving out those that are negated or pruned.
-fn find_names(args: &[Arg]) -> Vec<String> {
+fn find_names(args: &[Arg], roots: &[&Arg]) -> Vec<String> {
     let text = |index: usize| args.get(index).map_or("", |arg| arg.text.as_str());
     let selects = |index: &usize| {
         lists("-name -iname -path -ipath", text(*index))
             && !lists("! -not", text(index.wrapping_sub(1)))
             && (text(index + 2), text(index + 3)) != ("-prune", "-o")
     };
-    let pattern = |index: usize| {
-        text(index + 1)
-            .trim_start_matches("*/")
-            .trim_start_matches("./")
-            .to_owned()
+    let pattern = |index: usize| match text(index) {
+        "-path" | "-ipath" => glob_of_path(text(index + 1), roots),
+        _ => text(index + 1).to_owned(),
     };
     (0..args.len()).filter(selects).map(pattern).collect()
+}
+
+/// A pattern of `-path` starts with the root, and its stars cross folders.
+fn glob_of_path(pattern: &str, roots: &[&Arg]) -> String {
+    let below_root = roots
+        .iter()
+        .find_map(|root| path::below(pattern, &root.text));
+    let rest = below_root
+        .unwrap_or(pattern)
+        .trim_start_matches("*/")
+        .trim_start_matches("./");
+    // What a final star matches goes with all that is below it.
+    let (stem, end) = rest
+        .strip_suffix("/*")
+        .map_or((rest, ""), |stem| (stem, "/*"));
+    match stem {
+        "" => "*".to_owned(),
+        _ => format!("{}{end}", stem.replace("/*", "/**/*")),
+    }
 }
 
 fn glob_of_regex(pattern: &str) -> String {

@@ -113,3 +113,22 @@ fn unreadable_snapshots_are_counted_and_can_be_forgotten() {
         assert_eq!(shop.snapshots().len(), kept, "{folder}");
     }
 }
+
+#[test]
+fn a_path_pattern_of_find_starts_with_its_root_and_crosses_folders() {
+    let shop = Shop::with("data/a.csv data/old/b.csv data/old/c.md notes.md");
+    let old = "data/old/b.csv data/old/c.md";
+    shop.check(&[
+        ("find data -path 'data/old/*' -delete", old),
+        ("find ./data/ -path './data/old/*' -delete", old),
+        ("find . -path '*/old/*' -delete", old),
+        (
+            "find . -path './data/*.csv' -delete",
+            "data/a.csv data/old/b.csv",
+        ),
+        (
+            "find . -path './data/*' -delete",
+            &format!("data/a.csv {old}"),
+        ),
+    ]);
+}
