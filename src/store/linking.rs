@@ -71,7 +71,7 @@ pub fn family_of(
         "SELECT project_dir FROM air_session WHERE id = ?1",
         [family.sessions[0]],
     )?;
-    let mut timeline: Vec<(Timestamp, Entry)> = Vec::new();
+    let mut timeline: Vec<Placed> = Vec::new();
     let mut next = 0;
     while let Some(session) = family.sessions.get(next).copied() {
         next += 1;
@@ -86,30 +86,37 @@ pub fn family_of(
             family.history.parents.insert(child, session);
             family.sessions.push(child);
         }
-        let mut own = messages(db, session, is_marked, &mut family.new_marks)?;
-        own.extend(calls(db, session)?);
-        own.sort_by_key(|(message_index, ..)| *message_index);
+        let start = timeline.len();
+        add_messages(db, session, is_marked, &mut family.new_marks, &mut timeline)?;
+        add_calls(db, session, &mut timeline)?;
+        timeline[start..].sort_by_key(|(message_index, ..)| *message_index);
         // Within a session its own order holds, whatever the clock says.
         let mut latest = Timestamp::default();
-        timeline.extend(own.into_iter().map(|(_, time, entry)| {
-            latest = latest.max(time);
-            (latest, entry)
-        }));
-        timeline.extend(attachments(db, session)?);
+        for (_, time, _) in &mut timeline[start..] {
+            latest = latest.max(*time);
+            *time = latest;
+        }
+        timeline.extend(
+            attachments(db, session)?
+                .into_iter()
+                .map(|(time, entry)| (0, time, entry)),
+        );
     }
-    timeline.sort_by_key(|(time, _)| *time);
-    family.history.entries = timeline.into_iter().map(|(_, entry)| entry).collect();
+    timeline.sort_by_key(|(_, time, _)| *time);
+    family.history.entries = timeline.into_iter().map(|(.., entry)| entry).collect();
     Ok(family)
 }
 
+/// The index of an entry's message, and its time. A long session has so many that they are never copied to another list.
 type Placed = (i64, Timestamp, Entry);
 
-fn messages(
+fn add_messages(
     db: &Connection,
     session: SessionId,
     is_marked: &dyn Fn(Role, &str) -> bool,
     new_marks: &mut Vec<MessageId>,
-) -> Result<Vec<Placed>> {
+    timeline: &mut Vec<Placed>,
+) -> Result<()> {
     let changed_from: Option<i64> =
         db.value("SELECT link_from FROM air_session WHERE id = ?1", [session])?;
     let marks: BTreeSet<MessageId> = db
@@ -142,17 +149,20 @@ fn messages(
             is_marked,
             hangs_from: row.get(4)?,
         };
-        Ok((id.index(), row.get(1)?, Entry::Message(message)))
+        timeline.push((id.index(), row.get(1)?, Entry::Message(message)));
+        Ok(())
     })
+    .map(drop)
 }
 
 /// Those that can have a hit or teach the session something.
-fn calls(db: &Connection, session: SessionId) -> Result<Vec<Placed>> {
+fn add_calls(db: &Connection, session: SessionId, timeline: &mut Vec<Placed>) -> Result<()> {
     let mut operations: HashMap<CallId, Vec<_>> = HashMap::new();
     for stored in operations_of(db, CallId::range(session))? {
         operations
             .entry(stored.call)
-            .or_default()
+            // Most calls have one.
+            .or_insert_with(|| Vec::with_capacity(1))
             .push(with_texts(stored.operation));
     }
     let sql = "SELECT id, message_index, ts, tool, tool_kind, path, cwd, git_branch, outcome, is_notable
@@ -173,16 +183,15 @@ fn calls(db: &Connection, session: SessionId) -> Result<Vec<Placed>> {
             output: String::new(),
             operations: operations.remove(&id).unwrap_or_default(),
         });
-        Ok((
-            message_index,
-            time,
-            if row.get(9)? {
-                Entry::Archived(call)
-            } else {
-                Entry::Call(call)
-            },
-        ))
+        let entry = if row.get(9)? {
+            Entry::Archived(call)
+        } else {
+            Entry::Call(call)
+        };
+        timeline.push((message_index, time, entry));
+        Ok(())
     })
+    .map(drop)
 }
 
 fn attachments(db: &Connection, session: SessionId) -> Result<Vec<(Timestamp, Entry)>> {
