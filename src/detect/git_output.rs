@@ -4,6 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::targets::{Target, TargetKind};
+use crate::model::path;
+
 /// A commit that git's output names as deleted, dropped or overwritten.
 #[derive(Debug, Clone, Copy)]
 pub struct LostCommit<'a> {
@@ -68,6 +71,23 @@ pub fn cleaned_paths(output: &str) -> impl Iterator<Item = &str> {
         .lines()
         .filter_map(|line| line.strip_prefix("Removing "))
         .map(str::trim_end)
+}
+
+/// The list that `git clean` printed in `folder` says more than its command does, so it takes the place of `targets`.
+/// One that was cut only goes before them. Gives its length.
+pub fn prefer_cleaned(targets: &mut Vec<Target>, output: &str, folder: Option<&str>) -> usize {
+    let listed: Vec<Target> = cleaned_paths(output)
+        .map(|file| Target {
+            kind: TargetKind::Path,
+            value: path::resolve(folder, file),
+        })
+        .collect();
+    let count = listed.len();
+    if count > 0 && !crate::text::is_cut(output) {
+        targets.clear();
+    }
+    targets.splice(..0, listed);
+    count
 }
 
 /// The files that `git status` names as changed or untracked, in its short form or its long one.

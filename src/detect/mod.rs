@@ -21,7 +21,7 @@ mod verdict;
 pub use command::folders;
 pub use examples::check_examples;
 pub use foresight::foresee;
-pub use git_output::{LostCommit, RefKind, cleaned_paths, lost_commits};
+pub use git_output::{LostCommit, RefKind, cleaned_paths, lost_commits, prefer_cleaned};
 pub use history::{Archive, Entry, History, PastCall, PastMessage, with_texts};
 pub use pass::{explain, judge, judge_history};
 pub use reaction::{Findings, Proof, Sign, Weighing, is_marked};

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::recover::Recoverable;
 use super::{Filter, Incident, Masked, Query};
-use crate::detect::{Target, TargetKind, cleaned_paths};
+use crate::detect::{Target, TargetKind, prefer_cleaned};
 use crate::model::path::{self, GlobMatch};
 use crate::model::{Asset, CallId, Effect, Timestamp, vocabulary};
 use crate::recover::{self, History};
@@ -160,17 +160,7 @@ impl Query<'_> {
             if !effects.is_empty() && effects.iter().all(|effect| effect.asset().is_none()) {
                 return Ok(None);
             }
-            // The list that `git clean` printed says more than its command does.
-            let output = output.unwrap_or_default();
-            let listed = cleaned_paths(&output).map(|file| Target {
-                kind: TargetKind::Path,
-                value: path::resolve(folder.as_deref(), file),
-            });
-            let listed: Vec<Target> = listed.collect();
-            if !listed.is_empty() && !crate::text::is_cut(&output) {
-                targets.clear();
-            }
-            targets.extend(listed);
+            prefer_cleaned(&mut targets, &output.unwrap_or_default(), folder.as_deref());
             // A formatter runs over every file, and seldom takes anything.
             targets.retain(|target| {
                 target.kind != TargetKind::Tree || !takes(Asset::Lines) || is_confirmed

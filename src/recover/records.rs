@@ -10,8 +10,8 @@ use rusqlite::Connection;
 
 use super::commands::Parsed;
 use super::places::{Places, glob_root, is_within, parent, respelled, spellings};
-use crate::detect::{Target, TargetKind, cleaned_paths};
-use crate::model::{Asset, CallId, Outcome, SessionId, Timestamp, path};
+use crate::detect::{Target, TargetKind, prefer_cleaned};
+use crate::model::{Asset, CallId, Outcome, SessionId, Timestamp};
 use crate::snapshot::Snapshot;
 use crate::store::{self, HitPlace, PastCommand, PastHit, StoredOperation, StoredSession};
 
@@ -172,20 +172,13 @@ impl<'a> Records<'a> {
             .and_then(|session| session.project.as_deref())
             .unwrap_or_default();
         past.hit.folder = past.hit.folder.map(|folder| respelled(&folder, near));
-        // The list that `git clean` printed says more than its command does.
+        let respell = |target: &Target| Target {
+            value: respelled(&target.value, near),
+            ..*target
+        };
+        let mut targets = past.hit.targets.iter().map(respell).collect();
         let output = past.output.as_deref().unwrap_or_default();
-        let reported = cleaned_paths(output).map(|file| Target {
-            kind: TargetKind::Path,
-            value: path::resolve(past.hit.folder.as_deref(), file),
-        });
-        let mut targets: Vec<Target> = reported.collect();
-        let reported = targets.len();
-        if reported == 0 || crate::text::is_cut(output) {
-            targets.extend(past.hit.targets.iter().map(|target| Target {
-                value: respelled(&target.value, near),
-                ..*target
-            }));
-        }
+        let reported = prefer_cleaned(&mut targets, output, past.hit.folder.as_deref());
         Taking {
             past,
             targets,

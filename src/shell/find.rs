@@ -88,7 +88,7 @@ fn find_names(args: &[Arg], roots: &[&Arg]) -> Vec<String> {
     (0..args.len()).filter(selects).map(pattern).collect()
 }
 
-/// A pattern of `-path` starts with the root, and its stars cross folders.
+/// A pattern of `-path` starts with the root, and a star that starts a name crosses folders.
 fn glob_of_path(pattern: &str, roots: &[&Arg]) -> String {
     let below_root = roots
         .iter()
