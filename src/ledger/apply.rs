@@ -6,19 +6,8 @@ use memchr::memmem;
 
 use super::content::MAX_CONTENT_BYTES;
 use super::edit::Edit;
-
-/// The file is not the one that the edit was made to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum Misfit {
-    #[error("the text that it replaces is not there")]
-    NotFound,
-    #[error("the text that it replaces is there more than once")]
-    Ambiguous,
-    #[error("the text that it replaces is not at line {0}")]
-    NotAtLine(u32),
-    #[error("the result is too large to keep")]
-    TooLarge,
-}
+use super::misfit::Misfit;
+use super::unnumbered::apply_unnumbered;
 
 /// The file after the edits of one operation. In a file with CRLF, text with LF gets CRLF, as the tools do it.
 pub fn apply(file: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Misfit> {
@@ -29,7 +18,8 @@ pub fn apply(file: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Misfit> {
             [Edit::Replace { old, new, all }] => replace(&file, old, new, *all)?,
             [Edit::Append { text }] => [&file, text.as_bytes()].concat(),
             [Edit::Insert { line, text }] => insert(&file, *line, text)?,
-            hunks => apply_hunks(&file, hunks)?,
+            hunks @ [Edit::Hunk { line: Some(_), .. }, ..] => apply_numbered(&file, hunks)?,
+            hunks => apply_unnumbered(&file, hunks)?,
         });
         if file.len() > MAX_CONTENT_BYTES {
             return Err(Misfit::TooLarge);
@@ -112,58 +102,33 @@ fn insert(file: &[u8], line: u32, text: &str) -> Result<Vec<u8>, Misfit> {
     Ok(pass.finish())
 }
 
-fn apply_hunks(file: &[u8], hunks: &[Edit]) -> Result<Vec<u8>, Misfit> {
+fn apply_numbered(file: &[u8], hunks: &[Edit]) -> Result<Vec<u8>, Misfit> {
     let is_crlf = has_crlf(file);
-    // Hunks without numbers come from `apply_patch`, which ends every file with a newline.
-    let is_numbered = hunks
-        .iter()
-        .any(|hunk| matches!(hunk, Edit::Hunk { line: Some(_), .. }));
-    let file = match is_numbered || file.is_empty() || file.ends_with(b"\n") {
-        true => Cow::Borrowed(file),
-        false => Cow::Owned([file, &ended("\n", is_crlf)].concat()),
-    };
-    let mut pass = Pass::new(&file);
+    let mut pass = Pass::new(file);
     for hunk in hunks {
-        match hunk {
-            Edit::Hunk {
-                line: Some(line),
-                old,
-                new,
-            } => {
-                let start = pass.start_of(*line)?;
-                let rest = &file[start..];
-                // A diff that shows the file's own line ends is taken as it is.
-                let shows_own_ends = old.contains('\r')
-                    || new.contains('\r')
-                    || (rest.starts_with(old.as_bytes()) && old.contains('\n'));
-                let convert = is_crlf && !shows_own_ends;
-                let (old, new) = (ended(old, convert), ended(new, convert));
-                let is_open = |text: &[u8]| text.last().is_some_and(|last| *last != b'\n');
-                let must_end = is_open(&old) || is_open(&new);
-                if !rest.starts_with(&old) || (must_end && rest.len() > old.len()) {
-                    return Err(Misfit::NotAtLine(*line));
-                }
-                pass.swap(start, old.len(), &new);
-            }
-            Edit::Hunk {
-                line: None,
-                old,
-                new,
-            } => {
-                let old = ended(old, is_crlf);
-                let start = pass.find_lines(&old)?;
-                pass.swap(start, old.len(), &ended(new, is_crlf));
-            }
-            Edit::LastLines { old, new } => {
-                let old = ended(old, is_crlf);
-                let before = file[pass.done..]
-                    .strip_suffix(&*old)
-                    .ok_or(Misfit::NotFound)?;
-                pass.swap(pass.done + before.len(), old.len(), &ended(new, is_crlf));
-            }
-            Edit::Seek { text } => pass.seek(text)?,
-            Edit::Replace { .. } | Edit::Insert { .. } | Edit::Append { .. } => {}
+        // No format mixes hunks that have numbers with hunks that have none.
+        let Edit::Hunk {
+            line: Some(line),
+            old,
+            new,
+        } = hunk
+        else {
+            return Err(Misfit::NotFound);
+        };
+        let start = pass.start_of(*line)?;
+        let rest = &file[start..];
+        // A diff that shows the file's own line ends is taken as it is.
+        let shows_own_ends = old.contains('\r')
+            || new.contains('\r')
+            || (rest.starts_with(old.as_bytes()) && old.contains('\n'));
+        let convert = is_crlf && !shows_own_ends;
+        let (old, new) = (ended(old, convert), ended(new, convert));
+        let is_open = |text: &[u8]| text.last().is_some_and(|last| *last != b'\n');
+        let must_end = is_open(&old) || is_open(&new);
+        if !rest.starts_with(&old) || (must_end && rest.len() > old.len()) {
+            return Err(Misfit::NotAtLine(*line));
         }
+        pass.swap(start, old.len(), &new);
     }
     Ok(pass.finish())
 }
@@ -192,36 +157,13 @@ impl<'a> Pass<'a> {
     }
 
     fn start_of(&self, line: u32) -> Result<usize, Misfit> {
-        let misfit = Misfit::NotAtLine(line);
-        let skipped = (line as usize).checked_sub(self.line).ok_or(misfit)?;
+        let skipped = (line as usize)
+            .checked_sub(self.line)
+            .ok_or(Misfit::NotAtLine(line))?;
         let mut lines = self.lines();
         (0..skipped).try_fold(self.done, |start, _| {
-            Ok(start + lines.next().ok_or(misfit)?.len())
+            Ok(start + lines.next().ok_or(Misfit::NotAtLine(line))?.len())
         })
-    }
-
-    fn find_lines(&self, lines: &[u8]) -> Result<usize, Misfit> {
-        let rest = &self.file[self.done..];
-        if rest.starts_with(lines) {
-            return Ok(self.done);
-        }
-        let found = memmem::find(rest, &[b"\n", lines].concat());
-        found
-            .map(|newline| self.done + newline + 1)
-            .ok_or(Misfit::NotFound)
-    }
-
-    fn seek(&mut self, text: &str) -> Result<(), Misfit> {
-        let mut start = self.done;
-        for line in self.lines() {
-            if line.trim_ascii() == text.as_bytes() {
-                // Some tools let the next hunk begin with this line, so it is not passed.
-                self.swap(start, 0, b"");
-                return Ok(());
-            }
-            start += line.len();
-        }
-        Err(Misfit::NotFound)
     }
 
     fn swap(&mut self, start: usize, length: usize, new: &[u8]) {

@@ -21,7 +21,7 @@ pub enum Edit {
         old: String,
         new: String,
     },
-    /// The next hunk lies at or after the next line with this text, whatever its indent.
+    /// The anchor of an `@@` line, with its indent. The next hunk is sought from the line that has this text.
     Seek {
         text: String,
     },

@@ -7,11 +7,13 @@ mod changes;
 mod content;
 mod diff;
 mod edit;
+mod misfit;
 mod numbered;
 mod operation;
 mod patch;
 #[cfg(test)]
 mod tests;
+mod unnumbered;
 
 pub use apply::{apply, apply_cutting_line_ends, has_crlf, with_crlf};
 pub use changes::LineChanges;

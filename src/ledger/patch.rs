@@ -56,8 +56,6 @@ impl<'a> Header<'a> {
         is_complete: bool,
         resolve: impl Fn(&str) -> String,
     ) -> Vec<FileOp> {
-        let blank_lines = body.iter().rev().take_while(|line| line.is_empty()).count();
-        let body = &body[..body.len() - blank_lines];
         match *self {
             Self::Delete(path) => vec![FileOp::new(resolve(path), FileAction::Delete)],
             Self::Add(path) => {
@@ -86,7 +84,8 @@ impl<'a> Header<'a> {
 }
 
 fn added_text(body: &[&str]) -> Option<String> {
-    let lines = body
+    let blank_lines = body.iter().rev().take_while(|line| line.is_empty()).count();
+    let lines = body[..body.len() - blank_lines]
         .iter()
         .map(|line| Some(format!("{}\n", line.strip_prefix('+')?)));
     lines.collect()
@@ -95,10 +94,16 @@ fn added_text(body: &[&str]) -> Option<String> {
 fn chunks(body: &[&str]) -> Option<Vec<Edit>> {
     let mut edits = Vec::new();
     let mut chunk = Chunk::default();
+    // An empty line is context, unless the body has nothing else or the line follows `*** End of File`.
+    let mut is_in_hunk = body.iter().any(|line| !line.is_empty());
     for line in body {
+        if line.is_empty() && !is_in_hunk {
+            continue;
+        }
+        is_in_hunk = true;
         if let Some(anchor) = line.strip_prefix("@@") {
             edits.extend(std::mem::take(&mut chunk).finish());
-            let anchor = anchor.trim();
+            let anchor = anchor.strip_prefix(' ').unwrap_or(anchor).trim_end();
             if !anchor.is_empty() {
                 edits.push(Edit::Seek {
                     text: anchor.to_owned(),
@@ -107,6 +112,7 @@ fn chunks(body: &[&str]) -> Option<Vec<Edit>> {
         } else if line.trim_end() == "*** End of File" {
             let Chunk { old, new } = std::mem::take(&mut chunk);
             edits.push(Edit::LastLines { old, new });
+            is_in_hunk = false;
         } else {
             chunk.push(line)?;
         }
@@ -137,17 +143,15 @@ impl Chunk {
         Some(())
     }
 
-    /// Lines that are added without any context go to the end of the file.
     fn finish(self) -> Option<Edit> {
         let Self { old, new } = self;
-        match (old.is_empty(), new.is_empty()) {
-            (true, true) => None,
-            (true, false) => Some(Edit::LastLines { old, new }),
-            (false, _) => Some(Edit::Hunk {
-                line: None,
-                old,
-                new,
-            }),
+        if old.is_empty() && new.is_empty() {
+            return None;
         }
+        Some(Edit::Hunk {
+            line: None,
+            old,
+            new,
+        })
     }
 }

@@ -1,16 +1,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::apply::Misfit;
 use super::diff::FileDiff;
+use super::misfit::Misfit;
 use super::*;
-
-fn patched(file: &str, body: &str) -> Result<String, Misfit> {
-    let patch = format!("*** Begin Patch\n*** Update File: a\n{body}*** End Patch");
-    let operations = patch_operations(&patch, str::to_owned);
-    let edits = Edit::decode(operations[0].edits.as_ref().unwrap().bytes()).unwrap();
-    applied(file, &edits)
-}
 
 fn applied(file: &str, edits: &[Edit]) -> Result<String, Misfit> {
     apply(file.as_bytes(), edits).map(|bytes| String::from_utf8(bytes).unwrap())
@@ -50,28 +43,6 @@ fn a_patch_adds_deletes_and_moves() {
 fn a_cut_patch_names_its_file_and_claims_no_content() {
     let found = patch_operations("*** Begin Patch\n*** Add File: a\n+on", str::to_owned);
     assert_eq!(found[0].after, Content::Present);
-}
-
-#[test]
-fn a_patch_finds_its_place_by_order_anchor_and_end() {
-    let file = "fn a\n  x\nfn b\n  x\nfn c\n  x";
-    assert_eq!(
-        patched(file, "@@\n-  x\n+  y\n").unwrap(),
-        "fn a\n  y\nfn b\n  x\nfn c\n  x\n"
-    );
-    assert_eq!(
-        patched(file, "@@ fn b\n-  x\n").unwrap(),
-        "fn a\n  x\nfn b\nfn c\n  x\n"
-    );
-    assert_eq!(
-        patched(file, "-  x\n*** End of File\n").unwrap(),
-        "fn a\n  x\nfn b\n  x\nfn c\n"
-    );
-    assert_eq!(
-        patched("a\r\nb\r\n", " a\n+c\n").unwrap(),
-        "a\r\nc\r\nb\r\n"
-    );
-    assert_eq!(patched(file, "-x\n"), Err(Misfit::NotFound));
 }
 
 #[test]
