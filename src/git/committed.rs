@@ -74,24 +74,26 @@ impl Committed {
         match self.blob_of(file) {
             None => Standing::Unsaved,
             Some(_) if !may_hash || size > MAX_HASHED_BYTES => Standing::Tracked,
-            Some((opened, blob)) => match Oid::hash_file(ObjectType::Blob, file) {
-                Ok(own) if own != blob => Standing::Unsaved,
-                // A partial clone may lack the blob.
-                Ok(_)
-                    if !doomed.iter().any(|place| {
-                        opened.real.starts_with(place) || place.starts_with(&opened.real)
-                    }) && opened
-                        .repository
-                        .odb()
-                        .is_ok_and(|objects| objects.exists(blob)) =>
-                {
-                    Standing::Held {
-                        objects: opened.objects.clone(),
-                        blob: blob.to_string(),
+            Some((opened, blob)) => {
+                match Oid::hash_file_ext(ObjectType::Blob, file, blob.object_format()) {
+                    Ok(own) if own != blob => Standing::Unsaved,
+                    // A partial clone may lack the blob.
+                    Ok(_)
+                        if !doomed.iter().any(|place| {
+                            opened.real.starts_with(place) || place.starts_with(&opened.real)
+                        }) && opened
+                            .repository
+                            .odb()
+                            .is_ok_and(|objects| objects.exists(blob)) =>
+                    {
+                        Standing::Held {
+                            objects: opened.objects.clone(),
+                            blob: blob.to_string(),
+                        }
                     }
+                    _ => Standing::Tracked,
                 }
-                _ => Standing::Tracked,
-            },
+            }
         }
     }
 

@@ -1,59 +1,104 @@
 //! Trees and blobs, from any folders of objects.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 
-use git2::{ObjectType, Odb, Oid, Repository};
+use git2::{ObjectFormat, ObjectType, Odb, Oid, Repository, Tree};
 
 use crate::ledger::MAX_CONTENT_BYTES;
 
 const LINK_MODE: i32 = 0o120000;
 
-pub struct Objects(pub(super) Repository);
+/// A folder of objects does not say which kind of hash names them, so it is opened for the kind that is asked for.
+pub struct Objects {
+    folders: Vec<PathBuf>,
+    sha1: OnceCell<Option<Repository>>,
+    sha256: OnceCell<Option<Repository>>,
+}
+
+/// A whole hash, whose length tells its kind.
+fn parse_id(hash: &str) -> Option<Oid> {
+    let format = match hash.len() {
+        40 => ObjectFormat::Sha1,
+        64 => ObjectFormat::Sha256,
+        _ => return None,
+    };
+    Oid::from_str_ext(hash, format).ok()
+}
 
 impl Objects {
     /// No repository is opened, so none needs its work tree or its settings.
     pub fn in_folders(folders: impl Iterator<Item = PathBuf>) -> Option<Self> {
-        let mut folders = folders.peekable();
-        folders.peek()?;
-        let objects = Odb::new().ok()?;
-        for folder in folders {
-            objects.add_disk_alternate(folder.to_str()?).ok()?;
+        let folders: Vec<PathBuf> = folders.collect();
+        if folders.is_empty() {
+            return None;
         }
-        Repository::from_odb(objects).ok().map(Self)
+        Some(Self {
+            folders,
+            sha1: OnceCell::new(),
+            sha256: OnceCell::new(),
+        })
+    }
+
+    fn store_for(&self, id: Oid) -> Option<&Repository> {
+        let store = match id.object_format() {
+            ObjectFormat::Sha256 => &self.sha256,
+            _ => &self.sha1,
+        };
+        let open = || {
+            let objects = Odb::new_ext(id.object_format()).ok()?;
+            for folder in &self.folders {
+                objects.add_disk_alternate(folder.to_str()?).ok()?;
+            }
+            Repository::from_odb(objects).ok()
+        };
+        store.get_or_init(open).as_ref()
+    }
+
+    fn tree(&self, id: Oid) -> Option<Tree<'_>> {
+        self.store_for(id)?.find_tree(id).ok()
     }
 
     /// None if it is missing or too large to keep.
     pub fn blob(&self, id: Oid) -> Option<Vec<u8>> {
-        let (size, _) = self.0.odb().ok()?.read_header(id).ok()?;
-        (size <= MAX_CONTENT_BYTES).then(|| self.blob_of_any_size(id))?
+        let store = self.store_for(id)?;
+        let (size, _) = store.odb().ok()?.read_header(id).ok()?;
+        if size > MAX_CONTENT_BYTES {
+            return None;
+        }
+        Some(store.find_blob(id).ok()?.content().to_vec())
     }
 
-    pub fn blob_of_any_size(&self, id: Oid) -> Option<Vec<u8>> {
-        Some(self.0.find_blob(id).ok()?.content().to_vec())
+    /// The bytes as git stores them.
+    pub fn blob_of_any_size(&self, hash: &str) -> Option<Vec<u8>> {
+        let id = parse_id(hash)?;
+        Some(self.store_for(id)?.find_blob(id).ok()?.content().to_vec())
+    }
+
+    pub fn files(&self, tree: &str, limit: usize) -> Vec<(String, Oid)> {
+        match parse_id(tree) {
+            Some(tree) => self.files_not_in(tree, None, limit),
+            None => Vec::new(),
+        }
     }
 
     /// The files of the tree `before` that are different or missing in the tree `after`.
     pub fn replaced(&self, before: &str, after: &str, limit: usize) -> Vec<(String, Oid)> {
-        match (before.parse(), after.parse::<Oid>()) {
-            (Ok(before), Ok(after)) if self.0.find_tree(after).is_ok() => {
+        match (parse_id(before), parse_id(after)) {
+            (Some(before), Some(after)) if self.tree(after).is_some() => {
                 self.files_not_in(before, Some(after), limit)
             }
             _ => Vec::new(),
         }
     }
 
-    pub(super) fn files_not_in(
-        &self,
-        tree: Oid,
-        other: Option<Oid>,
-        limit: usize,
-    ) -> Vec<(String, Oid)> {
+    fn files_not_in(&self, tree: Oid, other: Option<Oid>, limit: usize) -> Vec<(String, Oid)> {
         let (mut files, mut folders) = (Vec::new(), vec![(String::new(), tree, other)]);
         while let Some((prefix, tree, other)) = folders.pop().filter(|_| files.len() < limit) {
-            let Ok(tree) = self.0.find_tree(tree) else {
+            let Some(tree) = self.tree(tree) else {
                 continue;
             };
-            let other = other.and_then(|other| self.0.find_tree(other).ok());
+            let other = other.and_then(|other| self.tree(other));
             for entry in &tree {
                 let counterpart = other
                     .as_ref()
@@ -71,5 +116,33 @@ impl Objects {
         }
         files.truncate(limit);
         files
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use git2::RepositoryInitOptions;
+
+    use super::*;
+
+    #[test]
+    fn objects_are_found_by_either_kind_of_hash() {
+        for format in [ObjectFormat::Sha1, ObjectFormat::Sha256] {
+            let folder = tempfile::tempdir().unwrap();
+            let mut options = RepositoryInitOptions::new();
+            options.bare(true).object_format(format);
+            let git = Repository::init_opts(folder.path(), &options).unwrap();
+            let blob = git.blob(b"one\n").unwrap();
+            let mut tree = git.treebuilder(None).unwrap();
+            tree.insert("a.txt", blob, 0o100644).unwrap();
+            let tree = tree.write().unwrap().to_string();
+
+            let objects = Objects::in_folders([folder.path().join("objects")].into_iter()).unwrap();
+            assert_eq!(objects.files(&tree, 9), [("a.txt".to_owned(), blob)]);
+            assert_eq!(
+                objects.blob_of_any_size(&blob.to_string()).unwrap(),
+                b"one\n"
+            );
+        }
     }
 }

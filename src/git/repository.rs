@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
-use git2::{Commit, Index, ObjectType, Oid, Tree, TreeWalkMode, TreeWalkResult};
+use git2::{Commit, Index, ObjectFormat, ObjectType, Oid, Tree, TreeWalkMode, TreeWalkResult};
 
 use crate::model::{Timestamp, path};
 
@@ -59,9 +59,14 @@ pub struct Repository {
     folders: RefCell<HashMap<(Oid, String), Option<Oid>>>,
 }
 
-/// Whether git's hash of a file with these bytes starts with `prefix`.
+/// Whether git's hash of a file with these bytes starts with `prefix`. A short hash does not tell its kind, so both are tried.
 pub fn has_hash(bytes: &[u8], prefix: &str) -> bool {
-    Oid::hash_object(ObjectType::Blob, bytes).is_ok_and(|hash| hash.to_string().starts_with(prefix))
+    [ObjectFormat::Sha1, ObjectFormat::Sha256]
+        .into_iter()
+        .any(|format| {
+            Oid::hash_object_ext(ObjectType::Blob, bytes, format)
+                .is_ok_and(|hash| hash.to_string().starts_with(prefix))
+        })
 }
 
 fn time_of(seconds: i64) -> Option<Timestamp> {
@@ -357,13 +362,12 @@ impl Repository {
             .filter(|folder| folder.file_name().len() == 2)
         {
             let ids = children(&folder.path()).filter_map(|file| {
-                format!(
+                let hash = format!(
                     "{}{}",
                     folder.file_name().display(),
                     file.file_name().display()
-                )
-                .parse::<Oid>()
-                .ok()
+                );
+                Oid::from_str_ext(&hash, self.git.object_format()).ok()
             });
             let commits = ids.filter(|id| {
                 !listed.contains(id)

@@ -211,7 +211,7 @@ impl Snapshot {
 }
 
 fn read_blob(objects: &str, blob: &str) -> Option<Vec<u8>> {
-    Objects::in_folders([objects.into()].into_iter())?.blob_of_any_size(blob.parse().ok()?)
+    Objects::in_folders([objects.into()].into_iter())?.blob_of_any_size(blob)
 }
 
 pub(super) fn unless_missing(result: io::Result<()>) -> io::Result<()> {

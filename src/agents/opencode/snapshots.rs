@@ -13,8 +13,6 @@ use crate::model::{ContentLoss, Timestamp, path};
 
 /// A step that switches branches may replace a whole project, which git holds anyway.
 const MAX_FILES: usize = 2000;
-/// Git knows this tree without storing it.
-const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 const MAX_PROJECT_FILES: usize = 100_000;
 
 pub struct Snapshots {
@@ -62,13 +60,13 @@ impl Snapshots {
             let patch = parts
                 .iter()
                 .find(|part| part.kind() == "patch" && part.get("hash").is(before));
-            if let Some(patch) = patch.filter(|_| {
-                replaced.is_empty() && objects.replaced(after, EMPTY_TREE, 1).is_empty()
-            }) {
+            if let Some(patch) =
+                patch.filter(|_| replaced.is_empty() && objects.files(after, 1).is_empty())
+            {
                 let listed = patch.get("files").items().into_iter().take(MAX_FILES);
                 let listed: HashSet<String> =
                     listed.map(|file| path::normalize(&file.text())).collect();
-                replaced = objects.replaced(before, EMPTY_TREE, MAX_PROJECT_FILES);
+                replaced = objects.files(before, MAX_PROJECT_FILES);
                 replaced.retain(|(file, _)| listed.contains(&path::resolve(Some(root), file)));
             }
             for (file, blob) in replaced {

@@ -195,3 +195,24 @@ fn git_applies_the_patch_whatever_the_files_hold() {
         .run(&["recover", "shop", "--diff"])
         .fails(1, "already has these bytes");
 }
+
+#[test]
+fn a_sha256_repository_gives_its_stashes_and_the_bases_of_its_diffs() {
+    let sha256 = || {
+        let repository = Repository::new();
+        repository.shell(
+            "rm -rf .git; git init -q --object-format=sha256; mkdir src; echo one > src/b.txt
+             git add .; git commit -qm one; echo lost >> src/b.txt",
+        );
+        repository
+    };
+    let repository = sha256();
+    repository.shell("git stash -q");
+    run(&repository, session(&repository), "git stash clear");
+    file(&repository).is("exact", "one\nlost\n");
+
+    let repository = sha256();
+    let shown = run(&repository, session(&repository), "git diff");
+    run(&repository, shown, "git checkout -- src/b.txt");
+    file(&repository).is("replayed", "one\nlost\n");
+}
