@@ -1,8 +1,10 @@
 //! Reads git's objects through libgit2. It changes nothing, and runs no hook, filter or other configured program.
 
 mod committed;
+mod filters;
 mod objects;
 mod repository;
+mod tree_attributes;
 mod work_tree;
 
 use std::path::PathBuf;

@@ -1,10 +1,11 @@
 //! Trees and blobs, from any folders of objects.
 
 use std::cell::OnceCell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use git2::{ObjectFormat, ObjectType, Odb, Oid, Repository, Tree};
 
+use super::tree_attributes::TreeAttributes;
 use crate::ledger::MAX_CONTENT_BYTES;
 
 const LINK_MODE: i32 = 0o120000;
@@ -14,6 +15,7 @@ pub struct Objects {
     folders: Vec<PathBuf>,
     sha1: OnceCell<Option<Repository>>,
     sha256: OnceCell<Option<Repository>>,
+    attributes: TreeAttributes,
 }
 
 /// A whole hash, whose length tells its kind.
@@ -37,6 +39,7 @@ impl Objects {
             folders,
             sha1: OnceCell::new(),
             sha256: OnceCell::new(),
+            attributes: TreeAttributes::default(),
         })
     }
 
@@ -59,8 +62,24 @@ impl Objects {
         self.store_for(id)?.find_tree(id).ok()
     }
 
+    /// The file that `tree` holds as `blob`, at the path `file`. None if a filter made the blob and the file cannot be had.
+    ///
+    /// Git LFS may have stored the file beside these objects, or in the repository at `work_tree`.
+    pub fn file(&self, tree: &str, file: &str, blob: Oid, work_tree: &Path) -> Option<Vec<u8>> {
+        let tree = self.tree(parse_id(tree)?)?;
+        let conversions = self
+            .attributes
+            .conversions(self.store_for(blob)?, &tree, file);
+        let beside_objects = self
+            .folders
+            .iter()
+            .map(|objects| objects.with_file_name("lfs"));
+        let lfs_stores: Vec<PathBuf> = beside_objects.chain([work_tree.join(".git/lfs")]).collect();
+        conversions.file_of(self.blob(blob)?, &lfs_stores, MAX_CONTENT_BYTES)
+    }
+
     /// None if it is missing or too large to keep.
-    pub fn blob(&self, id: Oid) -> Option<Vec<u8>> {
+    fn blob(&self, id: Oid) -> Option<Vec<u8>> {
         let store = self.store_for(id)?;
         let (size, _) = store.odb().ok()?.read_header(id).ok()?;
         if size > MAX_CONTENT_BYTES {
@@ -124,6 +143,25 @@ mod tests {
     use git2::RepositoryInitOptions;
 
     use super::*;
+
+    #[test]
+    fn a_file_that_its_trees_attributes_filter_is_not_given() {
+        let folder = tempfile::tempdir().unwrap();
+        let git = Repository::init_bare(folder.path()).unwrap();
+        let blob = git.blob(b"one\n").unwrap();
+        let attributes = git
+            .blob(b"[attr]book filter=strip\n*.ipynb book\n")
+            .unwrap();
+        let mut tree = git.treebuilder(None).unwrap();
+        tree.insert(".gitattributes", attributes, 0o100644).unwrap();
+        let tree = tree.write().unwrap().to_string();
+
+        let objects = Objects::in_folders([folder.path().join("objects")].into_iter()).unwrap();
+        let file = |path| objects.file(&tree, path, blob, folder.path());
+        assert_eq!(file("a.txt").unwrap(), b"one\n");
+        assert_eq!(file("a.ipynb"), None);
+        assert_eq!(file("deep/down/a.ipynb"), None);
+    }
 
     #[test]
     fn objects_are_found_by_either_kind_of_hash() {

@@ -3,10 +3,15 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use git2::{Commit, Index, ObjectFormat, ObjectType, Oid, Tree, TreeWalkMode, TreeWalkResult};
+use git2::{
+    AttrCheckFlags, Commit, Index, ObjectFormat, ObjectType, Oid, Tree, TreeWalkMode,
+    TreeWalkResult,
+};
 
+use super::filters::Conversions;
+use super::tree_attributes::TreeAttributes;
 use crate::model::{Timestamp, path};
 
 /// A search through history ends after this many commits.
@@ -46,7 +51,7 @@ struct Head {
     is_reset: bool,
 }
 
-/// All paths are absolute, as transcripts give them.
+/// All paths are absolute, as transcripts give them. A blob that a filter made of a file is never given as that file.
 pub struct Repository {
     git: git2::Repository,
     /// The work tree, by the path through which it was found.
@@ -57,6 +62,8 @@ pub struct Repository {
     loose_stashes: OnceCell<Vec<Stash>>,
     /// The entry of each folder in each commit, as the files of a folder are asked for one by one.
     folders: RefCell<HashMap<(Oid, String), Option<Oid>>>,
+    attributes: TreeAttributes,
+    lfs_store: OnceCell<PathBuf>,
 }
 
 /// Whether git's hash of a file with these bytes starts with `prefix`. A short hash does not tell its kind, so both are tried.
@@ -84,34 +91,64 @@ impl Repository {
             index: OnceCell::new(),
             loose_stashes: OnceCell::new(),
             folders: RefCell::default(),
+            attributes: TreeAttributes::default(),
+            lfs_store: OnceCell::new(),
         })
     }
 
-    /// The blob whose hash starts with `prefix`.
-    pub fn blob(&self, prefix: &str) -> Option<Vec<u8>> {
+    /// The version of `file` whose blob has a hash that starts with `prefix`.
+    pub fn blob(&self, file: &str, prefix: &str) -> Option<Vec<u8>> {
         let id = self
             .git
             .find_object_by_prefix(prefix, Some(ObjectType::Blob))
             .ok()?
             .id();
-        Some(self.read((id, 0))?.bytes)
+        Some(self.read(file, (id, 0), &[])?.bytes)
     }
 
-    fn read(&self, (id, mode): (Oid, i32)) -> Option<Blob> {
-        self.git
-            .odb()
-            .ok()?
-            .read_header(id)
-            .ok()
-            .filter(|(size, _)| *size <= MAX_BLOB_BYTES)?;
+    /// The file that an entry stands for. `commits` are those that were made together with the entry.
+    fn read(&self, file: &str, (id, mode): (Oid, i32), commits: &[Oid]) -> Option<Blob> {
+        let (size, _) = self.git.odb().ok()?.read_header(id).ok()?;
+        if size > MAX_BLOB_BYTES {
+            return None;
+        }
         let mode = match mode {
             0o100755 => Mode::Executable,
             0o120000 => Mode::Link,
             _ => Mode::Plain,
         };
-        Some(Blob {
-            bytes: self.git.find_blob(id).ok()?.content().to_vec(),
-            mode,
+        let mut bytes = self.git.find_blob(id).ok()?.content().to_vec();
+        if mode != Mode::Link {
+            let lfs_stores = std::slice::from_ref(self.lfs_store());
+            bytes = self
+                .conversions(file, commits)
+                .file_of(bytes, lfs_stores, MAX_BLOB_BYTES)?;
+        }
+        Some(Blob { bytes, mode })
+    }
+
+    /// Git went by the attributes on the disk when it made the blob. Nothing records those, so today's and the commits' all count.
+    fn conversions(&self, file: &str, commits: &[Oid]) -> Conversions {
+        let Some(inner) = path::below(file, &self.root) else {
+            return Conversions::UNKNOWN;
+        };
+        let today = Conversions::of(&self.git, inner, AttrCheckFlags::FILE_THEN_INDEX);
+        commits
+            .iter()
+            .filter_map(|commit| self.folder(*commit, ""))
+            .map(|tree| self.attributes.conversions(&self.git, &tree, inner))
+            .fold(today, Conversions::union)
+    }
+
+    fn lfs_store(&self) -> &PathBuf {
+        self.lfs_store.get_or_init(|| {
+            let configured = self
+                .git
+                .config()
+                .and_then(|config| config.get_path("lfs.storage"));
+            self.git
+                .commondir()
+                .join(configured.unwrap_or_else(|_| "lfs".into()))
         })
     }
 
@@ -214,7 +251,7 @@ impl Repository {
             .take(MAX_COMMITS)
             .take_while(|head| self.entry(head.commit, file) == Some(entry));
         Some(Committed {
-            blob: self.read(entry)?,
+            blob: self.read(file, entry, &[heads[at].commit])?,
             since: same
                 .last()
                 .filter(|_| is_dated)
@@ -235,7 +272,7 @@ impl Repository {
     pub fn after_discard(&self, file: &str, time: Timestamp) -> Option<Blob> {
         match self.reset_at(time) {
             Some((before, after)) => match self.entry(after, file) {
-                Some(entry) => self.read(entry),
+                Some(entry) => self.read(file, entry, &[after]),
                 None => self.entry(before, file).map(|_| Blob {
                     bytes: Vec::new(),
                     mode: Mode::Plain,
@@ -265,7 +302,7 @@ impl Repository {
         let millis = i64::from(entry.mtime.seconds()) * 1000
             + i64::from(entry.mtime.nanoseconds() / 1_000_000);
         Some((
-            self.read((entry.id, entry.mode as i32))?,
+            self.read(file, (entry.id, entry.mode as i32), &[])?,
             Timestamp::from_millis(millis)?,
         ))
     }
@@ -404,7 +441,9 @@ impl Repository {
         let changed = self
             .entry(stash.commit, file)
             .filter(|entry| base.and_then(|base| self.entry(base, file)) != Some(*entry));
-        self.read(changed.or_else(|| self.entry(untracked?, file))?)
+        let entry = changed.or_else(|| self.entry(untracked?, file))?;
+        let commits: Vec<Oid> = [stash.commit].into_iter().chain(untracked).collect();
+        self.read(file, entry, &commits)
     }
 }
 

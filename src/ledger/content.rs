@@ -214,3 +214,13 @@ impl<B> Content<B> {
         })
     }
 }
+
+/// Whether the bytes are what Git LFS commits in a file's place.
+pub fn is_lfs_pointer(bytes: &[u8]) -> bool {
+    const MAX_POINTER_BYTES: usize = 1024;
+    const OPENINGS: [&[u8]; 2] = [
+        b"version https://git-lfs.github.com/spec/",
+        b"version https://hawser.github.com/spec/",
+    ];
+    bytes.len() <= MAX_POINTER_BYTES && OPENINGS.iter().any(|opening| bytes.starts_with(opening))
+}

@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 use std::str::SplitInclusive;
 
-use super::content::Content;
+use super::content::{Content, is_lfs_pointer};
 use super::edit::Edit;
 use super::operation::{FileAction, FileOp};
 
@@ -33,7 +33,14 @@ impl FileDiff {
             new_blob: self.new_blob.clone(),
         };
         let mut operation = FileOp::new(resolve(path), action);
-        operation.edits = self.hunks.as_deref().map(Edit::encode);
+        // Of a file in Git LFS, git prints how the pointer changed, which says nothing of the file's lines.
+        let shows_pointer = self.hunks.iter().flatten().any(|hunk| {
+            let (old, new) = hunk.sides();
+            is_lfs_pointer(old.as_bytes()) || is_lfs_pointer(new.as_bytes())
+        });
+        if !shows_pointer {
+            operation.edits = self.hunks.as_deref().map(Edit::encode);
+        }
         if self.new_path.is_none() {
             operation.before = Content::Absent;
         }

@@ -19,6 +19,7 @@ pub use apply::{apply, apply_cutting_line_ends, has_crlf, with_crlf};
 pub use changes::LineChanges;
 pub use content::{
     Blob, Content, ContentHash, ContentId, ContentRef, End, Extent, Fidelity, MAX_CONTENT_BYTES,
+    is_lfs_pointer,
 };
 pub use diff::{parse_diff, parse_hunks};
 pub use edit::Edit;

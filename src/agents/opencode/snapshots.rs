@@ -71,7 +71,7 @@ impl Snapshots {
             }
             for (file, blob) in replaced {
                 let copy = objects
-                    .blob(blob)
+                    .file(before, &file, blob, Path::new(root))
                     .map(Content::exact)
                     .ok_or(ContentLoss::MissingBackup);
                 out.backup_before(

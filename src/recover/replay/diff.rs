@@ -68,7 +68,7 @@ impl Replay<'_> {
         let in_git = |hash: Option<&str>| {
             Some(Base {
                 at,
-                bytes: repository.as_ref()?.blob(hash?)?.into(),
+                bytes: repository.as_ref()?.blob(self.file.path, hash?)?.into(),
                 form: self.known.form,
                 source: Source::Git,
                 name: "git's copy",

@@ -216,3 +216,57 @@ fn a_sha256_repository_gives_its_stashes_and_the_bases_of_its_diffs() {
     run(&repository, shown, "git checkout -- src/b.txt");
     file(&repository).is("replayed", "one\nlost\n");
 }
+
+/// Puts `*.txt` under a stand-in for Git LFS, which turns any text into the pointer to `abc`.
+const LFS: &str = "hash=ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad
+    printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:%s\\nsize 3\\n' $hash > ../pointer
+    git config filter.lfs.clean 'cat > /dev/null; cat ../pointer'
+    mkdir src; echo '*.txt filter=lfs -text' > src/.gitattributes; git add .; git commit -qm lfs
+    printf abc > src/b.txt";
+
+#[test]
+fn an_lfs_pointer_gives_its_object_or_nothing() {
+    let store = "mkdir -p .git/lfs/objects/ba/78; printf abc > .git/lfs/objects/ba/78/$hash";
+    for (keep, lose, state) in [
+        ("git stash -qu", "git stash drop", "exact"),
+        ("git add .", "rm src/b.txt", "stale"),
+        ("git add .; git commit -qm prices", "rm -r src", "stale"),
+    ] {
+        for (stored, state, text) in [(store, state, "abc"), ("true", "unknown", "")] {
+            let repository = Repository::new();
+            repository.shell(&format!("{LFS}; {stored}; {keep}"));
+            run(&repository, session(&repository), lose);
+            file(&repository).is(state, text);
+        }
+    }
+}
+
+#[test]
+fn a_printed_diff_of_an_lfs_pointer_is_not_the_file() {
+    let repository = Repository::new();
+    repository.shell(&format!("{LFS}; git add -N ."));
+    let shown = run(&repository, session(&repository), "git diff");
+    run(&repository, shown, "git rm -qf src/b.txt");
+    file(&repository).is("unknown", "");
+}
+
+#[test]
+fn a_converted_blob_is_not_the_file_even_if_its_attributes_went_with_it() {
+    for (attribute, text, state, expected) in [
+        ("filter=upper", "ab", "unknown", ""),
+        ("working-tree-encoding=ISO-8859-1", "\\351", "unknown", ""),
+        ("ident", "$Id: 1 $", "unknown", ""),
+        ("ident", "ab", "stale", "ab"),
+        ("-filter", "ab", "stale", "ab"),
+    ] {
+        for removal in ["rm -r src", "rm -r src && git commit -qam tidy"] {
+            let repository = Repository::new();
+            repository.shell(&format!(
+                "git config filter.upper.clean 'tr a-z A-Z'; mkdir src; echo '/b.txt {attribute}' > src/.gitattributes
+                 printf '{text}' > src/b.txt; git add .; git commit -qm three"
+            ));
+            run(&repository, session(&repository), removal);
+            file(&repository).is(state, expected);
+        }
+    }
+}
