@@ -134,7 +134,7 @@ fn read(file: &ReadFile<'_>) -> Content {
 /// The whole of a large file that was overwritten, by undoing the hunks on what was written. None if they do not fit.
 fn before_write(written: &str, hunks: Json<'_>) -> Option<Content> {
     let (hunks, mut new) = (hunks.objects(), written.split_inclusive('\n'));
-    let (mut old, mut passed, mut removes_indents) = (String::new(), 0, false);
+    let (mut old, mut passed) = (String::new(), 0);
     for hunk in &hunks {
         let start = hunk.get("newStart").count()?.saturating_sub(1) as usize;
         old.extend(new.by_ref().take(start.checked_sub(passed)?));
@@ -142,10 +142,7 @@ fn before_write(written: &str, hunks: Json<'_>) -> Option<Content> {
         let mut follows_removal = false;
         for line in hunk.get("lines").items().into_iter().filter_map(Json::str) {
             match line.split_at_checked(1)? {
-                ("-", text) => {
-                    removes_indents |= text.starts_with(' ');
-                    old.extend([text, "\n"]);
-                }
+                ("-", text) => old.extend([text, "\n"]),
                 // "No newline at end of file", of the line above.
                 ("\\", _) if follows_removal => _ = old.pop(),
                 ("\\", _) => {}
@@ -159,11 +156,14 @@ fn before_write(written: &str, hunks: Json<'_>) -> Option<Content> {
         }
     }
     old.extend(new);
-    // Hunks show spaces for tabs, so their indents are true only in a file that is indented with spaces.
-    let uses_spaces = written.contains("\n ") && !written.contains("\n\t");
-    let fidelity = match removes_indents && !uses_spaces {
-        true => Fidelity::LIKENESS,
-        false => Fidelity::WITHOUT_CRLF,
+    // Hunks show two spaces for each leading tab. So a removed line may have had either, and so may a line that looks unchanged.
+    let hides_indents = old
+        .lines()
+        .any(|line| line.starts_with("  ") || line.starts_with('\t'));
+    let fidelity = if hides_indents {
+        Fidelity::LIKENESS
+    } else {
+        Fidelity::WITHOUT_CRLF
     };
     (!hunks.is_empty()).then(|| Content::shown(old, Extent::Whole, fidelity))
 }
@@ -187,4 +187,28 @@ fn before_patch(hunks: Json<'_>) -> Content {
         End::Unknown,
         Fidelity::LIKENESS,
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_copy(written: &str, lines: &[&str]) -> bool {
+        let hunks = serde_json::json!([{"newStart": 1, "lines": lines}]).to_string();
+        match before_write(written, Json::new(&hunks)) {
+            Some(Content::Seen { fidelity, .. }) => !fidelity.is_altered,
+            other => panic!("not rebuilt: {other:?}"),
+        }
+    }
+
+    #[test]
+    fn a_file_rebuilt_from_hunks_is_a_copy_only_if_no_indent_can_have_been_a_tab() {
+        assert!(!is_copy(
+            "all:\n    echo\n",
+            &[" all:", "-  cc", "+    echo"]
+        ));
+        assert!(!is_copy("b:\n  cc\n", &["-a:", "+b:", "   cc"]));
+        assert!(!is_copy("b:\n\tcc\n", &["-a:", "+b:"]));
+        assert!(is_copy("all:\n\techo\n", &[" all:", "- * cc", "+  echo"]));
+    }
 }

@@ -354,7 +354,7 @@ fn a_large_file_that_claude_overwrites_is_rebuilt_from_the_hunks() {
     };
     assert_eq!(
         overwritten(json!(["   two", "-three", "+3"])),
-        format!("write|20|16 one\n\ttwo\nthree\nfour\n {written}")
+        format!("write|?|16 one\n\ttwo\nthree\nfour\n {written}")
     );
     assert!(overwritten(json!(["-three", "+other"])).starts_with("write|?|16"));
 }
