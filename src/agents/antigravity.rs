@@ -15,7 +15,7 @@ use crate::model::{Agent, CallKeys, Outcome, Timestamp, TitleRank};
 
 pub const READER: Reader = Reader {
     agent: Agent::ANTIGRAVITY,
-    version: 2,
+    version: 3,
     variables: &[],
     shell_output: Fidelity::LIKENESS,
     roots: |home| {

@@ -12,7 +12,7 @@ use crate::model::{Agent, Outcome, TitleRank};
 
 pub const READER: Reader = Reader {
     agent: Agent::COPILOT,
-    version: 2,
+    version: 3,
     variables: &["COPILOT_HOME"],
     shell_output: Fidelity::LIKENESS,
     roots: |home| {

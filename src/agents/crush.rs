@@ -14,7 +14,7 @@ use crate::model::{Agent, Outcome, Timestamp, TitleRank, path};
 
 pub const READER: Reader = Reader {
     agent: Agent::CRUSH,
-    version: 1,
+    version: 2,
     variables: &["CRUSH_GLOBAL_DATA"],
     shell_output: Fidelity::LIKENESS,
     roots: |home| {

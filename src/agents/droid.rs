@@ -12,7 +12,7 @@ use crate::model::{Agent, Outcome, TitleRank};
 
 pub const READER: Reader = Reader {
     agent: Agent::DROID,
-    version: 1,
+    version: 2,
     variables: &["FACTORY_HOME_OVERRIDE"],
     shell_output: Fidelity::LIKENESS,
     roots: |home| {

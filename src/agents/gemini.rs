@@ -15,7 +15,7 @@ use crate::model::{Agent, CallKeys, Outcome, TitleRank, path};
 
 pub const READER: Reader = Reader {
     agent: Agent::GEMINI,
-    version: 2,
+    version: 3,
     variables: &["GEMINI_CLI_HOME"],
     shell_output: Fidelity::LINES,
     roots: |home| {

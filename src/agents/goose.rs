@@ -11,7 +11,7 @@ use crate::model::{Agent, Dialect, Key, Outcome, Timestamp, TitleRank, ToolUse, 
 
 pub const READER: Reader = Reader {
     agent: Agent::GOOSE,
-    version: 1,
+    version: 2,
     variables: &["GOOSE_PATH_ROOT"],
     shell_output: Fidelity::LIKENESS,
     roots,

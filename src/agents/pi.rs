@@ -14,7 +14,7 @@ use crate::text::lists;
 
 pub const READER: Reader = Reader {
     agent: Agent::PI,
-    version: 2,
+    version: 3,
     variables: &["PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"],
     shell_output: Fidelity::EXACT,
     roots,

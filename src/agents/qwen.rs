@@ -13,7 +13,7 @@ use crate::model::{Agent, Outcome, TitleRank};
 
 pub const READER: Reader = Reader {
     agent: Agent::QWEN,
-    version: 2,
+    version: 3,
     variables: &["QWEN_HOME", "QWEN_RUNTIME_DIR"],
     shell_output: Fidelity::LIKENESS,
     roots: |home| {

@@ -15,7 +15,7 @@ use crate::model::{Agent, Key, Outcome, Timestamp, TitleRank, path};
 
 pub const READER: Reader = Reader {
     agent: Agent::ZED,
-    version: 1,
+    version: 2,
     variables: &[],
     shell_output: Fidelity::LIKENESS,
     roots,

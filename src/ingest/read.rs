@@ -22,7 +22,7 @@ enum Checkpoint {
         content: Fingerprint,
         newlines: i64,
         reader: String,
-        memory: Memory,
+        memory: Box<Memory>,
     },
     Document(Key),
     Database(Versions),
@@ -123,7 +123,7 @@ fn read_log(
             reader,
             memory,
         }) => Consumed::resume(path, &content, verify || job.found.size == content.offset)?
-            .map(|consumed| (consumed, newlines, start(path, Some(&reader)), memory)),
+            .map(|consumed| (consumed, newlines, start(path, Some(&reader)), *memory)),
         _ => None,
     };
     let from_start = resumed.is_none();
@@ -176,7 +176,7 @@ fn read_log(
                 content,
                 newlines,
                 reader: log.save(),
-                memory,
+                memory: Box::new(memory),
             })
         });
         let piece = Piece {

@@ -71,6 +71,7 @@ impl Writer<'_> {
             let Some(row) = self.call_in(session, *former)? else {
                 continue;
             };
+            self.release_merged_row(row, keys)?;
             // Of the calls that a former recipe merged, the first keeps the row.
             if self.db.exists(
                 "SELECT 1 FROM air_call WHERE id = ?1 AND record_key IS NULL",
@@ -81,6 +82,20 @@ impl Writer<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// A row whose record key is also by a former recipe may hold a later call's command and result, so it is emptied for its first.
+    fn release_merged_row(&self, row: CallId, keys: &CallKeys) -> Result<()> {
+        let record = self
+            .db
+            .value("SELECT record_key FROM air_call WHERE id = ?1", [row])?;
+        if record.is_some_and(|record| keys.former.contains(&record)) {
+            let sql = "UPDATE air_call SET record_key = NULL, command = substr(command, 1, 0), output = NULL WHERE id = ?1";
+            self.db.run(sql, [row])?;
+            self.db
+                .run("DELETE FROM air_operation WHERE call = ?1", [row])?;
+        }
+        Ok(())
     }
 
     /// A former recipe may have taken the call for a copy of another that was made at a different time.

@@ -21,7 +21,7 @@ use crate::text::lists;
 
 pub const READER: Reader = Reader {
     agent: Agent::CLAUDE,
-    version: 2,
+    version: 3,
     variables: &["CLAUDE_CONFIG_DIR"],
     shell_output: Fidelity::TRIMMED,
     roots: roots::roots,

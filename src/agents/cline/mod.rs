@@ -12,7 +12,7 @@ use crate::model::Agent;
 
 pub const READER: Reader = Reader {
     agent: Agent::CLINE,
-    version: 2,
+    version: 3,
     variables: &[
         "CLINE_DATA_DIR",
         "CLINE_DIR",

@@ -18,7 +18,7 @@ use crate::text::lists;
 
 pub const READER: Reader = Reader {
     agent: Agent::CODEX,
-    version: 2,
+    version: 3,
     variables: &["CODEX_HOME"],
     shell_output: Fidelity::EXACT,
     roots: |home| {

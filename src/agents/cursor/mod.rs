@@ -16,7 +16,7 @@ use crate::model::{Agent, CallKeys, Key};
 
 pub const READER: Reader = Reader {
     agent: Agent::CURSOR,
-    version: 2,
+    version: 3,
     variables: &["CURSOR_CONFIG_DIR", "CURSOR_DATA_DIR"],
     shell_output: Fidelity::LIKENESS,
     roots,

@@ -10,7 +10,7 @@ use crate::model::Agent;
 
 pub const READER: Reader = Reader {
     agent: Agent::KIMI,
-    version: 1,
+    version: 2,
     variables: &["KIMI_CODE_HOME", "KIMI_SHARE_DIR"],
     shell_output: Fidelity::LIKENESS,
     roots: |home| {

@@ -13,7 +13,7 @@ use crate::model::{Agent, Outcome};
 
 pub const READER: Reader = Reader {
     agent: Agent::KIRO,
-    version: 1,
+    version: 2,
     variables: &["KIRO_HOME"],
     shell_output: Fidelity::LIKENESS,
     roots: |home| {

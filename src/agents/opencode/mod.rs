@@ -15,7 +15,7 @@ use crate::model::Agent;
 
 pub const READER: Reader = Reader {
     agent: Agent::OPENCODE,
-    version: 2,
+    version: 3,
     variables: &["OPENCODE_DB"],
     shell_output: Fidelity::EXACT,
     roots,

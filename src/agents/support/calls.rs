@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::json::Json;
 use super::keys::CallRecipe;
 use super::mcp;
-use super::memory::OpenCall;
+use super::memory::{FirstUse, OpenCall};
 use super::tools::{self, Classified};
 use super::transcript::{Transcript, fact};
 use crate::ledger::{Blob, FileOp, MAX_CONTENT_BYTES};
@@ -54,6 +54,17 @@ impl<'a> NewCall<'a> {
             ToolUse::Other { .. } => None,
         }
     }
+
+    /// Tells a second record of this call from another call with its id.
+    fn fingerprint(&self, reply: Key) -> Key {
+        let reply = reply.0.to_be_bytes();
+        let mut parts = vec![&reply[..], self.command().unwrap_or_default().as_bytes()];
+        for operation in &self.input.operations {
+            parts.push(operation.path.as_bytes());
+            parts.extend(operation.blobs().map(|blob| &blob.hash()[..]));
+        }
+        Key::of(&parts)
+    }
 }
 
 impl Transcript<'_> {
@@ -101,6 +112,7 @@ impl Transcript<'_> {
         self.memory.open(OpenCall {
             handle: fact(&new.handle),
             session: self.memory.session.clone(),
+            reply: self.reply.0,
             key: keys.public,
             record: keys.record,
             is_shell,
@@ -152,32 +164,49 @@ impl Transcript<'_> {
         }
     }
 
-    fn usual_keys(&self, new: &NewCall<'_>) -> CallKeys {
-        let recipe = CallRecipe {
+    fn usual_keys(&mut self, new: &NewCall<'_>) -> CallKeys {
+        let session = self.memory.session.clone();
+        let tool = new.outer_tool.unwrap_or(&new.tool);
+        let content = new.command().unwrap_or(tool);
+        let mut recipe = CallRecipe {
             agent: self.agent,
-            session: &self.memory.session,
+            session: &session,
             id: new.id,
             handle: &new.handle,
+            tool,
             time: self.time,
             message: self.reply.0,
             position: self.reply.1,
+            is_id_reused: false,
         };
-        let recorded = new.outer_tool.unwrap_or(&new.tool);
-        let content = new.command().unwrap_or(recorded);
-        let mistaken = new
-            .input
-            .former_command
-            .as_deref()
-            .map(|command| recipe.key(command));
+        // An id that looks unique may still be reused. Its first call keeps the key by id, and the others go by time and place.
+        let mut key_of_first = None;
+        if recipe.trusts_id() {
+            let this = FirstUse {
+                id: Key::of(&[&session, recipe.handle, tool]),
+                call: new.fingerprint(self.reply.0),
+                public: recipe.by_id(content),
+            };
+            let first = self.memory.first_use(this);
+            recipe.is_id_reused = first.call != this.call;
+            key_of_first = Some(first.public);
+        }
+        let mut former = recipe.former_keys(content);
+        if key_of_first.is_some_and(|key| former.contains(&key)) {
+            // The row under that key is the first call's.
+            former.clear();
+        }
+        former.extend(
+            new.input
+                .former_command
+                .as_deref()
+                .map(|command| recipe.key(command)),
+        );
         CallKeys {
             public: recipe.key(content),
-            record: recipe.key(recorded),
+            record: recipe.key(tool),
             twin: None,
-            former: recipe
-                .former_key(content)
-                .into_iter()
-                .chain(mistaken)
-                .collect(),
+            former,
         }
     }
 }

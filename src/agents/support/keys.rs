@@ -11,11 +11,25 @@ fn is_long(id: &str) -> bool {
 }
 
 /// Some providers number the calls of each conversation from zero, as in `functions.bash:0`.
-fn is_counted(id: &str) -> bool {
+fn ends_with_counter(id: &str) -> bool {
     let name = id.trim_end_matches(|c: char| c.is_ascii_digit());
     (1..=6).contains(&(id.len() - name.len()))
         && name.ends_with([':', '_', '-', '.'])
         && !name.contains(|c: char| c.is_ascii_digit())
+}
+
+/// Whether the id is made only of the tool's name, lowercase words and small numbers, as `tool_0_multiedit` is. Nothing in such an
+/// id is random, so other calls will have it too.
+fn is_predictable(id: &str, tool: &str) -> bool {
+    let is_word =
+        |part: &str| part.len() <= 12 && part.bytes().all(|byte| byte.is_ascii_lowercase());
+    let is_small_number =
+        |part: &str| part.len() <= 6 && part.bytes().all(|byte| byte.is_ascii_digit());
+    let (before, after) = id.split_once(tool).unwrap_or((id, ""));
+    [before, after]
+        .into_iter()
+        .flat_map(|text| text.split([':', '_', '-', '.']))
+        .all(|part| is_word(part) || is_small_number(part))
 }
 
 /// A key that is unique to one session.
@@ -37,15 +51,28 @@ pub struct CallRecipe<'a> {
     pub session: &'a str,
     pub id: &'a str,
     pub handle: &'a str,
+    /// As the record names it.
+    pub tool: &'a str,
     pub time: Option<Timestamp>,
     pub message: Key,
     pub position: usize,
+    /// A different call of this session was seen with the same id.
+    pub is_id_reused: bool,
 }
 
 impl CallRecipe<'_> {
+    /// Whether the id alone tells the call from all others, as far as is known.
+    pub fn trusts_id(&self) -> bool {
+        self.was_trusted_by_0_2() && !is_predictable(self.id, self.tool) && !self.is_id_reused
+    }
+
+    fn was_trusted_by_0_2(&self) -> bool {
+        is_long(self.id) && !ends_with_counter(self.id)
+    }
+
     /// `content` is the command, or else the tool's name.
     pub fn key(&self, content: &str) -> Key {
-        if is_long(self.id) && !is_counted(self.id) {
+        if self.trusts_id() {
             return self.by_id(content);
         }
         let position = self.position.to_string();
@@ -65,12 +92,43 @@ impl CallRecipe<'_> {
         }
     }
 
-    /// Version 0.1 trusted every long id.
-    pub fn former_key(&self, content: &str) -> Option<Key> {
-        (is_long(self.id) && is_counted(self.id)).then(|| self.by_id(content))
+    /// Version 0.1 trusted every long id. Version 0.2 trusted most, and also stored the key of the record.
+    pub fn former_keys(&self, content: &str) -> Vec<Key> {
+        if self.trusts_id() || !is_long(self.id) {
+            return Vec::new();
+        }
+        let mut keys = vec![self.by_id(content)];
+        if self.was_trusted_by_0_2() && content != self.tool {
+            keys.push(self.by_id(self.tool));
+        }
+        keys
     }
 
-    fn by_id(&self, content: &str) -> Key {
+    pub fn by_id(&self, content: &str) -> Key {
         Key::of(&[self.agent.name(), self.handle, content])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_is_predictable_if_nothing_in_it_is_random() {
+        for id in [
+            "tool_0_MultiEdit",
+            "call-12-3-write-file",
+            "MultiEdit_tool_call",
+        ] {
+            assert!(is_predictable(id, "MultiEdit"), "{id}");
+        }
+        for id in [
+            "call_QhTzKpWmXbRcLdNvYsGfJaEu",
+            "call_00_k3j9x0q2m8v7c1b5",
+            "MultiEdit-1772445600000-3",
+            "0a1b2c3d-1111-4222-8333-444455556666",
+        ] {
+            assert!(!is_predictable(id, "MultiEdit"), "{id}");
+        }
     }
 }

@@ -17,7 +17,7 @@ use originals::Originals;
 
 pub const READER: Reader = Reader {
     agent: Agent::VSCODE,
-    version: 1,
+    version: 2,
     variables: &["VSCODE_PORTABLE"],
     shell_output: Fidelity::LIKENESS,
     roots,

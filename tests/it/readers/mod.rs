@@ -1,6 +1,7 @@
 //! The checks that every reader must pass, on transcripts of each agent and generation.
 
 mod calls;
+mod ids;
 mod ledger;
 mod one_call;
 mod stores;
