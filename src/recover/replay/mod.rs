@@ -11,7 +11,7 @@ use super::known::{Base, Checkpoint, Copy, Known, Presence};
 use super::past::File;
 use super::pieces::{Pieces, Window};
 use super::version::{Body, Bytes, Form, Remark, Source, State, Version};
-use crate::ledger::{ContentRef, Edit, Fidelity, apply, apply_cutting_line_ends};
+use crate::ledger::{ContentRef, Edit, Fidelity, Misfit, apply, apply_cutting_line_ends};
 use crate::model::{Asset, CallId, SessionId, Timestamp};
 use crate::snapshot::Held;
 
@@ -345,6 +345,11 @@ impl Replay<'_> {
                 Ok(changed) if !is_repeated => {
                     (copy.body, copy.as_of) = (Body::Held(changed.into()), at.time);
                     copy.base = copy.base.map(|(name, _)| (name, true));
+                }
+                Err(Misfit::ToolsDiffer { likely }) if !is_repeated => {
+                    (copy.body, copy.as_of) = (Body::Held(likely.into()), at.time);
+                    copy.base = copy.base.map(|(name, _)| (name, true));
+                    self.doubt(Remark::ToolsDiffer(at.call));
                 }
                 _ => self.doubt(Remark::Misfit(at.call)),
             }

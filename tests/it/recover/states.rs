@@ -387,3 +387,11 @@ fn a_diff_between_two_commits_shows_nothing_of_the_disk() {
         );
     }
 }
+
+#[test]
+fn a_patch_that_tools_place_differently_gives_codexs_result_as_stale() {
+    let patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: a.txt\n@@ }\n-x\n+y\n*** End Patch\nEOF";
+    after(start().writes("a.txt", None, "  }\nx\n}\nx\n").runs(patch))
+        .is("stale", "  }\nx\n}\ny\n")
+        .because("different ways");
+}
