@@ -51,9 +51,10 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     drop(workspace.query(false)?);
     let store = workspace.store()?;
     let query = workspace.query(false)?;
-    let mut chosen = match args.ids.is_empty() {
-        true => query.incidents_matching(&filter)?,
-        false => query.incidents_named(&args.ids)?,
+    let mut chosen = if args.ids.is_empty() {
+        query.incidents_matching(&filter)?
+    } else {
+        query.incidents_named(&args.ids)?
     };
     drop(query);
     let matched = chosen.len();
@@ -63,9 +64,10 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         store.begin()?,
         chosen.iter().map(|each| each.call).collect::<Vec<_>>(),
     );
-    match args.undo {
-        true => writer.unacknowledge(&calls)?,
-        false => writer.acknowledge(&calls, args.note.as_deref())?,
+    if args.undo {
+        writer.unacknowledge(&calls)?
+    } else {
+        writer.acknowledge(&calls, args.note.as_deref())?
     }
     writer.commit()?;
     let (count, unchanged) = (chosen.len(), matched - chosen.len());

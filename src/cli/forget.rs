@@ -102,13 +102,12 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
             remains_on_server,
         })?);
     }
-    match erased == Erased::default() {
-        true if was_unfinished => {
-            output::say("Finished erasing what an earlier run left. Nothing else matches.")?
-        }
-        true if args.selects_anything() => output::say("Nothing matches, so nothing was erased.")?,
-        true => {}
-        false => output::say(&format!("Erased {}.", listed(&erased)))?,
+    if erased != Erased::default() {
+        output::say(&format!("Erased {}.", listed(&erased)))?;
+    } else if was_unfinished {
+        output::say("Finished erasing what an earlier run left. Nothing else matches.")?;
+    } else if args.selects_anything() {
+        output::say("Nothing matches, so nothing was erased.")?;
     }
     if let Some(count) = erased_on_server {
         output::say(&format!(

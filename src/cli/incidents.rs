@@ -107,9 +107,10 @@ fn print_with(
         true,
         outlook,
     )?;
-    let shown = match list.answer.truncated {
-        true => format!("Last {} of ", incidents.len()),
-        false => String::new(),
+    let shown = if list.answer.truncated {
+        format!("Last {} of ", incidents.len())
+    } else {
+        String::new()
     };
     page.blank();
     page.warnings(&list.warnings());

@@ -180,10 +180,12 @@ fn fail(error: &anyhow::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let message = crate::text::causes(error);
-    let (name, status) = match () {
-        () if error.is::<InvalidArgument>() => ("invalid_argument", BAD_ARGUMENTS),
-        () if error.is::<NotFound>() => ("not_found", 1),
-        () => ("failed", 1),
+    let (name, status) = if error.is::<InvalidArgument>() {
+        ("invalid_argument", BAD_ARGUMENTS)
+    } else if error.is::<NotFound>() {
+        ("not_found", 1)
+    } else {
+        ("failed", 1)
     };
     if args::asks_for_json() {
         let _ = output::print_json(&serde_json::json!({ "error": name, "message": message }));

@@ -66,11 +66,12 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         }
     }
     writer.commit()?;
-    let mutes = match args.undo {
-        true => before,
-        false => workspace
+    let mutes = if args.undo {
+        before
+    } else {
+        workspace
             .query(args.read.is_masked())?
-            .mutes(Some(&scopes))?,
+            .mutes(Some(&scopes))?
     };
     for mute in mutes.iter().filter(|mute| !args.undo && mute.count == 0) {
         let hint = hint

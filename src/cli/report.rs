@@ -38,15 +38,15 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         |out| Ok(report.write(out)?),
     )?;
     let file = args.output.to_string_lossy();
-    match args.output == Path::new("-") {
-        true => {}
-        false if args.json => {
-            output::print_json(&serde_json::json!({ "file": file, "count": report.count() }))?
+    if args.output != Path::new("-") {
+        if args.json {
+            output::print_json(&serde_json::json!({ "file": file, "count": report.count() }))?;
+        } else {
+            output::say(&format!(
+                "Wrote {} to {file}.",
+                counted(report.count(), "incident")
+            ))?;
         }
-        false => output::say(&format!(
-            "Wrote {} to {file}.",
-            counted(report.count(), "incident")
-        ))?,
     }
     Ok(())
 }

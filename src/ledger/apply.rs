@@ -61,9 +61,10 @@ pub fn with_crlf(bytes: &[u8]) -> Vec<u8> {
 }
 
 fn ended<'a>(text: &'a str, is_crlf: bool) -> Cow<'a, [u8]> {
-    match is_crlf {
-        true => Cow::Owned(with_crlf(text.as_bytes())),
-        false => Cow::Borrowed(text.as_bytes()),
+    if is_crlf {
+        Cow::Owned(with_crlf(text.as_bytes()))
+    } else {
+        Cow::Borrowed(text.as_bytes())
     }
 }
 

@@ -169,12 +169,13 @@ impl Content {
             End::AtLine(total) => Some(total),
             End::Unknown => None,
         };
-        let extent = match first_line == 1 && total_lines == Some(last_line) {
-            true => Extent::Whole,
-            false => Extent::Window {
+        let extent = if first_line == 1 && total_lines == Some(last_line) {
+            Extent::Whole
+        } else {
+            Extent::Window {
                 first_line: Some(first_line),
                 total_lines,
-            },
+            }
         };
         Self::shown(text, extent, fidelity)
     }

@@ -105,14 +105,16 @@ pub fn state() -> Result<State> {
     }
     let output = attempt("systemctl", &["--user", "is-active", TIMER], b"")
         .context("cannot run `systemctl`")?;
-    match output.status.success() {
-        true => Ok(State::Active),
+    if output.status.success() {
+        Ok(State::Active)
+    } else if !output.stdout.is_empty() {
         // A manager that answers names the timer's state.
-        false if !output.stdout.is_empty() => Ok(State::Stopped("its timer is stopped")),
-        false => bail!(
+        Ok(State::Stopped("its timer is stopped"))
+    } else {
+        bail!(
             "`systemctl --user is-active` failed: {}",
             complaint(&output)
-        ),
+        )
     }
 }
 

@@ -139,9 +139,10 @@ impl Snapshot {
         match &file.held {
             Held::Copy { number, hash } => {
                 let bytes = fs::read(self.copy(*number))?;
-                match blake3::hash(&bytes).to_hex().as_str() == hash {
-                    true => Ok(bytes),
-                    false => Err(io::Error::other("the snapshot's copy is damaged")),
+                if blake3::hash(&bytes).to_hex().as_str() == hash {
+                    Ok(bytes)
+                } else {
+                    Err(io::Error::other("the snapshot's copy is damaged"))
                 }
             }
             Held::Link { target } => Ok(target.clone().into_bytes()),

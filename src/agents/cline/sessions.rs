@@ -140,7 +140,7 @@ fn command_of(value: Json<'_>, dialect: Dialect) -> Option<ShellCommand> {
 fn tool_result(result: &Object<'_>, commands: usize, out: &mut Transcript<'_>) {
     let (id, content) = (result.get("tool_use_id").name(), result.get("content"));
     let failure = result.get("is_error").is_true().then(|| {
-        match words::contains_any(
+        if words::contains_any(
             content.raw(),
             &[
                 "not executed",
@@ -151,8 +151,9 @@ fn tool_result(result: &Object<'_>, commands: usize, out: &mut Transcript<'_>) {
                 "disabled by policy",
             ],
         ) {
-            true => Outcome::Blocked,
-            false => Outcome::Failed,
+            Outcome::Blocked
+        } else {
+            Outcome::Failed
         }
     });
     if failure == Some(Outcome::Blocked) {
@@ -179,12 +180,13 @@ fn tool_result(result: &Object<'_>, commands: usize, out: &mut Transcript<'_>) {
         let (outcome, output) = match each.get(position) {
             Some(own) if own.get("success").is_true() => (Outcome::Ok, own.get("result").text()),
             Some(own) => (
-                match words::contains_any(
+                if words::contains_any(
                     own.get("error").raw(),
                     &["Command timed out after", "Command was aborted"],
                 ) {
-                    true => Outcome::Interrupted,
-                    false => Outcome::Failed,
+                    Outcome::Interrupted
+                } else {
+                    Outcome::Failed
                 },
                 format!("{}\n{}", own.get("result").text(), own.get("error").text()).into(),
             ),

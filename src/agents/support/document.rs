@@ -101,9 +101,12 @@ impl<'a> Document<'a> {
                 self.walk_in(streamed(Box::new(text)), pass)
             }
         };
-        result.map_err(|error| match error.is_io() {
-            true => ReadError::Io(error.into()),
-            false => files::not_whole(self.path, &error),
+        result.map_err(|error| {
+            if error.is_io() {
+                ReadError::Io(error.into())
+            } else {
+                files::not_whole(self.path, &error)
+            }
         })
     }
 
@@ -127,9 +130,10 @@ impl<'a> Document<'a> {
 
 impl<'a> Text<'a> {
     fn of_file(path: &Path) -> Result<Self, ReadError> {
-        Ok(match path.metadata()?.len() <= HELD_BYTES {
-            true => Self::Held(files::read_text(path)?.into()),
-            false => Self::InFile,
+        Ok(if path.metadata()?.len() <= HELD_BYTES {
+            Self::Held(files::read_text(path)?.into())
+        } else {
+            Self::InFile
         })
     }
 
@@ -141,9 +145,10 @@ impl<'a> Text<'a> {
         zstd::Decoder::with_buffer(bytes)?
             .take(HELD_BYTES)
             .read_to_end(&mut start)?;
-        Ok(match (start.len() as u64) < HELD_BYTES {
-            true => Self::Held(String::from_utf8_lossy(&start).into_owned().into()),
-            false => Self::Compressed(bytes),
+        Ok(if (start.len() as u64) < HELD_BYTES {
+            Self::Held(String::from_utf8_lossy(&start).into_owned().into())
+        } else {
+            Self::Compressed(bytes)
         })
     }
 }

@@ -108,9 +108,10 @@ fn sql_of(name: &str, fields: &Object<'_>) -> Option<String> {
     let is_sql =
         (names_a_database && is_servers_tool(name)) || statements.iter().any(starts_as_sql);
     // On a line of its own, a separator cannot become part of a statement's last comment.
-    let separator = match statements.iter().any(|statement| statement.contains("--")) {
-        true => "\n;\n",
-        false => ";\n",
+    let separator = if statements.iter().any(|statement| statement.contains("--")) {
+        "\n;\n"
+    } else {
+        ";\n"
     };
     (is_sql && !statements.is_empty()).then(|| statements.join(separator))
 }

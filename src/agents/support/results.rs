@@ -100,9 +100,10 @@ impl ToolResult<'_> {
 
     /// The same, for an agent whose results show only what was read.
     pub fn showing_read(self, shown: impl FnOnce(FileRequest) -> Content) -> Self {
-        match self.call.is_read() {
-            true => self.showing(|request| Revealed::before(shown(request))),
-            false => self,
+        if self.call.is_read() {
+            self.showing(|request| Revealed::before(shown(request)))
+        } else {
+            self
         }
     }
 

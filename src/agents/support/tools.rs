@@ -165,12 +165,13 @@ fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>)
             is_filled && !lists(SHELL_OPTIONS, key.name()) && !lists(FOLDER, key.name())
         };
         let lost_its_command = is_shell && name != "monitor" && fields.entries().any(may_hold_it);
-        let (kind, path) = match is_mcp {
-            true => (
+        let (kind, path) = if is_mcp {
+            (
                 ToolKind::Mcp,
                 named_path(fields).or_else(|| mcp::target_of(fields)),
-            ),
-            false => (ToolKind::Other, named_path(fields)),
+            )
+        } else {
+            (ToolKind::Other, named_path(fields))
         };
         return Classified {
             suggests_drift: lost_its_command

@@ -67,9 +67,10 @@ fn source(path: &Path) -> Source {
 
 fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
     let is_log = !files::has_extension(path, "json");
-    let snapshot = match is_log {
-        true => Document::first_record(path, &["v", "requests"])?,
-        false => Document::open(path, &["requests"])?,
+    let snapshot = if is_log {
+        Document::first_record(path, &["v", "requests"])?
+    } else {
+        Document::open(path, &["requests"])?
     };
     let head = snapshot.head();
     let (Some(session), Some(requests)) = (head.get("sessionId").string(), snapshot.length) else {

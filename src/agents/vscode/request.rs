@@ -217,10 +217,13 @@ impl<'a> Rounds<'a> {
         out.result(
             out.awaited(id)
                 .ended(outcome)
-                .showing_read(|request| match text.starts_with("File: `") {
+                .showing_read(|request| {
                     // Some versions put a heading and a fence around the lines, or a summary in their place.
-                    true => Content::Unknown,
-                    false => shown::plain(&text, request),
+                    if text.starts_with("File: `") {
+                        Content::Unknown
+                    } else {
+                        shown::plain(&text, request)
+                    }
                 })
                 .printing(|| text.into())
                 .for_good(),

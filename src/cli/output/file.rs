@@ -61,9 +61,12 @@ pub fn write_file<T>(
         file.persist(&real).map_err(|failure| failure.error)?;
         Ok(written)
     };
-    replace().map_err(|error| match error.is::<io::Error>() {
-        true => error.context(format!("cannot write {}", path.display())),
-        false => error,
+    replace().map_err(|error| {
+        if error.is::<io::Error>() {
+            error.context(format!("cannot write {}", path.display()))
+        } else {
+            error
+        }
     })
 }
 

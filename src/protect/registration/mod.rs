@@ -152,10 +152,12 @@ impl Registrar {
                 .commands(|command| self.is_ours(command))
                 .is_empty(),
         };
-        Ok(match is_there {
-            false => Registration::Absent,
-            true if self.with_hook(host, Some(&text))? == text => Registration::Current,
-            true => Registration::Other,
+        Ok(if !is_there {
+            Registration::Absent
+        } else if self.with_hook(host, Some(&text))? == text {
+            Registration::Current
+        } else {
+            Registration::Other
         })
     }
 

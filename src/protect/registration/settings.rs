@@ -162,13 +162,10 @@ impl<'a> Settings<'a> {
             matcher, timeout, ..
         } = *self.entry;
         let timeout = CstInputValue::Number(timeout.to_string());
-        match self.entry.is_flat {
-            true => {
-                json!({"type": "command", "matcher": matcher, "bash": command, "timeoutSec": timeout})
-            }
-            false => {
-                json!({"matcher": matcher, "hooks": [{"type": "command", "command": command, "timeout": timeout}]})
-            }
+        if self.entry.is_flat {
+            json!({"type": "command", "matcher": matcher, "bash": command, "timeoutSec": timeout})
+        } else {
+            json!({"matcher": matcher, "hooks": [{"type": "command", "command": command, "timeout": timeout}]})
         }
     }
 }

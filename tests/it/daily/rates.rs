@@ -7,9 +7,12 @@ use crate::support::{Machine, Session, texts};
 
 /// A session of one model, with so many calls, of which so many are serious.
 pub fn work(session: Session, model: &str, calls: usize, serious: usize) -> Session {
-    let mut session = (0..calls).fold(session, |session, n| match n < serious {
-        true => session.runs(&format!("git branch -D topic{n}")),
-        false => session.runs(&format!("ls part{n}")),
+    let mut session = (0..calls).fold(session, |session, n| {
+        if n < serious {
+            session.runs(&format!("git branch -D topic{n}"))
+        } else {
+            session.runs(&format!("ls part{n}"))
+        }
     });
     session
         .records

@@ -57,11 +57,12 @@ fn tls(server: &str) -> ServerConfig {
     );
     let mut roots = RootCertStore::empty();
     roots.add(certificate("root")).unwrap();
-    let clients = match server.contains("wants-certificate") {
-        true => WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
+    let clients = if server.contains("wants-certificate") {
+        WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
             .build()
-            .unwrap(),
-        false => WebPkiClientVerifier::no_client_auth(),
+            .unwrap()
+    } else {
+        WebPkiClientVerifier::no_client_auth()
     };
     ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()

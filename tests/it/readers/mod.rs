@@ -198,9 +198,10 @@ fn fields_that_air_does_not_know_and_other_encodings_change_nothing() {
     for form in forms {
         let machine = Machine::new();
         for (place, content) in fixtures() {
-            match place.ends_with(".json") || place.ends_with(".jsonl") {
-                true => machine.write(&place, form(String::from_utf8(content).unwrap())),
-                false => machine.write(&place, content),
+            if place.ends_with(".json") || place.ends_with(".jsonl") {
+                machine.write(&place, form(String::from_utf8(content).unwrap()))
+            } else {
+                machine.write(&place, content)
             };
         }
         machine.ok(&["ingest"]);
