@@ -297,7 +297,9 @@ fn call(
         keys: Some(CallKeys::only(out.local_key(&[handle]))),
         ..new
     });
-    if let Some((result, later)) = result.filter(|_| out.awaited(handle).is_shell()) {
+    if out.awaited(handle).is_shell()
+        && let Some((result, later)) = result
+    {
         let task = result
             .content
             .split_once("background task with task id: ")

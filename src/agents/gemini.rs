@@ -305,12 +305,11 @@ pub(super) fn printed(text: &str) -> &str {
         .and_then(|rest| rest.strip_suffix("\n</untrusted_context>"))
         .unwrap_or(text);
     let output = inner.strip_prefix("Output: ").or_else(|| {
-        Some(
-            inner
-                .split_once("\nOutput: ")
-                .filter(|_| words::starts_with_any(inner, &["Command: ", "Directory: "]))?
-                .1,
-        )
+        if words::starts_with_any(inner, &["Command: ", "Directory: "]) {
+            inner.split_once("\nOutput: ").map(|(_, output)| output)
+        } else {
+            None
+        }
     });
     let Some(output) = output else { return text };
     let output = ["\nProcess Group PGID: ", "\nError: (none)\nExit Code: 0"]

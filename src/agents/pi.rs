@@ -86,8 +86,8 @@ impl LogReader for Pi {
                     .get("id")
                     .string()
                     .unwrap_or(std::mem::take(&mut self.session));
-                self.forked_at =
-                    time.filter(|_| entry.first("parentSession branchedFrom").exists());
+                let is_fork = entry.first("parentSession branchedFrom").exists();
+                self.forked_at = if is_fork { time } else { None };
                 out.switch_to(&self.session);
                 out.set_cwd(entry.get("cwd").str());
             }

@@ -80,10 +80,11 @@ impl LogReader for Qwen {
             self.session = session;
         }
         self.has_subagent_files |= record.get("provenance").exists();
-        let subagent = record
-            .get("agentId")
-            .string()
-            .filter(|_| record.get("isSidechain").is_true());
+        let subagent = if record.get("isSidechain").is_true() {
+            record.get("agentId").string()
+        } else {
+            None
+        };
         match &subagent {
             Some(subagent) => out.switch_to_subagent(&format!("agent-{subagent}"), &self.session),
             None => out.switch_to(&self.session),
@@ -116,7 +117,11 @@ impl LogReader for Qwen {
                     .filter(|call| call.exists())
                     .collect();
                 if !text.trim().is_empty() || !calls.is_empty() {
-                    let id = open_reply.filter(|_| text.trim().is_empty()).unwrap_or(id);
+                    let id = if text.trim().is_empty() {
+                        open_reply.unwrap_or(id)
+                    } else {
+                        id
+                    };
                     out.set_model(record.get("model").str());
                     out.reply(&id, &text);
                     self.last_reply.clone_from(&id);

@@ -53,7 +53,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
     print_with(&query, &list, format, age, &advice, &outlook)?;
     Ok(args.gate.status(
         list.answer.count > 0,
-        Some(INCOMPLETE).filter(|_| !list.is_complete()),
+        (!list.is_complete()).then_some(INCOMPLETE),
     ))
 }
 

@@ -62,7 +62,9 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
     }
     let mut summary = workspace.ingest(&request, IfBusy::Wait, &Progress::new(args.quiet))?;
     print_notices(workspace, &mut summary)?;
-    if let Some(notifier) = notifier.filter(|_| !summary.already_running) {
+    if let Some(notifier) = notifier
+        && !summary.already_running
+    {
         deliver(&notifier, workspace);
     }
     if args.json {

@@ -221,9 +221,9 @@ fn agent_lines(page: &mut Page, host: &Host, agent: &AgentStatus) {
         )
     }));
     facts.iter().for_each(|fact| page.prose(2, PLAIN, fact));
-    agent
-        .gaps
-        .iter()
-        .filter(|_| agent.installed)
-        .for_each(|gap| page.prose(2, DIM, gap));
+    if agent.installed {
+        for gap in agent.gaps.iter() {
+            page.prose(2, DIM, gap);
+        }
+    }
 }

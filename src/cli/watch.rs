@@ -117,7 +117,7 @@ impl Watch {
 
     fn notify(&mut self, workspace: &Workspace) {
         let is_resting = self.failed.is_some_and(|(at, pause)| at.elapsed() < pause);
-        if let Some(notifier) = self.notifier.as_ref().filter(|_| !is_resting) {
+        if !is_resting && let Some(notifier) = &self.notifier {
             let pause = self
                 .failed
                 .map_or(POLL_EVERY, |(_, pause)| LONGEST_PAUSE.min(pause * 2));

@@ -113,7 +113,9 @@ impl Objects {
 
     fn files_not_in(&self, tree: Oid, other: Option<Oid>, limit: usize) -> Vec<(String, Oid)> {
         let (mut files, mut folders) = (Vec::new(), vec![(String::new(), tree, other)]);
-        while let Some((prefix, tree, other)) = folders.pop().filter(|_| files.len() < limit) {
+        while files.len() < limit
+            && let Some((prefix, tree, other)) = folders.pop()
+        {
             let Some(tree) = self.tree(tree) else {
                 continue;
             };

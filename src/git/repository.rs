@@ -252,10 +252,11 @@ impl Repository {
             .take_while(|head| self.entry(head.commit, file) == Some(entry));
         Some(Committed {
             blob: self.read(file, entry, &[heads[at].commit])?,
-            since: same
-                .last()
-                .filter(|_| is_dated)
-                .and_then(|head| time_of(head.seconds)),
+            since: if is_dated {
+                same.last().and_then(|head| time_of(head.seconds))
+            } else {
+                None
+            },
         })
     }
 

@@ -204,15 +204,14 @@ impl<B> Content<B> {
 
     /// The bytes, if they are all of the file.
     pub fn whole(&self) -> Option<&B> {
-        self.bytes().filter(|_| {
-            matches!(
-                self,
-                Self::Seen {
-                    extent: Extent::Whole,
-                    ..
-                }
-            )
-        })
+        match self {
+            Self::Seen {
+                bytes,
+                extent: Extent::Whole,
+                ..
+            } => Some(bytes),
+            _ => None,
+        }
     }
 }
 

@@ -82,10 +82,10 @@ pub fn parse_diff(text: &str) -> Vec<FileDiff> {
                 stage = Stage::Hunks;
             }
             // Whatever came between two hunks may stand for others that were cut out.
-            let hunk = hunk(line, &mut lines).filter(|_| stage == Stage::Hunks);
+            let hunk = hunk(line, &mut lines);
             if let Some(file) = files.last_mut() {
                 match (hunk, &mut file.hunks) {
-                    (Some(hunk), Some(hunks)) => hunks.push(hunk),
+                    (Some(hunk), Some(hunks)) if stage == Stage::Hunks => hunks.push(hunk),
                     _ => file.hunks = None,
                 }
             }

@@ -59,7 +59,7 @@ impl<'a> Header<'a> {
         match *self {
             Self::Delete(path) => vec![FileOp::new(resolve(path), FileAction::Delete)],
             Self::Add(path) => {
-                let text = added_text(body).filter(|_| is_complete);
+                let text = if is_complete { added_text(body) } else { None };
                 let after = text.map_or(Content::Present, Content::exact);
                 vec![FileOp::write(resolve(path), Content::Unknown, after)]
             }
@@ -68,7 +68,8 @@ impl<'a> Header<'a> {
                     .first()
                     .and_then(|line| line.strip_prefix("*** Move to:"));
                 let body = &body[usize::from(to.is_some())..];
-                let edit = match chunks(body).filter(|_| is_complete) {
+                let edits = if is_complete { chunks(body) } else { None };
+                let edit = match edits {
                     Some(edits) if edits.is_empty() => None,
                     Some(edits) => Some(FileOp::edit(resolve(path), &edits)),
                     None => Some(FileOp::new(resolve(path), FileAction::Edit)),

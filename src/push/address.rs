@@ -111,8 +111,10 @@ impl Address {
     }
 
     fn stored_password(&self) -> Result<Option<String>, String> {
-        let file = self.settings.file("passfile", ".pgpass");
-        let Some(file) = file.filter(|_| self.settings.get("password").is_none()) else {
+        if self.settings.get("password").is_some() {
+            return Ok(None);
+        }
+        let Some(file) = self.settings.file("passfile", ".pgpass") else {
             return Ok(None);
         };
         let user = self.settings.get("user").map(str::to_owned);

@@ -25,7 +25,11 @@ fn find(text: &str, wanted: [&str; 4]) -> Option<String> {
             .iter()
             .zip(wanted)
             .all(|(field, wanted)| field == "*" || field == wanted);
-        fields.into_iter().nth(wanted.len()).filter(|_| fits)
+        if fits {
+            fields.into_iter().nth(wanted.len())
+        } else {
+            None
+        }
     })
 }
 

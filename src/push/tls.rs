@@ -63,14 +63,16 @@ impl Tls {
             None if checks_name => Trust::System,
             None => Trust::Anyone,
         };
-        let certificate = settings.file("sslcert", ".postgresql/postgresql.crt");
-        let identity = certificate
-            .filter(|_| settings.get("sslcertmode") != Some("disable"))
-            .map(|certificate| Identity {
-                certificate,
-                key: settings.file("sslkey", ".postgresql/postgresql.key"),
-                is_named: settings.get("sslcert").is_some(),
-            });
+        let certificate = if settings.get("sslcertmode") == Some("disable") {
+            None
+        } else {
+            settings.file("sslcert", ".postgresql/postgresql.crt")
+        };
+        let identity = certificate.map(|certificate| Identity {
+            certificate,
+            key: settings.file("sslkey", ".postgresql/postgresql.key"),
+            is_named: settings.get("sslcert").is_some(),
+        });
         Ok(Self {
             mode,
             trust,
@@ -100,7 +102,7 @@ impl Tls {
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(Verifier::new(roots, &provider)?))
             .with_no_client_auth();
-        if let Some(identity) = self.identity.as_ref().filter(|_| is_used) {
+        if is_used && let Some(identity) = &self.identity {
             match identity.load(&provider) {
                 Ok(key) => config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(key)),
                 Err(error) if identity.is_named => return Err(error),

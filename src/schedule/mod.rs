@@ -166,7 +166,11 @@ pub fn standing() -> Option<Standing> {
     let installed = installed()?;
     let needed = [
         installed.program.clone(),
-        url_file().ok().filter(|_| installed.push),
+        if installed.push {
+            url_file().ok()
+        } else {
+            None
+        },
     ];
     let missing = needed.into_iter().flatten().find(|path| !path.exists());
     let (active, problem) = match (installed.with.state(), missing) {

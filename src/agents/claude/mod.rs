@@ -274,7 +274,11 @@ impl Claude {
             .sidechains
             .iter()
             .rfind(|(uuid, _)| line.parent_uuid.is(uuid));
-        let parent = parent.or(self.sidechains.back().filter(|_| line.parent_uuid.exists()));
+        let parent = if line.parent_uuid.exists() {
+            parent.or(self.sidechains.back())
+        } else {
+            parent
+        };
         let start = parent
             .map_or(line.uuid.name(), |(_, start)| start)
             .to_owned();

@@ -24,11 +24,11 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
         files::read_optional(&info_file(path)),
     );
     let (document, info) = (messages.head(), Json::new(&info).object());
-    let parent = document
-        .get("origin")
-        .get("parentThreadId")
-        .string()
-        .filter(|_| document.get("agent").is("subagent"));
+    let parent = if document.get("agent").is("subagent") {
+        document.get("origin").get("parentThreadId").string()
+    } else {
+        None
+    };
     out.start(
         &document
             .get("sessionId")

@@ -107,12 +107,13 @@ fn last_spoken(shown: &Path) -> String {
 fn start(path: &Path, out: &mut Transcript<'_>) -> bool {
     let id = files::folder_name(path, 1);
     let own = files::read_optional(&path.with_file_name("history_item.json"));
-    let history = path
-        .ancestors()
-        .nth(3)
-        .filter(|_| own.is_empty())
-        .map(|root| files::read_optional(&root.join("state/taskHistory.json")))
-        .unwrap_or_default();
+    let history = if own.is_empty()
+        && let Some(root) = path.ancestors().nth(3)
+    {
+        files::read_optional(&root.join("state/taskHistory.json"))
+    } else {
+        String::new()
+    };
     let listed = Json::new(&history)
         .items()
         .into_iter()
@@ -234,14 +235,17 @@ fn user_message(id: &str, blocks: &[Json<'_>], is_from_parent: bool, out: &mut T
             text.strip_prefix('[')
                 .is_some_and(|rest| rest.starts_with(tool))
         });
-        if let Some(tool) = answered.filter(|_| block.get("tool_use_id").name().is_empty()) {
+        if let Some(tool) = answered
+            && block.get("tool_use_id").name().is_empty()
+        {
             let after_header = text
                 .split_once("] Result:")
                 .map_or("", |(_, result)| result.trim_start());
-            let result = texts
-                .get(position + 1)
-                .filter(|_| after_header.is_empty())
-                .map_or(after_header, AsRef::as_ref);
+            let result = if after_header.is_empty() {
+                texts.get(position + 1).map_or("", AsRef::as_ref)
+            } else {
+                after_header
+            };
             out.result(
                 out.awaited(tool)
                     .ended(outcome(result))
@@ -261,10 +265,12 @@ fn user_message(id: &str, blocks: &[Json<'_>], is_from_parent: bool, out: &mut T
             .iter()
             .find_map(|tag| words::inside(text, tag));
         let refusal = Json::new(text).get("feedback").string();
-        if let Some(typed) = refusal
-            .as_deref()
-            .or(typed.filter(|_| !is_output && !is_from_parent))
-        {
+        let typed = if is_output || is_from_parent {
+            None
+        } else {
+            typed
+        };
+        if let Some(typed) = refusal.as_deref().or(typed) {
             out.prompt(id, typed);
         }
     }

@@ -52,7 +52,11 @@ impl Calls {
         process: Option<i64>,
         out: &mut Transcript<'_>,
     ) {
-        let command = call.command().filter(|_| process.is_none());
+        let command = if process.is_none() {
+            call.command()
+        } else {
+            None
+        };
         if self.recent.len() >= MEMORY {
             let finished = self
                 .recent

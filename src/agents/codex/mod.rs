@@ -61,8 +61,8 @@ pub const READER: Reader = Reader {
 /// The thread id in `rollout-<time>-<thread>[_<rollout>].jsonl`.
 fn thread_of(path: &Path) -> &str {
     let name = files::stem(path).split('_').next().unwrap_or_default();
-    name.get("rollout-2026-01-01T00-00-00-".len()..)
-        .filter(|_| name.starts_with("rollout-"))
+    name.strip_prefix("rollout-")
+        .and_then(|rest| rest.get("2026-01-01T00-00-00-".len()..))
         .unwrap_or(files::stem(path))
 }
 

@@ -116,9 +116,12 @@ impl Occurrences {
             out.set_cwd(call.input.cwd.as_ref());
         }
         let path = || tools::named_path(&Json::new(&input.unwrapped()).object());
-        let content = call
-            .command()
-            .filter(|_| call.outer_tool.is_none())
+        let own_command = if call.outer_tool.is_none() {
+            call.command()
+        } else {
+            None
+        };
+        let content = own_command
             .map(str::to_owned)
             .or(call.input.former_command.clone())
             .or_else(path);

@@ -64,9 +64,11 @@ impl Chat {
             history,
         } = self;
         out.line = Some(turn.line);
-        let time = words::inside(&turn.text, "timestamp")
-            .filter(|_| turn.is_users)
-            .and_then(parse_time);
+        let time = if turn.is_users {
+            words::inside(&turn.text, "timestamp").and_then(parse_time)
+        } else {
+            None
+        };
         out.set_time(time);
         *history = history
             .or(time.map(|_| Key::default()))

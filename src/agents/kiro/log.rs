@@ -76,10 +76,11 @@ impl Kiro {
     fn read_facts(&mut self, out: &mut Transcript<'_>) {
         let facts = files::read_optional(&self.log.with_extension("json"));
         let facts = Json::new(&facts).object();
-        self.forked_at = facts
-            .get("created_at")
-            .time()
-            .filter(|_| facts.get("session_created_reason").is("rewind"));
+        self.forked_at = if facts.get("session_created_reason").is("rewind") {
+            facts.get("created_at").time()
+        } else {
+            None
+        };
         out.set_cwd(facts.get("cwd").str());
         out.title(TitleRank::Generated, &facts.get("title").text());
         out.set_model(

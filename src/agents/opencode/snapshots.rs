@@ -60,8 +60,9 @@ impl Snapshots {
             let patch = parts
                 .iter()
                 .find(|part| part.kind() == "patch" && part.get("hash").is(before));
-            if let Some(patch) =
-                patch.filter(|_| replaced.is_empty() && objects.files(after, 1).is_empty())
+            if let Some(patch) = patch
+                && replaced.is_empty()
+                && objects.files(after, 1).is_empty()
             {
                 let listed = patch.get("files").items().into_iter().take(MAX_FILES);
                 let listed: HashSet<String> =

@@ -249,7 +249,12 @@ impl<'de, P: Pass> Visitor<'de> for Step<'_, P> {
         };
         while let Some(key) = map.next_key::<String>()? {
             let is_on_route = lists(wanted, &key);
-            match self.pass.fields().filter(|_| route.is_empty()) {
+            let fields = if route.is_empty() {
+                self.pass.fields()
+            } else {
+                None
+            };
+            match fields {
                 Some(fields) if is_on_route => {
                     fields.extend(RawValue::from_string("[]".into()).map(|empty| (key, empty)))
                 }

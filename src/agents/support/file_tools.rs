@@ -130,7 +130,10 @@ impl FileTool {
 fn resolve(cwd: Option<&str>, file: &str) -> String {
     let cwd = cwd.filter(|cwd| path::is_absolute(cwd));
     let file = path::resolve(cwd, file);
-    let folder = cwd.filter(|_| file.starts_with('~')).map(path::normalize);
+    if !file.starts_with('~') {
+        return file;
+    }
+    let folder = cwd.map(path::normalize);
     match folder.as_deref().and_then(path::home_of) {
         Some(home) => path::expand_home(&file, home),
         None => file,

@@ -73,10 +73,11 @@ pub fn target_of(fields: &Object<'_>) -> Option<String> {
 /// Code or SQL that a server executes, as if typed into the program for its language.
 pub fn code_of(name: &str, fields: &Object<'_>) -> Option<ShellCommand> {
     let code = || {
-        fields
-            .get("code")
-            .string()
-            .filter(|_| is_servers_tool(name))
+        if is_servers_tool(name) {
+            fields.get("code").string()
+        } else {
+            None
+        }
     };
     let (text, program) = match (sql_of(name, fields), fields.get("language").name()) {
         (Some(sql), _) => (sql, Some("psql")),

@@ -95,9 +95,11 @@ pub fn classify(tool: &str, input: Json<'_>, cwd: Option<&str>) -> Classified {
         has_unparsed_patch: file_tool == Some(FileTool::Patch)
             && input.exists()
             && (operations.is_empty() || operations.iter().any(lacks_its_text)),
-        request: file_tool
-            .filter(|_| operations.len() == 1)
-            .map(|tool| tool.request(&fields)),
+        request: if operations.len() == 1 {
+            file_tool.map(|tool| tool.request(&fields))
+        } else {
+            None
+        },
         operations,
         former_command: fields
             .first(COMMAND)
@@ -152,9 +154,9 @@ fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>)
             .filter(|command| runs || command.text.contains(' '))
             .or_else(|| mcp::code_of(name, fields))
     };
-    if let Some(command) = command
-        .as_mut()
-        .filter(|_| named_dialect.is_none() && folder.is_some_and(path::has_drive))
+    if let Some(command) = &mut command
+        && named_dialect.is_none()
+        && folder.is_some_and(path::has_drive)
     {
         command.dialect = shell::dialect_of(&command.text).unwrap_or(command.dialect);
     }

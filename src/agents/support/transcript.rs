@@ -187,11 +187,11 @@ impl<'a> Transcript<'a> {
                 known.text = merged;
             }
         } else {
-            let model = self
-                .memory
-                .model
-                .clone()
-                .filter(|_| role == Role::Assistant);
+            let model = if role == Role::Assistant {
+                self.memory.model.clone()
+            } else {
+                None
+            };
             self.open.push(
                 &self.memory.session,
                 Some(key),

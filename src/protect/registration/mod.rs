@@ -244,9 +244,10 @@ fn change(host: &Host, work: impl FnOnce(&Path) -> Result<Action>) -> Result<Cha
         Ok(action) => (action, None),
         Err(error) => (Action::Failed, Some(text::causes(&error))),
     };
-    let next_step = host
-        .next_step
-        .filter(|_| matches!(action, Action::Installed | Action::Updated));
+    let next_step = match action {
+        Action::Installed | Action::Updated => host.next_step,
+        _ => None,
+    };
     Ok(Change {
         agent: host.agent,
         file,
