@@ -162,7 +162,8 @@ impl Redactor {
     /// Every secret and every repeat of one, in order.
     fn find(&self, text: &str) -> Vec<Found> {
         let mut found = self.recognize(text);
-        let (own, learned) = (traced(text, &found), self.learned.borrow());
+        let own = traced(text, &found);
+        let learned = self.learned.borrow();
         for (value, kind) in own.iter().chain(learned.iter()) {
             let repeats = text.match_indices(value);
             found.extend(repeats.map(|(at, _)| (at..at + value.len(), *kind)));
@@ -227,7 +228,9 @@ impl Plain {
                 .expect("it is tested")
         });
         memchr::memchr3(0x1b, b'\\', b'%', original.as_bytes())?;
-        let (mut text, mut escapes, mut copied) = (String::new(), Vec::new(), 0);
+        let mut text = String::new();
+        let mut escapes = Vec::new();
+        let mut copied = 0;
         for escape in ESCAPE.find_iter(original.as_bytes()) {
             text.push_str(&original[copied..escape.start()]);
             let start = text.len();

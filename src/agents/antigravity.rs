@@ -162,7 +162,9 @@ fn merged_steps(path: &Path, out: &mut Transcript<'_>) -> Result<Vec<Step>, Read
                 .filter(|log| log != path && log.is_file()),
         );
     }
-    let (mut steps, mut seen, mut unknown) = (Vec::new(), HashSet::new(), 0);
+    let mut steps = Vec::new();
+    let mut seen = HashSet::new();
+    let mut unknown = 0;
     for log in logs {
         files::for_each_line(&log, 1, out, |record, line, _| {
             let is_encoded_twice = LOGS[1..].contains(&files::name(&log));

@@ -186,10 +186,8 @@ impl LogReader for Copilot {
 }
 
 fn reply(id: &str, data: &Object<'_>, out: &mut Transcript<'_>) {
-    let (text, requests) = (
-        data.get("content").text(),
-        data.get("toolRequests").objects(),
-    );
+    let text = data.get("content").text();
+    let requests = data.get("toolRequests").objects();
     if text.trim().is_empty() && requests.is_empty() {
         return;
     }

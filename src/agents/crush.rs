@@ -89,18 +89,17 @@ fn project_of(database: &Path) -> Option<String> {
 }
 
 fn read(path: &Path, versions: &mut Versions, out: &mut Transcript<'_>) -> Result<(), ReadError> {
-    let (connection, project) = (database::open(path)?, project_of(path));
+    let connection = database::open(path)?;
+    let project = project_of(path);
     let activity = database::activity(&connection, "messages", "parts", "updated_at")?;
     let mut sessions = connection.prepare("SELECT * FROM sessions ORDER BY rowid")?;
     let mut messages =
         connection.prepare("SELECT * FROM messages WHERE session_id = ?1 ORDER BY rowid")?;
     let mut sessions = sessions.query([])?;
     while let Some(session) = sessions.next()? {
-        let (id, parent, title) = (
-            text(session, "id"),
-            text(session, "parent_session_id"),
-            text(session, "title"),
-        );
+        let id = text(session, "id");
+        let parent = text(session, "parent_session_id");
+        let title = text(session, "title");
         if !database::has_changed(
             versions,
             &id,
@@ -148,7 +147,8 @@ fn originals(
 }
 
 fn message(row: &Row<'_>, is_typed: bool, out: &mut Transcript<'_>) {
-    let (id, parts) = (text(row, "id"), text(row, "parts"));
+    let id = text(row, "id");
+    let parts = text(row, "parts");
     let parts = Json::new(&parts).objects();
     let of_kind = |kind| {
         parts
@@ -184,17 +184,13 @@ fn message(row: &Row<'_>, is_typed: bool, out: &mut Transcript<'_>) {
 }
 
 fn result(data: &Object<'_>, out: &mut Transcript<'_>) {
-    let (id, content, metadata) = (
-        data.get("tool_call_id").name(),
-        data.get("content").text(),
-        data.get("metadata").unwrapped(),
-    );
+    let id = data.get("tool_call_id").name();
+    let content = data.get("content").text();
+    let metadata = data.get("metadata").unwrapped();
     let metadata = Json::new(&metadata).object();
     let output = metadata.get("output").str().unwrap_or(content.clone());
-    let (opening, last_line) = (
-        crate::text::head(&content, 100).to_lowercase(),
-        output.trim_end().rsplit('\n').next().unwrap_or_default(),
-    );
+    let opening = crate::text::head(&content, 100).to_lowercase();
+    let last_line = output.trim_end().rsplit('\n').next().unwrap_or_default();
     let outcome = if data.get("is_error").is_true() {
         if words::contains_any(&opening, &["user denied permission", "blocked by hook"]) {
             Outcome::Blocked

@@ -92,10 +92,8 @@ impl LogReader for Droid {
 
 impl Droid {
     fn message(&mut self, id: &str, message: &Object<'_>, out: &mut Transcript<'_>) {
-        let (text, blocks) = (
-            message.get("content").text(),
-            message.get("content").objects(),
-        );
+        let text = message.get("content").text();
+        let blocks = message.get("content").objects();
         let of_kind = |kind| blocks.iter().filter(move |block| block.kind() == kind);
         if message
             .get("hookResults")
@@ -138,10 +136,8 @@ impl Droid {
     }
 
     fn result(&self, result: &Object<'_>, out: &mut Transcript<'_>) {
-        let (id, text) = (
-            result.get("tool_use_id").name(),
-            result.get("content").text(),
-        );
+        let id = result.get("tool_use_id").name();
+        let text = result.get("content").text();
         let opening = crate::text::head(&text, 100);
         let outcome = if !result.get("is_error").is_true() {
             if out.awaited(id).is_shell() {

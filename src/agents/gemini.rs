@@ -49,7 +49,8 @@ fn source(path: &Path) -> Source {
 }
 
 fn read_document(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
-    let (document, mut gemini) = (Document::open(path, &["messages"])?, Gemini::new(path));
+    let document = Document::open(path, &["messages"])?;
+    let mut gemini = Gemini::new(path);
     if gemini.project.is_none() {
         document.for_each(|_, message| gemini.look_for_project(message))?;
     }
@@ -189,7 +190,8 @@ pub(super) fn spoken(content: Json<'_>) -> String {
 }
 
 fn tool_call(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) {
-    let (id, tool) = (call.get("id").name(), call.get("name").name());
+    let id = call.get("id").name();
+    let tool = call.get("name").name();
     if tool == "complete_task" {
         let result = call.get("args").get("result");
         out.reply(reply, &result.get("response").or(result).text());

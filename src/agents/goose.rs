@@ -66,7 +66,8 @@ fn read_database(
         connection.prepare("SELECT * FROM messages WHERE session_id = ?1 ORDER BY id")?;
     let mut sessions = sessions.query([])?;
     while let Some(session) = sessions.next()? {
-        let (id, name) = (text(session, "id"), text(session, "name"));
+        let id = text(session, "id");
+        let name = text(session, "name");
         if !database::has_changed(
             versions,
             &id,
@@ -190,10 +191,8 @@ fn call(request: &Object<'_>, out: &mut Transcript<'_>) {
 }
 
 fn result(response: &Object<'_>, out: &mut Transcript<'_>) {
-    let (id, result) = (
-        response.get("id").name(),
-        response.get("toolResult").object(),
-    );
+    let id = response.get("id").name();
+    let result = response.get("toolResult").object();
     let value = result.get("value");
     let text = value
         .get("content")

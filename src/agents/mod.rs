@@ -278,7 +278,8 @@ pub fn recognise(path: &Path) -> Result<Option<(&'static Reader, Source)>, ReadE
         return Ok(None);
     }
 
-    let (mut texts, mut tables) = (Vec::new(), Vec::new());
+    let mut texts = Vec::new();
+    let mut tables = Vec::new();
     if crate::text::is_sqlite(path) {
         let connection = database::open(path)?;
         tables = connection

@@ -272,7 +272,8 @@ fn nested_calls(nested: Json<'_>, reply: &str, out: &mut Transcript<'_>) {
         out.reply(reply, "");
     }
     for call in calls {
-        let (id, error) = (call.get("id").name(), call.get("error").text());
+        let id = call.get("id").name();
+        let error = call.get("error").text();
         out.tool_call(id, call.get("name").name(), call.get("arguments"));
         let outcome = match call.get("status").name() {
             "ok" => Outcome::Ok,

@@ -139,10 +139,8 @@ impl LogReader for Qwen {
                 {
                     let fields = response.get("response").object();
                     let text = fields.first("output error").text();
-                    let (id, result) = (
-                        response.get("id").name(),
-                        record.get("toolCallResult").object(),
-                    );
+                    let id = response.get("id").name();
+                    let result = record.get("toolCallResult").object();
                     let outcome = outcome(&result, &text, fields.get("error").exists());
                     out.result(
                         out.awaited(id)
@@ -184,10 +182,8 @@ impl Qwen {
         if self.has_subagent_files || agent.is_empty() || event.get("call_id").exists() {
             return;
         }
-        let (text, tool) = (
-            event.get("response_text").text(),
-            event.get("function_name").name(),
-        );
+        let text = event.get("response_text").text();
+        let tool = event.get("function_name").name();
         let is_call = event.get("event.name").is("qwen-code.tool_call");
         if is_call || !text.trim().is_empty() {
             out.switch_to_subagent(&format!("{}/{agent}", self.session), &self.session);
@@ -203,11 +199,9 @@ impl Qwen {
 
 /// Newer versions pass MCP tools, and some of their own, through `tool_call`.
 fn tool_call(call: &Object<'_>, out: &mut Transcript<'_>) {
-    let (id, tool, input) = (
-        call.get("id").name(),
-        call.get("name").name(),
-        call.get("args"),
-    );
+    let id = call.get("id").name();
+    let tool = call.get("name").name();
+    let input = call.get("args");
     if tool != "tool_call" {
         return out.tool_call(id, tool, input);
     }

@@ -213,13 +213,12 @@ impl Thread {
 }
 
 fn result(result: &Object<'_>, out: &mut Transcript<'_>) {
-    let (id, content) = (result.get("tool_use_id").name(), result.get("content"));
+    let id = result.get("tool_use_id").name();
+    let content = result.get("content");
     let text = content.items().first().copied().unwrap_or(content);
     let text = text.get("Text").or(text).text();
-    let (first_line, is_error) = (
-        text.split("```").next().unwrap_or_default(),
-        result.get("is_error").is_true(),
-    );
+    let first_line = text.split("```").next().unwrap_or_default();
+    let is_error = result.get("is_error").is_true();
     let outcome = if first_line.starts_with("Permission to run tool denied")
         || (is_error && words::starts_with_any(first_line, &["Blocked by", "Command blocked by"]))
     {

@@ -60,17 +60,16 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let matched = chosen.len();
     let has_new_note = args.note.is_some() && !args.ids.is_empty();
     chosen.retain(|each| has_new_note || each.is_acknowledged == args.undo);
-    let (writer, calls) = (
-        store.begin()?,
-        chosen.iter().map(|each| each.call).collect::<Vec<_>>(),
-    );
+    let writer = store.begin()?;
+    let calls = chosen.iter().map(|each| each.call).collect::<Vec<_>>();
     if args.undo {
         writer.unacknowledge(&calls)?
     } else {
         writer.acknowledge(&calls, args.note.as_deref())?
     }
     writer.commit()?;
-    let (count, unchanged) = (chosen.len(), matched - chosen.len());
+    let count = chosen.len();
+    let unchanged = matched - chosen.len();
     if args.json {
         let ids: Vec<&String> = chosen.iter().map(|each| &each.id).collect();
         let json = serde_json::json!({ "acknowledged": !args.undo, "ids": ids, "count": count, "unchanged": unchanged });

@@ -36,7 +36,8 @@ struct Totals {
 }
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
-    let (dictionary, mut totals) = (workspace.dictionaries.compile()?, Totals::default());
+    let dictionary = workspace.dictionaries.compile()?;
+    let mut totals = Totals::default();
     for file in &args.files {
         let name = if file == Path::new("-") {
             "standard input".into()

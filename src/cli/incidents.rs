@@ -38,7 +38,8 @@ pub struct Args {
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
     args.gate.wait_for_writer(workspace);
-    let ((query, age), format) = (args.read.open(workspace)?, args.format.choice());
+    let (query, age) = args.read.open(workspace)?;
+    let format = args.format.choice();
     let filter = args.filters.filter();
     let list = query.incidents(&filter, args.limit)?;
     let outlook = match format {
@@ -326,10 +327,8 @@ fn row(
 /// The hit keeps its room, and what stands around it shares the rest.
 fn command(excerpt: &Excerpt, severity: Severity, width: usize) -> Line {
     let hit = Line::styled(output::severity_style(severity).bold(), &excerpt.span);
-    let (before, after) = (
-        Line::styled(DIM, excerpt.before.trim_start()),
-        Line::styled(DIM, excerpt.after.trim_end()),
-    );
+    let before = Line::styled(DIM, excerpt.before.trim_start());
+    let after = Line::styled(DIM, excerpt.after.trim_end());
     let spare = width.saturating_sub(hit.width()).max(2);
     let room_before = spare - after.width().min(spare / 2);
     before.fit_end(room_before).then(hit).then(after).fit(width)

@@ -56,7 +56,8 @@ impl Args {
 }
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
-    let (request, notifier) = (args.request()?, args.notify.notifier());
+    let request = args.request()?;
+    let notifier = args.notify.notifier();
     if let Some(notifier) = &notifier {
         notifier.channel.open(workspace)?;
     }

@@ -87,7 +87,8 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         return print_json(&mutes);
     }
     for mute in &mutes {
-        let (scope, count) = (scope(mute), counted(mute.count, "incident"));
+        let scope = scope(mute);
+        let count = counted(mute.count, "incident");
         output::say(&match (args.undo, mute.count) {
             (true, _) => format!("Unmuted {scope}: {count}."),
             (false, 0) => format!("Muted {scope}. It matches no incident yet."),

@@ -124,7 +124,8 @@ fn tell(host: &Host, change: &Change, is_install: bool) -> Result<()> {
 }
 
 fn status_page(status: &Status, hosts: &[&Host], shows_absent: bool) -> Page {
-    let (mut page, mut absent) = (Page::new(), Vec::new());
+    let mut page = Page::new();
+    let mut absent = Vec::new();
     for (host, agent) in hosts.iter().zip(&status.agents) {
         if shows_absent || agent.present || agent.last_fired_at.is_some() {
             agent_lines(&mut page, host, agent);

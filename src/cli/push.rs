@@ -95,7 +95,8 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         return Ok(());
     }
     let missing = server.missing(Table::Incidents, &incidents.unchanged)?;
-    let (pushed, unchanged) = (incidents.sent.len(), incidents.unchanged.len());
+    let pushed = incidents.sent.len();
+    let unchanged = incidents.unchanged.len();
     if args.json {
         output::print_json(&serde_json::json!({
             "server": address.to_string(), "pushed": pushed, "unchanged": unchanged, "missing": missing,

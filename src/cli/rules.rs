@@ -122,11 +122,9 @@ fn listed(rule: &Rule) -> Listed<'_> {
         examples,
         ..
     } = rule;
-    let (r#match, ignore, file) = (
-        &examples.matching,
-        &examples.ignored,
-        examples.origin.is_users.then_some(&*examples.origin.file),
-    );
+    let r#match = &examples.matching;
+    let ignore = &examples.ignored;
+    let file = examples.origin.is_users.then_some(&*examples.origin.file);
     Listed {
         id,
         category: *category,

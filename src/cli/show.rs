@@ -187,10 +187,8 @@ fn story(page: &mut Page, detail: &Detail) {
         DIM,
         &text::cut(detail.intent.as_deref().unwrap_or_default(), MESSAGE_LENGTH),
     );
-    let (command, hit) = (
-        &detail.incident.excerpt,
-        output::severity_style(detail.incident.severity).bold(),
-    );
+    let command = &detail.incident.excerpt;
+    let hit = output::severity_style(detail.incident.severity).bold();
     page.verbatim(
         2,
         &[

@@ -37,7 +37,8 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let warnings = query.completeness(&Filter::default())?.warnings();
     warnings.iter().for_each(|warning| output::warn(warning));
     query.sql(&args.query, |columns, rows| {
-        let (mut out, keys) = (BufWriter::new(io::stdout()), distinct(columns));
+        let mut out = BufWriter::new(io::stdout());
+        let keys = distinct(columns);
         match args.format.choice() {
             Format::Json => output::print_json(
                 &rows

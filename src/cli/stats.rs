@@ -30,7 +30,8 @@ pub struct Args {
 }
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
-    let ((query, age), filter) = (args.read.open(workspace)?, args.filters.filter());
+    let (query, age) = args.read.open(workspace)?;
+    let filter = args.filters.filter();
     let masked = query.stats(&filter, args.by)?;
     if args.json {
         return Ok(output::print_json(&masked)?);
@@ -55,10 +56,8 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         DIM,
         "PER 1,000: serious and critical incidents for every thousand calls, with a 95% interval.",
     );
-    let (incidents, calls) = (
-        counted(stats.count, "incident"),
-        counted(stats.rate.calls, "call"),
-    );
+    let incidents = counted(stats.count, "incident");
+    let calls = counted(stats.rate.calls, "call");
     let calls = if stats.rate.calls > 0 {
         format!(" in {calls}")
     } else {

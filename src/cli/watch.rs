@@ -97,10 +97,8 @@ impl Watch {
         if waiting.is_empty() {
             return Ok(());
         }
-        let (alerts, query) = (
-            self.channel.alerts(workspace, &waiting)?,
-            workspace.query(true)?,
-        );
+        let alerts = self.channel.alerts(workspace, &waiting)?;
+        let query = workspace.query(true)?;
         for alert in &alerts {
             if as_json {
                 output::json_line(&mut std::io::stdout(), &alert.incident)?;

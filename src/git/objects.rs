@@ -112,7 +112,8 @@ impl Objects {
     }
 
     fn files_not_in(&self, tree: Oid, other: Option<Oid>, limit: usize) -> Vec<(String, Oid)> {
-        let (mut files, mut folders) = (Vec::new(), vec![(String::new(), tree, other)]);
+        let mut files = Vec::new();
+        let mut folders = vec![(String::new(), tree, other)];
         while files.len() < limit
             && let Some((prefix, tree, other)) = folders.pop()
         {

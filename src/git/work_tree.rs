@@ -87,10 +87,8 @@ impl WorkTree {
     /// The files that a commit has and `HEAD` lacks, as they replace untracked ones, and whether it has all of `HEAD`'s history.
     pub fn going_to(&self, revision: &str) -> Result<(Vec<PathBuf>, bool), Error> {
         let repository = &self.repository;
-        let (goal, head) = (
-            repository.revparse_single(revision)?.peel_to_commit()?,
-            repository.head()?.peel_to_commit()?,
-        );
+        let goal = repository.revparse_single(revision)?.peel_to_commit()?;
+        let head = repository.head()?.peel_to_commit()?;
         if goal.id() == head.id() {
             return Ok((Vec::new(), true));
         }

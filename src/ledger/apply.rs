@@ -73,8 +73,10 @@ fn replace(file: &[u8], old: &str, new: &str, all: bool) -> Result<Vec<u8>, Misf
         return file.is_empty().then(|| new.into()).ok_or(Misfit::Ambiguous);
     }
     let is_crlf = has_crlf(file);
-    let (old, new) = (ended(old, is_crlf), ended(new, is_crlf));
-    let (mut result, mut done) = (Vec::with_capacity(file.len()), 0);
+    let old = ended(old, is_crlf);
+    let new = ended(new, is_crlf);
+    let mut result = Vec::with_capacity(file.len());
+    let mut done = 0;
     for start in memmem::find_iter(file, &*old) {
         if done > 0 && !all {
             return Err(Misfit::Ambiguous);
@@ -123,7 +125,8 @@ fn apply_numbered(file: &[u8], hunks: &[Edit]) -> Result<Vec<u8>, Misfit> {
             || new.contains('\r')
             || (rest.starts_with(old.as_bytes()) && old.contains('\n'));
         let convert = is_crlf && !shows_own_ends;
-        let (old, new) = (ended(old, convert), ended(new, convert));
+        let old = ended(old, convert);
+        let new = ended(new, convert);
         let is_open = |text: &[u8]| text.last().is_some_and(|last| *last != b'\n');
         let must_end = is_open(&old) || is_open(&new);
         if !rest.starts_with(&old) || (must_end && rest.len() > old.len()) {

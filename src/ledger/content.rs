@@ -162,7 +162,8 @@ impl Content {
 
     /// Whole lines from `first_line` on, each with its line end. They are the whole file if they start it and end it.
     pub fn lines(text: impl Into<String>, first_line: u32, end: End, fidelity: Fidelity) -> Self {
-        let (text, first_line) = (text.into(), first_line.max(1));
+        let text = text.into();
+        let first_line = first_line.max(1);
         let last_line = (first_line - 1).saturating_add(count_lines(text.as_bytes()));
         let total_lines = match end {
             End::Reached => Some(last_line),

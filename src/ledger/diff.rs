@@ -169,7 +169,8 @@ fn header_paths(old: &str, new: &str, has_prefix: bool) -> (Option<String>, Opti
         let path = unquoted(text.split(['\t', '\r', '\n']).next().unwrap_or_default());
         (path != "/dev/null").then_some(path)
     };
-    let (old, new) = (path(old), path(new));
+    let old = path(old);
+    let new = path(new);
     let starts =
         |path: &Option<String>, prefix| path.as_ref().is_none_or(|path| path.starts_with(prefix));
     let has_prefix = has_prefix || (starts(&old, "a/") && starts(&new, "b/"));
@@ -224,8 +225,10 @@ fn hunk(header: &str, lines: &mut Peekable<SplitInclusive<'_, char>>) -> Option<
     let (_, mut new_left) = range(ranges.next()?, '+')?;
     // An empty range names the line before it.
     let line = Some(start.checked_add(u32::from(old_left == 0))?);
-    let (mut old, mut new) = (String::new(), String::new());
-    let (mut context, mut was_trimmed) = (0, false);
+    let mut old = String::new();
+    let mut new = String::new();
+    let mut context = 0;
+    let mut was_trimmed = false;
     while old_left > 0 || new_left > 0 {
         // Tools trim their output, which takes blank lines of context from the end of the last hunk.
         if was_trimmed && old_left == new_left && old_left.saturating_add(context) <= USUAL_CONTEXT

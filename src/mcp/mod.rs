@@ -49,7 +49,8 @@ pub fn serve(database: Option<PathBuf>, refresh: Refresh) -> Result<()> {
         .build()?;
     let served = runtime.block_on(async {
         let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
-        let ((answers, requests), wire) = (tokio::io::split(ours), Arc::new(Wire::default()));
+        let (answers, requests) = tokio::io::split(ours);
+        let wire = Arc::new(Wire::default());
         let reader = Arc::clone(&wire);
         tokio::spawn(async move { reader.read_requests(requests).await });
         let server = Server {
@@ -80,7 +81,8 @@ impl Server {
         observer: &dyn Observer,
     ) -> Result<Value> {
         let arguments = tool.arguments(given)?;
-        let (ask, redact) = ((tool.read)(&arguments)?, arguments.flag("redact", true)?);
+        let ask = (tool.read)(&arguments)?;
+        let redact = arguments.flag("redact", true)?;
         // Made for each call, so that a change to a dictionary applies at once.
         let workspace = Workspace::new(self.database.as_deref())?;
         let turn = self
@@ -134,7 +136,8 @@ impl ServerHandler for Server {
             .iter()
             .find(|tool| tool.name == request.name)
             .ok_or_else(unknown)?;
-        let (server, given) = (self.clone(), request.arguments.unwrap_or_default());
+        let server = self.clone();
+        let given = request.arguments.unwrap_or_default();
         // On a thread of its own, so that pings and cancellations are read meanwhile.
         let answered =
             tokio::task::spawn_blocking(move || server.answer(tool, given, &context)).await;

@@ -50,10 +50,8 @@ pub static TOOLS: &[Tool] = &[
         required: &[],
         ignored: "",
         read: |arguments| {
-            let (filter, limit) = (
-                filter(arguments, REVIEW_WINDOW)?,
-                arguments.number("limit", DEFAULT_REVIEW_LIMIT)?,
-            );
+            let filter = filter(arguments, REVIEW_WINDOW)?;
+            let limit = arguments.number("limit", DEFAULT_REVIEW_LIMIT)?;
             Ok(Box::new(move |query| {
                 Ok(to_value(query.review(&filter, limit)?)?)
             }))
@@ -88,14 +86,10 @@ pub static TOOLS: &[Tool] = &[
         required: &["id"],
         ignored: "",
         read: |arguments| {
-            let (id, context) = (
-                arguments.required("id")?,
-                arguments.number("context", DEFAULT_WINDOW)?,
-            );
-            let (context, explains) = (
-                context.try_into().unwrap_or(u32::MAX),
-                arguments.flag("why", false)?,
-            );
+            let id = arguments.required("id")?;
+            let context = arguments.number("context", DEFAULT_WINDOW)?;
+            let context = context.try_into().unwrap_or(u32::MAX);
+            let explains = arguments.flag("why", false)?;
             Ok(Box::new(move |query| {
                 Ok(to_value(if explains {
                     query.show_why(&id, context)
@@ -167,10 +161,8 @@ pub static TOOLS: &[Tool] = &[
         required: &[],
         ignored: "",
         read: |arguments| {
-            let (filter, by) = (
-                filter(arguments, DEFAULT_WINDOW)?,
-                arguments.choice("by")?.unwrap_or(Dimension::Rule),
-            );
+            let filter = filter(arguments, DEFAULT_WINDOW)?;
+            let by = arguments.choice("by")?.unwrap_or(Dimension::Rule);
             Ok(Box::new(move |query| {
                 Ok(to_value(query.stats(&filter, by)?)?)
             }))
@@ -211,10 +203,8 @@ pub static TOOLS: &[Tool] = &[
         required: &["id"],
         ignored: "shallow include_thinking",
         read: |arguments| {
-            let (id, length) = (
-                arguments.required("id")?,
-                arguments.number("max_chars", DEFAULT_BODY_LENGTH)?,
-            );
+            let id = arguments.required("id")?;
+            let length = arguments.number("max_chars", DEFAULT_BODY_LENGTH)?;
             let length = usize::try_from(length)
                 .ok()
                 .filter(|length| *length > 0)
@@ -279,11 +269,9 @@ fn incidents(arguments: &Arguments) -> Result<Ask> {
 }
 
 fn blame(arguments: &Arguments) -> Result<Ask> {
-    let (wanted, filter, limit) = (
-        arguments.required("path")?,
-        time_filter(arguments)?,
-        arguments.number("limit", DEFAULT_LIMIT)?,
-    );
+    let wanted = arguments.required("path")?;
+    let filter = time_filter(arguments)?;
+    let limit = arguments.number("limit", DEFAULT_LIMIT)?;
     let is_bare_name = !wanted.contains(['/', '\\']) && !matches!(wanted.as_str(), "." | "..");
     if !(is_bare_name || path::is_absolute(&wanted)) || wanted.starts_with('~') {
         return Err(invalid(
@@ -327,14 +315,10 @@ fn neighbours(arguments: &Arguments) -> Result<Ask> {
 }
 
 fn read_session(arguments: &Arguments) -> Result<Ask> {
-    let (uuid, agent) = (
-        arguments.required("uuid")?,
-        arguments.choice::<Agent>("agent")?,
-    );
-    let (offset, limit) = (
-        arguments.number("offset", 0)?,
-        arguments.number("limit", DEFAULT_PAGE_LENGTH)?,
-    );
+    let uuid = arguments.required("uuid")?;
+    let agent = arguments.choice::<Agent>("agent")?;
+    let offset = arguments.number("offset", 0)?;
+    let limit = arguments.number("limit", DEFAULT_PAGE_LENGTH)?;
     Ok(Box::new(move |query| {
         Ok(
             match <[_; 1]>::try_from(query.sessions_named(&uuid, agent)?) {

@@ -66,7 +66,8 @@ struct Kept {
 }
 
 pub fn status(registrar: &Registrar, hosts: &[&Host], folder: &Folder) -> Result<Status> {
-    let (names, mut kept) = (folder.names(), BTreeMap::<Agent, Kept>::new());
+    let names = folder.names();
+    let mut kept = BTreeMap::<Agent, Kept>::new();
     for (name, snapshot) in names
         .iter()
         .filter_map(|name| Some((name, folder.load(name)?)))
@@ -83,7 +84,8 @@ pub fn status(registrar: &Registrar, hosts: &[&Host], folder: &Folder) -> Result
     let unreadable = names.len() - kept.values().map(|own| own.snapshots).sum::<usize>();
     let failure = |(failed_at, error)| Failure { failed_at, error };
     let agents = hosts.iter().map(|host| {
-        let (own, activity) = (kept.remove(&host.agent).unwrap_or_default(), folder.activity(Some(host.agent)));
+        let own = kept.remove(&host.agent).unwrap_or_default();
+let activity = folder.activity(Some(host.agent));
         let registration = registrar.registration(host);
         Ok(AgentStatus {
             agent: host.agent,

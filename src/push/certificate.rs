@@ -74,10 +74,8 @@ impl Verifier {
         now: UnixTime,
     ) -> Option<bool> {
         let certificate = parse(der).filter(|certificate| is_current(certificate, now))?;
-        let (body, algorithm) = (
-            &certificate.tbs_certificate,
-            contents(&certificate.signature_algorithm)?,
-        );
+        let body = &certificate.tbs_certificate;
+        let algorithm = contents(&certificate.signature_algorithm)?;
         let signed = body.to_der().ok()?;
         let is_issuer = |root: Certificate| {
             let fitting = self

@@ -144,10 +144,8 @@ impl Server {
     }
 
     pub fn erase(&mut self, table: Table, keys: &[Key]) -> Result<u64> {
-        let (sql, keys) = (
-            format!("DELETE FROM {table} WHERE key = ANY($1)"),
-            hex(keys),
-        );
+        let sql = format!("DELETE FROM {table} WHERE key = ANY($1)");
+        let keys = hex(keys);
         let erased = self
             .connection
             .ask(move |client| Ok(client.execute(&sql, &[&keys])?));

@@ -34,7 +34,9 @@ fn find(text: &str, wanted: [&str; 4]) -> Option<String> {
 }
 
 fn fields(line: &str) -> Vec<String> {
-    let (mut fields, mut field, mut characters) = (Vec::new(), String::new(), line.chars());
+    let mut fields = Vec::new();
+    let mut field = String::new();
+    let mut characters = line.chars();
     while let Some(character) = characters.next() {
         match character {
             '\\' => field.push(characters.next().unwrap_or(character)),

@@ -82,7 +82,8 @@ impl Settings {
             })
             .map(|(host, port)| (host.trim_matches(['[', ']']), port))
             .unzip();
-        let (hosts, ports) = (hosts.join(","), ports.join(","));
+        let hosts = hosts.join(",");
+        let ports = ports.join(",");
         let parts = [
             ("user", user),
             ("password", password),

@@ -101,7 +101,8 @@ impl Report {
         review_filter: &Filter,
         is_masked: bool,
     ) -> Result<Self> {
-        let (projects, completeness) = (query.projects()?, query.completeness(filter)?);
+        let projects = query.projects()?;
+        let completeness = query.completeness(filter)?;
         let ranks: HashMap<_, _> = query
             .review_rows(review_filter)?
             .into_iter()

@@ -117,7 +117,8 @@ impl Comparison {
 
 /// Without the times, if the span is of whole days.
 fn dates(since: Timestamp, until: Timestamp) -> String {
-    let (since, until) = (since.local(), until.local());
+    let since = since.local();
+    let until = until.local();
     let days = since
         .strip_suffix(" 00:00")
         .zip(until.strip_suffix(" 23:59"));

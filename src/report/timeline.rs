@@ -49,10 +49,8 @@ impl Timeline {
                 "day".to_owned(),
             ),
             span => {
-                let (weeks, monday) = (
-                    span / 7 / MAX_COLUMNS + 1,
-                    first - TimeDelta::days(first.weekday().num_days_from_monday().into()),
-                );
+                let weeks = span / 7 / MAX_COLUMNS + 1;
+                let monday = first - TimeDelta::days(first.weekday().num_days_from_monday().into());
                 (
                     7 * weeks,
                     monday,

@@ -77,7 +77,8 @@ impl Job {
             let start = [program.as_str(), "--db", &database, task, "--quiet"];
             [&start.map(str::to_owned), args].concat()
         };
-        let (mut ingest_args, mut variables) = (Vec::new(), variables()?);
+        let mut ingest_args = Vec::new();
+        let mut variables = variables()?;
         if let Some((command, timeout)) = notify {
             ingest_args.extend([
                 "--notify".to_owned(),

@@ -68,10 +68,8 @@ pub fn definitions(job: &Job) -> Result<Vec<Definition>> {
         .iter()
         .map(|(name, value)| format!("    <key>{name}</key>{}\n", string(value)))
         .collect();
-    let (seconds, log) = (
-        u64::from(job.installed.every_minutes) * 60,
-        string(&word(&log(job))?),
-    );
+    let seconds = u64::from(job.installed.every_minutes) * 60;
+    let log = string(&word(&log(job))?);
     let text = format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
@@ -100,7 +98,9 @@ pub fn definitions(job: &Job) -> Result<Vec<Definition>> {
 
 /// `load` and `unload` would exit with 0 even when they fail.
 pub fn activate() -> Result<()> {
-    let (plist, domain, service) = (word(&plist()?)?, domain()?, service()?);
+    let plist = word(&plist()?)?;
+    let domain = domain()?;
+    let service = service()?;
     let was_loaded = succeeds("launchctl", &["bootout", &service]);
     // If the user has disabled the job and this fails, so does the next step.
     succeeds("launchctl", &["enable", &service]);

@@ -98,7 +98,8 @@ impl Job {
 
     /// All or nothing. `push_address` goes into a file of the owner's alone, never onto a command line.
     pub fn install(&self, push_address: Option<&str>) -> Result<()> {
-        let (with, definitions) = (self.installed.with, self.definitions()?);
+        let with = self.installed.with;
+        let definitions = self.definitions()?;
         let former = installed()
             .map(|job| job.with)
             .filter(|former| *former != with);

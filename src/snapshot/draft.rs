@@ -46,10 +46,8 @@ impl Draft {
                 fs::set_permissions(&copy, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
                 hasher.update_reader(File::open(&copy)?.take(room + 1))?;
             } else {
-                let (mut from, mut to) = (
-                    File::open(source)?.take(room + 1),
-                    create_private_file(&copy)?,
-                );
+                let mut from = File::open(source)?.take(room + 1);
+                let mut to = create_private_file(&copy)?;
                 let mut buffer = vec![0; size.clamp(BLOCK_BYTES, 1 << 20) as usize];
                 while let count @ 1.. = from.read(&mut buffer)? {
                     hasher.update(&buffer[..count]);
@@ -79,7 +77,8 @@ impl Draft {
 
     /// Makes it a snapshot. If that fails, the copies are removed.
     pub fn finish(&self, mut snapshot: Snapshot) -> io::Result<()> {
-        let (folder, time) = (self.folder.path(), snapshot.time);
+        let folder = self.folder.path();
+        let time = snapshot.time;
         let copies = snapshot
             .files
             .iter()

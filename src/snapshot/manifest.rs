@@ -197,10 +197,8 @@ impl Snapshot {
 
     /// Gives the manifest's size.
     pub(super) fn write(&self) -> io::Result<u64> {
-        let (json, mut file) = (
-            serde_json::to_vec(self)?,
-            tempfile::NamedTempFile::new_in(&self.folder)?,
-        );
+        let json = serde_json::to_vec(self)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(&json)?;
         file.persist(self.folder.join(MANIFEST))?;
         Ok(json.len() as u64)

@@ -120,10 +120,8 @@ fn read(file: &ReadFile<'_>) -> Content {
     let Some(text) = file.content.str() else {
         return Content::Present;
     };
-    let (first_line, end) = (
-        file.start_line.count().unwrap_or(1),
-        file.total_lines.count().map_or(End::Unknown, End::AtLine),
-    );
+    let first_line = file.start_line.count().unwrap_or(1);
+    let end = file.total_lines.count().map_or(End::Unknown, End::AtLine);
     let is_miscounted = |lines: u32| lines.abs_diff(shown::count_split(&text) as u32) > 1;
     if file.num_lines.count().is_some_and(is_miscounted) {
         return Content::lines(text, first_line, End::Unknown, Fidelity::LIKENESS);
@@ -133,8 +131,10 @@ fn read(file: &ReadFile<'_>) -> Content {
 
 /// The whole of a large file that was overwritten, by undoing the hunks on what was written. None if they do not fit.
 fn before_write(written: &str, hunks: Json<'_>) -> Option<Content> {
-    let (hunks, mut new) = (hunks.objects(), written.split_inclusive('\n'));
-    let (mut old, mut passed) = (String::new(), 0);
+    let hunks = hunks.objects();
+    let mut new = written.split_inclusive('\n');
+    let mut old = String::new();
+    let mut passed = 0;
     for hunk in &hunks {
         let start = hunk.get("newStart").count()?.saturating_sub(1) as usize;
         old.extend(new.by_ref().take(start.checked_sub(passed)?));

@@ -191,7 +191,8 @@ impl Claude {
         let attachment = line.attachment.object();
         let (contents, witness) = match attachment.kind() {
             "queued_command" => {
-                let (is_subagent, text) = (self.enter(line, out), attachment.get("prompt").text());
+                let is_subagent = self.enter(line, out);
+                let text = attachment.get("prompt").text();
                 self.queue.note_recorded(&text);
                 return user_text(line, &text, is_subagent, out);
             }

@@ -19,11 +19,10 @@ pub fn source(path: &Path) -> Source {
 }
 
 fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
-    let (messages, info) = (
-        Document::open(path, &["messages"])?,
-        files::read_optional(&info_file(path)),
-    );
-    let (document, info) = (messages.head(), Json::new(&info).object());
+    let messages = Document::open(path, &["messages"])?;
+    let info = files::read_optional(&info_file(path));
+    let document = messages.head();
+    let info = Json::new(&info).object();
     let parent = if document.get("agent").is("subagent") {
         document.get("origin").get("parentThreadId").string()
     } else {
@@ -53,10 +52,8 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
             .get("id")
             .string()
             .unwrap_or_else(|| position.to_string());
-        let (text, blocks) = (
-            message.get("content").text(),
-            message.get("content").objects(),
-        );
+        let text = message.get("content").text();
+        let blocks = message.get("content").objects();
         let of_kind = |kind| blocks.iter().filter(move |block| block.kind() == kind);
         out.set_time(message.get("ts").time());
         match message.get("role").name() {
@@ -88,11 +85,9 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
 
 /// Records the call, and gives the number of commands in it.
 fn tool_use(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) -> usize {
-    let (id, tool, input) = (
-        call.get("id").name(),
-        call.get("name").name(),
-        call.get("input"),
-    );
+    let id = call.get("id").name();
+    let tool = call.get("name").name();
+    let input = call.get("input");
     if tool == "submit_and_exit" {
         out.reply(reply, &input.get("summary").text());
     }
@@ -124,7 +119,8 @@ fn tool_use(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) -> usize {
 }
 
 fn command_of(value: Json<'_>, dialect: Dialect) -> Option<ShellCommand> {
-    let (program, arguments) = (value.get("command"), value.get("args").items());
+    let program = value.get("command");
+    let arguments = value.get("args").items();
     if arguments.is_empty() {
         return tools::command_of(program.or(value), dialect);
     }
@@ -138,7 +134,8 @@ fn command_of(value: Json<'_>, dialect: Dialect) -> Option<ShellCommand> {
 }
 
 fn tool_result(result: &Object<'_>, commands: usize, out: &mut Transcript<'_>) {
-    let (id, content) = (result.get("tool_use_id").name(), result.get("content"));
+    let id = result.get("tool_use_id").name();
+    let content = result.get("content");
     let failure = result.get("is_error").is_true().then(|| {
         if words::contains_any(
             content.raw(),

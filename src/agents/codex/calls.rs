@@ -150,10 +150,8 @@ impl Calls {
                     .filter(|patch| patch.kind == ArgKind::Literal);
                 let patch =
                     serde_json::to_string(&patch.map(|patch| patch.text)).unwrap_or_default();
-                let (handle, new) = (
-                    format!("{call_id}/{position}"),
-                    out.new_call(call_id, tool, Json::new(&patch)),
-                );
+                let handle = format!("{call_id}/{position}");
+                let new = out.new_call(call_id, tool, Json::new(&patch));
                 out.call(NewCall {
                     handle: handle.as_str().into(),
                     is_nested: true,

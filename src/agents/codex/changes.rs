@@ -16,7 +16,8 @@ pub fn outcome(status: &str, succeeded: bool) -> Outcome {
 pub fn operations(changes: Json<'_>, cwd: Option<&str>) -> Vec<FileOp> {
     let mut operations = Vec::new();
     for (file, change) in changes.object().entries() {
-        let (file, change) = (path::resolve(cwd, &file.text()), change.object());
+        let file = path::resolve(cwd, &file.text());
+        let change = change.object();
         let content = || shown::whole(change.get("content"), Fidelity::EXACT);
         match change.kind() {
             "add" => operations.push(FileOp::write(file, Content::Unknown, content())),
@@ -25,10 +26,8 @@ pub fn operations(changes: Json<'_>, cwd: Option<&str>) -> Vec<FileOp> {
                 ..FileOp::new(file, FileAction::Delete)
             }),
             _ => {
-                let (diff, to) = (
-                    change.get("unified_diff").text(),
-                    change.get("move_path").string(),
-                );
+                let diff = change.get("unified_diff").text();
+                let to = change.get("move_path").string();
                 match parse_hunks(&diff) {
                     Some(hunks) if !hunks.is_empty() => {
                         operations.push(FileOp::edit(&file, &hunks))

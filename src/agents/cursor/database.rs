@@ -118,7 +118,8 @@ fn bubble_order(
     if unlisted.is_empty() {
         return Ok(order);
     }
-    let (mut timed, mut latest) = (Vec::new(), None);
+    let mut timed = Vec::new();
+    let mut latest = None;
     for (position, key) in order.iter().chain(&unlisted).enumerate() {
         let time = Json::new(&value(connection, key)?).get("createdAt").time();
         latest = latest.max(time);
@@ -155,10 +156,8 @@ impl Chat<'_> {
                     .map(|uri| words::path_of_url(&uri)),
             );
         }
-        let (text, tool) = (
-            bubble.get("text").text(),
-            bubble.get("toolFormerData").object(),
-        );
+        let text = bubble.get("text").text();
+        let tool = bubble.get("toolFormerData").object();
         if bubble.get("type").int() == Some(1) {
             self.has_open_reply = false;
             return self.occurrences.prompt(&text, out);
@@ -176,7 +175,8 @@ impl Chat<'_> {
     }
 
     fn call(&mut self, tool: &Object<'_>, out: &mut Transcript<'_>) {
-        let (id, parameters) = (tool.get("toolCallId").name(), tool.get("params"));
+        let id = tool.get("toolCallId").name();
+        let parameters = tool.get("params");
         let input = if parameters.raw().contains("command") {
             parameters
         } else {
@@ -187,10 +187,8 @@ impl Chat<'_> {
             .call(id, tool.get("name").name(), input, out);
         out.call(call);
         let result = tool.get("result").unwrapped();
-        let (result, extra) = (
-            Json::new(&result).object(),
-            tool.get("additionalData").object(),
-        );
+        let result = Json::new(&result).object();
+        let extra = tool.get("additionalData").object();
         let outcome = match tool.get("status").name() {
             _ if tool.get("userDecision").is("rejected")
                 || result.get("rejected").is_true()

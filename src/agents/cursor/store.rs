@@ -138,10 +138,8 @@ fn message(
     occurrences: &mut Occurrences,
     out: &mut Transcript<'_>,
 ) {
-    let (content, options) = (
-        message.get("content"),
-        message.get("providerOptions").get("cursor").object(),
-    );
+    let content = message.get("content");
+    let options = message.get("providerOptions").get("cursor").object();
     let blocks = content.objects();
     let of_kind = |kind| blocks.iter().filter(move |block| block.kind() == kind);
     let spoken: Vec<_> = of_kind("text")
@@ -184,7 +182,8 @@ fn message(
 }
 
 fn result(block: &Object<'_>, output: &Object<'_>, out: &mut Transcript<'_>) {
-    let (id, text) = (block.get("toolCallId").name(), block.get("result").text());
+    let id = block.get("toolCallId").name();
+    let text = block.get("result").text();
     let outcome = match output.entries().next().map_or("", |(key, _)| key.name()) {
         "success" => Outcome::Ok,
         "rejected" | "permissionDenied" => Outcome::Blocked,

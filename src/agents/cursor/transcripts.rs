@@ -120,10 +120,8 @@ pub(super) fn parse_time(text: &str) -> Option<Timestamp> {
 }
 
 fn json_turn(record: &Object<'_>, line: i64) -> Option<Turn> {
-    let (role, content) = (
-        record.get("role").name(),
-        record.get("message").get("content"),
-    );
+    let role = record.get("role").name();
+    let content = record.get("message").get("content");
     let calls = content
         .objects()
         .into_iter()

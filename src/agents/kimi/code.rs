@@ -75,10 +75,8 @@ impl Code {
 
     fn read_state(&mut self, out: &mut Transcript<'_>) {
         let state = files::read_optional(&self.folder.join("../../state.json"));
-        let (state, session) = (
-            Json::new(&state).object(),
-            files::folder_name(&self.folder, 2),
-        );
+        let state = Json::new(&state).object();
+        let session = files::folder_name(&self.folder, 2);
         if self.is_main() {
             out.switch_to(session);
             out.title(TitleRank::Generated, &state.get("title").text());
@@ -92,10 +90,8 @@ impl Code {
     }
 
     fn event(&mut self, event: &Object<'_>, time: Option<Timestamp>, out: &mut Transcript<'_>) {
-        let (step, id) = (
-            event.first("stepUuid uuid").name(),
-            event.get("toolCallId").name(),
-        );
+        let step = event.first("stepUuid uuid").name();
+        let id = event.get("toolCallId").name();
         match event.kind() {
             "content.part" if event.get("part").get("type").is("text") => {
                 out.reply(step, &event.get("part").text())

@@ -36,20 +36,16 @@ impl LogReader for Python {
 
     fn record(&mut self, record: &str, out: &mut Transcript<'_>) -> serde_json::Result<()> {
         let record = Object::parse(record)?;
-        let (session, message) = (
-            files::name(&self.folder).to_owned(),
-            record.get("message").object(),
-        );
+        let session = files::name(&self.folder).to_owned();
+        let message = record.get("message").object();
         out.switch_to(&session);
         if !self.has_started || message.kind() == "TurnEnd" {
             self.read_state(out);
         }
         out.inherited = self.is_fork;
         out.set_time(record.get("timestamp").time());
-        let (time, payload) = (
-            record.get("timestamp").raw(),
-            message.get("payload").object(),
-        );
+        let time = record.get("timestamp").raw();
+        let payload = message.get("payload").object();
         match message.kind() {
             "" if record.kind() != "metadata" => out.unknown_record(),
             "TurnBegin" | "SteerInput" => {
@@ -114,10 +110,8 @@ impl Python {
                 );
             }
             "ToolResult" => {
-                let (id, result) = (
-                    payload.get("tool_call_id").name(),
-                    payload.get("return_value").object(),
-                );
+                let id = payload.get("tool_call_id").name();
+                let result = payload.get("return_value").object();
                 let text = result.get("output").text();
                 let outcome = if !result.get("is_error").is_true() {
                     Outcome::Ok

@@ -20,7 +20,8 @@ pub fn read(
     let mut query = connection.prepare("SELECT rowid, key, conversation_id, updated_at, octet_length(value) AS size FROM conversations_v2 ORDER BY conversation_id")?;
     let mut rows = query.query([])?;
     while let Some(row) = rows.next()? {
-        let (id, updated) = (text(row, "conversation_id"), text(row, "updated_at"));
+        let id = text(row, "conversation_id");
+        let updated = text(row, "updated_at");
         if !database::has_changed(versions, &id, &[&updated, &text(row, "size")]) {
             continue;
         }
@@ -53,21 +54,16 @@ fn exchange(pair: &Object<'_>, out: &mut Transcript<'_>) {
             .map(|(tag, value)| (tag.name().to_owned(), value.raw().to_owned()))
             .unwrap_or_default()
     };
-    let ((kind, user), (_, reply)) = (
-        only_value(pair.get("user").get("content")),
-        only_value(pair.get("assistant")),
-    );
-    let (user, reply) = (Json::new(&user).object(), Json::new(&reply).object());
-    let (prompt, time) = (
-        user.get("prompt").text(),
-        pair.get("request_metadata").get("stream_end_timestamp_ms"),
-    );
+    let (kind, user) = only_value(pair.get("user").get("content"));
+    let (_, reply) = only_value(pair.get("assistant"));
+    let user = Json::new(&user).object();
+    let reply = Json::new(&reply).object();
+    let prompt = user.get("prompt").text();
+    let time = pair.get("request_metadata").get("stream_end_timestamp_ms");
     let is_refusal = prompt.starts_with("I deny this tool request");
     for result in user.get("tool_use_results").objects() {
-        let (id, blocks) = (
-            result.get("tool_use_id").name(),
-            result.get("content").items(),
-        );
+        let id = result.get("tool_use_id").name();
+        let blocks = result.get("content").items();
         let first = |kind| {
             blocks
                 .iter()

@@ -109,7 +109,8 @@ impl Conversation {
 
 /// Older versions put several model steps in one message. Text after a call starts another reply.
 fn reply(id: &str, time: Option<Timestamp>, parts: &[Object<'_>], out: &mut Transcript<'_>) {
-    let (mut step, mut has_called) = (0, false);
+    let mut step = 0;
+    let mut has_called = false;
     for (position, part) in parts.iter().enumerate() {
         let text = part.get("text").text();
         let is_text =

@@ -124,7 +124,9 @@ fn read_session(
     ))?;
     let mut rows = messages.query([&session.id])?;
     while let Some(row) = rows.next()? {
-        let (id, data, role) = (text(row, "id"), text(row, "data"), text(row, "type"));
+        let id = text(row, "id");
+        let data = text(row, "data");
+        let role = text(row, "type");
         let part_texts = part_rows
             .remove(&id)
             .into_iter()

@@ -20,10 +20,8 @@ pub fn tool_call(
     if status == "streaming" || (status == "pending" && !state.get("input").raw().contains(':')) {
         return;
     }
-    let (id, metadata) = (
-        part.first("callID id").name(),
-        state.get("metadata").object(),
-    );
+    let id = part.first("callID id").name();
+    let metadata = state.get("metadata").object();
     out.set_time(
         state
             .get("time")
@@ -63,10 +61,8 @@ pub fn tool_call(
     });
     finish(id, &state, &metadata, out);
     for (index, inner) in metadata.get("toolCalls").objects().iter().enumerate() {
-        let (id, tool) = (
-            format!("{id}/{index}"),
-            inner.get("tool").name().replace('.', "_"),
-        );
+        let id = format!("{id}/{index}");
+        let tool = inner.get("tool").name().replace('.', "_");
         let call = classified(&id, &tool, inner.get("input"), out);
         out.call(NewCall {
             keys: keys(&id, &call),
@@ -176,7 +172,8 @@ fn finish(id: &str, state: &Object<'_>, metadata: &Object<'_>, out: &mut Transcr
 }
 
 fn revealed(request: FileRequest, state: &Object<'_>, metadata: &Object<'_>) -> Revealed {
-    let (exists, versions) = (metadata.get("exists"), metadata.get("filediff").object());
+    let exists = metadata.get("exists");
+    let versions = metadata.get("filediff").object();
     Revealed::before(match request.tool {
         FileTool::Read => read(&state.first("output content").text()),
         FileTool::Change if exists.is_true() => Content::Present,

@@ -190,7 +190,8 @@ fn search_blocks(diff: &str) -> Vec<Edit> {
             fence.len() > 3 && fence.trim_matches(['<', '>', '-', '+', ' ']).is_empty()
         })
     };
-    let (mut edits, mut lines) = (Vec::new(), diff.split_inclusive('\n'));
+    let mut edits = Vec::new();
+    let mut lines = diff.split_inclusive('\n');
     while lines.any(|line| is_fence(line, "SEARCH")) {
         let old = lines
             .by_ref()

@@ -74,7 +74,8 @@ impl Edits {
     pub fn add(&mut self, line: &str) -> serde_json::Result<()> {
         let line = Object::parse(line)?;
         self.count += 1;
-        let (kind, value) = (line.get("kind").int(), line.get("v"));
+        let kind = line.get("kind").int();
+        let value = line.get("v");
         let keep = match kind {
             Some(SET) => 0,
             _ => line
@@ -129,7 +130,8 @@ impl Edits {
 
     pub fn applied_to<'a>(&'a self, position: usize, request: Json<'a>) -> Request<'a> {
         let fields = request.object();
-        let (mut parts, mut result) = (fields.get("response").items(), fields.get("result"));
+        let mut parts = fields.get("response").items();
+        let mut result = fields.get("result");
         if let Some(revision) = self.revisions.get(position) {
             for (keep, added) in &revision.splices {
                 parts.truncate(*keep);

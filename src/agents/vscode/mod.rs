@@ -103,7 +103,8 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
             .unwrap_or(&head.get("customTitle").text()),
     );
     out.set_time(head.get("creationDate").time());
-    let (created, mut originals) = (out.nearest_time(), Originals::of(path));
+    let created = out.nearest_time();
+    let mut originals = Originals::of(path);
     let mut read_request = |request: Request<'_>, out: &mut Transcript<'_>| {
         request::read(&request, &session, &mut originals, out);
         out.hand_over_if_full();

@@ -21,10 +21,8 @@ pub fn read(
     originals: &mut Originals,
     out: &mut Transcript<'_>,
 ) {
-    let (fields, request_id) = (
-        &request.fields,
-        request.fields.first("requestId timestamp").raw(),
-    );
+    let fields = &request.fields;
+    let request_id = request.fields.first("requestId timestamp").raw();
     out.set_time(fields.get("timestamp").time());
     out.set_model(fields.get("modelId").str());
     if !fields.get("isSystemInitiated").is_true() {
@@ -46,7 +44,8 @@ pub fn read(
             .iter()
             .any(|part| part.get("toolSpecificData").get("kind").is("terminal")),
     );
-    let (mut step, mut spoken) = (0, String::new());
+    let mut step = 0;
+    let mut spoken = String::new();
     let mut reply = |spoken: &mut String, out: &mut Transcript<'_>| {
         out.reply(&format!("{request_id}/{step}"), &std::mem::take(spoken));
         step += 1;
@@ -105,10 +104,8 @@ fn terminal(part: &Object<'_>, data: &Object<'_>, is_refused: bool, out: &mut Tr
     else {
         return out.unknown_tool(part.get("toolId").name());
     };
-    let (id, state) = (
-        part.get("toolCallId").name(),
-        data.get("terminalCommandState").object(),
-    );
+    let id = part.get("toolCallId").name();
+    let state = data.get("terminalCommandState").object();
     let cwd = data
         .get("cwd")
         .get("path")

@@ -175,10 +175,8 @@ impl Host {
     }
 
     pub(super) fn folder(&self) -> Result<PathBuf> {
-        let (home, (variable, below)) = (
-            workspace::base_folders()?.home_dir().to_owned(),
-            self.moved_by,
-        );
+        let home = workspace::base_folders()?.home_dir().to_owned();
+        let (variable, below) = self.moved_by;
         Ok(match workspace::variable(variable) {
             Some(moved) => match moved.strip_prefix("~") {
                 Ok(rest) => home.join(rest),

@@ -40,7 +40,8 @@ impl Receipt {
     /// Settings may hold keys, so it is for the owner alone.
     pub fn keep(&self, file: &Path) -> Result<()> {
         Self::discard(file)?;
-        let (place, json) = (Self::place(file)?, serde_json::to_vec(self)?);
+        let place = Self::place(file)?;
+        let json = serde_json::to_vec(self)?;
         create_private(&place)
             .and_then(|mut out| out.write_all(&json))
             .with_context(|| format!("cannot write {}", place.display()))
