@@ -18,6 +18,7 @@ mod push;
 mod readers;
 mod recover;
 mod released;
+mod released_0_2;
 #[cfg(unix)]
 mod reliability;
 mod scenes;

@@ -1,6 +1,7 @@
 //! `air push`. The tests with a server need `AIR_TEST_POSTGRES`: a superuser's URL, with a password and TLS.
 
 mod libpq;
+mod released_0_2;
 
 use std::process::Stdio;
 
