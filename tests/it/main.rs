@@ -16,6 +16,8 @@ mod mcp;
 mod protect;
 mod push;
 mod readers;
+#[cfg(unix)]
+mod reality;
 mod recover;
 mod released;
 mod released_0_2;

@@ -1,14 +1,22 @@
 //! A scratch machine, and a builder of transcripts.
 
+#[cfg(unix)]
+mod recovered;
 mod session;
+#[cfg(unix)]
+mod workshop;
 
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+#[cfg(unix)]
+pub use recovered::Recovered;
 use serde_json::Value;
 pub use session::{Session, accident};
+#[cfg(unix)]
+pub use workshop::{Files, Workshop};
 
 pub const PROJECT: &str = "/home/dev/shop";
 pub const TOKEN: &str = concat!("ghp", "_a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8");
