@@ -3,6 +3,8 @@
 #[cfg(unix)]
 mod from_git;
 mod model;
+#[cfg(unix)]
+mod model_with_git;
 mod states;
 mod targets;
 #[cfg(unix)]
