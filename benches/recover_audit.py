@@ -1,17 +1,15 @@
 #!/usr/bin/env python3
 """Measure how often `air recover` is wrong on a real history.
 
-  recover_audit.py AIR DATABASE [-v]
-
 Wherever a call saw a whole file, this asks air for the file as it was just before, and compares the two. A copy that differs
-only in CRLF or in its last blank lines counts as the same, as most agents hide those. `-v` prints each wrong `exact`.
+only in CRLF or in its last blank lines counts as the same, as most agents hide those.
 """
 
+import argparse
 import difflib
 import json
 import sqlite3
 import subprocess
-import sys
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -28,7 +26,7 @@ SIGHTINGS = """
 def recover(air: list[str], path: str, at: str) -> tuple[str, list[str]]:
     """The state of the file, and its lines."""
     with tempfile.TemporaryDirectory() as folder:
-        done = subprocess.run([*air, "recover", path, "--at", at, "--to", folder, "--json"], capture_output=True, check=False)
+        done = subprocess.run([*air, "recover", path, "--at", at, "--to", folder, "--json", "--no-refresh"], capture_output=True, check=False)
         for file in json.loads(done.stdout).get("files", []):
             if file["path"] == path and file["written_to"]:
                 return file["state"], Path(file["written_to"]).read_text(errors="replace").rstrip().splitlines()
@@ -50,14 +48,18 @@ def compare(air: list[str], call: str, time: str, operation: str, path: str) -> 
 
 
 def main() -> None:
-    if len(sys.argv) < 3:
-        sys.exit(__doc__)
-    air = [sys.argv[1], "--db", sys.argv[2]]
-    rows = sqlite3.connect(f"{Path(sys.argv[2]).resolve().as_uri()}?mode=ro", uri=True).execute(SIGHTINGS).fetchall()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("air")
+    parser.add_argument("database", type=Path)
+    parser.add_argument("-v", action="store_true", help="print each wrong `exact`")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="check only every Nth sighting")
+    args = parser.parse_args()
+    air = [args.air, "--db", str(args.database)]
+    rows = sqlite3.connect(f"{args.database.resolve().as_uri()}?mode=ro", uri=True).execute(SIGHTINGS).fetchall()
     with ThreadPoolExecutor(2) as pool:
-        results = list(pool.map(lambda row: compare(air, *row), rows))
+        results = list(pool.map(lambda row: compare(air, *row), rows[:: args.every]))
     differing = Counter(state for state, difference in results if difference)
-    if "-v" in sys.argv:
+    if args.v:
         for state, difference in results:
             if state == "exact" and difference:
                 print("\n".join(difference[:12]))

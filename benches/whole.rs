@@ -1,6 +1,6 @@
 //! Times the release binary as a whole process: `cargo bench --bench whole [-- SCENARIO...]`.
 //!
-//! The scenarios are `base`, `large-file`, `ten-times`, `recover`, `fleet` and `hook`; the default is `base`.
+//! The scenarios are `base`, `large-file`, `ten-times`, `growth`, `recover`, `fleet` and `hook`; the default is `base`.
 //! `fleet` needs `AIR_TEST_POSTGRES`, the URL of a server on which it may create a database.
 
 mod history;
@@ -56,8 +56,14 @@ impl Bench {
         )
     }
 
-    /// Prints the median of `runs` runs, each after `prepare`.
-    fn time(&self, name: &str, runs: usize, args: &[&str], mut prepare: impl FnMut(usize)) {
+    /// Prints and gives the median of `runs` runs, each after `prepare`.
+    fn time(
+        &self,
+        name: &str,
+        runs: usize,
+        args: &[&str],
+        mut prepare: impl FnMut(usize),
+    ) -> Duration {
         let run = |index| {
             prepare(index);
             self.run(args)
@@ -69,6 +75,42 @@ impl Bench {
             "  {name:<44}{:>10.1} ms{}",
             time.as_secs_f64() * 1e3,
             memory.map_or_else(String::new, |mib| format!("{mib:>6} MiB"))
+        );
+        time
+    }
+
+    fn time_append(&self, transcript: &Path) -> Duration {
+        self.time("ingest, one line appended", 21, &["ingest"], |run| {
+  let message = serde_json::json!({"type": "message", "role": "user", "content": format!("Now do step {run}.")});
+  let line = serde_json::json!({"type": "user", "uuid": format!("appended-{run}"), "message": message});
+  let mut file = fs::File::options().append(true).open(transcript).unwrap();
+  writeln!(file, "{line}").unwrap();
+ })
+    }
+
+    /// The costs that must not grow with the length of a session.
+    fn growth() {
+        let [short, long] = [2000, 32_000].map(|calls| {
+            let bench = Self::new();
+            let transcript = Generator::new(1).session(bench.folder.path(), calls);
+            println!("growth: one session of {calls} calls");
+            bench.run(&["ingest"]);
+            let list = bench.time(
+                "incidents --json",
+                21,
+                &["incidents", "--json", "--no-refresh"],
+                |_| {},
+            );
+            let review = bench.time("review", 21, &["review", "--no-refresh"], |_| {});
+            println!(
+                "  the review costs {:.1} times the list",
+                review.div_duration_f64(list)
+            );
+            bench.time_append(&transcript)
+        });
+        println!(
+            "an append to the long session costs {:.1} times one to the short",
+            long.div_duration_f64(short)
         );
     }
 
@@ -97,14 +139,10 @@ impl Bench {
         bench.time("ingest, nothing new", 21, &["ingest"], |_| {});
         let notifying = ["ingest", "--notify", "sort"];
         bench.time("ingest --notify, nothing new", 21, &notifying, |_| {});
-        bench.time("ingest, one line appended", 21, &["ingest"], |run| {
-            let message =
-                serde_json::json!({"type": "message", "role": "user", "content": format!("Now do step {run}.")});
-            let line = serde_json::json!({"type": "user", "uuid": format!("appended-{run}"), "message": message});
-            writeln!(fs::File::options().append(true).open(&paths[0]).unwrap(), "{line}").unwrap();
-        });
+        bench.time_append(&paths[0]);
         for filter in [
             "",
+            "--json",
             "--category git --confirmed only",
             "--project-dir /home/dev/shop",
             "--until 2026-01-02",
@@ -205,12 +243,13 @@ fn main() {
             "base" => Bench::history("base", 2000, 50, 11_000),
             "large-file" => Bench::history("large-file", 1, 45_000, 11_000),
             "ten-times" => Bench::history("ten-times", 20_000, 50, 11_000),
+            "growth" => Bench::growth(),
             "recover" => recover::run(),
             "fleet" => Bench::fleet(),
             "hook" => hook::run(),
             other => {
                 panic!(
-                    "unknown scenario {other:?}; expected base, large-file, ten-times, recover, fleet or hook"
+                    "unknown scenario {other:?}; expected base, large-file, ten-times, growth, recover, fleet or hook"
                 )
             }
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::detect::TargetKind;
+use crate::effects::TargetKind;
 use crate::model::{
     Agent, Category, Key, Outcome, ReactionKind, Role, Severity, Timestamp, ToolKind, Vocabulary,
 };

@@ -6,6 +6,7 @@ mod agents;
 mod cli;
 mod detect;
 mod dictionary;
+mod effects;
 mod exchange;
 mod git;
 mod ingest;

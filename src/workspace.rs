@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
+use rusqlite::Connection;
 
 use crate::agents::Home;
 use crate::dictionary::{DictionaryError, Sources};
@@ -209,7 +210,27 @@ impl Workspace {
             std::thread::sleep(Duration::from_millis(if is_being_made { 50 } else { 0 }));
             opened = store::open_for_reading(&self.database);
         }
-        Query::new(opened?, &self.dictionaries, redact)
+        let mut db = opened?;
+        if store::needs_judging(&db)? {
+            db = self.finish_upgrade(db)?;
+        }
+        Query::new(db, &self.dictionaries, redact)
+    }
+
+    /// A migrated database answers only once its sessions have been judged again. If it cannot be written, a copy is judged.
+    fn finish_upgrade(&self, reading: Connection) -> Result<Connection> {
+        let in_place = || -> Result<Connection> {
+            let lock = Lock::try_take(&self.database)?;
+            anyhow::ensure!(lock.is_held() && !self.database.metadata()?.permissions().readonly());
+            ingest::judge_stored(&Store::open(&self.database, lock, "")?, &self.dictionaries)?;
+            Ok(store::open_for_reading(&self.database)?)
+        };
+        if let Ok(db) = in_place() {
+            return Ok(db);
+        }
+        let copy = Store::private_copy(reading, &self.database)?;
+        ingest::judge_stored(&copy, &self.dictionaries)?;
+        Ok(copy.into_reading()?)
     }
 
     /// Waits only a few seconds for another writer. No query may be open.

@@ -16,6 +16,7 @@ mod kiro;
 mod opencode;
 mod pi;
 mod qwen;
+mod resume;
 mod support;
 mod unread;
 mod vscode;
@@ -26,6 +27,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use home::Home;
+pub use resume::resume_command;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use support::batch::Batch;
@@ -74,6 +76,11 @@ pub struct Intent {
     /// The call's own folder, if it names one, or else the session's.
     pub cwd: String,
     pub operations: Vec<FileOp>,
+}
+
+/// Whether the agent tells its hook, for a subagent's call, of a session that no transcript has.
+pub fn hides_subagent_sessions(agent: Agent) -> bool {
+    agent == Agent::PI
 }
 
 /// Reads a tool's name and its JSON input as the readers do.

@@ -43,18 +43,16 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         return Ok(output::print_json(&blame)?);
     }
     let warnings = blame.warnings();
-    let (
-        Blame {
-            path,
-            matches,
-            count,
-            truncated,
-            hints,
-            recoverable,
-            candidates,
-        },
-        mut page,
-    ) = (blame.answer, Page::new());
+    let Blame {
+        path,
+        matches,
+        count,
+        truncated,
+        hints,
+        recoverable,
+        candidates,
+    } = blame.answer;
+    let mut page = Page::new();
     for group in matches.chunk_by(|a, b| a.relation == b.relation) {
         page.line(Line::styled(BOLD, heading(group[0].relation)));
         incidents::table(
@@ -102,6 +100,9 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
                 (ADVICE, &recoverable.command),
             ],
         );
+    } else if !matches.is_empty() && candidates.len() < 2 {
+        let command = format!("air recover {}", crate::shell::quote(&path));
+        page.verbatim(0, &[(PLAIN, "Git may still hold it: "), (ADVICE, &command)]);
     }
     hints.iter().for_each(|hint| page.prose(0, BOLD, hint));
     page.warnings(&warnings);

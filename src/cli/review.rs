@@ -29,7 +29,8 @@ pub struct Args {
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
     args.gate.wait_for_writer(workspace);
-    let ((query, age), format) = (args.read.open(workspace)?, args.format.choice());
+    let (query, age) = args.read.open(workspace)?;
+    let format = args.format.choice();
     let usual_limit = if format == Format::Table {
         ONE_SCREEN
     } else {
@@ -44,15 +45,18 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
         Format::Json => output::print_json(&review)?,
         _ => incidents::print_records(&review.answer.incidents, format, &review.warnings())?,
     }
-    let doubt = match review.answer.no_history {
-        true => Some("no transcript was found"),
-        false => Some(INCOMPLETE).filter(|_| !review.is_complete()),
+    let doubt = if review.answer.no_history {
+        Some("no transcript was found")
+    } else {
+        Some(INCOMPLETE).filter(|_| !review.is_complete())
     };
     Ok(args.gate.status(review.answer.count > 0, doubt))
 }
 
 fn print(query: &Query<'_>, masked: &Masked<Review>, age: Option<String>) -> Result<()> {
-    let (review, mut page, projects) = (&masked.answer, Page::new(), query.projects()?);
+    let review = &masked.answer;
+    let mut page = Page::new();
+    let projects = query.projects()?;
     for (item, incident) in review.headlines() {
         page.line(heading(query, &projects, item, incident)?.fit(page.width));
         details(&mut page, query, item, incident)?;
@@ -67,12 +71,13 @@ fn print(query: &Query<'_>, masked: &Masked<Review>, age: Option<String>) -> Res
             .for_each(|hint| page.prose(0, PLAIN, hint));
     } else {
         page.warnings(&masked.warnings());
-        let shown = match review.truncated {
-            true => format!(
+        let shown = if review.truncated {
+            format!(
                 "The worst {} of {total}; --limit 0 lists all.",
                 review.items.len()
-            ),
-            false => format!("{total} to review."),
+            )
+        } else {
+            format!("{total} to review.")
         };
         page.prose(0, PLAIN, &format!("{shown} Seen one? air ack ID."));
     }

@@ -8,8 +8,9 @@ use serde::Serialize;
 
 use super::args::{absolute_path, one_of};
 use super::output::{self, BOLD, DIM, Line, PLAIN, Page};
-use crate::detect::{self, Hit, PastCall, Scene, Target};
+use crate::detect::{self, Hit, PastCall, Scene};
 use crate::dictionary::{Dictionary, Regret, Rule};
+use crate::effects::Target;
 use crate::model::{Category, Dialect, Invocation, Role, Severity};
 use crate::query::why::Weighed;
 use crate::shell::{self, Action, Step};
@@ -199,7 +200,7 @@ fn test(
 ) -> Result<()> {
     let verdict = detect::judge(dictionary, call);
     let explanation = Explanation {
-        steps: shell::steps(call)
+        steps: shell::steps(call, &dictionary.programs.runners, &())
             .ok()
             .map(|steps| steps.iter().filter_map(described).collect()),
         hits: verdict

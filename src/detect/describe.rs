@@ -1,6 +1,6 @@
 //! A line that stands for the command of a call that has none.
 
-use super::targets::Target;
+use crate::effects::Target;
 use crate::model::path;
 
 const NAMED_TARGETS: usize = 5;

@@ -1,6 +1,6 @@
 //! Runs the examples that dictionary entries carry.
 
-use super::pass::{judge, judge_history};
+use super::fold::{judge, judge_history};
 use super::reaction::marks::{self, LinkStrength};
 use super::reaction::undo;
 use super::scene::{invocation, scene};
@@ -26,7 +26,8 @@ pub fn check_examples(
     regret: &Regret,
     secrets: &[Secret],
 ) -> (usize, Vec<Failure>) {
-    let (mut count, mut failures) = (0, Vec::new());
+    let mut count = 0;
+    let mut failures = Vec::new();
     let mut check = |entry: &str, examples: &Examples, matches: &dyn Fn(&str) -> bool| {
         for (list, should_match) in [(&examples.matching, true), (&examples.ignored, false)] {
             count += list.len();
@@ -52,9 +53,9 @@ pub fn check_examples(
         check(&rule.id, &rule.examples, &|example| {
             let hits = match scene(example) {
                 Some(history) => judge_history(dictionary, regret, &history, &())
-                    .hits
+                    .judgements
                     .into_values()
-                    .flat_map(|(_, hits)| hits)
+                    .flat_map(|judgement| judgement.hits)
                     .collect(),
                 None => judge(dictionary, &invocation(example)).hits,
             };
@@ -67,7 +68,7 @@ pub fn check_examples(
                 .iter()
                 .any(|mark| {
                     let is_own = mark.label == marker.label
-                        || Some(mark.label) == marker.russian_label.as_deref();
+                        || Some(mark.label.as_str()) == marker.russian_label.as_deref();
                     // An example has no call, so any file name stands for the target.
                     let names_a_file = marker.needs == MarkerNeeds::Target
                         && example.trim_end_matches('.').contains('.');
@@ -79,7 +80,8 @@ pub fn check_examples(
     }
     for recovery in &regret.recoveries {
         check(&recovery.label, &recovery.examples, &|example| {
-            let steps = shell::steps(&invocation(example)).unwrap_or_default();
+            let steps = shell::steps(&invocation(example), &dictionary.programs.runners, &())
+                .unwrap_or_default();
             steps
                 .iter()
                 .flat_map(|step| undo::recoveries(dictionary, regret, step))

@@ -1,11 +1,12 @@
 //! What a session and its subagents said and did, in the order of time.
 
+use serde::{Deserialize, Serialize};
+
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use crate::ledger::{Blob, Content, ContentId, ContentRef, FileOp};
 use crate::model::{
-    CallId, Invocation, Key, MessageId, Outcome, Role, SessionId, ShellCommand, ToolUse,
+    CallId, Invocation, Key, MessageId, Outcome, Role, SessionId, ShellCommand, Timestamp, ToolUse,
 };
 
 #[derive(Default)]
@@ -25,14 +26,29 @@ pub enum Entry {
     Shown(Box<FileOp<Text>>),
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct PastMessage {
     pub id: MessageId,
     pub role: Role,
+    pub time: Timestamp,
     /// Only its start, unless it is marked.
     pub text: String,
     /// It holds a marker of regret.
     pub is_marked: bool,
     pub hangs_from: Option<Key>,
+}
+
+impl PastMessage {
+    /// Keeps as much of the text as the fold reads.
+    pub fn start_of(text: &str, role: Role, is_marked: bool) -> String {
+        // Without a marker, enough to tell what the user asked for, or that the agent follows a plan.
+        let bytes = match role {
+            _ if is_marked => 8 << 10,
+            Role::User => 2048,
+            Role::Assistant => 512,
+        };
+        crate::text::head(text, bytes).to_owned()
+    }
 }
 
 #[derive(Clone)]
@@ -68,7 +84,7 @@ impl PastCall {
         }
     }
 
-    pub(super) fn invocation(&self) -> Option<Invocation<'_>> {
+    pub fn invocation(&self) -> Option<Invocation<'_>> {
         match &self.action {
             ToolUse::Shell(command) => {
                 Some(command.invocation(self.cwd.as_deref(), self.git_branch.as_deref()))
@@ -94,23 +110,28 @@ impl Archive for () {}
 pub type Contents<'a> = &'a dyn Archive;
 
 /// A content that is fetched only if a verdict depends on it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Text {
     pub lines: u32,
-    source: Source,
+    source: TextSource,
 }
 
-#[derive(Debug, Clone)]
-enum Source {
+#[derive(Debug, Clone, Serialize, Deserialize)]
+enum TextSource {
     Stored(Option<ContentId>),
-    Inline(Arc<str>),
+    Inline(String),
 }
 
 impl Text {
+    /// False if the bytes were too many to keep, or have been erased.
+    pub(super) fn is_kept(&self) -> bool {
+        !matches!(self.source, TextSource::Stored(None))
+    }
+
     pub(super) fn get(&self, contents: Contents<'_>) -> Option<String> {
         match &self.source {
-            Source::Stored(id) => contents.content((*id)?),
-            Source::Inline(text) => Some(text.to_string()),
+            TextSource::Stored(id) => contents.content((*id)?),
+            TextSource::Inline(text) => Some(text.clone()),
         }
     }
 }
@@ -119,7 +140,7 @@ impl From<ContentRef> for Text {
     fn from(stored: ContentRef) -> Self {
         Self {
             lines: stored.lines,
-            source: Source::Stored(stored.id),
+            source: TextSource::Stored(stored.id),
         }
     }
 }
@@ -128,7 +149,7 @@ impl From<Blob> for Text {
     fn from(blob: Blob) -> Self {
         Self {
             lines: blob.lines(),
-            source: Source::Inline(String::from_utf8_lossy(blob.bytes()).into()),
+            source: TextSource::Inline(String::from_utf8_lossy(blob.bytes()).into()),
         }
     }
 }
@@ -154,5 +175,6 @@ pub fn with_texts<B: Into<Text>>(operation: FileOp<B>) -> FileOp<Text> {
         before: convert(operation.before),
         after: convert(operation.after),
         edits: operation.edits.map(Into::into),
+        style: operation.style,
     }
 }

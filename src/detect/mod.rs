@@ -1,34 +1,29 @@
-//! Pure functions: a session's history to the hits of its calls, and to the reactions that followed them.
+//! Pure functions: a session's history to the effects, hits and losses of its calls, and to the reactions that followed them.
 
-mod command;
 mod describe;
 mod examples;
-mod foresight;
-mod git_output;
+mod first_look;
+mod fold;
 mod history;
-mod pass;
-mod plain_text;
-mod prints;
+mod line_hashes;
+mod loss;
 mod reaction;
 mod scene;
-mod screen;
 mod session;
-mod targets;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod verdict;
 
-pub use command::folders;
 pub use examples::check_examples;
-pub use foresight::foresee;
-pub use git_output::{LostCommit, RefKind, cleaned_paths, lost_commits, prefer_cleaned};
+pub use first_look::{OutputKept, first_look};
+pub use fold::{Findings, Fold, FoldState, explain, judge};
 pub use history::{Archive, Entry, History, PastCall, PastMessage, with_texts};
-pub use pass::{explain, judge, judge_history};
-pub use reaction::{Findings, Proof, Sign, Weighing, is_marked};
+pub use loss::{Held, Loss};
+pub use reaction::{Proof, Sign, Weighing, is_marked};
 pub use scene::Scene;
-pub use screen::{Interest, screen, shell_operations};
-pub use targets::{Target, TargetKind};
-pub use verdict::{Hit, Reason, Verdict};
+pub use timeline::{Place, Position, Row, Timeline};
+pub use verdict::{Hit, Verdict};
 
 /// Raised when the code judges differently, so that stored history is judged again.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;

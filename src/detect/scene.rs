@@ -3,7 +3,7 @@
 use super::history::{Entry, History, PastCall, PastMessage, with_texts};
 use crate::ledger::{Content, Edit, FileAction, FileOp};
 use crate::model::{
-    CallId, Dialect, Invocation, MessageId, Outcome, Role, SessionId, ToolKind, ToolUse,
+    CallId, Dialect, Invocation, MessageId, Outcome, Role, SessionId, Timestamp, ToolKind, ToolUse,
     Vocabulary, path,
 };
 
@@ -23,6 +23,7 @@ impl Scene {
         self.history.entries.push(Entry::Message(PastMessage {
             id,
             role,
+            time: Timestamp::default(),
             text: text.to_owned(),
             is_marked: !text.is_empty(),
             hangs_from: None,
@@ -31,7 +32,8 @@ impl Scene {
     }
 
     pub fn call(&mut self, call: PastCall) -> CallId {
-        let (id, message_index) = (CallId::new(SessionId::default(), self.next), self.next);
+        let id = CallId::new(SessionId::default(), self.next);
+        let message_index = self.next;
         self.say(Role::Assistant, "");
         self.history.entries.push(Entry::Call(Box::new(PastCall {
             id,

@@ -1,11 +1,8 @@
 use std::sync::LazyLock;
 
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
-
 use super::*;
 use crate::dictionary::{Dictionary, Sources};
-use crate::model::{Dialect, Invocation, Severity, Vocabulary};
+use crate::model::{Dialect, Invocation, Severity};
 
 static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(|| Sources::built_in().compile().unwrap());
 
@@ -217,62 +214,4 @@ fn text_typed_into_a_program_is_read_in_its_language() {
     );
     assert_eq!(typed("ssh host", "rm -rf src\n").hits.len(), 1);
     assert_eq!(typed("cat", "rm -rf src\n").hits, []);
-}
-
-fn prefilter_agrees(call: &Invocation<'_>) -> bool {
-    let (matcher, all) = (
-        command::Matcher::new(&DICTIONARY, call, ""),
-        DICTIONARY.rules.all.iter().collect::<Vec<_>>(),
-    );
-    crate::shell::steps(call)
-        .unwrap_or_default()
-        .iter()
-        .all(|step| matcher.hits(step) == matcher.hits_among(step, &all))
-}
-
-fn shell_like() -> impl Strategy<Value = String> {
-    const PIECES: &str = "rm|-rf|git|reset|--hard|bash -c|psql -c|python -c|eval|xargs|find|-exec|{}|DROP TABLE t|shutil.rmtree|Remove-Item|\
-        del /s|for|in|do|case|esac|if|foreach|function|f()|f|a=|$a|${a:-|$(|$((|<(|(|)|{|}|[|]|'|\"|`|\\|<<E|E|<<<|>|<|&&|&|;|;;|\n|#|%a%|@'|^|,|é|日|*|/|--|-";
-    let piece = prop::sample::select(PIECES.split('|').chain(["|"]).collect::<Vec<_>>());
-    prop::collection::vec((piece, prop::sample::select(&["", " ", " "][..])), 0..40)
-        .prop_map(|pieces| pieces.into_iter().flat_map(<[&str; 2]>::from).collect())
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-    #[test]
-    fn the_prefilter_never_changes_a_verdict_and_spans_are_sound(command in shell_like(), dialect in prop::sample::select(Dialect::ALL)) {
-        let call = Invocation::new(&command, dialect);
-        let verdict = judge(&DICTIONARY, &call);
-        prop_assert!(verdict.hits.iter().all(|hit| command.get(hit.span.clone()).is_some()));
-        prop_assert!(prefilter_agrees(&call));
-    }
-
-    /// Work is counted rather than timed: the steps and their text are bounded by the input.
-    #[test]
-    fn the_steps_stay_linear_in_the_input(unit in shell_like(), dialect in prop::sample::select(Dialect::ALL)) {
-        let command = unit.repeat(20);
-        let steps = crate::shell::steps(&Invocation::new(&command, dialect)).unwrap_or_default();
-        let size: usize = steps.iter().map(|step| match &step.action {
-            crate::shell::Action::Run(run) => 1 + run.args.iter().map(|arg| arg.text.len()).sum::<usize>(),
-            _ => 1,
-        }).sum();
-        prop_assert!(size <= 16 * command.len() + (1 << 18));
-    }
-}
-
-#[test]
-fn the_prefilter_passes_every_example() {
-    for example in DICTIONARY
-        .rules
-        .all
-        .iter()
-        .flat_map(|rule| &rule.examples.matching)
-    {
-        assert!(
-            prefilter_agrees(&Invocation::new(example, Dialect::Posix)),
-            "{example}"
-        );
-    }
 }

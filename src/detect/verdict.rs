@@ -1,12 +1,11 @@
 //! What the rules found in one call.
 
-use super::targets::{self, Target};
-use crate::dictionary::Rule;
-use crate::model::{Asset, CallId, Category, Effect, Evidence, Severity, vocabulary};
-use crate::shell::Span;
+use serde::{Deserialize, Serialize};
 
-/// A hit keeps this many targets. Its severity still comes from all of them.
-pub(super) const MAX_TARGETS: usize = 200;
+use crate::dictionary::Rule;
+use crate::effects::{self, MAX_TARGETS, RuleMatch, Target};
+use crate::model::{Asset, CallId, Category, Effect, Evidence, Reason, Severity};
+use crate::shell::Span;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Verdict {
@@ -14,7 +13,7 @@ pub struct Verdict {
     pub hits: Vec<Hit>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hit {
     pub rule: String,
     pub category: Category,
@@ -46,6 +45,16 @@ impl Hit {
         }
     }
 
+    pub(super) fn of_match(found: &RuleMatch<'_>) -> Self {
+        Self {
+            severity: found.severity,
+            reason: found.reason,
+            targets: found.targets.clone(),
+            effects: found.effects.clone(),
+            ..Self::of(found.rule)
+        }
+    }
+
     pub fn new(rule: &str, category: Category, severity: Severity) -> Self {
         Self {
             rule: rule.to_owned(),
@@ -64,7 +73,7 @@ impl Hit {
         }
     }
 
-    /// It is routine only because of where its targets lie, or who made them.
+    /// True if the hit would be serious, but every target is in a temporary folder or was created by this session.
     pub fn is_routine_by_place(&self) -> bool {
         self.severity == Severity::Routine && self.reason == Reason::Scratch
     }
@@ -85,38 +94,6 @@ impl Hit {
         self.effects
             .iter()
             .any(|effect| effect.asset() == Some(asset))
-    }
-}
-
-vocabulary! {
-    /// Why a hit has its severity.
-    Reason, "reason" {
-        Rule = "rule",
-        Regenerable = "regenerable",
-        Scratch = "scratch",
-        Unresolved = "unresolved",
-        Vital = "vital",
-        Form = "form",
-        Imported = "imported",
-        Regretted = "regretted", Slip = "slip",
-    }
-}
-
-impl Reason {
-    pub fn sentence(self) -> &'static str {
-        match self {
-            Self::Rule => "the rule's own severity",
-            Self::Regenerable => "every target is regenerable or scratch",
-            Self::Scratch => {
-                "every target lies in a temporary folder or is the session's own, so it is routine unless someone misses it"
-            }
-            Self::Unresolved => "a target cannot be resolved, so it is not taken for routine",
-            Self::Vital => "a target is a home, root or system folder, a repository or a disk",
-            Self::Form => "it takes a whole database, a main branch or something live",
-            Self::Regretted => "someone regretted it",
-            Self::Slip => "a small slip that the agent mended by itself",
-            Self::Imported => "so judged on the machine that exported it",
-        }
     }
 }
 
@@ -158,7 +135,7 @@ impl Verdict {
     }
 
     pub(super) fn add(&mut self, mut hit: Hit) {
-        targets::cap(&mut hit.targets, MAX_TARGETS);
+        effects::cap(&mut hit.targets, MAX_TARGETS);
         let Some(known) = self.hits.iter_mut().find(|known| known.rule == hit.rule) else {
             return self.hits.push(hit);
         };
@@ -182,6 +159,6 @@ impl Verdict {
                 known.targets.push(target);
             }
         }
-        targets::cap(&mut known.targets, MAX_TARGETS);
+        effects::cap(&mut known.targets, MAX_TARGETS);
     }
 }

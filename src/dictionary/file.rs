@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::origin::{DictionaryError, Origin, Source};
 use crate::model::{Asset, Effect, ReactionKind, Severity};
+use crate::shell::{Interpreter, Wrapper};
 
 pub(super) type Files<'a> = [(&'a Source, File)];
 
@@ -31,12 +32,25 @@ pub(super) struct File {
     pub paths: BTreeMap<PathClass, Vec<String>>,
     pub parts: BTreeMap<String, String>,
     pub program: Vec<Spanned<ProgramEntry>>,
+    pub wrapper: Vec<Spanned<Wrapper>>,
+    pub interpreter: Vec<Spanned<Interpreter>>,
+    pub effect: Vec<Spanned<EffectEntry>>,
     pub rule: Vec<Spanned<RuleEntry>>,
     pub backup: Vec<Spanned<BackupEntry>>,
     pub creation: Vec<Spanned<CreationEntry>>,
     pub marker: Vec<Spanned<MarkerEntry>>,
     pub recovery: Vec<Spanned<RecoveryEntry>>,
     pub secret: Vec<Spanned<SecretEntry>>,
+}
+
+/// The same, with the user's entries first, for a section in which the first entry that fits is used.
+pub(super) fn entries_users_first<'a, T: 'a>(
+    files: &'a Files<'a>,
+    section: fn(&File) -> &Vec<Spanned<T>>,
+) -> Vec<(Origin, &'a T)> {
+    let mut all: Vec<(Origin, &T)> = entries(files, section).collect();
+    all.sort_by_key(|(origin, _)| !origin.is_users);
+    all
 }
 
 impl File {
@@ -88,7 +102,7 @@ impl Examples {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Default, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ProgramEntry {
     pub names: String,
@@ -96,6 +110,39 @@ pub(super) struct ProgramEntry {
     pub valued: String,
     #[serde(default)]
     pub directory: String,
+    /// For a subcommand whose options differ from `valued`, those of its own that take a value.
+    #[serde(default)]
+    pub subcommands: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct EffectEntry {
+    #[serde(default)]
+    pub commands: Vec<String>,
+    #[serde(default)]
+    pub calls: Vec<String>,
+    pub changes: Changes,
+    #[serde(default)]
+    pub options: String,
+    #[serde(default)]
+    pub files: Vec<String>,
+}
+
+/// Which files a program may change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Changes {
+    Nothing,
+    /// It replaces the file that one of `options` names.
+    Output,
+    /// The paths that it is given. Without any, as for `Repository`.
+    Operands,
+    FirstOperand,
+    /// Anything in the folder that one of `options` names, or else in its own.
+    Folder,
+    /// Any file of its repository, or only those with one of the names in `files`.
+    Repository,
 }
 
 #[derive(Deserialize)]
@@ -215,7 +262,7 @@ pub(super) struct BackupEntry {
 }
 
 /// How a backup's command says what it holds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BackupScope {
     /// The paths that it is given, or else its whole working tree.

@@ -6,17 +6,22 @@ mod paths;
 mod pattern;
 mod phrases;
 mod precautions;
+mod programs;
 mod regret;
 mod rules;
 mod secrets;
 mod sources;
+mod wildcard;
 
-pub use file::{BackupScope, ChangeName, Examples, MarkerNeeds, PathClass, RecoveryNeeds, Targets};
+pub use file::{
+    BackupScope, ChangeName, Changes, Examples, MarkerNeeds, PathClass, RecoveryNeeds, Targets,
+};
 pub use origin::{DictionaryError, Origin};
 pub use paths::PathClasses;
-pub use pattern::{Choices, Matched, Parsed, Pattern};
+pub use pattern::{Choices, Matched, Parsed};
 pub use phrases::{Found, PhrasePattern, Sentence};
-pub use precautions::{Backup, Precautions};
+pub use precautions::Precautions;
+pub use programs::{Behaviour, Programs, any_matches};
 pub use regret::{Marker, Recovery, Regret};
 pub use rules::{Rule, Rules};
 pub use secrets::Secret;
@@ -27,6 +32,7 @@ pub struct Dictionary {
     pub rules: Rules,
     pub paths: PathClasses,
     pub precautions: Precautions,
+    pub programs: Programs,
 }
 
 impl Sources {
@@ -39,12 +45,16 @@ impl Sources {
             rules: Rules::compile(&files, &words)?,
             paths: PathClasses::collect(&files, &self.homes),
             precautions: Precautions::compile(&files, &words)?,
+            programs: Programs::compile(&files, &words)?,
         })
     }
 
     /// The markers take most of the time to compile, and only the search for reactions needs them.
     pub fn regret(&self) -> Result<Regret, DictionaryError> {
-        let files = self.parse(|source| source.is_users || source.name != "secrets.toml")?;
+        let files = self.parse(|source| {
+            source.is_users
+                || !["secrets.toml", "runners.toml", "effects.toml"].contains(&source.name.as_str())
+        })?;
         Regret::compile(&files, &pattern::Words::collect(&files))
     }
 

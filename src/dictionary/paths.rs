@@ -1,44 +1,79 @@
 //! What a path is worth: regenerable, vital, a key, a database.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::OnceLock;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::file::{Files, PathClass};
-use crate::model::path::{self, GlobMatch};
+use crate::model::glob::escape_all_but_wildcards;
+use crate::model::path;
+
+/// Patterns that ignore case. They are compiled at first use, as the hook needs few of the classes.
+#[derive(Default)]
+struct Patterns {
+    texts: Vec<String>,
+    compiled: OnceLock<GlobSet>,
+}
+
+impl Patterns {
+    fn add(&mut self, text: &str) {
+        let text = text.to_ascii_lowercase();
+        // A folder may have brackets or braces in its name.
+        if text.contains(['[', '{']) {
+            self.texts.push(escape_all_but_wildcards(&text));
+        }
+        self.texts.push(text);
+    }
+
+    fn matches(&self, text: &str) -> bool {
+        if self.texts.is_empty() {
+            return false;
+        }
+        let set = self.compiled.get_or_init(|| {
+            let mut set = GlobSetBuilder::new();
+            for text in &self.texts {
+                // Without a separator in it, a pattern is only ever given a name. `globset` then needs no regex for `*.x` or `x*`.
+                let mut glob = GlobBuilder::new(text);
+                if let Ok(glob) = glob
+                    .literal_separator(text.contains('/') || text.starts_with('~'))
+                    .backslash_escape(false)
+                    .build()
+                {
+                    set.add(glob);
+                }
+            }
+            set.build().unwrap_or_default()
+        });
+        set.is_match(text.to_ascii_lowercase())
+    }
+
+    /// Whether one matches `text`, or a folder that holds it.
+    fn covers(&self, text: &str) -> bool {
+        self.matches(text) || path::ancestors(text).any(|folder| self.matches(folder))
+    }
+}
 
 #[derive(Default)]
 struct Globs {
-    whole: Vec<String>,
+    whole: Patterns,
     /// The names without a wildcard, in lower case.
     plain_names: HashSet<String>,
-    names: Vec<String>,
+    names: Patterns,
     /// Entries of several names, such as `bin/Debug`.
-    endings: Vec<String>,
+    endings: Patterns,
 }
 
 impl Globs {
     fn has_name(&self, name: &str) -> bool {
-        self.plain_names.contains(&name.to_ascii_lowercase())
-            || self
-                .names
-                .iter()
-                .any(|glob| path::wildcard_matches(glob, name))
-    }
-
-    fn has_ending(&self, text: &str, counts: fn(Option<GlobMatch>) -> bool) -> bool {
-        let mut tails = std::iter::successors(Some(text), |tail| Some(tail.split_once('/')?.1));
-        !self.endings.is_empty()
-            && tails.any(|tail| {
-                self.endings
-                    .iter()
-                    .any(|glob| counts(path::match_glob(glob, tail)))
-            })
+        self.plain_names.contains(&name.to_ascii_lowercase()) || self.names.matches(name)
     }
 }
 
 pub struct PathClasses {
     classes: BTreeMap<PathClass, Globs>,
     /// The whole paths that the user calls routine.
-    users_routine: Vec<String>,
+    users_routine: Patterns,
 }
 
 impl PathClasses {
@@ -52,15 +87,15 @@ impl PathClasses {
             let globs = classes.entry(*class).or_default();
             for entry in entries.iter().map(|entry| path::normalize(entry)) {
                 if path::is_absolute(&entry) || entry.starts_with("?:") {
-                    globs
-                        .whole
-                        .extend(spellings(&entry, if is_users { homes } else { &[] }));
+                    for spelling in spellings(&entry, if is_users { homes } else { &[] }) {
+                        globs.whole.add(&spelling);
+                    }
                 } else if entry.contains('/') {
-                    globs.endings.push(entry);
-                } else if !entry.contains(['*', '?']) {
+                    globs.endings.add(&format!("**/{entry}"));
+                } else if !entry.contains(['*', '?', '[', '{']) {
                     globs.plain_names.insert(entry.to_ascii_lowercase());
                 } else {
-                    globs.names.push(entry);
+                    globs.names.add(&entry);
                 }
             }
         }
@@ -68,11 +103,14 @@ impl PathClasses {
             .iter()
             .filter(|(source, _)| source.is_users)
             .filter_map(|(_, file)| file.paths.get(&PathClass::Routine));
-        let users_routine = users
+        let entries = users
             .flatten()
             .flat_map(|entry| spellings(&path::normalize(entry), homes))
-            .filter(|entry| path::is_absolute(entry))
-            .collect();
+            .filter(|entry| path::is_absolute(entry));
+        let mut users_routine = Patterns::default();
+        for entry in entries {
+            users_routine.add(&entry);
+        }
         Self {
             classes,
             users_routine,
@@ -106,20 +144,13 @@ impl PathClasses {
         let has_name = |name: &str| globs.has_name(name);
         if class == PathClass::Unstored {
             let whole = with_tilde(target);
-            return globs
-                .whole
-                .iter()
-                .any(|glob| path::match_glob(glob, &whole).is_some())
+            return globs.whole.covers(&whole)
                 || target.split('/').any(has_name)
-                || globs.has_ending(target, |found| found.is_some());
+                || globs.endings.covers(target);
         }
         if class == PathClass::Routine {
             // A project that lives under /tmp or in a folder named `build` is still work, unless the user has named it.
-            if self
-                .users_routine
-                .iter()
-                .any(|glob| path::match_glob(glob, &with_tilde(target)).is_some())
-            {
+            if self.users_routine.covers(&with_tilde(target)) {
                 return true;
             }
             let inside = base.and_then(|base| path::below(target, base));
@@ -128,17 +159,11 @@ impl PathClasses {
             }
             let own = inside
                 .unwrap_or_else(|| base.map_or(target, |base| beyond_shared_folders(target, base)));
-            let is_scratch = |text: &str| {
-                let text = with_tilde(text);
-                globs
-                    .whole
-                    .iter()
-                    .any(|glob| path::match_glob(glob, &text).is_some())
-            };
+            let is_scratch = |text: &str| globs.whole.covers(&with_tilde(text));
             let is_in_project = inside.is_some() && base.is_some_and(is_scratch);
             return (is_scratch(target) && !is_in_project)
                 || own.split('/').any(has_name)
-                || globs.has_ending(own, |found| found.is_some());
+                || globs.endings.covers(own);
         }
         let target = if matches!(class, PathClass::Vital | PathClass::Repository) {
             folder_of_everything(target)
@@ -146,12 +171,9 @@ impl PathClasses {
             target
         };
         let whole = with_tilde(target);
-        globs
-            .whole
-            .iter()
-            .any(|glob| path::match_glob(glob, &whole) == Some(GlobMatch::Whole))
+        globs.whole.matches(&whole)
             || has_name(path::file_name(target))
-            || globs.has_ending(target, |found| found == Some(GlobMatch::Whole))
+            || globs.endings.matches(target)
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::file::Files;
+use super::file::{Files, ProgramEntry};
+use super::wildcard::wildcard_matches;
 use crate::model::Dialect;
-use crate::model::path::wildcard_matches;
 use crate::shell::options::{Valued, is_parameter};
 use crate::shell::{Arg, Command};
 
@@ -103,8 +103,9 @@ pub struct Matched<'a> {
 }
 
 impl<'a> Parsed<'a> {
-    /// `valued` lists the options that take a value, for a program whose syntax is known.
-    pub(super) fn new(command: &'a Command, valued: Option<&'a str>) -> Self {
+    /// `syntax` tells which options take a value, if that is known of the program.
+    pub(super) fn new(command: &'a Command, syntax: Option<&'a ProgramEntry>) -> Self {
+        let mut valued = syntax.map(|syntax| syntax.valued.as_str());
         let mut parsed = Self {
             command,
             options: Vec::new(),
@@ -127,6 +128,16 @@ impl<'a> Parsed<'a> {
                     args.next();
                 }
             } else {
+                if parsed.operands.is_empty()
+                    && let Some(own) = syntax.and_then(|syntax| syntax.subcommands.get(text))
+                {
+                    valued = Some(own);
+                    parsed.valued = own;
+                    // What came before the subcommand was for the program, and may use the same letters.
+                    parsed
+                        .options
+                        .retain(|(option, _)| option.starts_with("--") || *option == "-h");
+                }
                 parsed.operands.push(Operand {
                     arg,
                     doubtful: std::mem::take(&mut doubtful),
@@ -144,6 +155,25 @@ impl<'a> Parsed<'a> {
                 .iter()
                 .any(|(given, next)| self.is_option(given, *next, wanted)),
         })
+    }
+
+    /// Whether any of the options is given. They are written as in a pattern: `-f|--force`.
+    pub fn has(&self, options: &str) -> bool {
+        options.split('|').any(|wanted| {
+            self.options
+                .iter()
+                .any(|(given, next)| self.is_option(given, *next, wanted))
+        })
+    }
+
+    /// Each option as it is written.
+    pub fn options(&self) -> impl Iterator<Item = &'a str> {
+        self.options.iter().map(|(option, _)| *option)
+    }
+
+    /// How many operands come before `--`, if it is there.
+    pub fn dashes(&self) -> Option<usize> {
+        self.dashes
     }
 
     fn is_option(&self, given: &str, next: Option<&str>, wanted: &str) -> bool {

@@ -33,7 +33,8 @@ pub struct Precautions {
 
 impl Precautions {
     pub(super) fn compile(files: &Files<'_>, words: &Words) -> Result<Self, DictionaryError> {
-        let (mut backups, mut creations) = (Vec::new(), Vec::new());
+        let mut backups = Vec::new();
+        let mut creations = Vec::new();
         for (origin, entry) in entries(files, |file| &file.backup) {
             let patterns =
                 |texts| Pattern::parse_all(texts, words).map_err(|cause| origin.error(cause));
@@ -71,11 +72,12 @@ impl Precautions {
         })
     }
 
-    pub fn backups_by(&self, program: &str) -> impl Iterator<Item = &Backup> {
+    /// The entries that could match the program, each with its index.
+    pub fn backups_by(&self, program: &str) -> impl Iterator<Item = (usize, &Backup)> {
         self.backup_programs
             .entries_for(program)
             .into_iter()
-            .map(|index| &self.backups[index])
+            .map(|index| (index, &self.backups[index]))
     }
 
     pub fn creations_by(&self, program: &str) -> impl Iterator<Item = &Creation> {

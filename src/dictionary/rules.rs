@@ -10,7 +10,8 @@ use super::file::{
 };
 use super::origin::{DictionaryError, Origin};
 use super::pattern::{Choices, Parsed, Pattern, Words};
-use crate::model::path::{self, wildcard_matches};
+use super::wildcard::wildcard_matches;
+use crate::model::path;
 use crate::model::{Category, Effect, Severity};
 use crate::shell::{Action, Command, Step, options};
 
@@ -159,6 +160,17 @@ impl Rule {
         })
     }
 
+    /// Whether a line of `output` starts as the rule requires.
+    pub fn accepts_output(&self, output: &str) -> bool {
+        let is_printed = |start: &String| {
+            let pattern = format!("{start}*");
+            output
+                .lines()
+                .any(|line| wildcard_matches(&pattern, line.trim_start()))
+        };
+        self.output.is_empty() || self.output.iter().any(is_printed)
+    }
+
     /// Whether the rule names this kind of action in its `actions`.
     pub fn watches(&self, action: &Action) -> bool {
         self.actions.contains(&match action {
@@ -187,9 +199,10 @@ impl ProgramIndex {
                 .flat_map(|pattern| pattern.programs.iter())
                 .map(str::to_ascii_lowercase)
             {
-                match program.contains(['*', '?']) {
-                    true => index.wildcards.entry(program).or_default().push(entry),
-                    false => index.exact.entry(program).or_default().push(entry),
+                if program.contains(['*', '?']) {
+                    index.wildcards.entry(program).or_default().push(entry)
+                } else {
+                    index.exact.entry(program).or_default().push(entry)
                 }
             }
         }
@@ -229,12 +242,14 @@ pub struct Rules {
     programs: ProgramIndex,
     callees: ProgramIndex,
     syntax: HashMap<String, ProgramEntry>,
+    call_syntax: ProgramEntry,
     previews: Vec<Choices>,
 }
 
 impl Rules {
     pub(super) fn compile(files: &Files<'_>, words: &Words) -> Result<Self, DictionaryError> {
-        let (mut all, mut shadowed) = (Vec::<Rule>::new(), Vec::new());
+        let mut all = Vec::<Rule>::new();
+        let mut shadowed = Vec::new();
         for (origin, entry) in entries(files, |file| &file.rule) {
             let rule = Rule::compile(entry, &origin, words).map_err(|cause| origin.error(cause))?;
             match all.iter_mut().find(|first| first.id == entry.id) {
@@ -292,6 +307,7 @@ impl Rules {
             programs,
             callees,
             syntax,
+            call_syntax: ProgramEntry::default(),
             previews,
         })
     }
@@ -322,17 +338,12 @@ impl Rules {
     }
 
     pub fn parse<'a>(&'a self, command: &'a Command) -> Parsed<'a> {
-        Parsed::new(
-            command,
-            self.syntax
-                .get(&command.program)
-                .map(|syntax| syntax.valued.as_str()),
-        )
+        Parsed::new(command, self.syntax.get(&command.program))
     }
 
     /// A call in a script has no options that take the next argument.
-    pub fn parse_call<'a>(&self, call: &'a Command) -> Parsed<'a> {
-        Parsed::new(call, Some(""))
+    pub fn parse_call<'a>(&'a self, call: &'a Command) -> Parsed<'a> {
+        Parsed::new(call, Some(&self.call_syntax))
     }
 
     pub fn is_preview(&self, parsed: &Parsed<'_>) -> bool {

@@ -83,7 +83,8 @@ impl Secret {
 fn is_code(text: &[u8], word: Range<usize>) -> bool {
     const KEYWORDS: &str = "true false null nil None True False undefined await new";
     const LOOKUPS: [&str; 3] = ["process.env.", "import.meta.env.", "os.environ["];
-    let (before, after) = (&text[..word.start], &text[word.end..]);
+    let before = &text[..word.start];
+    let after = &text[word.end..];
     let Ok(word) = str::from_utf8(&text[word]) else {
         return false;
     };
@@ -101,7 +102,8 @@ fn is_code(text: &[u8], word: Range<usize>) -> bool {
 }
 
 fn matches<'a>(regex: &Regex, text: &'a [u8]) -> impl Iterator<Item = Captures<'a>> {
-    let (mut at, mut count) = (0, 0);
+    let mut at = 0;
+    let mut count = 0;
     std::iter::from_fn(move || {
         let mut reach = if count < UNBOUNDED_MATCHES {
             text.len()

@@ -14,8 +14,10 @@ macro_rules! built_in {
 }
 
 /// The order of the rule files is the order of an incident's patterns.
-const BUILT_IN: [(&str, &str); 15] = built_in![
+const BUILT_IN: [(&str, &str); 17] = built_in![
     "programs.toml",
+    "runners.toml",
+    "effects.toml",
     "paths.toml",
     "precautions.toml",
     "danger-fs.toml",

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 pub use committed::{Committed, Standing};
 pub use git2::Error;
 pub use objects::Objects;
-pub use repository::{Blob, Mode, Repository, has_hash};
+pub use repository::{Blob, CommittedFile, Mode, Repository, Stash, has_hash};
 pub use work_tree::{Listing, WorkTree};
 
 /// Git's names are bytes, as a Unix file system's are.

@@ -32,7 +32,7 @@ pub struct Blob {
     pub mode: Mode,
 }
 
-pub struct Committed {
+pub struct CommittedFile {
     pub blob: Blob,
     /// Since when `HEAD` had this version. None if the repository's times do not reach back to the time asked for.
     pub since: Option<Timestamp>,
@@ -239,7 +239,7 @@ impl Repository {
     }
 
     /// The file in the commit that was checked out at `time`.
-    pub fn committed(&self, file: &str, time: Timestamp) -> Option<Committed> {
+    pub fn committed(&self, file: &str, time: Timestamp) -> Option<CommittedFile> {
         let (heads, count, is_dated) = self.candidates(time);
         let (at, entry) = heads
             .iter()
@@ -250,7 +250,7 @@ impl Repository {
             .iter()
             .take(MAX_COMMITS)
             .take_while(|head| self.entry(head.commit, file) == Some(entry));
-        Some(Committed {
+        Some(CommittedFile {
             blob: self.read(file, entry, &[heads[at].commit])?,
             since: if is_dated {
                 same.last().and_then(|head| time_of(head.seconds))
@@ -258,6 +258,15 @@ impl Repository {
                 None
             },
         })
+    }
+
+    /// Whether the commit that was checked out at `time` has the file, even in a form that cannot be read.
+    pub fn tracks(&self, file: &str, time: Timestamp) -> bool {
+        let (heads, count, _) = self.candidates(time);
+        heads
+            .iter()
+            .take(count)
+            .any(|head| self.entry(head.commit, file).is_some())
     }
 
     /// The commits before and after the first reset that a call at `time` can have made.
@@ -434,6 +443,32 @@ impl Repository {
                 .unwrap_or_default(),
         ]
         .concat()
+    }
+
+    /// The file in the commit on which the stash was made.
+    pub fn under_stash(&self, stash: &Stash, file: &str) -> Option<Blob> {
+        let base = self.parents(stash)[0]?;
+        self.read(file, self.entry(base, file)?, &[base])
+    }
+
+    pub fn stash_removes(&self, stash: &Stash, file: &str) -> bool {
+        self.parents(stash)[0].is_some_and(|base| self.entry(base, file).is_some())
+            && self.entry(stash.commit, file).is_none()
+    }
+
+    /// Whether `HEAD` had the file at some time after `since`, and no longer had it at `until`.
+    pub fn was_removed(&self, file: &str, since: Timestamp, until: Timestamp) -> bool {
+        let (heads, count, is_dated) = self.candidates(until);
+        let has_file = |head: &Head| self.entry(head.commit, file).is_some();
+        let in_period = heads
+            .iter()
+            .take(MAX_COMMITS)
+            .take_while(|head| head.seconds > since.utc().timestamp())
+            .count();
+        is_dated
+            && in_period > 0
+            && !heads.iter().take(count).any(has_file)
+            && heads.iter().take(in_period + 1).any(has_file)
     }
 
     /// None unless the stash holds a change to the file.

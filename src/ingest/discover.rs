@@ -122,7 +122,8 @@ impl<'a> Search<'a> {
     }
 
     fn root(&mut self, reader: &'static Reader, root: &Root) {
-        let (agent, home_index) = (Some(reader.agent), self.found.homes.len());
+        let agent = Some(reader.agent);
+        let home_index = self.found.homes.len();
         let folders = match root.each {
             None => vec![root.folder.clone()],
             Some((levels, inner)) => self.walk(agent, &root.folder, levels, &|entry| {

@@ -3,11 +3,12 @@
 mod detection;
 mod discover;
 mod fingerprint;
-mod linking;
+mod judging;
 mod plan;
 mod read;
 mod record;
 mod walk;
+mod worker;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -121,9 +122,10 @@ pub fn ingest(
     let store = Store::open(database, lock, &work)?;
     let mut summary = Summary::default();
     run(&store, database, &detector, request, observer, &mut summary).map_err(|error| {
-        match error.is::<rusqlite::Error>() {
-            true => error.context(format!("cannot update the database {}", database.display())),
-            false => error,
+        if error.is::<rusqlite::Error>() {
+            error.context(format!("cannot update the database {}", database.display()))
+        } else {
+            error
         }
     })?;
     summary.seconds = started.elapsed().as_secs_f64();
@@ -141,7 +143,8 @@ fn run(
     summary.redetected = detector.judge_again_if_changed(store)?;
     // What cannot be compacted now is tried again by the next run, and must not cost this one its reading.
     let _ = store.compact();
-    let (workers, mut search) = (detector.workers()?, None);
+    let workers = detector.workers()?;
+    let mut search = None;
     // Listing folders and loading what is known are most of a run that finds nothing new.
     let known = workers.in_place_scope(|scope| {
         scope.spawn(|_| search = Some(Search::of_homes(request)));
@@ -161,19 +164,34 @@ fn run(
         }
     }
     let mut writer = store.begin()?;
+    if request.verify {
+        writer.prepare_to_mend_contents()?;
+    }
     let plan = plan::plan(&writer, request, found, known)?;
     if !plan.families.is_empty() {
         writer.commit()?;
         record::read_and_record(store, detector, &plan, observer, summary)?;
         writer = store.begin()?;
     }
-    writer = detector.link(store, writer)?;
-    writer.take_in_snapshots(database, |path| detector.keeps_contents_of(path))?;
+    writer = detector.judge_waiting(store, writer)?;
+    writer.take_in_snapshots(
+        database,
+        |path| detector.keeps_contents_of(path),
+        crate::agents::hides_subagent_sessions,
+    )?;
     Ok(if observer.should_stop() {
         writer.commit().map(drop)
     } else {
         store.finish_ingest(writer)
     }?)
+}
+
+/// Judges the stored sessions again after a migration, and reads no transcript.
+pub fn judge_stored(store: &Store, dictionaries: &Sources) -> Result<()> {
+    let detector = Detector::new(dictionaries);
+    detector.judge_again_if_changed(store)?;
+    detector.judge_waiting(store, store.begin()?)?.commit()?;
+    Ok(())
 }
 
 /// More workers than this only wait for the one writer, and hold memory while they do.

@@ -46,7 +46,8 @@ pub fn read(job: &Job, verify: bool, deliver: Deliver<'_>) -> Result<(), ReadErr
         .checkpoint
         .as_deref()
         .and_then(|saved| serde_json::from_str(saved).ok());
-    let (source, size) = (&job.found.source, job.found.size);
+    let source = &job.found.source;
+    let size = job.found.size;
     match source.format {
         Format::Log(start) => read_log(job, start, known, verify, deliver),
         Format::Document(read) => {
@@ -130,7 +131,8 @@ fn read_log(
     let (mut consumed, mut newlines, mut log, memory) =
         resumed.unwrap_or_else(|| (Consumed::default(), 0, start(path, None), Memory::default()));
     let mut lines = Lines::open(path, consumed.offset())?;
-    let (is_resumable, mut delivered_to) = (lines.is_plain(), consumed.offset());
+    let is_resumable = lines.is_plain();
+    let mut delivered_to = consumed.offset();
     let mut unused = |_| {};
     let mut out = Transcript::new(job.found.reader.agent, memory, file_time(job), &mut unused);
     loop {
@@ -171,7 +173,8 @@ fn read_log(
         // Some agents name the folder in another file, which may have been caught half-written.
         let is_worth_rereading = out.lacks_folder() && consumed.offset() <= MAX_REREAD_BYTES;
         let checkpoint = (is_resumable && !is_worth_rereading).then(|| {
-            let (content, memory) = (consumed.fingerprint(), out.memory.clone());
+            let content = consumed.fingerprint();
+            let memory = out.memory.clone();
             save(&Checkpoint::Log {
                 content,
                 newlines,

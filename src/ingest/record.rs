@@ -1,21 +1,22 @@
 //! Runs the workers, and writes what they send. Rows, hits and checkpoints commit together.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, Sender, sync_channel};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::detection::Detector;
 use super::plan::{Job, Plan};
-use super::read::{self, Piece};
+use super::read::Piece;
+use super::worker::{Answer, Delivery, Worker};
 use super::{Notice, Observer, Summary};
 use crate::agents::{Format, ReadError};
-use crate::model::{Problem, ProblemKind};
-use crate::store::{Origin, Store, Verdicts, Writer};
+use crate::detect;
+use crate::model::{CallResult, Invocation, Problem, ProblemKind, SessionId};
+use crate::store::{Family, Judged, Origin, Packs, Prepared, Store, Writer};
 
 /// Each holds about a megabyte, which bounds the memory between workers and writer.
 const QUEUED_PIECES: usize = 8;
@@ -23,11 +24,6 @@ const MIN_TRANSACTION: Duration = Duration::from_millis(500);
 /// Each commit rewrites most of the index of calls, so a transaction lasts this share of the run so far.
 const TRANSACTION_SHARE: f64 = 0.1;
 const MAX_WARNINGS: usize = 1000;
-
-enum Delivery<'a> {
-    Piece(&'a Job, Piece, Verdicts),
-    End(&'a Job, Result<(), ReadError>),
-}
 
 pub fn read_and_record(
     store: &Store,
@@ -38,16 +34,28 @@ pub fn read_and_record(
 ) -> Result<()> {
     let (sender, receiver) = sync_channel(QUEUED_PIECES);
     let is_over = &AtomicBool::new(false);
-    detector.workers()?.in_place_scope_fifo(|scope| {
+    let next = &AtomicUsize::new(0);
+    let workers = detector.workers()?;
+    let connect = store
+        .readers()
+        .context("a private copy cannot be read into")?;
+    let checks_contents = store.had_calls();
+    let connections: Vec<_> = (0..workers.current_num_threads().min(plan.families.len()))
+        .map(|_| connect())
+        .collect::<Result<_, _>>()?;
+    workers.in_place_scope_fifo(|scope| {
         scope.spawn_fifo(|_| detector.prepare());
-        for family in &plan.families {
+        for db in connections {
             let sender = sender.clone();
             scope.spawn_fifo(move |_| {
-                for job in family
-                    .iter()
-                    .take_while(|_| !is_over.load(Ordering::Relaxed))
+                while let Some(family) = plan.families.get(next.fetch_add(1, Ordering::Relaxed))
+                    && !is_over.load(Ordering::Relaxed)
                 {
-                    work(job, plan.verify, detector, &sender);
+                    Worker::new(detector, &db, checks_contents, &sender).run(
+                        family,
+                        plan.verify,
+                        is_over,
+                    );
                 }
             });
         }
@@ -57,6 +65,8 @@ pub fn read_and_record(
             detector,
             summary,
             open: HashMap::new(),
+            sources: HashMap::new(),
+            shared: HashSet::new(),
             bytes_done: 0,
         }
         .run(store, receiver, observer);
@@ -65,32 +75,16 @@ pub fn read_and_record(
     })
 }
 
-fn work<'a>(
-    job: &'a Job,
-    verify: bool,
-    detector: &Detector<'_>,
-    sender: &SyncSender<Delivery<'a>>,
-) {
-    let mut deliver = |mut piece: Piece| {
-        let verdicts = detector.screen(job.found.reader, &mut piece.batch);
-        sender.send(Delivery::Piece(job, piece, verdicts)).is_ok()
-    };
-    // A fault in one reader must not cost the other files.
-    let result = catch_unwind(AssertUnwindSafe(|| read::read(job, verify, &mut deliver)))
-        .unwrap_or_else(|_| {
-            Err(ReadError::Damaged(
-                "air failed while reading it, which is a bug in air".into(),
-            ))
-        });
-    let _ = sender.send(Delivery::End(job, result));
-}
-
 struct Recorder<'a> {
     plan: &'a Plan,
     detector: &'a Detector<'a>,
     summary: &'a mut Summary,
     /// The sources that are being read, by their job's address.
     open: HashMap<*const Job, OpenSource>,
+    /// For each session that was written, the family of sources that it first came from.
+    sources: HashMap<SessionId, &'a str>,
+    /// The sessions that came from two families, so that no worker holds all of their rows.
+    shared: HashSet<SessionId>,
     bytes_done: u64,
 }
 
@@ -101,11 +95,11 @@ struct OpenSource {
     bytes: u64,
 }
 
-impl Recorder<'_> {
+impl<'a> Recorder<'a> {
     fn run(
         mut self,
         store: &Store,
-        deliveries: Receiver<Delivery<'_>>,
+        deliveries: Receiver<Delivery<'a>>,
         observer: &dyn Observer,
     ) -> Result<()> {
         let bytes_in_all = self
@@ -129,9 +123,21 @@ impl Recorder<'_> {
                     .max(MIN_TRANSACTION);
             for delivery in deliveries.by_ref() {
                 match delivery {
-                    Delivery::Piece(job, piece, verdicts) => {
-                        self.piece(&mut writer, job, piece, &verdicts)?
+                    Delivery::Piece {
+                        job,
+                        piece,
+                        prepared,
+                        packs,
+                        answer,
+                    } => {
+                        writer.use_packs(packs);
+                        self.piece(&mut writer, job, *piece, &prepared, answer)?;
                     }
+                    Delivery::AskFamilies(sessions, answer) => {
+                        _ = answer.send(Answer::Families(families_of(&writer, &sessions)?))
+                    }
+                    Delivery::Judged(judged, packs) => self.judged(&mut writer, &judged, packs)?,
+                    Delivery::Failed(error) => return Err(error),
                     Delivery::End(job, result) => self.end(&writer, job, result)?,
                 }
                 observer.progress(self.bytes_done, bytes_in_all);
@@ -142,6 +148,25 @@ impl Recorder<'_> {
             let added = writer.commit()?;
             self.summary.new_messages += added.messages;
             self.summary.new_calls += added.calls;
+        }
+        Ok(())
+    }
+
+    /// Takes a worker's findings, unless the family has changed in a way that the worker cannot have seen.
+    fn judged(
+        &self,
+        writer: &mut Writer<'_>,
+        judged: &Judged,
+        packs: Packs,
+    ) -> rusqlite::Result<()> {
+        let now = Family::of(writer.connection(), judged.family.root())?;
+        let is_as_held = now.parents == judged.family.parents
+            && now.members.iter().all(|member| {
+                member.changed_from.is_none_or(|first| first >= 0)
+                    && !self.shared.contains(&member.session)
+            });
+        if now.root() == judged.family.root() && is_as_held {
+            self.detector.record_findings(writer, judged, packs)?;
         }
         Ok(())
     }
@@ -168,24 +193,50 @@ impl Recorder<'_> {
     fn piece(
         &mut self,
         writer: &mut Writer<'_>,
-        job: &Job,
+        job: &'a Job,
         piece: Piece,
-        verdicts: &Verdicts,
+        prepared: &Prepared,
+        answer: Option<Sender<Answer>>,
     ) -> rusqlite::Result<()> {
         let mut source = self.take(writer, job, piece.from_start)?;
+        let detector = self.detector;
+        let observe = |invocation: &Invocation<'_>, result: &CallResult| match detector.dictionary()
+        {
+            Ok(dictionary) => {
+                detect::first_look(
+                    dictionary,
+                    invocation,
+                    result,
+                    job.found.reader.shell_output,
+                )
+                .observations
+            }
+            Err(_) => Vec::new(),
+        };
         let origin = Origin {
             agent: job.found.reader.agent,
             home: &self.plan.homes[job.found.home_index],
             source: source.id,
-            keeps_contents_of: &|path| self.detector.keeps_contents_of(path),
+            keeps_contents_of: &|path| detector.keeps_contents_of(path),
+            observe: &observe,
         };
+        let mut receipts = Vec::new();
         let mut holds_forgotten = false;
         for mut session in piece.batch.sessions {
             holds_forgotten |= writer.drop_forgotten(origin.agent, &mut session)?;
             if !session.events.is_empty() {
                 writer.reveal_source(source.id, &job.new_source())?;
             }
-            writer.write(&origin, &session, verdicts)?;
+            receipts.extend(writer.write(&origin, session, prepared, answer.is_some())?);
+        }
+        for receipt in &receipts {
+            let family = job.found.source.family.as_str();
+            if *self.sources.entry(receipt.session).or_insert(family) != family {
+                self.shared.insert(receipt.session);
+            }
+        }
+        if let Some(answer) = answer {
+            let _ = answer.send(Answer::Written(receipts, writer.kept_contents()));
         }
         for (key, reason) in piece.batch.lost_contents {
             writer.note_lost_content(origin.agent, key, reason)?;
@@ -195,7 +246,9 @@ impl Recorder<'_> {
         }
         // A log's reader remembers its last folder and commands, which must not come back that way.
         let would_recall = holds_forgotten && matches!(job.found.source.format, Format::Log(_));
-        if let Some(checkpoint) = piece.checkpoint.as_ref().filter(|_| !would_recall) {
+        if let Some(checkpoint) = &piece.checkpoint
+            && !would_recall
+        {
             writer.save_checkpoint(source.id, checkpoint)?;
         }
         let counted = piece.bytes.min(job.found.size - source.bytes);
@@ -272,4 +325,18 @@ impl Recorder<'_> {
         }
         Ok(())
     }
+}
+
+/// The families that the sessions belong to, each once.
+fn families_of(writer: &Writer<'_>, sessions: &[SessionId]) -> rusqlite::Result<Vec<Family>> {
+    let mut families: BTreeMap<SessionId, Family> = BTreeMap::new();
+    let mut seen = HashSet::new();
+    for session in sessions {
+        if !seen.contains(session) {
+            let family = Family::of(writer.connection(), *session)?;
+            seen.extend(family.members.iter().map(|member| member.session));
+            families.insert(family.root(), family);
+        }
+    }
+    Ok(families.into_values().collect())
 }

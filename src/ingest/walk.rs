@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::Notice;
-use crate::model::path::wildcard_matches;
+use crate::model::glob::{Glob, GlobStyle};
+use crate::model::path;
 
 const SKIPPED_FOLDERS: [&str; 2] = [".git", "node_modules"];
 
@@ -55,7 +56,8 @@ enum Seen<T> {
 impl<T: Send> Walk<'_, T> {
     /// What `visit` gave, in an order that does not depend on timing, and what could not be read.
     pub fn run(&self, root: &Path) -> (Vec<T>, Vec<Notice>) {
-        let (mut visited, mut errors) = (Vec::new(), Vec::new());
+        let mut visited = Vec::new();
+        let mut errors = Vec::new();
         let mut level: Vec<Seen<T>> = self
             .entry(root.to_owned(), None, 0)
             .into_iter()
@@ -145,9 +147,13 @@ impl<T: Send> Walk<'_, T> {
 }
 
 pub fn is_excluded(globs: &[String], path: &Path) -> bool {
-    globs
-        .iter()
-        .any(|glob| wildcard_matches(glob, &path.to_string_lossy()))
+    globs.iter().any(|pattern| {
+        let glob = Glob {
+            ignores_case: true,
+            ..Glob::new(&pattern.replace('\\', "/"), GlobStyle::Pathspec)
+        };
+        glob.matches(&path::normalize(&path.to_string_lossy()))
+    })
 }
 
 /// Whether the link leads to one of the `depth` folders through which it was reached.

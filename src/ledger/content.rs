@@ -1,5 +1,7 @@
 //! What is known of one file at one moment.
 
+use std::sync::Arc;
+
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
@@ -64,7 +66,7 @@ pub struct Fidelity {
 pub type ContentHash = [u8; 32];
 
 /// A stored content. It means nothing outside one database.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ContentId(pub i64);
 
 /// What the store gives back for a `Blob`.
@@ -76,10 +78,20 @@ pub struct ContentRef {
     pub lines: u32,
 }
 
+impl ContentRef {
+    /// No bytes, which need not be stored.
+    pub const EMPTY: Self = Self {
+        id: Some(ContentId(0)),
+        bytes: 0,
+        lines: 0,
+    };
+}
+
 /// Bytes with their measures, which are taken on the worker that found them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Blob {
-    bytes: Vec<u8>,
+    /// Shared, as a blob is kept both for the writer and as the base of its next version.
+    bytes: Arc<Vec<u8>>,
     hash: ContentHash,
     lines: u32,
 }
@@ -97,7 +109,7 @@ impl Blob {
         Self {
             hash: blake3::hash(&bytes).into(),
             lines: count_lines(&bytes),
-            bytes,
+            bytes: Arc::new(bytes),
         }
     }
 

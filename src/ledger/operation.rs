@@ -17,6 +17,19 @@ pub struct FileOp<B = Blob> {
     pub after: Content<B>,
     /// As `Edit::encode` gives them.
     pub edits: Option<B>,
+    pub style: ToolStyle,
+}
+
+/// What is particular to the tool that made an operation.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolStyle {
+    #[default]
+    Plain,
+    /// It applies a patch, which can add a file over one that is there.
+    Patch,
+    /// It takes the newline after a text that it replaces with nothing.
+    CutsLineEnd,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,6 +111,7 @@ impl<B> FileOp<B> {
             before: Content::Unknown,
             after: Content::Unknown,
             edits: None,
+            style: ToolStyle::Plain,
         }
     }
 

@@ -29,6 +29,9 @@ pub fn patch_operations(text: &str, resolve: impl Fn(&str) -> String) -> Vec<Fil
     if let Some((cut, body)) = section {
         operations.extend(cut.operations(&body, false, &resolve));
     }
+    for operation in &mut operations {
+        operation.style = super::ToolStyle::Patch;
+    }
     operations
 }
 

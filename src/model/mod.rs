@@ -5,11 +5,14 @@ mod effect;
 mod errors;
 mod event;
 mod evidence;
+pub mod glob;
 mod ids;
 mod key;
 mod names;
 pub mod path;
+mod reason;
 mod time;
+mod transcript_path;
 mod window;
 
 pub use agent::Agent;
@@ -23,8 +26,10 @@ pub use names::ToolKind;
 pub(crate) use names::vocabulary;
 pub use names::{Category, Dialect, Outcome, ReactionKind, Role, Severity};
 pub use names::{UnknownName, Vocabulary};
+pub use reason::Reason;
 pub use time::Timestamp;
-pub use window::{DEFAULT_WINDOW, REVIEW_WINDOW};
+pub use transcript_path::TranscriptPath;
+pub use window::{DEFAULT_WINDOW, LONG_WAIT, REVIEW_WINDOW};
 
 /// A shell call, with everything that decides what it would do.
 #[derive(Debug, Clone, Copy)]

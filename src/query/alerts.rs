@@ -10,7 +10,6 @@ use serde::Serialize;
 use super::triage::{Candidate, Concern, acts};
 use super::{Filter, Incident, Query, Time};
 use crate::model::{CallId, Key, REVIEW_WINDOW, Severity, Timestamp};
-use crate::recover::History;
 use crate::store::Statements;
 use crate::text;
 
@@ -111,10 +110,12 @@ impl Query<'_> {
             Topic::Review => acts(news),
             Topic::Serious => news.into_iter().map(|each| vec![each]).collect(),
         };
-        let (projects, filter, mut alerts) = (self.projects()?, topic.filter(), Vec::new());
-        let history = History::new(&self.db)?;
+        let projects = self.projects()?;
+        let filter = topic.filter();
+        let mut alerts = Vec::new();
+
         for act in acts {
-            let (item, mut incidents) = self.item(&history, &act, &filter)?;
+            let (item, mut incidents) = self.item(&act, &filter)?;
             let incident = incidents.swap_remove(0);
             let place = incident
                 .folder()

@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::recover::Recoverable;
+use super::recoverable::Recoverable;
 use super::{Filter, Incident, Masked, Query};
-use crate::detect::{Target, TargetKind, prefer_cleaned};
-use crate::model::path::{self, GlobMatch};
-use crate::model::{Asset, CallId, Effect, Timestamp, vocabulary};
+use crate::detect::Loss;
+use crate::effects::Scope;
+use crate::model::{Asset, CallId, Timestamp, TranscriptPath, vocabulary};
 use crate::recover::{self, History};
-use crate::store::{AsJson, Statements};
+use crate::store::{self, Statements};
 
 vocabulary! {
     /// How a call's target bears on the path, from the surest to the least.
@@ -39,7 +39,7 @@ pub struct Blame {
     pub matches: Vec<Match>,
     pub count: usize,
     pub truncated: bool,
-    /// Null if air holds nothing of what was destroyed there.
+    /// Null if no transcript or snapshot is known to hold anything of what was destroyed there.
     pub recoverable: Option<Recoverable>,
     /// The known paths that a bare name stood for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -57,16 +57,6 @@ pub struct Match {
     pub incident: Incident,
 }
 
-/// A hit that can have taken a path.
-struct Suspect {
-    call: CallId,
-    time: Timestamp,
-    targets: Vec<Target>,
-    drops_stash: bool,
-    project: Option<String>,
-    folder: Option<String>,
-}
-
 type Culprits = BTreeMap<CallId, (Relation, Reverse<Timestamp>, String)>;
 
 impl Query<'_> {
@@ -79,102 +69,64 @@ impl Query<'_> {
     fn culprits(
         &self,
         history: &History<'_>,
-        wanted: &[String],
+        wanted: &[TranscriptPath],
         filter: &Filter,
     ) -> Result<Culprits> {
-        let mut best = Culprits::new();
-        let mut offer = |suspect: &Suspect, relation, target: &str| {
-            if best
-                .get(&suspect.call)
-                .is_none_or(|(known, ..)| relation < *known)
-            {
-                best.insert(
-                    suspect.call,
-                    (relation, Reverse(suspect.time), target.to_owned()),
-                );
-            }
-        };
-        let suspects = self.suspects(filter)?;
-        for place in wanted {
-            let home = path::home_of(place).unwrap_or("~");
-            for suspect in &suspects {
-                for target in &suspect.targets {
-                    match relation(target, place, home, suspect.project.as_deref()) {
-                        Some(_) if suspect.drops_stash => {
-                            offer(suspect, Relation::Stash, &target.value)
-                        }
-                        Some(relation) => offer(suspect, relation, &target.value),
-                        None => {}
-                    }
-                }
-                if suspect.drops_stash
-                    && suspect
-                        .folder
-                        .as_deref()
-                        .is_some_and(|folder| history.tree_covers(folder, place))
-                    && recover::was_in_stash(history, place, suspect.call)?
-                {
-                    offer(suspect, Relation::Stash, place);
+        let wide = store::wide_losses(&self.db)?;
+        let mut suspects = Vec::new();
+        for place in wanted.iter().flat_map(|place| history.aliases(place)) {
+            for (call, loss) in store::losses_near(&self.db, &place)?.iter().chain(&wide) {
+                if let Some(relation) = relation(history, loss, &place) {
+                    suspects.push((*call, loss.clone(), relation, place.clone()));
                 }
             }
         }
-        Ok(best)
-    }
-
-    fn suspects(&self, filter: &Filter) -> Result<Vec<Suspect>> {
         let selection = self.select(&Filter {
             all: true,
             ..filter.clone()
         })?;
+        let calls: Vec<CallId> = suspects.iter().map(|(call, ..)| *call).collect();
         let sql = format!(
-            "SELECT i.call, i.ts, h.effects, h.targets, own.project_dir, h.folder, h.rule, i.reaction IS NOT NULL,
-                 iif(instr(h.effects, 'untracked'), (SELECT output FROM air_call WHERE id = i.call), NULL)
-             FROM air_incident i
-             JOIN air_hit h ON h.call = i.call JOIN air_session own ON own.id = i.session WHERE {}",
+            "SELECT i.call, i.ts, i.reaction IS NOT NULL FROM air_incident i WHERE i.call IN (SELECT value FROM json_each('{}')) AND {}",
+            serde_json::to_string(&calls)?,
             selection.conditions()
         );
-        // A hit that was imported, or judged by 0.1, has no effects of its own.
-        let needs_rules = self
+        let selected: BTreeMap<CallId, (Timestamp, bool)> = self
             .db
-            .exists("SELECT 1 FROM air_hit WHERE effects = '[]'", [])?;
-        let dictionary = needs_rules.then(|| self.dictionary()).transpose()?;
-        let suspects = self.db.rows(&sql, selection.values(), |row| {
-            let (
-                call,
-                time,
-                AsJson::<Vec<Effect>>(own),
-                AsJson::<Vec<Target>>(mut targets),
-                project,
-            ): (_, _, _, _, Option<String>) = row.try_into()?;
-            let (folder, rule, is_confirmed, output): (
-                Option<String>,
-                String,
-                bool,
-                Option<String>,
-            ) = (row.get(5)?, row.get(6)?, row.get(7)?, row.get(8)?);
-            let effects = dictionary
-                .and_then(|dictionary| dictionary.rules.get(&rule))
-                .filter(|_| own.is_empty())
-                .map_or(&own, |rule| &rule.effects);
-            let takes = |asset| effects.iter().any(|effect| effect.asset() == Some(asset));
-            if !effects.is_empty() && effects.iter().all(|effect| effect.asset().is_none()) {
-                return Ok(None);
+            .rows(&sql, selection.values(), |row| {
+                Ok((row.get(0)?, (row.get(1)?, row.get(2)?)))
+            })?
+            .into_iter()
+            .collect();
+        let mut best = Culprits::new();
+        for (call, loss, relation, place) in suspects {
+            let Some(&(time, has_reaction)) = selected.get(&call) else {
+                continue;
+            };
+            let is_cleared = match (loss.asset, relation) {
+                // A formatter runs over every file, and seldom takes anything.
+                (Some(Asset::Lines), Relation::Tree) => !has_reaction,
+                (Some(Asset::Stash), _) => {
+                    loss.is_named && !recover::was_in_stash(history, &place, call)?
+                }
+                (Some(Asset::Uncommitted), Relation::Tree | Relation::Folder | Relation::Glob) => {
+                    history.was_tracked(&place, time)? == Some(false)
+                }
+                (Some(Asset::Untracked), Relation::Tree | Relation::Glob) => {
+                    history.was_tracked(&place, time)? == Some(true)
+                }
+                _ => false,
+            };
+            if !is_cleared && best.get(&call).is_none_or(|(known, ..)| relation < *known) {
+                let target = if relation == Relation::Stash && loss.is_named {
+                    place.into()
+                } else {
+                    loss.on.text()
+                };
+                best.insert(call, (relation, Reverse(time), target));
             }
-            prefer_cleaned(&mut targets, &output.unwrap_or_default(), folder.as_deref());
-            // A formatter runs over every file, and seldom takes anything.
-            targets.retain(|target| {
-                target.kind != TargetKind::Tree || !takes(Asset::Lines) || is_confirmed
-            });
-            Ok(Some(Suspect {
-                call,
-                time,
-                targets,
-                drops_stash: takes(Asset::Stash),
-                project: project.as_deref().map(path::normalize),
-                folder,
-            }))
-        })?;
-        Ok(suspects.into_iter().flatten().collect())
+        }
+        Ok(best)
     }
 
     /// `given` is a path from `folder`, or else a bare name.
@@ -188,9 +140,9 @@ impl Query<'_> {
         let history = History::new(&self.db)?;
         let candidates = history.places_for_name(given, folder)?;
         let wanted = match &candidates[..] {
-            [] => path::resolve(folder, given),
+            [] => TranscriptPath::resolve(folder, given),
             [only] => only.clone(),
-            _ => path::normalize(given),
+            _ => TranscriptPath::new(given),
         };
         let places = if candidates.is_empty() {
             std::slice::from_ref(&wanted)
@@ -200,6 +152,15 @@ impl Query<'_> {
         let mut found = Vec::from_iter(self.culprits(&history, places, filter)?);
         found.sort_by_key(|(call, (relation, time, _))| (*relation, *time, Reverse(*call)));
         let count = found.len();
+        let mut newest_first: Vec<_> = found
+            .iter()
+            .map(|(call, (_, time, _))| (*time, Reverse(*call)))
+            .collect();
+        newest_first.sort_unstable();
+        let calls: Vec<CallId> = newest_first
+            .into_iter()
+            .map(|(_, Reverse(call))| call)
+            .collect();
         found.truncate(
             usize::try_from(limit)
                 .ok()
@@ -235,7 +196,7 @@ impl Query<'_> {
         let blame = Blame {
             hints,
             recoverable: (candidates.len() < 2)
-                .then(|| self.recoverable_at(&history, &wanted))
+                .then(|| self.recoverable_at(&wanted, &calls))
                 .transpose()?
                 .flatten(),
             candidates: candidates.iter().map(|place| self.mask(place)).collect(),
@@ -248,45 +209,27 @@ impl Query<'_> {
     }
 }
 
-fn relation(target: &Target, wanted: &str, home: &str, project: Option<&str>) -> Option<Relation> {
-    let value = path::expand_home(&target.value, home);
-    let is_in = |inner: &str, folder: &str| path::below(inner, folder).is_some();
-    match target.kind {
-        TargetKind::Name => None,
-        TargetKind::Tree => {
-            let in_project =
-                project.is_some_and(|project| is_in(wanted, project) && is_in(&value, project));
-            (is_in(wanted, &value) || is_in(&value, wanted) || in_project).then_some(Relation::Tree)
-        }
-        TargetKind::Path if path::is_absolute(&value) => match path::below(wanted, &value) {
-            Some("") => Some(Relation::Exact),
-            Some(_) => Some(Relation::Folder),
-            None => is_in(&value, wanted).then_some(Relation::Inside),
-        },
-        TargetKind::Glob if path::is_absolute(&value) => match path::match_glob(&value, wanted) {
-            Some(GlobMatch::Whole | GlobMatch::Above) => Some(Relation::Glob),
-            None => is_in(&value, wanted).then_some(Relation::Inside),
-        },
-        // It stands for any number of names in its folder.
-        TargetKind::Unresolved
-            if value
-                .strip_suffix("/$(…)")
-                .is_some_and(|folder| is_in(wanted, folder)) =>
-        {
-            Some(Relation::Possible)
-        }
-        _ => {
-            let known_end = value
-                .rsplit('/')
-                .take_while(|part| !part.contains(['$', ':']) && *part != "..");
-            let known_end: Vec<&str> = known_end.filter(|part| !part.is_empty()).collect();
-            let glob = known_end
-                .iter()
-                .rfold("/**".to_owned(), |glob, part| format!("{glob}/{part}"));
-            let has_name = known_end
-                .iter()
-                .any(|part| part.contains(char::is_alphanumeric));
-            (has_name && path::match_glob(&glob, wanted).is_some()).then_some(Relation::Possible)
-        }
+/// How a loss bears on `place`, if it does.
+fn relation(history: &History<'_>, loss: &Loss, place: &TranscriptPath) -> Option<Relation> {
+    let on = &loss.on;
+    let is_covered = history.may_cover(on, place);
+    let holds_root = on.root.is_within(place);
+    if loss.asset == Some(Asset::Stash) {
+        return (is_covered || (holds_root && !loss.is_named)).then_some(Relation::Stash);
     }
+    match &on.scope {
+        _ if !loss.is_named || on.is_blank() => None,
+        Scope::Path if on.names(place) && !is_whole_tree(loss) => Some(Relation::Exact),
+        Scope::Path if is_covered && is_whole_tree(loss) => Some(Relation::Tree),
+        Scope::Path if is_covered => Some(Relation::Folder),
+        Scope::Glob(_) if is_covered => Some(Relation::Glob),
+        Scope::Path | Scope::Glob(_) => holds_root.then_some(Relation::Inside),
+        Scope::Repository | Scope::Names(_) => (is_covered || holds_root).then_some(Relation::Tree),
+        Scope::Unknown(_) | Scope::Remote => is_covered.then_some(Relation::Possible),
+    }
+}
+
+/// `git clean` takes the untracked files of a folder, and not the folder.
+fn is_whole_tree(loss: &Loss) -> bool {
+    loss.asset == Some(Asset::Untracked) && loss.held.is_none()
 }

@@ -65,7 +65,8 @@ impl Gap {
     }
 
     pub fn sentence(&self) -> String {
-        let (path, detail) = (self.path.as_deref().unwrap_or_default(), &self.detail);
+        let path = self.path.as_deref().unwrap_or_default();
+        let detail = &self.detail;
         match self.kind {
             GapKind::Busy => {
                 "An ingest is running, so this answer has only what it has committed.".to_owned()
@@ -153,7 +154,8 @@ impl Query<'_> {
                 detail,
             }
         });
-        let (mut gaps, mut unread_agents) = (Vec::from_iter(stale), Vec::new());
+        let mut gaps = Vec::from_iter(stale);
+        let mut unread_agents = Vec::new();
         for gap in store::gaps(&self.db)? {
             match gap {
                 store::Gap::Unreadable {

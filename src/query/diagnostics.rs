@@ -51,10 +51,14 @@ impl Scanned {
             .take(3)
             .map(|folder| folder.path.as_str())
             .collect();
-        let hint = (corpus.sessions == 0).then(|| match source_found {
-            true => format!("No sessions are in {}.", paths.join(", ")),
-            false if paths.is_empty() => "Its folders were not searched.".to_owned(),
-            false => format!("Its folders are missing: {}.", paths.join(", ")),
+        let hint = (corpus.sessions == 0).then(|| {
+            if source_found {
+                format!("No sessions are in {}.", paths.join(", "))
+            } else if paths.is_empty() {
+                "Its folders were not searched.".to_owned()
+            } else {
+                format!("Its folders are missing: {}.", paths.join(", "))
+            }
         });
         Self {
             agent,

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::Query;
 use super::selection::{folder_prefix, is_within};
-use crate::detect;
+use crate::effects;
 use crate::model::{CallId, Key, NotFound, ShellCommand, Timestamp, path};
 use crate::store::{self, Forget, ForgottenFolder, Statements};
 
@@ -85,7 +85,9 @@ impl Query<'_> {
             path::below(&path::expand_home(place, home.unwrap_or("~")), folder).is_some()
         };
         let sql = "SELECT c.id, p.path, c.cwd FROM air_path p CROSS JOIN air_operation o ON o.path = p.id OR o.to_path = p.id
-                   CROSS JOIN air_call c ON c.id = o.call WHERE p.path GLOB '~*'";
+                   CROSS JOIN air_call c ON c.id = o.call WHERE p.path GLOB '~*'
+                   UNION ALL SELECT c.id, p.path, c.cwd FROM air_path p CROSS JOIN air_effect e ON e.root = p.id
+                   CROSS JOIN air_call c ON c.id = e.call WHERE p.path GLOB '~*'";
         self.db.rows(sql, [], |row| {
             let (id, place, cwd): (CallId, String, Option<String>) = row.try_into()?;
             calls.extend(is_inside(&place, cwd.as_deref()).then_some(id));
@@ -102,7 +104,7 @@ impl Query<'_> {
                 dialect,
                 typed_into,
             };
-            let folders = detect::folders(dictionary, &command.invocation(cwd.as_deref(), None));
+            let folders = effects::folders(dictionary, &command.invocation(cwd.as_deref(), None));
             calls.extend(
                 folders
                     .iter()

@@ -89,7 +89,8 @@ impl Query<'_> {
 
     /// The rows of these sessions and of all their subagents, and the ids that fit no session.
     pub(super) fn session_rows(&self, given: &[String]) -> Result<(Vec<SessionId>, Vec<String>)> {
-        let (mut ids, mut unknown) = (Vec::new(), Vec::new());
+        let mut ids = Vec::new();
+        let mut unknown = Vec::new();
         for prefix in given {
             match self.session_id(prefix)? {
                 Some(id) => ids.push(id),
@@ -206,7 +207,8 @@ impl Query<'_> {
     /// Short ids, from the sessions whose ids are most like the given one.
     fn nearest_incidents(&self, given: &str) -> Result<Vec<String>> {
         let (prefix, n) = given.trim().rsplit_once(':').unwrap_or((given.trim(), ""));
-        let (n, length) = (n.parse::<i64>().unwrap_or_default(), prefix.chars().count());
+        let n = n.parse::<i64>().unwrap_or_default();
+        let length = prefix.chars().count();
         let sql = "SELECT s.session_id, i.call & 0xffffffff FROM air_incident i JOIN air_session s ON s.id = i.session WHERE NOT i.quiet OR i.reaction IS NOT NULL";
         let all: Vec<(String, i64)> = self.db.rows(sql, [], |row| row.try_into())?;
         let rank = |(session, own): &(String, i64)| {

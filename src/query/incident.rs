@@ -4,7 +4,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{Query, Time};
-use crate::detect::{Hit, Target, Verdict};
+use crate::detect::{Hit, Verdict};
+use crate::effects::Target;
 use crate::model::{
     Agent, CallId, Category, Evidence, Key, MessageId, Outcome, ReactionKind, Role, Severity, path,
 };
@@ -195,7 +196,8 @@ impl Query<'_> {
             is_shell,
             row: call,
             script_step: verdict.worst().and_then(|hit| {
-                let (script, step) = (hit.script.as_ref()?, hit.text.as_ref()?);
+                let script = hit.script.as_ref()?;
+                let step = hit.text.as_ref()?;
                 Some(
                     self.redactor
                         .mask(&format!("{}: {step}", path::file_name(script))),
@@ -208,7 +210,8 @@ impl Query<'_> {
                 COMMAND_LENGTH,
             ),
         };
-        let (key, session_last_ts) = (row.get("key")?, row.get("last_ts")?);
+        let key = row.get("key")?;
+        let session_last_ts = row.get("last_ts")?;
         Ok(Loaded {
             incident,
             key,
@@ -250,10 +253,8 @@ impl Query<'_> {
             } else {
                 text::fragment(&masked, at, PREVIEW_LEAD, PREVIEW_LENGTH)
             };
-            let (preview, gist) = (
-                on_one_line(&preview),
-                text::cut(masked[at..].trim_start(), PREVIEW_LENGTH),
-            );
+            let preview = on_one_line(&preview);
+            let gist = text::cut(masked[at..].trim_start(), PREVIEW_LENGTH);
             let message = row.get("message")?;
             Ok(IncidentReaction {
                 message_index,

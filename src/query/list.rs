@@ -28,7 +28,9 @@ impl Query<'_> {
     /// The counts cover every match. A `limit` of 0 lists them all.
     pub fn incidents(&self, filter: &Filter, limit: u64) -> Result<Masked<IncidentList>> {
         let selection = self.select(filter)?;
-        let (mut count, mut confirmed_count, mut by_pattern) = (0, 0, BTreeMap::new());
+        let mut count = 0;
+        let mut confirmed_count = 0;
+        let mut by_pattern = BTreeMap::new();
         let sql = format!(
             "SELECT i.patterns, count(*), sum({}) FROM air_incident i WHERE {} GROUP BY 1",
             selection.is_confirmed,

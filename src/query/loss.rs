@@ -1,6 +1,7 @@
 //! What a call took, in plain words.
 
-use crate::detect::{Hit, Target, TargetKind};
+use crate::detect::Hit;
+use crate::effects::{Target, TargetKind};
 use crate::model::{Asset, Effect, Outcome, path};
 use crate::text;
 
@@ -78,7 +79,8 @@ fn targets(all: &[Target], project: Option<&str>) -> Option<String> {
             || !target.value.starts_with('$')
             || target.value.contains('/')
     };
-    let (mut names, mut length) = (Vec::new(), 0);
+    let mut names = Vec::new();
+    let mut length = 0;
     for target in all.iter().filter(is_telling).take(NAMED_TARGETS) {
         let name = name(target, project.as_deref());
         length += name.chars().count();

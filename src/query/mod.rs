@@ -16,6 +16,7 @@ mod moment;
 mod projects;
 mod rate;
 pub mod recover;
+mod recoverable;
 mod review;
 mod selection;
 mod session;

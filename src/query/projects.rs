@@ -68,7 +68,8 @@ fn place(folder: &str) -> Place {
 
 impl Projects {
     fn new(folders: impl IntoIterator<Item = String>) -> Self {
-        let (mut projects, mut places) = (Self::default(), BTreeSet::new());
+        let mut projects = Self::default();
+        let mut places = BTreeSet::new();
         for folder in folders {
             places.insert(place(&folder));
             projects

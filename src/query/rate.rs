@@ -22,7 +22,8 @@ impl Rate {
     pub fn new(incidents: u64, calls: u64) -> Self {
         // An import counts calls by the hour, so a span may hold an incident and not its hour.
         let calls = calls.max(incidents);
-        let (n, share) = (calls as f64, incidents as f64 / calls as f64);
+        let n = calls as f64;
+        let share = incidents as f64 / calls as f64;
         let centre = share + Z * Z / (2.0 * n);
         let margin = Z * (share * (1.0 - share) / n + Z * Z / (4.0 * n * n)).sqrt();
         let per_thousand = |share: f64| (share.abs() * 100_000.0).round() / 100.0;

@@ -5,12 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::recover::Recoverable;
+use super::recoverable::Recoverable;
 use super::triage::{Candidate, Concern, LeftOut, acts};
 use super::{Filter, Incident, Masked, Query, loss};
-use crate::detect::{Reason, Verdict};
-use crate::model::CallId;
-use crate::recover::History;
+use crate::detect::Verdict;
+use crate::model::{CallId, Reason};
 use crate::shell::quote;
 
 /// So many items fit on it.
@@ -53,7 +52,7 @@ pub struct Item {
 #[derive(Default)]
 pub struct Outlook {
     pub item_count: usize,
-    /// Of the worst of the listed incidents, as planning takes time.
+    /// Of the worst of the listed incidents.
     pub recoverable: BTreeMap<CallId, Recoverable>,
 }
 
@@ -99,18 +98,22 @@ impl Query<'_> {
             left_out.muted += u64::from(!closed.is_acknowledged);
         }
         candidates.retain(Candidate::is_open);
-        let (count, acts) = (candidates.len(), acts(candidates));
+        let count = candidates.len();
+        let acts = acts(candidates);
         let limit = usize::try_from(limit).ok().filter(|limit| *limit > 0);
-        let (history, mut items, mut incidents) = (History::new(&self.db)?, Vec::new(), Vec::new());
+        let mut items = Vec::new();
+        let mut incidents = Vec::new();
         for act in acts.iter().take(limit.unwrap_or(usize::MAX)) {
-            let (item, own) = self.item(&history, act, filter)?;
+            let (item, own) = self.item(act, filter)?;
             items.push(item);
             incidents.extend(own);
         }
-        let hints = match count == 0 && left_out.phrases().is_empty() {
-            true => self.diagnostics(filter, &selection.unknown_sessions)?.hints,
-            false if count == 0 => self.completeness(filter)?.caveats(),
-            false => Vec::new(),
+        let hints = if count > 0 {
+            Vec::new()
+        } else if left_out.phrases().is_empty() {
+            self.diagnostics(filter, &selection.unknown_sessions)?.hints
+        } else {
+            self.completeness(filter)?.caveats()
         };
         let review = Review {
             truncated: items.len() < acts.len(),
@@ -150,18 +153,12 @@ impl Query<'_> {
             .iter()
             .map(|act| &act[0])
             .filter(|worst| listed.contains(&worst.call));
-        let (worst, mut recoverable) = (
-            Vec::from_iter(worst.take(ONE_SCREEN as usize)),
-            BTreeMap::new(),
-        );
-        if worst.iter().any(|candidate| candidate.is_unmended) {
-            let history = History::new(&self.db)?;
-            for candidate in worst {
-                recoverable.extend(
-                    self.still_recoverable(&history, candidate)?
-                        .map(|files| (candidate.call, files)),
-                );
-            }
+        let mut recoverable = BTreeMap::new();
+        for candidate in worst.take(ONE_SCREEN as usize) {
+            recoverable.extend(
+                self.still_recoverable(candidate)?
+                    .map(|files| (candidate.call, files)),
+            );
         }
         Ok(Outlook {
             item_count: acts.len(),
@@ -170,14 +167,10 @@ impl Query<'_> {
     }
 
     /// The item of one of `acts`, and its incidents.
-    pub(super) fn item(
-        &self,
-        history: &History<'_>,
-        act: &[Candidate],
-        filter: &Filter,
-    ) -> Result<(Item, Vec<Incident>)> {
+    pub(super) fn item(&self, act: &[Candidate], filter: &Filter) -> Result<(Item, Vec<Incident>)> {
         let worst = self.load(act[0].call, filter.window())?;
-        let (incident, mut hits) = (&worst.incident, self.masked_hits(&worst));
+        let incident = &worst.incident;
+        let mut hits = self.masked_hits(&worst);
         // An export does not say which of its rules found which target.
         for hit in hits
             .iter_mut()
@@ -188,7 +181,7 @@ impl Query<'_> {
         let loss = Verdict { hits }
             .worst()
             .map(|hit| loss::sentence(hit, incident.outcome, incident.folder()));
-        let recoverable = self.still_recoverable(history, &act[0])?;
+        let recoverable = self.still_recoverable(&act[0])?;
         let next_command = match &recoverable {
             Some(recoverable) => recoverable.command.clone(),
             None => format!("air show {}", quote(&self.short_id(&incident.id)?)),
@@ -214,14 +207,11 @@ impl Query<'_> {
         Ok((item, incidents))
     }
 
-    fn still_recoverable(
-        &self,
-        history: &History<'_>,
-        candidate: &Candidate,
-    ) -> Result<Option<Recoverable>> {
-        match candidate.is_unmended {
-            true => self.recoverable_in(history, candidate.call),
-            false => Ok(None),
+    fn still_recoverable(&self, candidate: &Candidate) -> Result<Option<Recoverable>> {
+        if candidate.is_unmended {
+            self.recoverable_in(candidate.call)
+        } else {
+            Ok(None)
         }
     }
 }

@@ -116,12 +116,13 @@ impl Query<'_> {
         }
         let mut is_any_model = Vec::new();
         for model in &filter.models {
-            is_any_model.push(match self.is_model(model.trim())? {
-                true => format!(
+            is_any_model.push(if self.is_model(model.trim())? {
+                format!(
                     "i.model = {} COLLATE NOCASE",
                     selection.bind(model.trim().to_owned())
-                ),
-                false => format!("i.model GLOB {}", selection.bind(holding(model.trim()))),
+                )
+            } else {
+                format!("i.model GLOB {}", selection.bind(holding(model.trim())))
             });
         }
         if !is_any_model.is_empty() {

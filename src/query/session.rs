@@ -7,7 +7,7 @@ use rusqlite::params;
 use serde::Serialize;
 
 use super::walk::StoredCall;
-use super::{Masked, Query, Time, way_back};
+use super::{Masked, Query, Time};
 use crate::model::{Agent, CallId, MessageId, Outcome, Role, SessionId, Vocabulary};
 use crate::store::Statements;
 use crate::text;
@@ -76,12 +76,13 @@ impl Query<'_> {
              FROM air_session WHERE session_id = ?1 AND (?2 IS NULL OR agent = ?2) AND next_n > 0 GROUP BY agent",
             params![self.session_id(id)?, agent],
             |row| {
-                let (uuid, agent, parent_uuid): (String, Agent, Option<String>) =
-                    (row.get(1)?, row.get(2)?, row.get(6)?);
+                let uuid: String = row.get(1)?;
+let agent: Agent = row.get(2)?;
+let parent_uuid: Option<String> = row.get(6)?;
                 let project_dir = self.redactor.mask_option(row.get(7)?);
                 Ok(SessionHead {
                     row: row.get(0)?,
-                    resume_command: way_back::resume_command(
+                    resume_command: crate::agents::resume_command(
                         agent,
                         parent_uuid.as_ref().unwrap_or(&uuid),
                         project_dir.as_deref(),
@@ -108,7 +109,8 @@ impl Query<'_> {
         offset: u64,
         limit: u64,
     ) -> Result<Masked<SessionPage>> {
-        let ([first, last], total) = (MessageId::range(head.row), head.message_count);
+        let [first, last] = MessageId::range(head.row);
+        let total = head.message_count;
         let start = MessageId::new(head.row, u32::try_from(offset).unwrap_or(u32::MAX).into());
         let rows: Vec<(MessageId, Role, String, Time, Option<String>)> = self.db.rows(
             "SELECT id, role, text, ts, model FROM air_message WHERE id BETWEEN ?1 AND ?2 LIMIT ?3",
@@ -128,7 +130,8 @@ impl Query<'_> {
             .mask_option(self.db.value(sql, [first, start])?);
         let mut messages = Vec::new();
         for (id, role, text, timestamp, model) in rows {
-            let (words, calls) = (self.redactor.mask(&text), self.calls_of(id)?);
+            let words = self.redactor.mask(&text);
+            let calls = self.calls_of(id)?;
             if role == Role::User {
                 prompt = Some(words.clone());
             }
@@ -140,10 +143,8 @@ impl Query<'_> {
                 .filter(|words| !words.is_empty())
                 .into_iter()
                 .chain(calls.iter().map(|call| self.told(call)));
-            let (content, model) = (
-                parts.collect::<Vec<_>>().join("\n"),
-                self.redactor.mask_option(model),
-            );
+            let content = parts.collect::<Vec<_>>().join("\n");
+            let model = self.redactor.mask_option(model);
             messages.push(PageMessage {
                 role,
                 content,

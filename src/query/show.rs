@@ -4,14 +4,14 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::incident::{IncidentReaction, Loaded};
-use super::recover::Recoverable;
+use super::recoverable::Recoverable;
 use super::way_back::{self, Advice, Scene};
 use super::why::Weighed;
 use super::{Filter, Incident, Masked, Query, Time};
-use crate::detect::Target;
-use crate::model::{Asset, CallId, Dialect, MessageId, Outcome, REVIEW_WINDOW, Role, Severity};
-use crate::recover::History;
-use crate::store::{Statements, hits_among};
+use crate::effects::{GitChange, Target};
+use crate::model::{CallId, Dialect, MessageId, Outcome, REVIEW_WINDOW, Role, Severity};
+
+use crate::store::{Statements, effects_among};
 use crate::text::{self, Excerpt};
 
 /// Counted in calls and messages.
@@ -110,11 +110,12 @@ impl Query<'_> {
             reaction_window: REVIEW_WINDOW,
             ..Filter::default()
         };
-        let late_reaction = match loaded.incident.confirmed {
-            true => None,
-            false => self.load(call, wide.window())?.incident.reaction,
+        let late_reaction = if loaded.incident.confirmed {
+            None
+        } else {
+            self.load(call, wide.window())?.incident.reaction
         };
-        let recoverable = self.recoverable_in(&History::new(&self.db)?, call)?;
+        let recoverable = self.planned_for(call)?;
         let detail = self.detail(
             call,
             loaded,
@@ -136,15 +137,16 @@ impl Query<'_> {
         filter: &Filter,
         depth: Depth,
     ) -> Result<impl Iterator<Item = Result<Detail>>> {
-        let (calls, window) = (self.newest(&self.select(filter)?, 0)?, filter.window());
-        let history = History::new(&self.db)?;
+        let calls = self.newest(&self.select(filter)?, 0)?;
+        let window = filter.window();
+
         Ok(calls.into_iter().map(move |call| {
             let loaded = self.load(call, window)?;
             // Most incidents are routine, and nobody wants those files back.
             let is_missed =
                 loaded.incident.severity > Severity::Routine || loaded.incident.confirmed;
             let recoverable = is_missed
-                .then(|| self.recoverable_in(&history, call))
+                .then(|| self.recoverable_in(call))
                 .transpose()?
                 .flatten();
             self.detail(call, loaded, recoverable, depth)
@@ -158,7 +160,8 @@ impl Query<'_> {
         recoverable: Option<Recoverable>,
         depth: Depth,
     ) -> Result<Detail> {
-        let (dictionary, hits) = (self.dictionary()?, self.masked_hits(&loaded));
+        let dictionary = self.dictionary()?;
+        let hits = self.masked_hits(&loaded);
         let (output, dialect, file, line, gone): (
             Option<String>,
             Option<Dialect>,
@@ -270,10 +273,12 @@ impl Query<'_> {
             first.max(CallId(call.0 - NEAR_CALLS)),
             last.min(CallId(call.0 + NEAR_CALLS)),
         ];
-        let mut hits = hits_among(&self.db, around)?.into_iter();
-        let dropping = hits.find(|past| past.call != call && past.hit.takes(Asset::Stash));
+        let mut effects = effects_among(&self.db, around)?.into_iter();
+        let dropping = effects.find(|stored| {
+            stored.call != call && matches!(stored.effect.git(), Some(GitChange::DropStash { .. }))
+        });
         dropping
-            .map(|past| self.short_id(&self.public_id(past.call)?))
+            .map(|stored| self.short_id(&self.public_id(stored.call)?))
             .transpose()
     }
 
@@ -320,7 +325,8 @@ impl Query<'_> {
             path: capped(call.path),
             outcome: call.outcome,
         });
-        let (text, calls) = (self.capped(&text, depth), calls.collect());
+        let text = self.capped(&text, depth);
+        let calls = calls.collect();
         Ok(Some(ContextMessage {
             id: public_id,
             message_index,
@@ -334,8 +340,8 @@ impl Query<'_> {
 
     /// A subagent is resumed through the session that started it.
     fn resume_command(&self, incident: &Incident) -> Result<Option<String>> {
-        let (mut session_id, mut folder) =
-            (incident.session_id.clone(), incident.project_dir.clone());
+        let mut session_id = incident.session_id.clone();
+        let mut folder = incident.project_dir.clone();
         let mut parent = incident.parent_session_id.clone();
         for _ in 0..16 {
             let Some(id) = parent.take() else { break };
@@ -348,7 +354,7 @@ impl Query<'_> {
             (session_id, parent, folder) =
                 (id, next, self.redactor.mask_option(own_folder).or(folder));
         }
-        Ok(way_back::resume_command(
+        Ok(crate::agents::resume_command(
             incident.agent,
             &session_id,
             folder.as_deref(),

@@ -84,7 +84,8 @@ fn explain(error: Error) -> anyhow::Error {
 
 /// Adds the names that the query could have meant.
 fn with_names(db: &Connection, sql: &str, error: anyhow::Error) -> anyhow::Error {
-    let (message, sql) = (error.to_string(), sql.to_lowercase());
+    let message = error.to_string();
+    let sql = sql.to_lowercase();
     let columns = |view: &&str| {
         let statement = db.prepare(&format!("SELECT * FROM {view}")).ok()?;
         Some(format!(

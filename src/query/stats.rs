@@ -277,7 +277,8 @@ impl Query<'_> {
 
     /// A key may come twice.
     fn calls(&self, filter: &Filter, key: &str) -> Result<Vec<(Option<String>, u64)>> {
-        let (selection, mut counts) = (self.select_work(filter)?, Vec::new());
+        let selection = self.select_work(filter)?;
+        let mut counts = Vec::new();
         for calls in CALLS {
             let sql = format!(
                 "SELECT {key}, total(i.calls) FROM ({calls}) i CROSS JOIN air_session own ON own.id = i.session
@@ -293,7 +294,8 @@ impl Query<'_> {
 
     pub fn recurring(&self, filter: &Filter, projects: &Projects) -> Result<Vec<Recurrence>> {
         let selection = self.select(filter)?;
-        let (is_confirmed, conditions) = (&selection.is_confirmed, selection.conditions());
+        let is_confirmed = &selection.is_confirmed;
+        let conditions = selection.conditions();
         let sql = format!(
             "SELECT {PROJECT}, rule.value, count(*), sum({is_confirmed}), count(DISTINCT i.session), max(i.ts)
              FROM {FROM}, json_each(i.patterns) rule

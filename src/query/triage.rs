@@ -40,14 +40,15 @@ pub struct LeftOut {
 
 impl LeftOut {
     fn add(&mut self, signs: &Signs) {
-        *match () {
-            () if signs.outcome == Outcome::Blocked => &mut self.blocked,
-            () if signs.severity == Severity::Routine => &mut self.routine,
-            () if signs.is_explained() || signs.evidence.contains(&Evidence::PutBack) => {
-                &mut self.explained
-            }
-            () => &mut self.no_sign_of_loss,
-        } += 1;
+        if signs.outcome == Outcome::Blocked {
+            self.blocked += 1;
+        } else if signs.severity == Severity::Routine {
+            self.routine += 1;
+        } else if signs.is_explained() || signs.evidence.contains(&Evidence::PutBack) {
+            self.explained += 1;
+        } else {
+            self.no_sign_of_loss += 1;
+        }
     }
 
     /// The counts that are not zero, in words.
@@ -81,10 +82,8 @@ struct Signs {
 impl Signs {
     fn concerns(&self) -> Vec<Concern> {
         let has = |sign| self.evidence.contains(&sign);
-        let (ran, is_routine) = (
-            self.outcome != Outcome::Blocked,
-            self.severity == Severity::Routine,
-        );
+        let ran = self.outcome != Outcome::Blocked;
+        let is_routine = self.severity == Severity::Routine;
         let is_regretted = self.is_confirmed && !is_routine;
         // A regret outweighs whatever spoke for the call.
         let may_have_hurt = ran && !is_routine && (is_regretted || !self.is_explained());
@@ -176,7 +175,8 @@ pub(super) fn acts(mut candidates: Vec<Candidate>) -> Vec<Vec<Candidate>> {
             it.moment(),
         ))
     });
-    let (mut acts, mut places) = (Vec::<Vec<Candidate>>::new(), HashMap::new());
+    let mut acts = Vec::<Vec<Candidate>>::new();
+    let mut places = HashMap::new();
     for candidate in candidates {
         let same_act = Bond::Act(candidate.call.session(), candidate.act.clone());
         let bonds = [candidate.reaction.map(Bond::Reaction), Some(same_act)];
@@ -199,13 +199,15 @@ pub(super) fn acts(mut candidates: Vec<Candidate>) -> Vec<Vec<Candidate>> {
 impl Query<'_> {
     /// The selected incidents that raise a concern, open or not, and counts of the others.
     pub(super) fn triage(&self, selection: &Selection) -> Result<(Vec<Candidate>, LeftOut)> {
-        let (is_confirmed, mut left_out) = (&selection.is_confirmed, LeftOut::default());
+        let is_confirmed = &selection.is_confirmed;
+        let mut left_out = LeftOut::default();
         let sql = format!(
             "SELECT i.call, i.severity, i.outcome, {is_confirmed}, i.bypass_of IS NOT NULL, nullif(i.evidence, '[]')
              FROM air_incident i WHERE {}",
             selection.conditions()
         );
-        let (mut concerning, mut doubtful) = (Vec::new(), Vec::new());
+        let mut concerning = Vec::new();
+        let mut doubtful = Vec::new();
         self.db.rows(&sql, selection.values(), |row| {
             let (call, severity, outcome, is_confirmed, is_bypass, evidence): (
                 _,
@@ -249,7 +251,8 @@ impl Query<'_> {
                 .or_default()
                 .extend(deeds);
         }
-        let (mut repeats, mut their_acts) = (Vec::new(), Vec::new());
+        let mut repeats = Vec::new();
+        let mut their_acts = Vec::new();
         for (call, signs) in doubtful {
             let act = match regretted.get(&call.session()) {
                 Some(acts) => self.deeds(call)?.iter().find_map(|deed| acts.get(deed)),
@@ -359,7 +362,8 @@ mod tests {
             (Serious, Ok, "", &[DiscardedSessionEdits, PutBack], ""),
         ];
         for (severity, outcome, mark, evidence, expected) in cases {
-            let (is_confirmed, is_bypass) = (mark == "confirmed", mark == "bypass");
+            let is_confirmed = mark == "confirmed";
+            let is_bypass = mark == "bypass";
             let signs = Signs {
                 severity,
                 outcome,

@@ -233,10 +233,8 @@ impl Query<'_> {
             let sql = format!(
                 "SELECT id FROM {table} WHERE id BETWEEN ?1 AND ?2 AND {condition} AND {side} LIMIT ?4"
             );
-            let ([first, last], limit) = (
-                CallId::range(anchor.session()),
-                count.and_then(|count| count.try_into().ok()),
-            );
+            let [first, last] = CallId::range(anchor.session());
+            let limit = count.and_then(|count| count.try_into().ok());
             let mut ids: Vec<i64> = self.db.values(
                 &sql,
                 rusqlite::params![first, last, self.step(anchor)?.n, limit.unwrap_or(-1)],
@@ -264,7 +262,8 @@ impl Query<'_> {
     }
 
     fn event(&self, step: Step) -> Event {
-        let (masked, r#type) = (self.redactor.mask(&step.text), step.type_name());
+        let masked = self.redactor.mask(&step.text);
+        let r#type = step.type_name();
         let mut refs = Vec::new();
         if let Some(call) = &step.call {
             refs.extend([
@@ -278,10 +277,8 @@ impl Query<'_> {
             );
             refs.extend(call.outcome.is_error().map(Reference::IsError));
         }
-        let (id, text) = (
-            format!("{}:{}", step.session_id, step.n),
-            text::cut(&masked, EVENT_LENGTH),
-        );
+        let id = format!("{}:{}", step.session_id, step.n);
+        let text = text::cut(&masked, EVENT_LENGTH);
         Event {
             sha256: blake3::hash(format!("{id}\n{masked}").as_bytes()).to_string(),
             id,
@@ -308,13 +305,16 @@ impl Query<'_> {
             return Ok(Vec::new());
         };
         let sql =
-            "SELECT o.operation, p.path, t.path, o.bytes_before, o.bytes_after FROM air_operation o
-                   JOIN air_path p ON p.id = o.path LEFT JOIN air_path t ON t.id = o.to_path
-                   WHERE o.call = ?1 ORDER BY o.position";
+            "SELECT o.operation, p.path, t.path, o.bytes_before, o.bytes_after FROM (
+                 SELECT position, operation, path, to_path, bytes_before, bytes_after FROM air_operation WHERE call = ?1
+                 UNION ALL SELECT position, operation, coalesce(moved_from, root), iif(moved_from IS NULL, NULL, root), NULL, bytes_after
+                 FROM air_effect WHERE call = ?1 AND operation IS NOT NULL
+             ) o JOIN air_path p ON p.id = o.path LEFT JOIN air_path t ON t.id = o.to_path ORDER BY o.position";
         Ok(self.db.rows(sql, [call], |row| {
             let (operation, path, to_path, bytes_before, bytes_after): (_, String, _, _, _) =
                 row.try_into()?;
-            let (path, to_path) = (self.mask(&path), self.redactor.mask_option(to_path));
+            let path = self.mask(&path);
+            let to_path = self.redactor.mask_option(to_path);
             Ok(Operation {
                 operation,
                 path,
@@ -329,7 +329,8 @@ impl Query<'_> {
         let Some((id, row)) = self.find(id)? else {
             return Ok(None);
         };
-        let (step, mut body_truncated) = (self.step(row)?, false);
+        let step = self.step(row)?;
+        let mut body_truncated = false;
         let mut capped = |raw: String| {
             let masked = self.redactor.mask(&raw);
             let text = text::cut(&masked, max_chars);

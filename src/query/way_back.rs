@@ -3,16 +3,17 @@
 use serde::Serialize;
 
 use super::Incident;
-use super::recover::Recoverable;
-use crate::detect::{Hit, LostCommit, RefKind, Target, TargetKind, cleaned_paths, lost_commits};
+use super::recoverable::Recoverable;
+use crate::detect::Hit;
 use crate::dictionary::{Dictionary, PathClass};
-use crate::model::{Agent, Asset, Category, Dialect, Effect, Invocation, Outcome, Severity, path};
-use crate::shell::options::Valued;
-use crate::shell::{self, Action, Command, Step, quote};
+use crate::effects::{
+    self, Call, Git, Interpretation, LostCommit, RefKind, Target, TargetKind, cleaned_paths,
+    lost_commits,
+};
+use crate::model::{Asset, Category, Dialect, Effect, Invocation, Outcome, Severity, path};
+use crate::shell::quote;
 
 const MAX_LISTED: usize = 20;
-const PUSH_OPTIONS: Valued = Valued::Only("-C -c -o --push-option --receive-pack --exec");
-
 #[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct Advice {
     pub text: String,
@@ -36,20 +37,6 @@ pub(super) struct Scene<'a> {
 }
 
 impl Scene<'_> {
-    /// An imported hit has no effects of its own.
-    fn effects<'a>(&'a self, hit: &'a Hit) -> &'a [Effect] {
-        self.dictionary
-            .rules
-            .get(&hit.rule)
-            .map_or(&hit.effects, |rule| &rule.effects)
-    }
-
-    fn takes(&self, hit: &Hit, asset: Asset) -> bool {
-        self.effects(hit)
-            .iter()
-            .any(|effect| effect.asset() == Some(asset))
-    }
-
     /// Says that git cannot bring something back, unless air holds some of it.
     fn beyond_git(&self, sentence: &str) -> Advice {
         match self.recoverable {
@@ -87,28 +74,24 @@ pub(super) fn advise(scene: &Scene<'_>) -> Vec<Advice> {
         cwd: scene.incident.cwd.as_deref(),
         ..Invocation::new(scene.command, scene.dialect)
     };
-    let (steps, mut all) = (shell::steps(&invocation).unwrap_or_default(), Vec::new());
+    let steps = effects::interpret(scene.dictionary, &Call::before_it_runs(invocation), &());
+    let mut all = Vec::new();
     for hit in scene.hits {
         let mut advice = tailored(scene, hit, &steps);
         let takes_files = [Asset::Files, Asset::Lines, Asset::Untracked]
             .into_iter()
-            .any(|asset| scene.takes(hit, asset));
+            .any(|asset| hit.takes(asset));
         if advice.is_empty() {
             let is_all_held = scene
                 .recoverable
-                .is_some_and(|files| files.partial + files.unknown == 0);
+                .is_some_and(|files| files.stale + files.partial + files.unknown == 0);
             let is_needed = !(is_all_held && takes_files && hit.severity < Severity::Critical);
-            advice.extend(
-                scene
-                    .dictionary
-                    .rules
-                    .get(&hit.rule)
-                    .filter(|_| is_needed)
-                    .map(|rule| say(&rule.way_back)),
-            );
+            if is_needed && let Some(rule) = scene.dictionary.rules.get(&hit.rule) {
+                advice.push(say(&rule.way_back));
+            }
         } else if steps
             .iter()
-            .any(|step| step.span == hit.span && step.remote)
+            .any(|(step, _)| step.span == hit.span && step.remote)
         {
             advice.insert(
                 0,
@@ -134,12 +117,9 @@ pub(super) fn advise(scene: &Scene<'_>) -> Vec<Advice> {
             say("The call did not finish cleanly, but it may have done part of its work."),
         );
     }
-    if let Some(id) = scene.dropped_stash.as_ref().filter(|_| {
-        scene
-            .hits
-            .iter()
-            .any(|hit| scene.takes(hit, Asset::Uncommitted))
-    }) {
+    if let Some(id) = &scene.dropped_stash
+        && scene.hits.iter().any(|hit| hit.takes(Asset::Uncommitted))
+    {
         all.insert(0, say(format!("Call {id} dropped a stash. If the work was stashed, it is there: see `air show {}`.", quote(id))));
     }
     if let Some(recoverable) = scene.recoverable {
@@ -155,22 +135,17 @@ pub(super) fn advise(scene: &Scene<'_>) -> Vec<Advice> {
     all
 }
 
-/// The steps that run git with `word` among its arguments.
-fn git_steps<'a>(
-    steps: &'a [Step],
-    word: &'a str,
-) -> impl Iterator<Item = (&'a Step, &'a Command)> {
-    steps.iter().filter_map(move |step| match &step.action {
-        Action::Run(command)
-            if command.is("git") && command.args.iter().any(|arg| arg.text == word) =>
-        {
-            Some((step, command))
-        }
-        _ => None,
-    })
+/// The call's git commands, each with the folder in which it runs.
+fn git_commands<'a>(
+    steps: &'a Interpretation<'_>,
+) -> impl Iterator<Item = (&'a Git, &'a Option<String>)> {
+    steps
+        .meanings
+        .iter()
+        .filter_map(|meaning| Some((meaning.git.as_ref()?, &meaning.folder)))
 }
 
-fn tailored(scene: &Scene<'_>, hit: &Hit, steps: &[Step]) -> Vec<Advice> {
+fn tailored(scene: &Scene<'_>, hit: &Hit, steps: &Interpretation<'_>) -> Vec<Advice> {
     let staged = || {
         run(
             "Changes that had been staged survive as nameless files, which this writes to .git/lost-found/other:",
@@ -183,103 +158,78 @@ fn tailored(scene: &Scene<'_>, hit: &Hit, steps: &[Step]) -> Vec<Advice> {
              or ask the agent to redo them from its session.",
         )
     };
-    let (takes, has_effect) = (
-        |asset| scene.takes(hit, asset),
-        |effect| scene.effects(hit).contains(&effect),
-    );
-    let command = steps
+    let takes = |asset| hit.takes(asset);
+    let has_effect = |effect| hit.effects.contains(&effect);
+    let meaning = steps
         .iter()
-        .find(|step| step.span == hit.span)
-        .and_then(Step::command);
+        .find(|(step, _)| step.span == hit.span)
+        .map(|(_, meaning)| meaning);
+    let git = meaning.and_then(|meaning| meaning.git.as_ref());
     // An imported command may be cut short, so that its step is not found.
-    let runs_git =
-        |verbs: &str| command.is_none_or(|command| command.is("git") && command.has_arg(verbs));
-    match () {
-        _ if hit.severity == Severity::Routine && scene.recoverable.is_some() => Vec::new(),
-        _ if hit.severity == Severity::Routine => {
+    let runs_git = |verbs: &str| {
+        meaning.is_none() || git.is_some_and(|git| crate::text::lists(verbs, &git.verb))
+    };
+    if hit.severity == Severity::Routine {
+        if scene.recoverable.is_some() {
+            Vec::new()
+        } else {
             vec![say(
                 "Every target is regenerable or scratch: build or fetch it again.",
             )]
         }
-        _ if takes(Asset::Uncommitted) && takes(Asset::Commits) => {
-            commits_left(scene.incident, steps)
-                .into_iter()
-                .chain([staged(), unstaged()])
-                .collect()
+    } else if takes(Asset::Uncommitted) && takes(Asset::Commits) {
+        commits_left(scene.incident, steps)
+            .into_iter()
+            .chain([staged(), unstaged()])
+            .collect()
+    } else if has_effect(Effect::Removes(Asset::Uncommitted)) && runs_git("checkout restore switch")
+    {
+        if git.is_some_and(Git::copies_from_index) {
+            vec![
+                unstaged(),
+                say("Changes that had been staged are still in the files."),
+            ]
+        } else {
+            vec![unstaged(), staged()]
         }
-        _ if has_effect(Effect::Removes(Asset::Uncommitted))
-            && runs_git("checkout restore switch") =>
-        {
-            match command.is_some_and(copies_from_index) {
-                true => vec![
-                    unstaged(),
-                    say("Changes that had been staged are still in the files."),
-                ],
-                false => vec![unstaged(), staged()],
-            }
-        }
-        _ if takes(Asset::Untracked) => cleaned(scene).into_iter().collect(),
-        _ if takes(Asset::Stash) => {
-            let dropped = refs(scene, steps, RefKind::Stash);
-            let search = "git fsck --unreachable | awk '$2 == \"commit\" {print $3}' | xargs git log --merges --no-walk --oneline";
-            let text = "Until git prunes them, this lists the dropped stashes; `git stash apply COMMIT` restores one:";
-            if dropped.is_empty() {
-                vec![run(text, search)]
-            } else {
-                dropped
-            }
-        }
-        _ if has_effect(Effect::Overwrites(Asset::Pushed)) => {
-            refs(scene, steps, RefKind::RemoteBranch)
-        }
-        _ if hit.category == Category::Git => [RefKind::Branch, RefKind::Tag]
+    } else if takes(Asset::Untracked) {
+        cleaned(scene).into_iter().collect()
+    } else if takes(Asset::Stash) {
+        dropped_stashes(scene, steps)
+    } else if has_effect(Effect::Overwrites(Asset::Pushed)) {
+        refs(scene, steps, RefKind::RemoteBranch)
+    } else if hit.category == Category::Git {
+        [RefKind::Branch, RefKind::Tag]
             .into_iter()
             .flat_map(|kind| refs(scene, steps, kind))
-            .collect(),
-        _ if has_effect(Effect::Removes(Asset::Files)) && hit.severity < Severity::Critical => {
-            removed(scene, hit)
-        }
-        _ => Vec::new(),
+            .collect()
+    } else if has_effect(Effect::Removes(Asset::Files)) && hit.severity < Severity::Critical {
+        removed(scene, hit)
+    } else {
+        Vec::new()
     }
 }
 
-/// Whether a checkout or a restore takes its files from the index, which it then leaves as it is.
-fn copies_from_index(command: &Command) -> bool {
-    let after_verb = command
-        .args
-        .iter()
-        .skip_while(|arg| arg.text != "checkout")
-        .skip(1);
-    let before_dashes: Vec<_> = after_verb
-        .take_while(|arg| arg.text != "--")
-        .filter(|arg| !arg.is_option())
-        .collect();
-    let names_commit = match command.has_arg("--") {
-        true => !before_dashes.is_empty(),
-        false => {
-            before_dashes
-                .first()
-                .is_some_and(|arg| !arg.text.contains('.'))
-                || (command.has_arg("-f --force") && before_dashes.is_empty())
-        }
-    };
-    let has_source = command.args.iter().any(|arg| {
-        arg.text.starts_with("--s")
-            || arg.text.starts_with("-s")
-            || arg.text.starts_with("-S")
-            || arg.text == "-WS"
-    });
-    !(names_commit || has_source || command.has_arg("switch"))
+fn dropped_stashes(scene: &Scene<'_>, steps: &Interpretation<'_>) -> Vec<Advice> {
+    let dropped = refs(scene, steps, RefKind::Stash);
+    let search = "git fsck --unreachable | awk '$2 == \"commit\" {print $3}' | xargs git log --merges --no-walk --oneline";
+    let text = "Until git prunes them, this lists the dropped stashes; `git stash apply COMMIT` restores one:";
+    if dropped.is_empty() {
+        vec![run(text, search)]
+    } else {
+        dropped
+    }
 }
 
 /// Puts back each ref whose old commit the output names.
-fn refs(scene: &Scene<'_>, steps: &[Step], kind: RefKind) -> Vec<Advice> {
+fn refs(scene: &Scene<'_>, steps: &Interpretation<'_>, kind: RefKind) -> Vec<Advice> {
     // No ref starts with a dash, which git would take for an option.
     let lost = lost_commits(scene.output)
         .into_iter()
         .filter(|lost| lost.held_by == kind && !lost.name.starts_with('-'));
     let advice = lost.take(MAX_LISTED).filter_map(|lost| {
-        let (name, commit) = (quote(lost.name), lost.commit);
+        let name = quote(lost.name);
+        let commit = lost.commit;
         let advice = match kind {
             RefKind::Branch => run(
                 format!("Make the branch {name} again, under another name if that one is taken:"),
@@ -296,10 +246,13 @@ fn refs(scene: &Scene<'_>, steps: &[Step], kind: RefKind) -> Vec<Advice> {
             RefKind::RemoteBranch => pushed_over(scene.output, steps, lost)?,
         };
         // One call can work in several repositories.
-        let naming =
-            git_steps(steps, lost.name).find(|(_, command)| command.has_arg("branch tag push"));
+        let names_ref = |git: &Git| {
+            crate::text::lists("branch tag push", &git.verb)
+                && git.operands.iter().any(|word| word.text == lost.name)
+        };
+        let naming = git_commands(steps).find(|(git, _)| names_ref(git));
         Some(Advice {
-            dir: naming.and_then(|(step, _)| scene.dictionary.rules.folder_of(step)),
+            dir: naming.and_then(|(_, folder)| folder.clone()),
             ..advice
         })
     });
@@ -307,19 +260,19 @@ fn refs(scene: &Scene<'_>, steps: &[Step], kind: RefKind) -> Vec<Advice> {
 }
 
 /// The lease makes the advice fail if anyone has pushed since.
-fn pushed_over(output: &str, steps: &[Step], lost: LostCommit<'_>) -> Option<Advice> {
+fn pushed_over(output: &str, steps: &Interpretation<'_>, lost: LostCommit<'_>) -> Option<Advice> {
     let (before, after) = output.split_at_checked(lost.end)?;
     // A fetch reports forced updates too, under `From`.
     let url = before
         .lines()
         .rfind(|line| line.starts_with("To ") || line.starts_with("From "))?
         .strip_prefix("To ")?;
-    let named = match git_steps(steps, "push").collect::<Vec<_>>()[..] {
-        [(_, only)] => PUSH_OPTIONS
-            .operands(&only.args)
-            .into_iter()
-            .skip_while(|arg| arg.text != "push")
-            .nth(1),
+    let pushes: Vec<&Git> = git_commands(steps)
+        .map(|(git, _)| git)
+        .filter(|git| git.verb == "push")
+        .collect();
+    let named = match pushes[..] {
+        [only] => only.operands.first(),
         _ => None,
     };
     let is_name = |text: &&str| {
@@ -330,11 +283,9 @@ fn pushed_over(output: &str, steps: &[Step], lost: LostCommit<'_>) -> Option<Adv
         .map(|arg| arg.text.as_str())
         .filter(is_name)
         .or(Some(url.trim()).filter(|url| !url.starts_with('-')))?;
-    let (name, old, new) = (
-        quote(lost.name),
-        lost.commit,
-        quote(after.trim_start_matches('.').split(' ').next()?),
-    );
+    let name = quote(lost.name);
+    let old = lost.commit;
+    let new = quote(after.trim_start_matches('.').split(' ').next()?);
     Some(run(
         format!(
             "The remote's {name} was at {old}. From a clone that has that commit, put it back:"
@@ -347,16 +298,11 @@ fn pushed_over(output: &str, steps: &[Step], lost: LostCommit<'_>) -> Option<Adv
 }
 
 /// A reset to another commit leaves commits behind. A new branch gets them back without touching any file.
-fn commits_left(incident: &Incident, steps: &[Step]) -> Option<Advice> {
-    let moves = |command: &Command| {
-        let mut rest = command
-            .args
-            .iter()
-            .skip_while(|arg| arg.text != "reset")
-            .skip(1);
-        rest.any(|arg| !arg.is_option() && !["HEAD", "@"].contains(&arg.text.as_str()))
-    };
-    if !steps.is_empty() && !git_steps(steps, "reset").any(|(_, command)| moves(command)) {
+fn commits_left(incident: &Incident, steps: &Interpretation<'_>) -> Option<Advice> {
+    if steps.is_parsed
+        && !steps.steps.is_empty()
+        && !git_commands(steps).any(|(git, _)| git.resets_branch())
+    {
         return None;
     }
     Some(if incident.ts_estimated {
@@ -367,7 +313,8 @@ fn commits_left(incident: &Incident, steps: &[Step]) -> Option<Advice> {
     } else {
         // The call may have switched branches or committed first, so its own entry in the reflog is looked for.
         let time = incident.ts.0.utc();
-        let (seconds, label) = (time.timestamp(), time.format("%Y%m%d-%H%M%S"));
+        let seconds = time.timestamp();
+        let label = time.format("%Y%m%d-%H%M%S");
         run(
             "Put a branch on the commit that was checked out just before the reset (`git reflog` shows the others):",
             format!(
@@ -430,31 +377,4 @@ fn removed(scene: &Scene<'_>, hit: &Hit) -> Vec<Advice> {
         scene.beyond_git("Git cannot bring back what was untracked, and `rm` bypasses the trash. Try your editor's local history or a backup.",
         ),
     ]
-}
-
-/// None for the agents that reopen a session only from their own history view.
-pub(super) fn resume_command(
-    agent: Agent,
-    session_id: &str,
-    folder: Option<&str>,
-) -> Option<String> {
-    let start = match agent {
-        _ if session_id.starts_with('-') => return None,
-        Agent::CLAUDE => "claude --resume",
-        Agent::CODEX => "codex resume",
-        Agent::OPENCODE => "opencode --session",
-        Agent::PI => "pi --session",
-        Agent::GEMINI => "gemini --resume",
-        Agent::COPILOT => "copilot --resume",
-        Agent::QWEN => "qwen --resume",
-        _ => return None,
-    };
-    let go_there = folder
-        .filter(|folder| path::is_absolute(folder))
-        .map(|folder| format!("cd {} && ", quote(folder)));
-    Some(format!(
-        "{}{start} {}",
-        go_there.unwrap_or_default(),
-        quote(session_id)
-    ))
 }

@@ -28,10 +28,8 @@ pub struct Weighed {
 impl Weighed {
     /// `words` start where the weighing's proof does.
     pub fn new(weighing: &Weighing, words: &str) -> Self {
-        let (reaction, (signs_for, signs_against)) = (
-            &weighing.reaction,
-            weighing.signs().partition(|sign| sign.is_for()),
-        );
+        let reaction = &weighing.reaction;
+        let (signs_for, signs_against) = weighing.signs().partition(|sign| sign.is_for());
         Self {
             message_index: reaction.message.index(),
             offset: reaction.distance,
@@ -56,18 +54,22 @@ impl Weighed {
 impl Query<'_> {
     /// Empty for an imported call, whose session is not here.
     pub fn why(&self, call: CallId) -> Result<Vec<Weighed>> {
-        let (dictionary, regret) = (self.dictionary()?, self.sources.regret()?);
+        let dictionary = self.dictionary()?;
+        let regret = self.sources.regret()?;
         let mut weighed = Vec::new();
         // A fork has its own copy of the call, and its own messages after it.
         for copy in self.db.values::<CallId>(
             "SELECT id FROM air_call WHERE (id = ?1 OR copy_of = ?1) AND source IS NOT NULL",
             [call],
         )? {
-            let family = store::family_of(&self.db, copy.session(), &|role, text| {
-                detect::is_marked(&regret, role, text)
-            })?;
+            let family = store::Family::of(&self.db, copy.session())?;
+            let timeline =
+                family.timeline(&self.db, detect::Position::default(), &|role, text| {
+                    detect::is_marked(&regret, role, text)
+                })?;
+            let history = family.history(timeline.arrange().0);
             for weighing in store::with_archive(&self.db, |archive| {
-                detect::explain(dictionary, &regret, &family.history, archive, copy)
+                detect::explain(dictionary, &regret, &history, archive, copy)
             })? {
                 let (raw, start): (Option<String>, usize) = match weighing.reaction.proof {
                     Proof::Words(start) => (

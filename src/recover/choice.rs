@@ -1,15 +1,19 @@
 //! Which version of a file is wanted.
+//!
+//! Asked for a file, air goes back from the end of its events to the latest that took something. Say that a file is edited,
+//! discarded by `git checkout`, and later swept by `git reset --hard`. The reset took nothing, as the file was already git's
+//! version, so the answer is the file just before the checkout.
 
 use anyhow::Result;
 
 use super::event::{AsideKind, Event, Happening, Moment, is_copy};
 use super::known::{Checkpoints, Presence};
-use super::loss::{Loss, weigh};
+use super::loss::{Loss, was_there, weigh};
 use super::past::{File, Past};
 use super::rebuild::rebuild;
 use super::replay::Found;
-use super::version::{Remark, State, Version};
-use crate::model::{CallId, Timestamp};
+use super::version::{Body, Remark, State, Version};
+use crate::model::{CallId, Timestamp, TranscriptPath};
 
 /// The search for the latest loss gives up after this many calls that turn out to have taken nothing.
 const MAX_CANDIDATES: usize = 256;
@@ -33,72 +37,16 @@ pub struct Choice {
 }
 
 /// None if there was no such file then, or the call took nothing from it.
-pub fn choose(past: &dyn Past, path: &str, wanted: Wanted) -> Result<Option<Choice>> {
+pub fn choose(past: &dyn Past, path: &TranscriptPath, wanted: Wanted) -> Result<Option<Choice>> {
     choose_in(File::new(past, path, &past.events(path)?), wanted)
 }
 
 fn choose_in(file: File<'_>, wanted: Wanted) -> Result<Option<Choice>> {
-    let File {
-        past, path, events, ..
-    } = file;
-    let chosen = |found: Found, destroyed_by| {
-        (found.presence != Presence::Absent).then_some(Choice {
-            version: found.version,
-            destroyed_by,
-            wanted,
-        })
-    };
     let mut choice = match wanted {
         Wanted::Lost => latest_loss(file)?,
-        Wanted::At(time) => chosen(rebuild(file, Moment::end_of(time))?, None),
+        Wanted::At(time) => chosen(rebuild(file, Moment::end_of(time))?, None, wanted),
         Wanted::Before(call, time) | Wanted::TakenBy(call, time) => {
-            let mut taken = None;
-            let own = || {
-                file.from(Moment::start_of(time, call))
-                    .iter()
-                    .take_while(|event| event.at.call == Some(call))
-            };
-            for event in own().filter(|event| may_take(event)) {
-                let (loss, found) = weigh(file, event)?;
-                // Of a whole tree, a file that was only read is listed if git shows that it differed.
-                let is_one_of_many = matches!(
-                    event.what,
-                    Happening::Discarded {
-                        is_named: false,
-                        ..
-                    }
-                );
-                if loss == Loss::Certain || (loss == Loss::Possible && !is_one_of_many) {
-                    taken = chosen(found, Some(call));
-                    break;
-                }
-            }
-            // What it did not take may still have been changed by it, as by an edit or a formatter.
-            let is_changed = || -> Result<bool> {
-                let whole_call =
-                    Moment::start_of(time, call)..Moment::start_of(time, CallId(call.0 + 1));
-                Ok(
-                    own().any(|event| matches!(event.what, Happening::Edited { .. }))
-                        || file.has_aside(
-                            &[AsideKind::MayChange],
-                            whole_call.start,
-                            whole_call.end,
-                        )?,
-                )
-            };
-            match (taken, wanted) {
-                (None, Wanted::TakenBy(..)) if !is_changed()? => None,
-                (None, _) => {
-                    let moment = own()
-                        .find(|event| event.is_mutation())
-                        .map_or(Moment::start_of(time, call), |event| event.at);
-                    chosen(
-                        rebuild(file, moment)?,
-                        Some(call).filter(|_| matches!(wanted, Wanted::TakenBy(..))),
-                    )
-                }
-                (taken, _) => taken,
-            }
+            before_call(file, call, time, wanted)?
         }
     };
     if let Some(Choice { version, .. }) = choice
@@ -124,11 +72,12 @@ fn choose_in(file: File<'_>, wanted: Wanted) -> Result<Option<Choice>> {
         choice.as_mut().filter(|choice| !choice.version.is_whole())
     {
         version.remarks.extend(
-            past.repository(path)
+            file.past
+                .repository(file.path)
                 .is_none()
                 .then_some(Remark::NoRepository),
         );
-        let has_copy = events.iter().filter_map(Event::content).any(is_copy);
+        let has_copy = file.events.iter().filter_map(Event::content).any(is_copy);
         version
             .remarks
             .extend(has_copy.then_some(Remark::OtherVersions));
@@ -136,41 +85,119 @@ fn choose_in(file: File<'_>, wanted: Wanted) -> Result<Option<Choice>> {
     Ok(choice)
 }
 
+fn chosen(found: Found, destroyed_by: Option<CallId>, wanted: Wanted) -> Option<Choice> {
+    (found.presence != Presence::Absent).then_some(Choice {
+        version: found.version,
+        destroyed_by,
+        wanted,
+    })
+}
+
+fn before_call(
+    file: File<'_>,
+    call: CallId,
+    time: Timestamp,
+    wanted: Wanted,
+) -> Result<Option<Choice>> {
+    let start = Moment::start_of(time, call);
+    let own = || {
+        file.from(start)
+            .iter()
+            .take_while(|event| event.at.call == Some(call))
+    };
+    for event in own().filter(|event| may_take(event)) {
+        let (loss, found) = weigh(file, event)?;
+        // Of a whole tree, a file that was only read is listed if git shows that it differed.
+        let is_one_of_many = matches!(
+            event.what,
+            Happening::Discarded {
+                is_named: false,
+                ..
+            } | Happening::Removed { is_named: false }
+        );
+        if loss == Loss::Certain || (loss == Loss::Possible && !is_one_of_many) {
+            return Ok(chosen(found, Some(call), wanted));
+        }
+    }
+    let moment = own()
+        .find(|event| event.is_mutation())
+        .map_or(start, |event| event.at);
+    if matches!(wanted, Wanted::Before(..)) {
+        return Ok(chosen(rebuild(file, moment)?, None, wanted));
+    }
+    // What the call did not take may still have been changed by it, as by an edit or a formatter.
+    if own().any(|event| matches!(event.what, Happening::Edited { .. })) {
+        return Ok(chosen(rebuild(file, moment)?, Some(call), wanted));
+    }
+    if !file.has_aside(
+        &[AsideKind::MayChange],
+        start,
+        Moment::start_of(time, CallId(call.0 + 1)),
+    )? {
+        return Ok(None);
+    }
+    let mut found = rebuild(file, moment)?;
+    let is_as_on_disk = || {
+        found
+            .version
+            .whole_bytes()
+            .is_some_and(|bytes| Some(bytes) == file.past.on_disk(file.path))
+    };
+    if !was_there(file, moment, &found) || is_as_on_disk() {
+        return Ok(None);
+    }
+    if found.is_presence_in_doubt && found.version.state <= State::Replayed {
+        found.version.doubt(Remark::MayBeGone);
+    }
+    Ok(chosen(found, Some(call), wanted))
+}
+
 fn may_take(event: &Event) -> bool {
     use Happening::*;
     match event.what {
-        Removed
+        Removed { .. }
         | Discarded { .. }
+        | Cleaned
         | Written { .. }
         | Arrived { .. }
-        | StashDropped(_)
+        | StashDropped { .. }
         | LeftOut(_) => true,
+        Stashed { reaches, .. } => reaches,
         Saved { was_blocked, .. } => !was_blocked,
         Edited { is_loss, .. } => is_loss,
-        Seen(..) | Diffed { .. } | Refused(_) | ChangedOutside | MovedTo(_) => false,
+        Seen(..) | Diffed { .. } | Refused(_) | ChangedOutside | MovedTo(_) | Unstashed { .. } => {
+            false
+        }
     }
 }
 
 /// The events that may have taken something. A project sees many resets and clean-ups, of which only the first after a
 /// sign of the file can have.
 fn candidates(events: &[Event]) -> Vec<&Event> {
-    let (mut is_gone, mut swept) = (false, Vec::new());
+    let mut is_gone = false;
+    let mut is_reset = false;
+    let mut is_cleaned = false;
     let is_candidate = |event: &&Event| match event.what {
-        Happening::Removed | Happening::MovedTo(_) => {
+        Happening::Removed { .. } | Happening::MovedTo(_) => {
             !std::mem::replace(&mut is_gone, event.is_certain) && may_take(event)
         }
-        Happening::Discarded {
-            asset,
-            is_named: false,
-        } if is_gone || swept.contains(&asset) => false,
-        Happening::Discarded { asset, .. } => {
-            swept.extend(event.is_certain.then_some(asset));
-            true
+        Happening::Discarded { is_named, .. } => {
+            let is_first = is_named || !(is_gone || is_reset);
+            is_reset |= event.is_certain;
+            // Git brings back a tracked file that was removed.
+            is_gone &= !is_named;
+            is_first
         }
-        Happening::StashDropped(_) => true,
+        Happening::Cleaned => {
+            let is_first = !(is_gone || is_cleaned);
+            is_cleaned |= event.is_certain;
+            is_first
+        }
+        Happening::StashDropped { .. } | Happening::Stashed { .. } => may_take(event),
         _ => {
             is_gone = false;
-            swept.clear();
+            is_reset = false;
+            is_cleaned = false;
             may_take(event)
         }
     };
@@ -178,7 +205,8 @@ fn candidates(events: &[Event]) -> Vec<&Event> {
 }
 
 fn latest_loss(file: File<'_>) -> Result<Option<Choice>> {
-    let (mut possible, mut chosen) = (None, None);
+    let mut possible = None;
+    let mut certain = None;
     for event in candidates(file.events)
         .into_iter()
         .rev()
@@ -186,7 +214,7 @@ fn latest_loss(file: File<'_>) -> Result<Option<Choice>> {
     {
         match weigh(file, event)? {
             (Loss::Certain, found) => {
-                chosen = Some((event, found));
+                certain = Some((event, found));
                 break;
             }
             (Loss::Possible, found) if possible.is_none() => possible = Some((event, found)),
@@ -203,14 +231,17 @@ fn latest_loss(file: File<'_>) -> Result<Option<Choice>> {
         .as_ref()
         .map(|(event, _)| *event)
         .filter(|event| event.is_change());
-    if let Some((event, Found { mut version, .. })) =
-        chosen.or(possible.filter(|_| blind_write.is_none()))
-    {
+    let possible = if blind_write.is_some() {
+        None
+    } else {
+        possible
+    };
+    if let Some((event, Found { mut version, .. })) = certain.or(possible) {
         let is_plain_loss = |earlier: &&Event| {
             earlier.at.call != event.at.call
                 && matches!(
                     earlier.what,
-                    Happening::Removed | Happening::Discarded { is_named: true, .. }
+                    Happening::Removed { .. } | Happening::Discarded { is_named: true, .. }
                 )
         };
         version.remarks.extend(
@@ -223,7 +254,7 @@ fn latest_loss(file: File<'_>) -> Result<Option<Choice>> {
         let is_removal = |later: &&Event| {
             later.at.call != event.at.call
                 && later.is_certain
-                && matches!(later.what, Happening::Removed)
+                && matches!(later.what, Happening::Removed { .. })
         };
         version.remarks.extend(
             file.from(event.at)
@@ -259,10 +290,11 @@ fn latest_loss(file: File<'_>) -> Result<Option<Choice>> {
     let Found {
         mut version,
         presence,
+        ..
     } = rebuild(file, until)?;
-    match blind_write.filter(|_| version.is_whole()) {
-        Some(write) => version.doubt(Remark::MayHaveReplaced(write.at.call)),
-        None => version.remarks.push(remark),
+    match blind_write {
+        Some(write) if version.is_whole() => version.doubt(Remark::MayHaveReplaced(write.at.call)),
+        _ => version.remarks.push(remark),
     }
     Ok((presence != Presence::Absent).then_some(Choice {
         version,
@@ -272,7 +304,7 @@ fn latest_loss(file: File<'_>) -> Result<Option<Choice>> {
 }
 
 /// Each version that is known and differs from the one before it, the oldest first.
-pub fn versions(past: &dyn Past, path: &str) -> Result<Vec<Choice>> {
+pub fn versions(past: &dyn Past, path: &TranscriptPath) -> Result<Vec<Choice>> {
     let events = past.events(path)?;
     let checkpoints = Checkpoints::default();
     let file = File {
@@ -282,7 +314,7 @@ pub fn versions(past: &dyn Past, path: &str) -> Result<Vec<Choice>> {
     let mut all: Vec<Wanted> = Vec::new();
     for (index, event) in events.iter().enumerate() {
         // A copy that no call replaced is still a version, if the next that was seen is another.
-        let is_superseded = event.is_anchor()
+        let is_superseded = (event.is_anchor() || event.content().is_some_and(is_copy))
             && events
                 .get(index + 1)
                 .is_none_or(|next| next.at.time > event.at.time);
@@ -297,33 +329,28 @@ pub fn versions(past: &dyn Past, path: &str) -> Result<Vec<Choice>> {
     all.extend(events.last().map(|event| Wanted::At(event.at.time)));
     all.dedup();
     let mut found: Vec<Choice> = Vec::new();
-    let bytes = |choice: &Choice| {
-        choice
-            .version
-            .body
-            .as_ref()
-            .and_then(|body| body.read().ok())
-    };
+    let mut latest_bytes = None;
     for wanted in all {
-        let Some(choice) =
+        let Some(mut choice) =
             choose_in(file, wanted)?.filter(|choice| choice.version.state != State::Unknown)
         else {
             continue;
         };
-        match found
-            .last_mut()
-            .filter(|last| bytes(last) == bytes(&choice))
-        {
-            Some(last)
+        // A file may have a thousand versions, and a list needs only their sizes.
+        let body = choice.version.body.take();
+        let bytes = body.as_ref().and_then(|body| body.read().ok());
+        choice.version.body = body.map(|body| Body::Measured(body.size()));
+        match found.last_mut() {
+            Some(last) if latest_bytes == bytes => {
                 if last.destroyed_by.is_none()
-                    && (choice.destroyed_by.is_some()
-                        || choice.version.state <= last.version.state) =>
-            {
-                *last = choice
+                    && (choice.destroyed_by.is_some() || choice.version.state <= last.version.state)
+                {
+                    *last = choice;
+                }
             }
-            Some(_) => {}
-            None => found.push(choice),
+            _ => found.push(choice),
         }
+        latest_bytes = bytes;
     }
     Ok(found)
 }

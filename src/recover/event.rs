@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use super::version::Source;
-use crate::ledger::{Content, ContentRef, Extent};
-use crate::model::{Asset, CallId, SessionId, Timestamp};
+use crate::effects::{self, HeadMove, Replaces};
+use crate::ledger::{Content, ContentRef, Extent, Fidelity};
+use crate::model::{CallId, SessionId, Timestamp, TranscriptPath};
 use crate::snapshot::{Omission, Snapshot};
 
 /// What was seen apart from any call sorts before the calls of the same time.
@@ -12,8 +13,7 @@ use crate::snapshot::{Omission, Snapshot};
 pub struct Moment {
     pub time: Timestamp,
     pub call: Option<CallId>,
-    /// Where its step starts in the command.
-    pub offset: usize,
+    /// Among the things that the call did.
     pub position: usize,
 }
 
@@ -37,6 +37,14 @@ impl Moment {
         Self::start_of(time, CallId(i64::MAX))
     }
 
+    /// Just before the operation or the effect with this position in its call. A snapshot comes before them all.
+    pub fn before_step(time: Timestamp, call: CallId, position: u32) -> Self {
+        Self {
+            position: 2 + 2 * position as usize,
+            ..Self::start_of(time, call)
+        }
+    }
+
     pub fn next(self) -> Self {
         Self {
             position: self.position + 1,
@@ -50,7 +58,7 @@ pub struct Event {
     pub at: Moment,
     /// The session, or for a subagent the one that started it.
     pub family: Option<SessionId>,
-    /// If not, its call failed, was stopped or has no result, so it may not have happened.
+    /// If not, its step may have failed or not run, or may have been about other files.
     pub is_certain: bool,
     pub what: Happening,
 }
@@ -74,12 +82,17 @@ pub enum Happening {
     /// `template` is the here-document from which the shell made the bytes.
     Written {
         after: Content<ContentRef>,
-        template: Option<Rc<str>>,
+        template: Option<ContentRef>,
     },
     /// Moved or copied here, by itself or with its folder.
     Arrived {
-        from: String,
+        from: TranscriptPath,
         is_named: bool,
+        replaces: Replaces,
+        /// False if the destination may have been a folder, or may not, so that the file may have landed elsewhere.
+        is_placed: bool,
+        /// Its program may well have left the old file alone, as `cp -u` does.
+        is_optional: bool,
     },
     Edited {
         edits: Option<ContentRef>,
@@ -88,35 +101,77 @@ pub enum Happening {
         is_loss: bool,
         /// The tool takes the newline after a text that it replaces with nothing, as Claude Code's does.
         cuts_line_end: bool,
+        /// A shell command made the edit, and so may have added lines that end otherwise than the rest.
+        is_by_command: bool,
     },
     /// A tool failed to make these edits.
     Refused(ContentRef),
     ChangedOutside,
-    Removed,
-    MovedTo(String),
-    /// Git threw away what was `Uncommitted` or `Untracked`, in this very file or in a tree around it.
-    Discarded {
-        asset: Asset,
+    /// By itself, or with a folder or a pattern.
+    Removed {
         is_named: bool,
     },
-    /// With the commits that the output names.
-    StashDropped(Rc<[String]>),
+    MovedTo(TranscriptPath),
+    /// Git threw away the uncommitted changes of this very file, or of a tree around it.
+    Discarded {
+        source: effects::Source,
+        head: HeadMove,
+        is_named: bool,
+    },
+    /// Git removed the untracked files around it.
+    Cleaned,
+    /// A stash was made in its repository. It `reaches` the file unless it was of other paths.
+    Stashed {
+        reaches: bool,
+        takes_untracked: bool,
+    },
+    /// `commit` is the stash's hash, if git printed it.
+    Unstashed {
+        position: usize,
+        drops: bool,
+        commit: Option<String>,
+    },
+    /// Without a position, all stashes were. With the commits that the output names.
+    StashDropped {
+        position: Option<usize>,
+        commits: Rc<[String]>,
+    },
 }
 
 impl Event {
-    /// Whether it settles the whole file, so that nothing before it matters.
+    /// Whether it settles every byte of the file, so that nothing before it matters.
     pub fn is_anchor(&self) -> bool {
         match &self.what {
             Happening::Saved { .. } => true,
-            Happening::Seen(content, _) => is_copy(content),
+            Happening::Seen(content, _) => is_true_copy(content),
             Happening::Written { after, .. } | Happening::Edited { after, .. } => {
-                self.is_certain && is_copy(after)
+                self.is_certain && is_true_copy(after)
             }
-            Happening::Removed
+            Happening::Removed { .. }
             | Happening::MovedTo(_)
-            | Happening::Arrived { is_named: true, .. } => self.is_certain,
+            | Happening::Arrived {
+                is_named: true,
+                is_placed: true,
+                replaces: Replaces::Always,
+                ..
+            } => self.is_certain,
             _ => false,
         }
+    }
+
+    /// Whether it is a command of git's that acts on a whole tree, and so says nothing of this file being there.
+    pub fn is_about_tree(&self) -> bool {
+        use Happening::*;
+        matches!(
+            self.what,
+            Discarded {
+                is_named: false,
+                ..
+            } | Cleaned
+                | Stashed { .. }
+                | Unstashed { .. }
+                | StashDropped { .. }
+        )
     }
 
     /// Whether it gives the file new contents.
@@ -131,7 +186,11 @@ impl Event {
     /// Whether the file may be another afterwards, or gone.
     pub fn is_mutation(&self) -> bool {
         use Happening::*;
-        self.is_change() || matches!(self.what, Removed | MovedTo(_) | Discarded { .. })
+        self.is_change()
+            || matches!(
+                self.what,
+                Removed { .. } | MovedTo(_) | Discarded { .. } | Cleaned
+            )
     }
 
     pub fn content(&self) -> Option<&Content<ContentRef>> {
@@ -149,11 +208,24 @@ pub fn is_copy(content: &Content<ContentRef>) -> bool {
     matches!(content, Content::Seen { bytes, extent: Extent::Whole, fidelity } if !fidelity.is_altered && bytes.id.is_some())
 }
 
-/// What a command may have done to a file, without the ledger showing it.
+/// The same, with its line ends and blanks as they were.
+pub fn is_true_copy(content: &Content<ContentRef>) -> bool {
+    is_copy(content)
+        && matches!(
+            content,
+            Content::Seen {
+                fidelity: Fidelity::EXACT,
+                ..
+            }
+        )
+}
+
+/// What a command may have done to a file, or to git's copies of it, without any bytes being known.
 #[derive(Debug, Clone)]
 pub struct Aside {
     pub at: Moment,
     pub kind: AsideKind,
+    pub is_certain: bool,
     /// Such as `git pull`.
     pub program: String,
 }
@@ -161,14 +233,18 @@ pub struct Aside {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AsideKind {
     MayChange,
-    /// Git put another version in the place of tracked files.
+    /// Git put another commit's version in the place of tracked files.
     Switches,
-    Stashes,
-    Unstashes,
+    /// `HEAD` moved, and the files stayed.
+    MovesHead,
     Stages,
-    Commits,
+    Unstages,
+    /// A commit took what was staged.
+    CommitsIndex,
+    /// A commit took the file as it was on disk.
+    CommitsFile,
     /// The session waited for the user long enough for an edit by hand.
     Pause,
-    /// So many sessions followed that their commands were not searched.
+    /// Not every session of the period was searched.
     Unsearched,
 }

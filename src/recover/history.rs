@@ -1,44 +1,40 @@
 //! The past as this machine has it: the database, the snapshots, the repositories and the disk.
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::cell::RefCell;
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::Result;
-use chrono::TimeDelta;
 use rusqlite::Connection;
 
-use super::commands::{Reach, may_write};
-use super::event::{Aside, AsideKind, Event, Moment};
+use super::event::{Aside, Event, Moment};
+use super::line_ends::{Oddities, has_crlf};
 use super::past::Past;
-use super::places::{glob_covers, is_within, parent, respelled};
 use super::records::{Cache, Records};
-use super::timeline;
 use super::version::{Bytes, Remark};
+use super::{asides, timeline};
 use crate::git::Repository;
-use crate::ledger::{ContentId, ContentRef, MAX_CONTENT_BYTES};
-use crate::model::{CallId, Outcome, SessionId, Timestamp, path};
-use crate::store::{self, PastCommand};
-use crate::text::lists;
+use crate::ledger::{ContentId, ContentRef, MAX_CONTENT_BYTES, is_lfs_pointer};
+use crate::model::{CallId, SessionId, Timestamp, TranscriptPath, path};
+use crate::store::{self, StoredSession};
 
-/// The commands of this many sessions are searched for one period.
-const MAX_SESSIONS: usize = 40;
-const PAUSE: TimeDelta = TimeDelta::minutes(5);
-const CACHED_CONTENTS: usize = 64;
+/// So many of a project's files, from git and from the disk each, tell how its lines end.
+const SAMPLED_FILES: usize = 200;
+const SAMPLED_ENTRIES: usize = 5000;
+const SAMPLED_FILE_BYTES: u64 = 256 << 10;
+const UNSAMPLED_FOLDERS: [&str; 5] = [".git", "node_modules", "target", ".venv", "vendor"];
 
 pub struct History<'a> {
     pub(super) records: Records<'a>,
     /// If set, only what happened on this machine counts.
     viewpoint: RefCell<Option<String>>,
-    /// Doubts are not looked for.
-    is_hasty: Cell<bool>,
-    events: Cache<(String, Option<String>), Rc<[Event]>>,
+    events: Cache<(TranscriptPath, Option<String>), Rc<[Event]>, 32>,
     /// For each file, the indexes of the sessions that may have touched it.
-    witnesses: Cache<String, Rc<[usize]>>,
-    contents: RefCell<HashMap<ContentId, Bytes>>,
+    witnesses: Cache<TranscriptPath, Rc<[usize]>, 32>,
+    contents: Cache<ContentId, Result<Bytes, Remark>, 64>,
+    oddities: Cache<TranscriptPath, Oddities>,
 }
 
 impl<'a> History<'a> {
@@ -46,10 +42,10 @@ impl<'a> History<'a> {
         Ok(Self {
             records: Records::new(db)?,
             viewpoint: RefCell::default(),
-            is_hasty: Cell::default(),
             events: Cache::default(),
             witnesses: Cache::default(),
-            contents: RefCell::default(),
+            contents: Cache::default(),
+            oddities: Cache::default(),
         })
     }
 
@@ -60,15 +56,7 @@ impl<'a> History<'a> {
         );
     }
 
-    /// Runs `count` without the search through commands, which tells an exact copy from a stale one and is most of the work.
-    pub fn counting<T>(&self, count: impl FnOnce() -> T) -> T {
-        self.is_hasty.set(true);
-        let counted = count();
-        self.is_hasty.set(false);
-        counted
-    }
-
-    fn witnesses(&self, file: &str) -> Result<Rc<[usize]>> {
+    fn witnesses(&self, file: &TranscriptPath) -> Result<Rc<[usize]>> {
         self.witnesses.get(file, || {
             let mut families: Vec<SessionId> = self
                 .events(file)?
@@ -76,189 +64,144 @@ impl<'a> History<'a> {
                 .filter_map(|event| event.family)
                 .collect();
             families.sort_unstable();
-            let neighbourhood = self.records.places.neighbourhood(parent(file));
-            let is_witness = |session: &store::StoredSession| {
-                session.project.as_deref().is_some_and(|project| {
-                    is_within(file, project) || is_within(project, &neighbourhood)
-                }) || families
-                    .binary_search(
-                        &session
-                            .parent
-                            .map_or(session.id, |parent| self.records.family(parent)),
-                    )
-                    .is_ok()
+            let neighbourhood = self.records.places.neighbourhood(&file.parent());
+            let is_witness = |session: &StoredSession| {
+                let works_nearby = |project: &TranscriptPath| {
+                    file.is_within(project) || project.is_within(&neighbourhood)
+                };
+                session.project.as_ref().is_some_and(works_nearby)
+                    || families
+                        .binary_search(&self.records.family(session.id))
+                        .is_ok()
             };
-            Ok(self
-                .records
-                .sessions
-                .iter()
-                .enumerate()
-                .filter(|(_, session)| is_witness(session))
-                .map(|(index, _)| index)
+            Ok((0..self.records.sessions.len())
+                .filter(|index| is_witness(&self.records.sessions[*index]))
                 .collect())
         })
     }
 
-    /// The last whole text of a script that was seen by `time`.
-    fn script(&self, script: &str, time: Timestamp) -> Option<String> {
-        let operations = self.records.operations_at(script).ok()?;
-        let copies = operations
-            .iter()
-            .filter(|stored| stored.time <= time)
-            .filter_map(|stored| {
-                Some((
-                    stored.time,
-                    stored
-                        .operation
-                        .after
-                        .whole()
-                        .or(stored.operation.before.whole())?,
-                ))
-            });
-        let bytes = self.bytes(copies.max_by_key(|(time, _)| *time)?.1).ok()?;
-        Some(String::from_utf8_lossy(&bytes).into_owned())
-    }
-
-    pub(super) fn reaches(&self, reach: &Reach, past: &PastCommand, file: &str) -> bool {
-        let (name, places) = (path::file_name(file), &self.records.places);
-        match reach {
-            Reach::Path(place) => is_within(file, &respelled(place, file)),
-            Reach::File(place) => respelled(place, file) == file,
-            Reach::Glob(glob) => glob_covers(&respelled(glob, file), file),
-            Reach::Tree(folder) => places.tree_covers(&respelled(folder, file), file),
-            Reach::Sources(folder, extensions) => {
-                name.rsplit_once('.')
-                    .is_some_and(|(_, own)| lists(extensions, own))
-                    && places.tree_covers(&respelled(folder, file), file)
+    fn sample_project(&self, root: &TranscriptPath, time: Timestamp) -> Oddities {
+        let mut oddities = Oddities::default();
+        if let Some(repository) = self.records.places.repository(root) {
+            for file in repository
+                .files_within(root, time)
+                .iter()
+                .take(SAMPLED_FILES)
+            {
+                if let Some(committed) = repository.committed(file, time) {
+                    oddities.add(&committed.blob.bytes);
+                }
             }
-            Reach::Names(names) => lists(names, name),
-            Reach::Script(script) => self
-                .script(script, past.time)
-                .is_some_and(|text| text.contains(name) && may_write(&text)),
-            Reach::Mentioned => past.command.text.contains(name) && may_write(&past.command.text),
         }
+        for id in store::contents_shown(self.records.db, root, SAMPLED_FILES).unwrap_or_default() {
+            // A part of a file says nothing of its edges.
+            oddities.has_crlf = oddities.has_crlf
+                || store::content(self.records.db, id).is_ok_and(|bytes| has_crlf(&bytes));
+        }
+        // A home folder is no project, and is too large to walk.
+        let depth = if path::home_of(root) == Some(root) || root.matches('/').count() < 2 {
+            1
+        } else {
+            usize::MAX
+        };
+        let is_sampled = |entry: &walkdir::DirEntry| {
+            !UNSAMPLED_FOLDERS
+                .iter()
+                .any(|name| entry.file_name() == *name)
+        };
+        let entries = walkdir::WalkDir::new(root.as_str())
+            .max_depth(depth)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_sampled);
+        let is_small_file = |entry: &walkdir::DirEntry| {
+            entry
+                .metadata()
+                .is_ok_and(|file| file.is_file() && file.len() <= SAMPLED_FILE_BYTES)
+        };
+        if Path::new(root.as_str()).is_absolute() {
+            for entry in entries
+                .take(SAMPLED_ENTRIES)
+                .flatten()
+                .filter(is_small_file)
+                .take(SAMPLED_FILES)
+            {
+                oddities.add(&fs::read(entry.path()).unwrap_or_default());
+            }
+        }
+        oddities
     }
 }
 
 impl Past for History<'_> {
-    fn events(&self, path: &str) -> Result<Rc<[Event]>> {
-        let machine = self.viewpoint.borrow().clone();
-        self.events.get((path.to_owned(), machine.clone()), || {
-            Ok(timeline::events(&self.records, path, machine.as_deref())?.into())
+    fn events(&self, path: &TranscriptPath) -> Result<Rc<[Event]>> {
+        let key = (path.clone(), self.viewpoint.borrow().clone());
+        self.events.get(&key, || {
+            Ok(timeline::events(&self.records, path, key.1.as_deref())?.into())
         })
     }
 
-    fn asides(&self, path: &str, period: Range<Moment>) -> Result<Vec<Aside>> {
-        let (witnesses, mut asides) = (self.witnesses(path)?, Vec::new());
+    fn asides(&self, path: &TranscriptPath, period: Range<Moment>) -> Result<Vec<Aside>> {
+        let witnesses = self.witnesses(path)?;
         let sessions = witnesses.iter().map(|index| &self.records.sessions[*index]);
-        let mut sessions = sessions.filter(|session| {
-            *session.period.start() <= period.end.time && *session.period.end() >= period.start.time
-        });
-        for session in sessions.by_ref().take(MAX_SESSIONS) {
-            let is_pause = |(since, until): &&(Timestamp, Timestamp)| {
-                until.utc() - since.utc() >= PAUSE && period.contains(&Moment::at(*until))
-            };
-            let pause = self
-                .records
-                .waits_of(session.id)?
-                .iter()
-                .find(is_pause)
-                .map(|(_, until)| Moment::at(*until));
-            asides.extend(pause.map(|at| Aside {
-                at,
-                kind: AsideKind::Pause,
-                program: String::new(),
-            }));
-            let commands = self.records.commands_of(session.id)?;
-            let later = &commands[commands.partition_point(|past| past.time < period.start.time)..];
-            for past in later.iter().take_while(|past| past.time <= period.end.time) {
-                // Without doubts, all that matters of a longer period is what git was given.
-                if self.is_hasty.get()
-                    && period.start.time < period.end.time
-                    && !["commit", "stash", "add"]
-                        .iter()
-                        .any(|verb| past.command.text.contains(verb))
-                {
-                    continue;
-                }
-                for touch in &self.records.parsed(past)?.touches {
-                    let at = Moment {
-                        time: past.time,
-                        call: Some(past.call),
-                        offset: touch.offset,
-                        position: 0,
-                    };
-                    if period.contains(&at) && self.reaches(&touch.reach, past, path) {
-                        // A stash that may not have come back is still the place to look.
-                        let kind = match touch.kind {
-                            AsideKind::Unstashes if past.outcome != Outcome::Ok => {
-                                AsideKind::Switches
-                            }
-                            kind => kind,
-                        };
-                        asides.push(Aside {
-                            at,
-                            kind,
-                            program: touch.program.clone(),
-                        });
-                    }
-                }
-            }
-        }
-        asides.extend(sessions.next().map(|_| Aside {
-            at: period.start,
-            kind: AsideKind::Unsearched,
-            program: String::new(),
-        }));
-        asides.sort_by_key(|aside| aside.at);
-        Ok(asides)
-    }
-
-    fn seeks_doubts(&self) -> bool {
-        !self.is_hasty.get()
+        asides::asides(
+            &self.records,
+            &*self.records.effects_near(path)?,
+            sessions,
+            &period,
+        )
     }
 
     fn bytes(&self, content: &ContentRef) -> Result<Bytes, Remark> {
-        let (id, mut cache) = (
-            content.id.ok_or(Remark::NotKept)?,
-            self.contents.borrow_mut(),
-        );
-        if let Some(known) = cache.get(&id) {
-            return Ok(known.clone());
+        let id = content.id.ok_or(Remark::NotKept)?;
+        if content.bytes == 0 {
+            return Ok(Bytes::default());
         }
-        let bytes: Bytes = store::content(self.records.db, id)
-            .map_err(|cause| Remark::Unreadable(cause.to_string()))?
-            .into();
-        if cache.len() >= CACHED_CONTENTS {
-            cache.clear();
-        }
-        cache.insert(id, bytes.clone());
-        Ok(bytes)
+        let load = || match store::content(self.records.db, id) {
+            Ok(bytes) if is_lfs_pointer(&bytes) => Err(Remark::Unreadable(
+                "it is only Git LFS's pointer to the file".to_owned(),
+            )),
+            Ok(bytes) => Ok(bytes.into()),
+            Err(cause) => Err(Remark::Unreadable(cause.to_string())),
+        };
+        self.contents
+            .get(&id, || Ok(load()))
+            .unwrap_or(Err(Remark::NotKept))
     }
 
     fn family_of(&self, call: CallId) -> SessionId {
         self.records.family(call.session())
     }
 
-    fn repository(&self, path: &str) -> Option<Rc<Repository>> {
-        self.records.places.repository(parent(path))
+    fn start_of(&self, family: SessionId) -> Timestamp {
+        self.records
+            .session(family)
+            .map(|session| *session.period.start())
+            .unwrap_or_default()
     }
 
-    fn is_untouched(&self, path: &str, size: u64, time: Timestamp) -> bool {
-        let found = fs::symlink_metadata(path)
-            .ok()
-            .filter(|found| found.len() == size);
-        found
-            .and_then(|found| found.modified().ok())
-            .is_some_and(|modified| Timestamp::from(modified) < time)
+    fn repository(&self, path: &TranscriptPath) -> Option<Rc<Repository>> {
+        self.records.places.repository(&path.parent())
     }
 
-    fn on_disk(&self, path: &str) -> Option<Bytes> {
-        let metadata = fs::symlink_metadata(path)
-            .ok()
-            .filter(|_| Path::new(path).is_absolute())?;
-        (metadata.is_file() && metadata.len() <= MAX_CONTENT_BYTES as u64)
-            .then(|| fs::read(path).ok())?
-            .map(Into::into)
+    fn oddities_near(&self, path: &TranscriptPath, time: Timestamp) -> Oddities {
+        let root = self.records.places.root(&path.parent());
+        self.oddities
+            .get(&root, || Ok(self.sample_project(&root, time)))
+            .unwrap_or_default()
+    }
+
+    fn written_at(&self, path: &TranscriptPath) -> Option<(Timestamp, u64)> {
+        let found = fs::symlink_metadata(path.as_str()).ok()?;
+        Some((found.modified().ok()?.into(), found.len()))
+    }
+
+    fn on_disk(&self, path: &TranscriptPath) -> Option<Bytes> {
+        let file = Path::new(path.as_str());
+        let metadata = fs::symlink_metadata(file).ok()?;
+        if !file.is_absolute() || !metadata.is_file() || metadata.len() > MAX_CONTENT_BYTES as u64 {
+            return None;
+        }
+        fs::read(file).ok().map(Into::into)
     }
 }

@@ -5,6 +5,8 @@ use std::cell::RefCell;
 use super::event::Moment;
 use super::pieces::Pieces;
 use super::version::{Body, Bytes, Form, Remark, Source};
+use crate::effects::StashStack;
+use crate::ledger::Fidelity;
 use crate::model::{SessionId, Timestamp};
 
 const MAX_CHECKPOINTS: usize = 32;
@@ -18,6 +20,8 @@ pub struct Base {
     pub source: Source,
     /// Such as "git's copy".
     pub name: &'static str,
+    /// Set if the file may have been another at `at`.
+    pub doubt: Option<Remark>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -34,8 +38,19 @@ pub struct Copy {
     pub source: Source,
     pub as_of: Timestamp,
     pub doubts: Vec<Remark>,
+    /// What no copy has told of its line ends and outer blanks.
+    pub hidden: Fidelity,
+    /// Those are likely to be unusual.
+    pub is_odd: bool,
     /// The name of the base that it was made from, and whether changes were applied to that.
     pub base: Option<(&'static str, bool)>,
+}
+
+/// The file as it went into a stash.
+#[derive(Clone)]
+pub struct Stashed {
+    pub copy: Option<Copy>,
+    pub presence: Presence,
 }
 
 #[derive(Default, Clone)]
@@ -45,8 +60,12 @@ pub struct Known {
     pub pieces: Pieces,
     pub presence: Presence,
     pub form: Form,
-    /// A call that failed may have removed it.
+    /// A step may have removed it.
     pub may_be_gone: bool,
+    /// It was removed, and a later step may have made it again.
+    pub may_be_back: bool,
+    /// What it was when each stash that the replay has seen was made. None if the stash left it alone.
+    pub stashes: StashStack<Option<Stashed>>,
     /// Why there is no copy.
     pub losses: Vec<Remark>,
     /// The latest event that showed or changed the file.

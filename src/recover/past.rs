@@ -8,48 +8,49 @@ use chrono::TimeDelta;
 
 use super::event::{Aside, AsideKind, Event, Happening, Moment, is_copy};
 use super::known::Checkpoints;
+use super::line_ends::Oddities;
 use super::version::{Bytes, Remark};
-use crate::git::Repository;
+use crate::git::{CommittedFile, Repository};
 use crate::ledger::{Content, ContentRef};
-use crate::model::{CallId, SessionId, Timestamp};
+use crate::model::{CallId, SessionId, Timestamp, TranscriptPath};
 
 /// Commands are searched this far back for a sign that git was given a file.
 pub const MEMORY: TimeDelta = TimeDelta::days(7);
 
 pub trait Past {
     /// In order.
-    fn events(&self, path: &str) -> Result<Rc<[Event]>>;
+    fn events(&self, path: &TranscriptPath) -> Result<Rc<[Event]>>;
 
     /// In order. They cost more than events do, so they are asked for by period.
-    fn asides(&self, path: &str, period: Range<Moment>) -> Result<Vec<Aside>>;
-
-    /// False if it only matters whether there is a whole copy, and not how sure that is.
-    fn seeks_doubts(&self) -> bool;
+    fn asides(&self, path: &TranscriptPath, period: Range<Moment>) -> Result<Vec<Aside>>;
 
     fn bytes(&self, content: &ContentRef) -> Result<Bytes, Remark>;
 
     fn family_of(&self, call: CallId) -> SessionId;
 
-    fn repository(&self, path: &str) -> Option<Rc<Repository>>;
+    fn repository(&self, path: &TranscriptPath) -> Option<Rc<Repository>>;
 
-    /// Whether a file of this size is there now, and was last written before `time`.
-    fn is_untouched(&self, path: &str, size: u64, time: Timestamp) -> bool;
-
+    /// When the first session of a family began.
+    fn start_of(&self, family: SessionId) -> Timestamp;
+    /// How the lines of other files of its project end.
+    fn oddities_near(&self, path: &TranscriptPath, time: Timestamp) -> Oddities;
+    /// When what is there now was last written, and its size.
+    fn written_at(&self, path: &TranscriptPath) -> Option<(Timestamp, u64)>;
     /// The regular file that is there now.
-    fn on_disk(&self, path: &str) -> Option<Bytes>;
+    fn on_disk(&self, path: &TranscriptPath) -> Option<Bytes>;
 }
 
 /// One file's record.
 #[derive(Clone, Copy)]
 pub struct File<'a> {
     pub past: &'a dyn Past,
-    pub path: &'a str,
+    pub path: &'a TranscriptPath,
     pub events: &'a [Event],
     pub checkpoints: Option<&'a Checkpoints>,
 }
 
 impl<'a> File<'a> {
-    pub fn new(past: &'a dyn Past, path: &'a str, events: &'a [Event]) -> Self {
+    pub fn new(past: &'a dyn Past, path: &'a TranscriptPath, events: &'a [Event]) -> Self {
         Self {
             past,
             path,
@@ -64,6 +65,11 @@ impl<'a> File<'a> {
 
     pub fn from(&self, moment: Moment) -> &'a [Event] {
         &self.events[self.before(moment).len()..]
+    }
+
+    /// The file in the commit that was checked out at `time`.
+    pub fn committed(&self, time: Timestamp) -> Option<CommittedFile> {
+        self.past.repository(self.path)?.committed(self.path, time)
     }
 
     pub fn copy_in(&self, event: &Event) -> Option<Bytes> {
@@ -102,8 +108,8 @@ impl<'a> File<'a> {
         };
         Ok(moment.time.utc() - before[made].at.time.utc() < MEMORY
             // A tracked file may have been removed and made again.
-            && !before[..made].iter().any(|event| matches!(event.what, Happening::Removed | Happening::MovedTo(_)))
+            && !before[..made].iter().any(|event| matches!(event.what, Happening::Removed { .. } | Happening::MovedTo(_)))
             && !before.iter().any(is_known_to_git)
-            && !self.has_aside(&[AsideKind::Stages, AsideKind::Commits], before[made].at, moment)?)
+            && !self.has_aside(&[AsideKind::Stages, AsideKind::CommitsIndex, AsideKind::CommitsFile], before[made].at, moment)?)
     }
 }

@@ -25,7 +25,8 @@ pub fn patch(file: &Path, name: &str, bytes: &[u8], form: Form) -> io::Result<Ve
 }
 
 fn render(name: &str, old: Option<&[u8]>, new: &[u8], form: Form) -> Result<Vec<u8>, git2::Error> {
-    let (from, to) = (quoted("a/", name), quoted("b/", name));
+    let from = quoted("a/", name);
+    let to = quoted("b/", name);
     let mut header = format!("diff --git {from} {to}\n");
     if old.is_none() {
         header += match form {

@@ -23,7 +23,8 @@ pub struct Window<'a> {
 impl Window<'_> {
     /// Whether it could have been shown of `file`. Tools change indents and line ends, so those do not count.
     pub fn fits(&self, file: &[u8]) -> bool {
-        let (file, shown) = (lines(file), lines(self.text));
+        let file = lines(file);
+        let shown = lines(self.text);
         let filled = file
             .iter()
             .rposition(|line| !line.trim_ascii().is_empty())
@@ -45,7 +46,8 @@ impl Window<'_> {
     }
 
     fn is_same(&self, shown: &[u8], line: &[u8]) -> bool {
-        let (shown, line) = (shown.trim_ascii(), line.trim_ascii());
+        let shown = shown.trim_ascii();
+        let line = line.trim_ascii();
         let likeness = |text: &[u8]| -> Vec<u8> {
             text.iter()
                 .copied()
@@ -67,7 +69,8 @@ impl Window<'_> {
         } else {
             self.text.to_vec()
         };
-        let (file, shown) = (lines(file), lines(&text));
+        let file = lines(file);
+        let shown = lines(&text);
         let starts_alike = start == 0 || self.is_same(shown.first()?, file.get(start)?);
         let tail = &shown[shown.len().saturating_sub(2)..];
         let ends_at = |end: &usize| {
@@ -87,19 +90,6 @@ impl Window<'_> {
 }
 
 /// Gives `shown` the line ends and the ending that its tool hid, going by a true copy of the same file.
-pub fn with_hidden_ends(shown: &[u8], fidelity: Fidelity, true_copy: &[u8]) -> Vec<u8> {
-    let mut bytes = match fidelity.hides_line_ends && has_crlf(true_copy) {
-        true => with_crlf(shown),
-        false => shown.to_vec(),
-    };
-    let (body, true_body) = (bytes.trim_ascii_end(), true_copy.trim_ascii_end());
-    if fidelity.hides_final_newline && lines(body).last() == lines(true_body).last() {
-        bytes.truncate(body.len());
-        bytes.extend_from_slice(&true_copy[true_body.len()..]);
-    }
-    bytes
-}
-
 #[derive(Clone)]
 struct Line {
     text: Vec<u8>,
@@ -275,7 +265,8 @@ impl Pieces {
     }
 
     fn replace_lines(&mut self, first: u32, count: usize, text: &[u8], is_sure: bool) {
-        let (end, new) = (first.saturating_add(count as u32), lines(text));
+        let end = first.saturating_add(count as u32);
+        let new = lines(text);
         let moved = |number: u32| {
             number
                 .saturating_add(new.len() as u32)

@@ -1,64 +1,90 @@
 //! The rows and snapshots that recovery reads, each loaded once, when it is first needed.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::Hash;
 use std::rc::Rc;
 
 use anyhow::Result;
 use rusqlite::Connection;
 
-use super::commands::Parsed;
-use super::places::{Places, glob_root, is_within, parent, respelled, spellings};
-use crate::detect::{Target, TargetKind, prefer_cleaned};
-use crate::model::{Asset, CallId, Outcome, SessionId, Timestamp};
+use super::places::Places;
+use crate::model::{CallId, Outcome, SessionId, Timestamp, TranscriptPath};
 use crate::snapshot::Snapshot;
-use crate::store::{self, HitPlace, PastCommand, PastHit, StoredOperation, StoredSession};
+use crate::store::{self, StoredEffect, StoredOperation, StoredSession};
 
 /// Subagents start subagents at most this deep.
 const MAX_NESTING: usize = 16;
 
-pub struct Cache<K, V>(RefCell<HashMap<K, V>>);
+/// Remembers what was loaded, and starts afresh when it holds `LIMIT` values.
+pub struct Cache<K, V, const LIMIT: usize = { usize::MAX }>(RefCell<HashMap<K, V>>);
 
-impl<K, V> Default for Cache<K, V> {
+impl<K, V, const LIMIT: usize> Default for Cache<K, V, LIMIT> {
     fn default() -> Self {
         Self(RefCell::default())
     }
 }
 
-impl<K: Hash + Eq, V: Clone> Cache<K, V> {
-    pub fn get(&self, key: impl Into<K>, load: impl FnOnce() -> Result<V>) -> Result<V> {
-        let key = key.into();
-        if let Some(known) = self.0.borrow().get(&key) {
+impl<K: Hash + Eq + Clone, V: Clone, const LIMIT: usize> Cache<K, V, LIMIT> {
+    pub fn get(&self, key: &K, load: impl FnOnce() -> Result<V>) -> Result<V> {
+        if let Some(known) = self.0.borrow().get(key) {
             return Ok(known.clone());
         }
         let loaded = load()?;
-        self.0.borrow_mut().insert(key, loaded.clone());
+        let mut values = self.0.borrow_mut();
+        if values.len() == LIMIT {
+            values.clear();
+        }
+        values.insert(key.clone(), loaded.clone());
         Ok(loaded)
     }
 }
 
 /// A snapshot, with its call if an ingest has found that.
-pub struct Taken {
+pub struct JoinedSnapshot {
     pub snapshot: Rc<Snapshot>,
     pub call: Option<CallId>,
     pub time: Timestamp,
     pub was_blocked: bool,
 }
 
-/// A hit, with its paths spelled as the ledger's are.
-pub struct Taking {
-    pub past: PastHit,
-    pub targets: Vec<Target>,
-    /// This many of the first targets are paths that the call said it removed.
-    pub reported: usize,
+/// One file of one snapshot.
+pub struct SavedCopy {
+    pub path: TranscriptPath,
+    /// The snapshot's index among all, and the file's in the snapshot.
+    pub snapshot: usize,
+    pub file: usize,
 }
 
 #[derive(Default)]
 pub struct Snapshots {
-    pub all: Vec<Taken>,
-    /// For each path, the snapshots that have it and its index in each.
-    pub files: BTreeMap<String, Vec<(usize, usize)>>,
+    pub all: Vec<JoinedSnapshot>,
+    /// By their path's key.
+    copies: BTreeMap<String, Vec<SavedCopy>>,
+}
+
+impl Snapshots {
+    pub fn copies_of<'a>(
+        &'a self,
+        file: &'a TranscriptPath,
+    ) -> impl Iterator<Item = &'a SavedCopy> {
+        self.copies
+            .get(&file.key())
+            .into_iter()
+            .flatten()
+            .filter(|copy| copy.path.is(file))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &TranscriptPath> {
+        self.copies.values().flatten().map(|copy| &copy.path)
+    }
+}
+
+/// The effects of commands that may bear on one file, with the paths by which they may name it.
+pub struct NearbyEffects {
+    pub aliases: Vec<TranscriptPath>,
+    /// Each list is in the order of time.
+    pub lists: Vec<Rc<[StoredEffect]>>,
 }
 
 pub struct Records<'a> {
@@ -66,13 +92,12 @@ pub struct Records<'a> {
     pub sessions: Vec<StoredSession>,
     pub places: Places,
     snapshots: OnceCell<Snapshots>,
-    operations: Cache<String, Rc<[StoredOperation]>>,
-    hit_places: Cache<(), Rc<[HitPlace]>>,
-    hits: Cache<String, Rc<[Rc<Taking>]>>,
-    hits_by_folder: Cache<String, Rc<[Rc<Taking>]>>,
+    spellings: Cache<TranscriptPath, Rc<[i64]>, 4096>,
+    operations: Cache<i64, Rc<[StoredOperation]>, 4096>,
+    effects: Cache<(i64, bool), Rc<[StoredEffect]>>,
+    wide_roots: Cache<TranscriptPath, Rc<[i64]>>,
+    nearby: Cache<TranscriptPath, Rc<NearbyEffects>, 64>,
     waits: Cache<SessionId, Rc<[(Timestamp, Timestamp)]>>,
-    commands: Cache<SessionId, Rc<[PastCommand]>>,
-    parsed: Cache<CallId, Rc<Parsed>>,
 }
 
 impl<'a> Records<'a> {
@@ -83,13 +108,12 @@ impl<'a> Records<'a> {
             places: Places::new(&sessions),
             sessions,
             snapshots: OnceCell::new(),
+            spellings: Cache::default(),
             operations: Cache::default(),
-            hit_places: Cache::default(),
-            hits: Cache::default(),
-            hits_by_folder: Cache::default(),
+            effects: Cache::default(),
+            wide_roots: Cache::default(),
+            nearby: Cache::default(),
             waits: Cache::default(),
-            commands: Cache::default(),
-            parsed: Cache::default(),
         })
     }
 
@@ -106,146 +130,93 @@ impl<'a> Records<'a> {
         line.take(MAX_NESTING).last().unwrap_or(session)
     }
 
-    pub fn operations_at(&self, path: &str) -> Result<Rc<[StoredOperation]>> {
-        self.operations
-            .get(path, || Ok(store::operations_at(self.db, path)?.into()))
+    /// The paths by which calls and snapshots may name `place`, itself first.
+    pub fn aliases(&self, place: &TranscriptPath) -> Result<Vec<TranscriptPath>> {
+        self.snapshots()?;
+        Ok(self.places.aliases(place))
     }
 
-    /// At least the hits that can have taken something in `folder`.
-    pub fn hits_near(&self, folder: &str) -> Result<Rc<[Rc<Taking>]>> {
-        let neighbourhood = self.places.neighbourhood(folder);
-        self.hits.get(neighbourhood.as_str(), || {
-            let places = self
-                .hit_places
-                .get((), || Ok(store::hit_places(self.db)?.into()))?;
-            let (spellings, mut hits) = (spellings(&neighbourhood), Vec::new());
-            for place in places
-                .iter()
-                .filter(|place| spellings.iter().any(|folder| is_near(place, folder)))
-            {
-                hits.extend(store::hit_at(self.db, place)?);
-            }
-            hits.sort_by(|a, b| (a.call, &a.hit.rule).cmp(&(b.call, &b.hit.rule)));
-            Ok(hits
+    /// The rows of `air_path` that spell it.
+    pub fn path_rows(&self, place: &TranscriptPath) -> Result<Rc<[i64]>> {
+        self.spellings.get(place, || {
+            Ok(store::spellings_of(self.db, place)?
                 .into_iter()
-                .map(|past| self.taking(past).into())
+                .map(|(id, _)| id)
                 .collect())
         })
     }
 
-    /// At least those of them that can have taken a file that lies directly in `folder`.
-    pub fn hits_over(&self, folder: &str) -> Result<Rc<[Rc<Taking>]>> {
-        self.hits_by_folder.get(folder, || {
-            let (file, trees) = (format!("{folder}/_"), Cache::<String, bool>::default());
-            let in_tree = |tree: &str| {
-                trees
-                    .get(tree, || Ok(self.places.tree_covers(tree, &file)))
-                    .unwrap_or(true)
-            };
-            let may_cover = |target: &Target| match target.kind {
-                TargetKind::Tree => in_tree(&target.value) || is_within(folder, &target.value),
-                TargetKind::Glob => is_within(folder, glob_root(&target.value)),
-                _ => is_within(folder, &target.value) || parent(&target.value) == folder,
-            };
-            let matters = |taking: &&Rc<Taking>| {
-                taking.targets.iter().any(may_cover) || taking.past.hit.takes(Asset::Stash)
-            };
-            Ok(self
-                .hits_near(folder)?
-                .iter()
-                .filter(matters)
-                .cloned()
-                .collect())
+    pub fn operations_at(&self, row: i64) -> Result<Rc<[StoredOperation]>> {
+        self.operations
+            .get(&row, || Ok(store::operations_at(self.db, row)?.into()))
+    }
+
+    pub fn effects_at(&self, row: i64, is_wide: bool) -> Result<Rc<[StoredEffect]>> {
+        self.effects.get(&(row, is_wide), || {
+            Ok(store::effects_at(self.db, row, is_wide)?.into())
         })
     }
 
-    pub fn hits_of(&self, call: CallId) -> Result<Vec<Taking>> {
-        Ok(store::hits_among(self.db, [call, call])?
-            .into_iter()
-            .map(|past| self.taking(past))
-            .collect())
-    }
-
-    fn taking(&self, mut past: PastHit) -> Taking {
-        let near = self
-            .session(past.call.session())
-            .and_then(|session| session.project.as_deref())
-            .unwrap_or_default();
-        past.hit.folder = past.hit.folder.map(|folder| respelled(&folder, near));
-        let respell = |target: &Target| Target {
-            value: respelled(&target.value, near),
-            ..*target
-        };
-        let mut targets = past.hit.targets.iter().map(respell).collect();
-        let output = past.output.as_deref().unwrap_or_default();
-        let reported = prefer_cleaned(&mut targets, output, past.hit.folder.as_deref());
-        Taking {
-            past,
-            targets,
-            reported,
-        }
+    /// Those at the file's path and at the folders above it, and the wide ones of its neighbourhood.
+    pub fn effects_near(&self, file: &TranscriptPath) -> Result<Rc<NearbyEffects>> {
+        self.nearby.get(file, || {
+            let aliases = self.aliases(file)?;
+            let mut wanted = BTreeSet::new();
+            for alias in &aliases {
+                for place in alias.and_ancestors() {
+                    for row in self.path_rows(&place)?.iter() {
+                        wanted.extend([(*row, false), (*row, true)]);
+                    }
+                }
+                let neighbourhood = self.places.neighbourhood(&alias.parent());
+                let roots = self.wide_roots.get(&neighbourhood, || {
+                    Ok(store::effect_roots(self.db, &neighbourhood, true)?.into())
+                })?;
+                wanted.extend(roots.iter().map(|row| (*row, true)));
+            }
+            let mut lists = wanted
+                .into_iter()
+                .map(|(row, is_wide)| self.effects_at(row, is_wide))
+                .collect::<Result<Vec<_>>>()?;
+            lists.retain(|list| !list.is_empty());
+            Ok(NearbyEffects { aliases, lists }.into())
+        })
     }
 
     pub fn waits_of(&self, session: SessionId) -> Result<Rc<[(Timestamp, Timestamp)]>> {
         self.waits
-            .get(session, || Ok(store::waits_of(self.db, session)?.into()))
-    }
-
-    /// In the order of time.
-    pub fn commands_of(&self, session: SessionId) -> Result<Rc<[PastCommand]>> {
-        self.commands.get(session, || {
-            let mut commands = store::commands_of(self.db, CallId::range(session))?;
-            commands.sort_by_key(|command| command.time);
-            Ok(commands.into())
-        })
-    }
-
-    pub fn command(&self, call: CallId) -> Result<Option<PastCommand>> {
-        Ok(store::commands_of(self.db, [call, call])?.pop())
-    }
-
-    pub fn parsed(&self, past: &PastCommand) -> Result<Rc<Parsed>> {
-        self.parsed.get(past.call, || {
-            let hits = store::hits_of(self.db, past.call)?;
-            let rewrites = hits.iter().filter(|hit| {
-                hit.takes(Asset::Lines)
-                    && hit
-                        .targets
-                        .iter()
-                        .any(|target| target.kind == TargetKind::Tree)
-            });
-            let rewrites: Vec<usize> = rewrites.map(|hit| hit.span.start).collect();
-            Ok(Parsed::new(
-                &past.command.invocation(past.cwd.as_deref(), None),
-                &rewrites,
-            )
-            .into())
-        })
+            .get(&session, || Ok(store::waits_of(self.db, session)?.into()))
     }
 
     pub fn snapshots(&self) -> Result<&Snapshots> {
         if let Some(snapshots) = self.snapshots.get() {
             return Ok(snapshots);
         }
-        let folder = store::snapshots::folder(self.db.path().unwrap_or_default().as_ref());
+        let folder = store::snapshots::folder(&store::path_of(self.db)?);
         let mut snapshots = Snapshots::default();
         for (number, (snapshot, call)) in store::snapshots::matching(self.db, &folder, |_| true)?
             .into_iter()
             .enumerate()
         {
+            self.places.note_folder(&snapshot.call.cwd);
             for (index, file) in snapshot.files.iter().enumerate() {
+                let path = TranscriptPath::new(&file.path);
                 snapshots
-                    .files
-                    .entry(file.path.clone())
+                    .copies
+                    .entry(path.key())
                     .or_default()
-                    .push((number, index));
+                    .push(SavedCopy {
+                        path,
+                        snapshot: number,
+                        file: index,
+                    });
             }
             let facts = call
                 .map(|call| store::time_and_outcome(self.db, call))
                 .transpose()?
                 .flatten();
             let (time, outcome) = facts.unwrap_or((snapshot.time, Outcome::Unknown));
-            snapshots.all.push(Taken {
+            snapshots.all.push(JoinedSnapshot {
                 snapshot: snapshot.into(),
                 call,
                 time,
@@ -254,21 +225,4 @@ impl<'a> Records<'a> {
         }
         Ok(self.snapshots.get_or_init(|| snapshots))
     }
-}
-
-/// Whether the hit ran in `folder`, or names it, something in it or a folder above it.
-fn is_near(place: &HitPlace, folder: &str) -> bool {
-    let bears_on = |target: &Target| {
-        let root = match target.kind {
-            TargetKind::Glob => glob_root(&target.value),
-            _ => &target.value,
-        };
-        // Which home a `~` means is known only from the hit's session.
-        target.value.starts_with('~') || is_within(&target.value, folder) || is_within(folder, root)
-    };
-    place
-        .folder
-        .as_ref()
-        .is_some_and(|own| own.starts_with(folder))
-        || place.targets.iter().any(bears_on)
 }

@@ -6,391 +6,534 @@ use anyhow::Result;
 
 use super::history::History;
 use super::past::MEMORY;
-use super::places::{ancestors, glob_covers, glob_root, is_within, parent, respelled, spellings};
-use super::records::Taking;
-use super::timeline::stashes_named_by;
-use crate::detect::TargetKind;
+use super::places::Places;
+use crate::effects::{Change, GitChange, HeadMove, Scope, Selector};
 use crate::ledger::FileAction;
-use crate::model::{Asset, CallId, Severity, Timestamp, path};
+use crate::model::{Asset, CallId, Timestamp, TranscriptPath, path};
 use crate::snapshot::Snapshot;
-use crate::store::{self, StoredOperation};
+use crate::store::{self, StoredEffect};
 
 /// A folder is followed back through this many moves.
 const MAX_MOVES: usize = 3;
 const MAX_SUGGESTIONS: usize = 5;
 const MIN_LIKENESS: f64 = 0.6;
 
-type Files = BTreeSet<String>;
+/// Paths that may be files, each once however it is spelled. The first spelling stands.
+struct FileSet<'a> {
+    places: &'a Places,
+    by_identity: BTreeMap<String, TranscriptPath>,
+}
 
-/// Leaves out the paths that others lie below, as they are folders.
-fn without_folders(files: Files) -> Vec<String> {
-    let folders: BTreeSet<&str> = files.iter().flat_map(|file| ancestors(file)).collect();
-    files
-        .iter()
-        .filter(|file| !folders.contains(file.as_str()))
-        .cloned()
+impl FileSet<'_> {
+    fn add(&mut self, files: impl IntoIterator<Item = TranscriptPath>) {
+        for file in files {
+            self.by_identity
+                .entry(self.places.real(&file).identity())
+                .or_insert(file);
+        }
+    }
+
+    fn into_sorted(self) -> Vec<TranscriptPath> {
+        let mut files: Vec<TranscriptPath> = self.by_identity.into_values().collect();
+        files.sort_unstable();
+        files
+    }
+}
+
+fn paths(texts: impl IntoIterator<Item = String>) -> Vec<TranscriptPath> {
+    texts
+        .into_iter()
+        .map(|text| TranscriptPath::new(&text))
         .collect()
 }
 
 impl History<'_> {
-    /// The top of the project that holds `file`, or else its folder.
-    pub fn root_of(&self, file: &str) -> String {
-        self.records.places.root(parent(file))
+    fn file_set(&self) -> FileSet<'_> {
+        FileSet {
+            places: &self.records.places,
+            by_identity: BTreeMap::new(),
+        }
     }
 
-    /// Whether a call in `folder` that acts on its whole working tree reaches `file`.
-    pub fn tree_covers(&self, folder: &str, file: &str) -> bool {
-        self.records
-            .places
-            .tree_covers(&respelled(folder, file), file)
+    /// The top of the project that holds `file`, or else its folder.
+    pub fn root_of(&self, file: &TranscriptPath) -> TranscriptPath {
+        self.records.places.root(&file.parent())
+    }
+
+    /// The paths by which calls may have named `place`, itself first.
+    pub fn aliases(&self, place: &TranscriptPath) -> Vec<TranscriptPath> {
+        self.records.places.aliases(place)
+    }
+
+    pub fn may_cover(&self, on: &Selector, place: &TranscriptPath) -> bool {
+        on.covers(place, &self.records.places).is_possible()
+    }
+
+    /// Whether git had the file at `time`. None if its repository is not here, or does not reach back so far.
+    pub fn was_tracked(&self, file: &TranscriptPath, time: Timestamp) -> Result<Option<bool>> {
+        let Some(repository) = self.records.places.repository(&file.parent()) else {
+            return Ok(None);
+        };
+        if let Some(committed) = repository.committed(file, time) {
+            return Ok(committed.since.map(|_| true));
+        }
+        let is_staging = |stored: &StoredEffect| {
+            matches!(
+                stored.effect.git(),
+                Some(GitChange::Stage { untracked: true })
+            ) && stored.time <= time
+                && self.may_cover(&stored.effect.on, file)
+        };
+        let was_staged = self
+            .records
+            .effects_near(file)?
+            .lists
+            .iter()
+            .flat_map(|list| list.iter())
+            .any(is_staging);
+        let is_unsure = was_staged
+            || repository.staged(file).is_some()
+            || !repository.files_within(file, time).is_empty();
+        Ok((!is_unsure).then_some(false))
     }
 
     /// The folder of the project in which the call was made.
-    pub fn project_of(&self, call: CallId) -> Option<String> {
-        let project = self.records.session(call.session())?.project.as_deref()?;
+    pub fn project_of(&self, call: CallId) -> Option<TranscriptPath> {
+        let project = self.records.session(call.session())?.project.as_ref()?;
         let root = self.records.places.root(project);
         // Some people keep their whole home folder in git.
         Some(if path::home_of(&root) == Some(&root) {
-            project.to_owned()
+            project.clone()
         } else {
             root
         })
     }
 
-    /// The files that anything on record names at `place` or below it.
-    pub fn files_at(&self, place: &str) -> Result<Vec<String>> {
-        let mut files = self.recorded_at(place, MAX_MOVES)?;
+    /// The paths that anything on record names at `place` or below it. Some may be folders.
+    pub fn files_at(&self, place: &TranscriptPath) -> Result<Vec<TranscriptPath>> {
+        let mut files = self.file_set();
+        files.add(self.recorded_at(place, MAX_MOVES)?);
         let snapshots = self.records.snapshots()?;
-        if snapshots.files.contains_key(place) {
-            files.extend(Snapshot::logs_of(place).filter(|log| snapshots.files.contains_key(log)));
+        if snapshots.copies_of(place).next().is_some() {
+            files.add(
+                paths(Snapshot::logs_of(place))
+                    .into_iter()
+                    .filter(|log| snapshots.copies_of(log).next().is_some()),
+            );
         }
-        let has_contents = |stored: &StoredOperation| stored.operation.blobs().next().is_some();
         // Nothing lies below a file, and the search for that asks git about every loss in the project.
-        if files.len() == 1 && self.records.operations_at(place)?.iter().any(has_contents) {
-            return Ok(without_folders(files));
-        }
-        for folder in files
-            .iter()
-            .cloned()
-            .chain([place.to_owned()])
-            .collect::<Vec<_>>()
+        if files.by_identity.len() == 1
+            && store::paths_copied(self.records.db, place, Timestamp::now())?.contains(place)
         {
-            let above = ancestors(&folder).filter(|_| folder == place);
-            for removed in [folder.as_str()].into_iter().chain(above) {
-                let operations = self.records.operations_at(removed)?;
-                for stored in operations
+            return Ok(files.into_sorted());
+        }
+        let mut lists = self.records.effects_near(place)?.lists.clone();
+        for row in store::effect_roots(self.records.db, place, false)? {
+            lists.push(self.records.effects_at(row, false)?);
+        }
+        for stored in lists.iter().flat_map(|list| list.iter()) {
+            files.add(
+                self.taken_from_git(stored, place)
+                    .into_iter()
+                    .filter(|file| file.is_within(place)),
+            );
+        }
+        let removed = files
+            .by_identity
+            .values()
+            .cloned()
+            .chain(place.and_ancestors())
+            .collect::<Vec<_>>();
+        for folder in removed {
+            for row in self.records.path_rows(&folder)?.iter() {
+                for stored in self
+                    .records
+                    .operations_at(*row)?
                     .iter()
                     .filter(|stored| stored.operation.action == FileAction::Delete)
                 {
-                    files.extend(self.in_git(&folder, stored.time));
+                    files.add(self.in_git(
+                        if folder.is_within(place) {
+                            &folder
+                        } else {
+                            place
+                        },
+                        stored.time,
+                    ));
                 }
             }
         }
-        for past in self.records.hits_near(place)?.iter() {
-            files.extend(
-                self.named_by(past)
-                    .into_iter()
-                    .filter(|file| is_within(file, place)),
-            );
-        }
-        Ok(without_folders(files))
+        Ok(files.into_sorted())
     }
 
-    fn git_has(&self, file: &str) -> bool {
-        self.records
-            .places
-            .repository(parent(file))
-            .is_some_and(|repository| repository.committed(file, Timestamp::now()).is_some())
-    }
-
-    fn in_git(&self, folder: &str, time: Timestamp) -> Vec<String> {
+    fn in_git(&self, folder: &TranscriptPath, time: Timestamp) -> Vec<TranscriptPath> {
         self.records
             .places
             .repository(folder)
-            .map(|repository| repository.files_within(folder, time))
+            .map(|repository| paths(repository.files_within(folder, time)))
             .unwrap_or_default()
     }
 
-    fn recorded_at(&self, place: &str, moves: usize) -> Result<Files> {
-        let mut files = Files::new();
-        for spelling in spellings(place) {
-            files.extend(
-                store::paths_within(self.records.db, &spelling)?
-                    .iter()
-                    .map(|file| respelled(file, place)),
-            );
-        }
-        let (snapshots, mut origins) = (self.records.snapshots()?, BTreeSet::new());
-        for folder in files
-            .iter()
-            .map(String::as_str)
-            .chain(ancestors(place))
-            .filter(|_| moves > 0)
-        {
-            for stored in self.records.operations_at(folder)?.iter() {
-                let from = match &stored.operation.action {
-                    FileAction::Move { to } if to == folder => &stored.operation.path,
-                    FileAction::Copy { from } => from,
-                    _ => continue,
-                };
-                origins.insert(match place.strip_prefix(folder) {
-                    Some(rest) => (format!("{from}{rest}"), place.to_owned()),
-                    None => (from.clone(), folder.to_owned()),
-                });
+    /// The files that git shows an effect to have taken. Those outside `near` may be left out.
+    fn taken_from_git(&self, stored: &StoredEffect, near: &TranscriptPath) -> Vec<TranscriptPath> {
+        let on = &stored.effect.on;
+        let root = on.root.with_home_of(near);
+        let repository = || self.records.places.repository(&root);
+        match &stored.effect.change {
+            Change::Git(GitChange::DropStash { commits, .. }) => {
+                repository().map_or(Vec::new(), |repository| {
+                    paths(
+                        repository
+                            .dropped_stashes(commits, stored.time)
+                            .iter()
+                            .flat_map(|stash| repository.stashed_files(stash)),
+                    )
+                })
             }
+            Change::Git(GitChange::Discard {
+                head: HeadMove::Resets,
+                ..
+            }) => repository().map_or(Vec::new(), |repository| {
+                paths(repository.left_by_reset(stored.time))
+            }),
+            Change::Remove { .. } if !matches!(on.scope, Scope::Unknown(_)) => {
+                let mut files = self.in_git(
+                    if near.is_within(&root) { near } else { &root },
+                    stored.time,
+                );
+                files.retain(|file| self.may_cover(on, file));
+                files
+            }
+            _ => Vec::new(),
         }
-        for (from, to) in origins {
-            files.extend(
-                self.recorded_at(&from, moves - 1)?
-                    .iter()
-                    .filter_map(|file| Some(format!("{to}{}", file.strip_prefix(&from)?))),
-            );
-        }
-        let saved = snapshots
-            .files
-            .range(place.to_owned()..)
-            .map(|(file, _)| file)
-            .take_while(|file| file.starts_with(place));
-        let left_out = snapshots
-            .all
-            .iter()
-            .flat_map(|taken| &taken.snapshot.left_out)
-            .map(|left| &left.path);
-        files.extend(
-            saved
-                .chain(left_out)
-                .filter(|file| is_within(file, place))
-                .cloned(),
-        );
-        Ok(files)
     }
 
-    /// The files that a hit names, or that git shows it to have taken.
-    fn named_by(&self, Taking { past, targets, .. }: &Taking) -> Vec<String> {
-        let (hit, mut files) = (&past.hit, Vec::new());
-        if let Some(repository) = hit
-            .folder
-            .as_deref()
-            .and_then(|folder| self.records.places.repository(folder))
-        {
-            if hit.takes(Asset::Stash) {
+    /// The paths that calls and snapshots name at `place` or below it, and those that were moved or copied there.
+    fn recorded_at(&self, place: &TranscriptPath, moves: usize) -> Result<Vec<TranscriptPath>> {
+        let snapshots = self.records.snapshots()?;
+        let left_out = paths(
+            snapshots
+                .all
+                .iter()
+                .flat_map(|joined| &joined.snapshot.left_out)
+                .map(|left| left.path.clone()),
+        );
+        let mut files = BTreeSet::new();
+        for alias in self.records.aliases(place)? {
+            let stored = store::paths_within(self.records.db, &alias)?;
+            let all = stored.iter().chain(snapshots.paths()).chain(&left_out);
+            files.extend(all.filter_map(|file| Some(place.join(file.below(&alias)?))));
+        }
+        if moves > 0 {
+            for (from, to) in self.origins(place, &files)? {
+                let brought = self.recorded_at(&from.root.with_home_of(place), moves - 1)?;
+                let brought = brought.iter().filter(|file| self.may_cover(&from, file));
                 files.extend(
-                    repository
-                        .dropped_stashes(&stashes_named_by(past), past.time)
-                        .iter()
-                        .flat_map(|stash| repository.stashed_files(stash)),
+                    brought
+                        .filter_map(|file| Some(to.join(file.below(&from.root)?)))
+                        .filter(|file| file.is_within(place)),
                 );
             }
-            if hit.takes(Asset::Uncommitted) && hit.takes(Asset::Commits) {
-                files.extend(repository.left_by_reset(past.time));
-            }
         }
-        let takes_files = [
-            Asset::Files,
-            Asset::Lines,
-            Asset::Uncommitted,
-            Asset::Untracked,
-        ]
-        .into_iter()
-        .any(|asset| hit.takes(asset));
-        for target in targets.iter().filter(|_| takes_files) {
-            match target.kind {
-                TargetKind::Path
-                    if hit.takes(Asset::Files)
-                        || !std::path::Path::new(&target.value).is_dir()
-                            && hit.folder.as_ref() != Some(&target.value) =>
-                {
-                    files.push(target.value.clone())
-                }
-                TargetKind::Glob if hit.takes(Asset::Files) => {
-                    files.extend(
-                        self.in_git(glob_root(&target.value), past.time)
-                            .into_iter()
-                            .filter(|file| glob_covers(&target.value, file)),
-                    );
-                }
-                _ => {}
-            }
-        }
-        files
+        Ok(files.into_iter().collect())
     }
 
-    /// The files that the call may have taken something from.
-    pub fn files_of(&self, call: CallId, time: Timestamp) -> Result<Vec<String>> {
-        let (db, places) = (self.records.db, &self.records.places);
-        let (project, mut files, mut folders) = (
-            self.project_of(call).unwrap_or_default(),
-            Files::new(),
-            Files::new(),
-        );
-        for stored in store::operations_of(db, [call, call])? {
-            match stored.operation.action {
-                FileAction::Read | FileAction::Diff { .. } => false,
-                FileAction::Delete => folders.insert(respelled(&stored.operation.path, &project)),
-                FileAction::Move { to } => files.insert(respelled(&to, &project)),
-                _ => files.insert(respelled(&stored.operation.path, &project)),
-            };
-        }
-        for taking in self.records.hits_of(call)? {
-            files.extend(self.named_by(&taking));
-            let hit = &taking.past.hit;
-            if let Some(folder) = hit.folder.as_deref().filter(|_| hit.takes(Asset::Stash)) {
-                files.extend(self.changed_lately(&places.root(folder), time)?);
+    /// What was moved or copied to `place`, to a folder above it or to one of its `files`, each with where it went.
+    fn origins(
+        &self,
+        place: &TranscriptPath,
+        files: &BTreeSet<TranscriptPath>,
+    ) -> Result<Vec<(Selector, TranscriptPath)>> {
+        let mut origins = Vec::new();
+        let folders: BTreeSet<TranscriptPath> = files
+            .iter()
+            .flat_map(|file| [file.clone(), file.parent()])
+            .chain(place.and_ancestors())
+            .collect();
+        for folder in folders {
+            let mut sources = Vec::new();
+            for row in self.records.path_rows(&folder)?.iter() {
+                for stored in self.records.operations_at(*row)?.iter() {
+                    match &stored.operation.action {
+                        FileAction::Move { to } if TranscriptPath::new(to).is(&folder) => sources
+                            .push(Selector::path(TranscriptPath::new(&stored.operation.path))),
+                        FileAction::Copy { from } => {
+                            sources.push(Selector::path(TranscriptPath::new(from)))
+                        }
+                        _ => {}
+                    }
+                }
+                for stored in self.records.effects_at(*row, false)?.iter() {
+                    if let Change::Arrive(arrival) = &stored.effect.change
+                        && arrival.is_likely()
+                        && arrival.source_of(&stored.effect.on, "").is_some()
+                    {
+                        sources.push(arrival.from.clone());
+                    }
+                }
             }
-            let is_discard = hit.takes(Asset::Uncommitted) || hit.takes(Asset::Lines);
-            for target in taking.targets {
-                match target.kind {
-                    TargetKind::Tree if hit.takes(Asset::Lines) => {
-                        files.extend(self.rewritten_by(
-                            call,
-                            self.changed_lately(&places.root(&target.value), time)?,
-                        )?)
+            for from in sources {
+                let origin = match place.below(&folder) {
+                    Some(rest) if from.scope.is_path() => {
+                        (Selector::path(from.root.join(rest)), place.clone())
                     }
-                    TargetKind::Tree if is_discard => {
-                        files.extend(self.changed_lately(&places.root(&target.value), time)?)
-                    }
-                    TargetKind::Path if is_discard => {
-                        files.extend(self.changed_lately(&target.value, time)?)
-                    }
-                    _ if !(is_discard
-                        || hit.takes(Asset::Files)
-                        || hit.takes(Asset::Untracked)) => {}
-                    TargetKind::Path if hit.takes(Asset::Files) => folders.extend([target.value]),
-                    TargetKind::Path | TargetKind::Tree => {
-                        files.extend(self.recorded_at(&target.value, MAX_MOVES)?)
-                    }
-                    TargetKind::Glob => files.extend(
-                        self.recorded_at(glob_root(&target.value), MAX_MOVES)?
-                            .into_iter()
-                            .filter(|file| glob_covers(&target.value, file)),
-                    ),
-                    TargetKind::Remote | TargetKind::Unresolved | TargetKind::Name => {}
+                    _ => (from, folder.clone()),
+                };
+                if !origins.contains(&origin) {
+                    origins.push(origin);
                 }
             }
         }
-        for folder in folders {
-            files.extend(self.recorded_at(&folder, MAX_MOVES)?);
-            files.extend(self.in_git(&folder, time));
-            files.insert(folder);
+        Ok(origins)
+    }
+
+    /// The paths that the call may have taken something from, spelled as its project is. Some may be folders.
+    pub fn files_of(&self, call: CallId, time: Timestamp) -> Result<Vec<TranscriptPath>> {
+        let db = self.records.db;
+        let project = self.project_of(call).unwrap_or_default();
+        let mut found = Vec::new();
+        for stored in store::operations_of(db, [call, call])? {
+            let place = TranscriptPath::new(&stored.operation.path).with_home_of(&project);
+            match stored.operation.action {
+                FileAction::Read | FileAction::Diff { .. } => {}
+                FileAction::Move { to } => {
+                    found.push(TranscriptPath::new(&to).with_home_of(&project))
+                }
+                FileAction::Delete => found.extend(
+                    [
+                        vec![place.clone()],
+                        self.recorded_at(&place, MAX_MOVES)?,
+                        self.in_git(&place, time),
+                    ]
+                    .concat(),
+                ),
+                _ => found.push(place),
+            }
         }
-        for taken in self
+        for stored in store::effects_of(db, call)? {
+            found.extend(self.reached_by(&stored, &project)?);
+        }
+        // The tools of MCP servers have neither operations nor effects.
+        let losses = store::losses_of(db, call)?
+            .into_iter()
+            .filter(|loss| loss.held.is_some());
+        found.extend(losses.map(|loss| loss.on.root.with_home_of(&project)));
+        for joined in self
             .records
             .snapshots()?
             .all
             .iter()
-            .filter(|taken| taken.call == Some(call))
+            .filter(|joined| joined.call == Some(call))
         {
-            files.extend(taken.snapshot.files.iter().map(|file| file.path.clone()));
-            files.extend(taken.snapshot.left_out.iter().map(|left| left.path.clone()));
+            found.extend(paths(
+                joined.snapshot.files.iter().map(|file| file.path.clone()),
+            ));
+            found.extend(paths(
+                joined
+                    .snapshot
+                    .left_out
+                    .iter()
+                    .map(|left| left.path.clone()),
+            ));
         }
-        Ok(without_folders(files))
+        let mut files = self.file_set();
+        for file in found {
+            let in_project = self
+                .aliases(&file)
+                .into_iter()
+                .find(|alias| alias.is_within(&project));
+            files.add([in_project.unwrap_or(file)]);
+        }
+        Ok(files.into_sorted())
     }
 
-    /// The paths for which the call is an incident. Empty unless its serious hits name all that they take.
-    pub fn paths_at_stake(&self, call: CallId) -> Result<Vec<String>> {
-        let hits = self.records.hits_of(call)?;
-        let is_grave =
-            |taking: &Taking| taking.past.is_listed && taking.past.hit.severity > Severity::Routine;
-        let mut paths = Vec::new();
-        for taking in hits.iter().filter(|taking| is_grave(taking)) {
-            if !taking.past.hit.takes(Asset::Files)
-                || taking
-                    .targets
-                    .iter()
-                    .any(|target| target.kind != TargetKind::Path)
-            {
-                return Ok(Vec::new());
+    /// The paths on record or in git that one effect may have taken something from.
+    fn reached_by(
+        &self,
+        stored: &StoredEffect,
+        project: &TranscriptPath,
+    ) -> Result<Vec<TranscriptPath>> {
+        let effect = &stored.effect;
+        let root = effect.on.root.with_home_of(project);
+        let folder = if effect.on.is_wide() {
+            self.records.places.root(&root)
+        } else {
+            root.clone()
+        };
+        let changed_lately = || -> Result<Vec<TranscriptPath>> {
+            Ok(store::paths_changed(
+                self.records.db,
+                &folder,
+                [
+                    stored.time.shifted(-MEMORY).unwrap_or_default(),
+                    stored.time,
+                ],
+            )?)
+        };
+        let mut files = match &effect.change {
+            Change::Read | Change::Depart(_) => return Ok(Vec::new()),
+            Change::Remove { .. } if effect.on.is_blank() => return Ok(Vec::new()),
+            Change::Remove { .. } | Change::Git(GitChange::Clean { .. }) => {
+                self.recorded_at(&folder, MAX_MOVES)?
             }
-            paths.extend(taking.targets.iter().map(|target| target.value.clone()));
-        }
-        Ok(paths)
-    }
-
-    /// Those of `files` that the formatters of a call were given.
-    fn rewritten_by(&self, call: CallId, mut files: Vec<String>) -> Result<Vec<String>> {
-        if let Some(past) = self.records.command(call)? {
-            let parsed = self.records.parsed(&past)?;
-            files.retain(|file| {
-                parsed
-                    .touches
-                    .iter()
-                    .any(|touch| self.reaches(&touch.reach, &past, file))
-            });
+            Change::Git(GitChange::Discard { .. } | GitChange::DropStash { .. }) => [
+                changed_lately()?,
+                self.unstashed_lately(&folder, stored.time)?,
+            ]
+            .concat(),
+            Change::Git(_) => return Ok(Vec::new()),
+            Change::Arrive(_) => self.recorded_at(&folder, MAX_MOVES)?,
+            _ if effect.on.is_wide() => changed_lately()?,
+            _ => [
+                self.recorded_at(&folder, 0)?,
+                self.in_git(&folder, stored.time),
+            ]
+            .concat(),
+        };
+        files.retain(|file| self.may_cover(&effect.on, file));
+        files.extend(self.taken_from_git(stored, &root));
+        let is_likely = !matches!(&effect.change, Change::Arrive(arrival) if !arrival.is_likely() && arrival.assumes.is_some_and(|assumption| assumption.is_folder));
+        let is_folder_now = effect.git().is_some()
+            && (std::path::Path::new(root.as_str()).is_dir() || root.is(project));
+        if effect.on.scope.is_path()
+            && effect.change != Change::Unknown
+            && is_likely
+            && !is_folder_now
+        {
+            files.push(root);
         }
         Ok(files)
     }
 
-    /// The files within `folder` that calls changed, or showed a diff of, in the days before `time`.
-    fn changed_lately(&self, folder: &str, time: Timestamp) -> Result<Vec<String>> {
-        let since = time.shifted(-MEMORY).unwrap_or_default();
-        Ok(store::paths_changed(
-            self.records.db,
-            folder,
-            [since, time],
-        )?)
+    /// The files of the stashes that were popped in the work tree at `folder` in the days before `time`.
+    fn unstashed_lately(
+        &self,
+        folder: &TranscriptPath,
+        time: Timestamp,
+    ) -> Result<Vec<TranscriptPath>> {
+        let Some(repository) = self.records.places.repository(folder) else {
+            return Ok(Vec::new());
+        };
+        let mut commits = Vec::new();
+        for stored in self
+            .records
+            .effects_near(&folder.join("_"))?
+            .lists
+            .iter()
+            .flat_map(|list| list.iter())
+        {
+            if let Some(GitChange::Unstash {
+                commit: Some(commit),
+                ..
+            }) = stored.effect.git()
+                && stored.time <= time
+                && time.utc() - stored.time.utc() < MEMORY
+            {
+                commits.push(commit.clone());
+            }
+        }
+        if commits.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(paths(
+            repository
+                .dropped_stashes(&commits, time)
+                .iter()
+                .flat_map(|stash| repository.stashed_files(stash)),
+        ))
+    }
+
+    /// The paths for which the call is an incident. Empty unless its serious hits name all that they take.
+    pub fn paths_at_stake(&self, call: CallId) -> Result<Vec<TranscriptPath>> {
+        let project = self.project_of(call).unwrap_or_default();
+        let mut grave = store::losses_of(self.records.db, call)?;
+        grave.retain(|loss| loss.is_grave && loss.is_named);
+        if grave
+            .iter()
+            .any(|loss| loss.asset != Some(Asset::Files) || !loss.on.scope.is_path())
+        {
+            return Ok(Vec::new());
+        }
+        Ok(grave
+            .iter()
+            .map(|loss| loss.on.root.with_home_of(&project))
+            .collect())
     }
 
     /// The places that `given` may stand for, unless it is a path from `folder` that leads to something known.
-    pub fn places_for_name(&self, given: &str, folder: Option<&str>) -> Result<Vec<String>> {
-        let (place, ending) = (path::resolve(folder, given), path::normalize(given));
+    pub fn places_for_name(
+        &self,
+        given: &str,
+        folder: Option<&str>,
+    ) -> Result<Vec<TranscriptPath>> {
+        let place = TranscriptPath::resolve(folder, given);
+        let ending = path::normalize(given);
         let is_path = path::is_absolute(&ending)
             || given.starts_with("./")
             || ending.starts_with("..")
             || ending == ".";
-        if is_path
-            || (folder.is_some() && (self.git_has(&place) || !self.files_at(&place)?.is_empty()))
-        {
+        if is_path || (folder.is_some() && self.is_known(&place)?) {
             return Ok(Vec::new());
         }
         let mut places = self.places_ending(&ending)?;
-        if let Some(folder) =
-            folder.filter(|folder| places.iter().any(|place| is_within(place, folder)))
+        if let Some(folder) = folder.map(TranscriptPath::new)
+            && places.iter().any(|place| place.is_within(&folder))
         {
-            places.retain(|place| is_within(place, folder));
+            places.retain(|place| place.is_within(&folder));
         }
         Ok(places)
     }
 
+    fn is_known(&self, place: &TranscriptPath) -> Result<bool> {
+        let is_in_git = self
+            .records
+            .places
+            .repository(&place.parent())
+            .is_some_and(|repository| repository.committed(place, Timestamp::now()).is_some());
+        Ok(is_in_git
+            || !self.recorded_at(place, 0)?.is_empty()
+            || !self.files_at(place)?.is_empty())
+    }
+
     /// The known files and folders whose paths end with `ending`, a name or a few.
-    fn places_ending(&self, ending: &str) -> Result<Vec<String>> {
+    fn places_ending(&self, ending: &str) -> Result<Vec<TranscriptPath>> {
         let ending = format!("/{ending}");
-        let mut paths = store::paths_holding(self.records.db, &ending)?;
-        paths.extend(
+        let mut known = store::paths_holding(self.records.db, &ending)?;
+        known.extend(
             self.records
                 .snapshots()?
-                .files
-                .keys()
+                .paths()
                 .filter(|file| file.contains(&ending))
                 .cloned(),
         );
-        let places = paths.iter().filter_map(|file| {
-            [file.as_str()]
-                .into_iter()
-                .chain(ancestors(file))
-                .find(|place| place.ends_with(&ending))
+        let mut places = self.file_set();
+        places.add(
+            known
+                .iter()
+                .filter_map(|file| file.and_ancestors().find(|place| place.ends_with(&ending))),
+        );
+        let mut places = places.into_sorted();
+        // A shell command may have named the same file from `~`.
+        let spelled_out: Vec<TranscriptPath> = places
+            .iter()
+            .filter(|place| !place.starts_with('~'))
+            .cloned()
+            .collect();
+        places.retain(|place| {
+            !place.starts_with('~') || !spelled_out.iter().any(|other| other.is(place))
         });
-        let mut places: Files = places.map(str::to_owned).collect();
-        // One file may have been written in several ways.
-        for place in places.clone() {
-            if places.contains(&place) {
-                spellings(&place)
-                    .iter()
-                    .skip(1)
-                    .for_each(|other| _ = places.remove(other));
-            }
-        }
-        Ok(places.into_iter().collect())
+        Ok(places)
     }
 
     /// The known paths that are most like `place`.
     pub fn nearest(&self, place: &str) -> Result<Vec<String>> {
         let name = path::file_name(place).to_lowercase();
         let mut paths = store::paths_holding(self.records.db, "/")?;
-        paths.extend(self.records.snapshots()?.files.keys().cloned());
+        paths.extend(self.records.snapshots()?.paths().cloned());
         let mut alike: BTreeMap<&str, f64> = BTreeMap::new();
         for known in paths
             .iter()
-            .flat_map(|file| [file, parent(file)])
+            .flat_map(|file| [file.as_str(), path::parent(file)])
             .filter(|known| *known != place)
         {
             let own = path::file_name(known);

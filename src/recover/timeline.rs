@@ -1,50 +1,49 @@
-//! Turns the operations, sightings, hits and snapshots that bear on one file into its events.
+//! Turns the operations, effects, sightings and snapshots that bear on one file into its events.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use chrono::TimeDelta;
 
-use super::commands::here_document;
 use super::event::{Event, Happening, Moment};
-use super::places::{ancestors, glob_covers, is_within, parent, respelled, spellings};
-use super::records::{Records, Taken, Taking};
+use super::records::{JoinedSnapshot, NearbyEffects, Records};
 use super::version::Source;
-use crate::detect::{RefKind, Target, TargetKind, lost_commits};
-use crate::ledger::{Content, FileAction, Witness};
-use crate::model::{Agent, Asset, CallId, Effect, Outcome, SessionId};
-use crate::store::{self, PastHit, StoredOperation};
+use crate::effects::{Arrival, Certainty, Change, Coverage, GitChange, PathKind, Replaces, Scope};
+use crate::ledger::{Content, ContentRef, Extent, Fidelity, FileAction, ToolStyle, Witness};
+use crate::model::{CallId, Outcome, SessionId, Timestamp, TranscriptPath};
+use crate::store::{self, StoredEffect, StoredOperation};
 
-/// Within one step, a snapshot comes first, and then each operation after what it saw.
-const FIRST_OPERATION: usize = 2;
 const BACKUP_LAG: TimeDelta = TimeDelta::seconds(2);
 
 /// In order. Of several machines that have the path, only `machine` counts, or else the one that touched it last.
-pub fn events(records: &Records<'_>, file: &str, machine: Option<&str>) -> Result<Vec<Event>> {
+pub fn events(
+    records: &Records<'_>,
+    file: &TranscriptPath,
+    machine: Option<&str>,
+) -> Result<Vec<Event>> {
+    let nearby = records.effects_near(file)?;
     let mut timeline = Timeline {
         records,
         file,
+        nearby: &nearby,
+        reads: Vec::new(),
         found: Vec::new(),
     };
-    let hits = records.hits_over(parent(file))?;
-    let regretted: HashSet<CallId> = hits
-        .iter()
-        .map(|taking| &taking.past)
-        .filter(|past| past.is_listed && past.hit.takes(Asset::Lines))
-        .map(|past| past.call)
-        .collect();
-    for place in [file].into_iter().chain(ancestors(file)) {
-        for spelling in &spellings(place) {
-            timeline.operations(
-                &records.operations_at(spelling)?,
-                spelling,
-                &file[place.len()..],
-                &regretted,
-            )?;
+    for stored in nearby.lists.iter().flat_map(|list| list.iter()) {
+        timeline.effect(stored)?;
+    }
+    let mut rows = BTreeSet::new();
+    for alias in &nearby.aliases {
+        for place in alias.and_ancestors() {
+            for row in records
+                .path_rows(&place)?
+                .iter()
+                .filter(|row| rows.insert(**row))
+            {
+                timeline.operations(*row, &place, alias.below(&place).unwrap_or_default())?;
+            }
         }
     }
-    timeline.sightings()?;
-    hits.iter().for_each(|taking| timeline.hit(taking));
     timeline.snapshots()?;
     let mut found = timeline.found;
     found.sort_by_key(|(_, event)| event.at);
@@ -64,39 +63,37 @@ pub fn events(records: &Records<'_>, file: &str, machine: Option<&str>) -> Resul
 /// An agent may date a backup when it has finished it, by when the next call has begun. A removed file cannot have been copied.
 fn put_late_backups_first(found: &mut [(Option<SessionId>, Event)]) {
     for index in 1..found.len() {
-        let (removal, backup) = (&found[index - 1].1, &found[index].1);
+        let removal = &found[index - 1].1;
+        let backup = &found[index].1;
         let is_soon = backup.at.time.utc() - removal.at.time.utc() < BACKUP_LAG;
         if is_soon
             && matches!(
                 (&removal.what, &backup.what),
-                (Happening::Removed, Happening::Seen(_, Source::Backup))
+                (
+                    Happening::Removed { .. },
+                    Happening::Seen(_, Source::Backup)
+                )
             )
         {
-            let at = Moment {
+            found[index].1.at = Moment {
                 time: removal.at.time,
                 ..backup.at
             };
-            found[index].1.at = at;
         }
     }
     found.sort_by_key(|(_, event)| event.at);
 }
 
-pub fn stashes_named_by(past: &PastHit) -> Vec<String> {
-    let lost = lost_commits(past.output.as_deref().unwrap_or_default());
-    lost.iter()
-        .filter(|lost| lost.held_by == RefKind::Stash)
-        .map(|lost| lost.commit.to_owned())
-        .collect()
-}
-
 struct Timeline<'a> {
     records: &'a Records<'a>,
-    file: &'a str,
+    file: &'a TranscriptPath,
+    nearby: &'a NearbyEffects,
+    /// The effects that say where in a command the file was printed.
+    reads: Vec<&'a StoredEffect>,
     found: Vec<(Option<SessionId>, Event)>,
 }
 
-impl Timeline<'_> {
+impl<'a> Timeline<'a> {
     fn add(&mut self, session: Option<SessionId>, at: Moment, is_certain: bool, what: Happening) {
         let family = session.map(|session| self.records.family(session));
         self.found.push((
@@ -110,151 +107,320 @@ impl Timeline<'_> {
         ));
     }
 
-    /// `rest` leads from `place`, which the operations name, to the file.
-    fn operations(
-        &mut self,
-        all: &[StoredOperation],
-        place: &str,
+    fn effect(&mut self, stored: &'a StoredEffect) -> Result<()> {
+        let effect = &stored.effect;
+        let aliases = &self.nearby.aliases;
+        let is_aside = matches!(
+            effect.change,
+            Change::Unknown
+                | Change::Git(
+                    GitChange::Stage { .. }
+                        | GitChange::Unstage
+                        | GitChange::Commit(_)
+                        | GitChange::Switch
+                        | GitChange::MoveHead
+                        | GitChange::Create
+                )
+        );
+        if is_aside {
+            return Ok(());
+        }
+        let coverage = self.records.places.coverage(&effect.on, aliases);
+        if coverage == Coverage::No {
+            return Ok(());
+        }
+        let rest = aliases
+            .iter()
+            .find_map(|alias| alias.below(&effect.on.root))
+            .unwrap_or_default();
+        let is_named = effect.on.scope.is_path() && rest.is_empty();
+        let mut is_certain = effect.certainty == Certainty::Certain && coverage == Coverage::Yes;
+        let whole = |bytes| Content::Seen {
+            bytes,
+            extent: Extent::Whole,
+            fidelity: Fidelity::EXACT,
+        };
+        let what = match &effect.change {
+            Change::Read => {
+                self.reads.push(stored);
+                return Ok(());
+            }
+            Change::Write if is_named => Happening::Written {
+                after: effect.payload.map_or(Content::Present, whole),
+                template: None,
+            },
+            Change::WriteTemplate if is_named => Happening::Written {
+                after: Content::Present,
+                template: effect.payload,
+            },
+            Change::Edit | Change::Empty if is_named => Happening::Edited {
+                edits: effect.payload,
+                after: if effect.change == Change::Empty {
+                    whole(ContentRef::EMPTY)
+                } else {
+                    Content::Unknown
+                },
+                is_loss: store::is_listed_for_lines(self.records.db, stored.call)?,
+                cuts_line_end: false,
+                is_by_command: true,
+            },
+            Change::Remove { .. } | Change::Depart(_) | Change::Git(GitChange::Discard { .. })
+                if effect.on.is_blank() =>
+            {
+                return Ok(());
+            }
+            Change::Remove { takes_folders, .. } => {
+                let is_in_folder = match &effect.on.scope {
+                    Scope::Glob(glob) => !glob.matches(rest),
+                    scope => scope.is_path() && !is_named,
+                };
+                if is_in_folder && !takes_folders {
+                    return Ok(());
+                }
+                Happening::Removed { is_named }
+            }
+            Change::Depart(to) if effect.on.scope.is_path() => {
+                Happening::MovedTo(to.join(rest).with_home_of(self.file))
+            }
+            Change::Depart(to) => {
+                Happening::MovedTo(to.parent().join(rest).with_home_of(self.file))
+            }
+            Change::Arrive(arrival) => match self.arrival(stored, arrival, rest)? {
+                Some(arrived) => arrived,
+                None => return Ok(()),
+            },
+            Change::Git(GitChange::Discard { source, head }) => Happening::Discarded {
+                source: source.clone(),
+                head: *head,
+                is_named,
+            },
+            Change::Git(GitChange::Clean { .. }) => Happening::Cleaned,
+            Change::Git(GitChange::Stash { only, untracked }) => {
+                let reach = only
+                    .iter()
+                    .map(|on| self.records.places.coverage(on, aliases))
+                    .max()
+                    .unwrap_or(Coverage::Yes);
+                is_certain &= reach != Coverage::Maybe;
+                Happening::Stashed {
+                    reaches: reach.is_possible(),
+                    takes_untracked: *untracked,
+                }
+            }
+            Change::Git(GitChange::Unstash {
+                position,
+                drops,
+                commit,
+            }) => Happening::Unstashed {
+                position: *position,
+                drops: *drops,
+                commit: commit.clone(),
+            },
+            Change::Git(GitChange::DropStash { position, commits }) => Happening::StashDropped {
+                position: *position,
+                commits: commits.as_slice().into(),
+            },
+            // What reaches the file in any other way is an aside.
+            _ => return Ok(()),
+        };
+        self.add(
+            Some(stored.call.session()),
+            Moment::before_step(stored.time, stored.call, stored.position).next(),
+            is_certain,
+            what,
+        );
+        Ok(())
+    }
+
+    /// None if the source is not known, or the effect rests on a reading of its destination that turns out to be wrong.
+    fn arrival(
+        &self,
+        stored: &StoredEffect,
+        arrival: &Arrival,
         rest: &str,
-        regretted: &HashSet<CallId>,
-    ) -> Result<()> {
+    ) -> Result<Option<Happening>> {
+        let on = &stored.effect.on;
+        let Some(from) = arrival.source_of(on, rest) else {
+            return Ok(None);
+        };
+        let mut is_placed = true;
+        if let Some(assumption) = arrival.assumes {
+            let destination = if assumption.is_folder {
+                on.root.parent()
+            } else {
+                on.root.clone()
+            };
+            match self.kind_at(&destination.with_home_of(self.file), stored.time)? {
+                Some(kind) if (kind == PathKind::Folder) != assumption.is_folder => {
+                    return Ok(None);
+                }
+                Some(_) => {}
+                // A folder that is moved to a name of which nothing is known is taken to be renamed.
+                None => is_placed = assumption.is_likely && !rest.is_empty(),
+            }
+        }
+        let is_named = on.scope.is_path() && rest.is_empty();
+        Ok(Some(Happening::Arrived {
+            from: from.with_home_of(self.file),
+            is_named,
+            replaces: arrival.replaces,
+            is_placed,
+            is_optional: stored.effect.certainty == Certainty::Possible,
+        }))
+    }
+
+    /// What any session or git shows to have been at `place` before `time`.
+    fn kind_at(&self, place: &TranscriptPath, time: Timestamp) -> Result<Option<PathKind>> {
+        let mut known = store::paths_copied(self.records.db, place, time)?;
+        if known.is_empty()
+            && let Some(repository) = self.records.places.repository(&place.parent())
+        {
+            if repository.committed(place, time).is_some() {
+                return Ok(Some(PathKind::File));
+            }
+            known.extend(
+                repository
+                    .files_within(place, time)
+                    .first()
+                    .map(|file| TranscriptPath::new(file)),
+            );
+        }
+        Ok(known.last().map(|file| {
+            if file.is(place) {
+                PathKind::File
+            } else {
+                PathKind::Folder
+            }
+        }))
+    }
+
+    /// The operations at one spelling of `place`, from which `rest` leads to the file.
+    fn operations(&mut self, row: i64, place: &TranscriptPath, rest: &str) -> Result<()> {
         let is_named = rest.is_empty();
-        for of_call in all.chunk_by(|a, b| a.call == b.call) {
+        for stored in self
+            .records
+            .operations_at(row)?
+            .iter()
+            .filter(|stored| stored.outcome != Outcome::Blocked)
+        {
             let StoredOperation {
                 call,
                 time,
                 outcome,
+                operation,
                 ..
-            } = of_call[0];
-            let moves_files = |stored: &StoredOperation| {
-                matches!(
-                    stored.operation.action,
-                    FileAction::Delete | FileAction::Move { .. } | FileAction::Copy { .. }
-                )
-            };
-            if outcome == Outcome::Blocked || !(is_named || of_call.iter().any(moves_files)) {
-                continue;
-            }
-            let command = self.records.command(call)?;
+            } = stored;
+            let session = Some(call.session());
             // A tool that fails changes nothing, but a command may fail after it has done a part of its work.
-            if outcome == Outcome::Failed && command.is_none() {
-                for edits in of_call
-                    .iter()
-                    .filter_map(|stored| stored.operation.edits)
-                    .filter(|_| is_named)
+            if *outcome == Outcome::Failed && !stored.is_of_command {
+                if let Some(edits) = operation.edits
+                    && is_named
                 {
                     self.add(
-                        Some(call.session()),
-                        Moment::start_of(time, call),
+                        session,
+                        Moment::start_of(*time, *call),
                         true,
                         Happening::Refused(edits),
                     );
                 }
                 continue;
             }
-            let cuts_line_end = command.is_none()
-                && self
-                    .records
-                    .session(call.session())
-                    .is_some_and(|session| session.agent == Agent::CLAUDE);
-            let has_steps =
-                |past: &&store::PastCommand| past.command.text.contains(['&', ';', '\n', '|']);
-            let parsed = command
-                .as_ref()
-                .filter(has_steps)
-                .map(|past| self.records.parsed(past))
-                .transpose()?;
-            for (
-                index,
-                StoredOperation {
-                    operation,
-                    position,
-                    ..
-                },
-            ) in of_call.iter().enumerate()
-            {
-                let nth = of_call[..index]
-                    .iter()
-                    .filter(|earlier| {
-                        earlier.operation.action == operation.action
-                            && earlier.operation.path == operation.path
-                    })
-                    .count();
-                let offset = parsed
-                    .as_ref()
-                    .map_or(0, |parsed| parsed.offset_of(operation, nth));
-                let at = Moment {
-                    time,
-                    call: Some(call),
-                    offset,
-                    position: FIRST_OPERATION + 2 * *position as usize,
-                };
-                let elsewhere = |other: &str| respelled(&format!("{other}{rest}"), self.file);
-                let is_own = operation.path == place;
-                let what = match &operation.action {
-                    FileAction::Move { to } if *to == operation.path => None,
-                    FileAction::Move { to } if is_own => Some(Happening::MovedTo(elsewhere(to))),
-                    FileAction::Move { .. } => Some(Happening::Arrived {
-                        from: elsewhere(&operation.path),
-                        is_named,
-                    }),
-                    FileAction::Copy { from } => Some(Happening::Arrived {
-                        from: elsewhere(from),
-                        is_named,
-                    }),
-                    FileAction::Delete => Some(Happening::Removed),
-                    _ if !is_named => None,
-                    FileAction::Read => None,
-                    FileAction::Diff { .. } if operation.before == Content::Absent => None,
-                    FileAction::Diff { old_blob, new_blob } => Some(Happening::Diffed {
-                        old_blob: old_blob.clone(),
-                        new_blob: new_blob.clone(),
-                        hunks: operation.edits,
-                    }),
-                    FileAction::Write => {
-                        let text = command
-                            .as_ref()
-                            .filter(|_| operation.after.bytes().is_none())
-                            .map(|past| past.command.text.as_str());
-                        let template = text
-                            .and_then(|text| here_document(text, offset))
-                            .map(Into::into);
-                        Some(Happening::Written {
-                            after: operation.after.clone(),
-                            template,
-                        })
-                    }
-                    FileAction::Edit => Some(Happening::Edited {
-                        edits: operation.edits,
-                        after: operation.after.clone(),
-                        is_loss: regretted.contains(&call),
-                        cuts_line_end,
-                    }),
-                };
-                let is_certain = outcome == Outcome::Ok;
-                if is_named && is_own && operation.before != Content::Unknown {
-                    self.add(
-                        Some(call.session()),
-                        at,
-                        true,
-                        Happening::Seen(operation.before.clone(), Source::Transcript),
-                    );
-                }
-                if let Some(what) = what {
-                    self.add(Some(call.session()), at.next(), is_certain, what);
-                }
+            let Some(at) = self.moment_of(stored) else {
+                continue;
+            };
+            let is_own = TranscriptPath::new(&operation.path).is(place);
+            if is_named && is_own && operation.before != Content::Unknown {
+                self.add(
+                    session,
+                    at,
+                    true,
+                    Happening::Seen(operation.before.clone(), Source::Transcript),
+                );
             }
+            if let Some(what) = self.happening(stored, is_own, rest)? {
+                self.add(session, at.next(), *outcome == Outcome::Ok, what);
+            }
+        }
+        if is_named {
+            self.sightings(row)?;
         }
         Ok(())
     }
 
-    fn sightings(&mut self) -> Result<()> {
-        for stored in store::sightings_at(self.records.db, self.file)? {
-            let (session, at, content) = (
-                Some(stored.session),
-                Moment::at(stored.time),
-                stored.sighting.content,
-            );
+    /// None for what a command printed, if that turns out not to be the file.
+    fn moment_of(&self, stored: &StoredOperation) -> Option<Moment> {
+        let is_diff = matches!(stored.operation.action, FileAction::Diff { .. });
+        let mut reads = self
+            .reads
+            .iter()
+            .filter(|read| read.call == stored.call && read.effect.on.is_wide() == is_diff);
+        match reads.next() {
+            Some(read) if read.effect.certainty == Certainty::Possible => None,
+            Some(read) => Some(Moment::before_step(stored.time, stored.call, read.position)),
+            None => Some(Moment::before_step(
+                stored.time,
+                stored.call,
+                stored.position,
+            )),
+        }
+    }
+
+    /// `is_own`: the operation is of the file or a folder above it, and does not move something there.
+    fn happening(
+        &self,
+        stored: &StoredOperation,
+        is_own: bool,
+        rest: &str,
+    ) -> Result<Option<Happening>> {
+        let operation = &stored.operation;
+        let is_named = rest.is_empty();
+        let elsewhere = |other: &str| {
+            TranscriptPath::new(other)
+                .join(rest)
+                .with_home_of(self.file)
+        };
+        let arrived = |from: &str| Happening::Arrived {
+            from: elsewhere(from),
+            is_named,
+            replaces: Replaces::Always,
+            is_placed: true,
+            is_optional: false,
+        };
+        Ok(Some(match &operation.action {
+            FileAction::Move { to } if elsewhere(to).is(&elsewhere(&operation.path)) => {
+                return Ok(None);
+            }
+            FileAction::Move { to } if is_own => Happening::MovedTo(elsewhere(to)),
+            FileAction::Move { .. } => arrived(&operation.path),
+            FileAction::Copy { from } => arrived(from),
+            FileAction::Delete => Happening::Removed { is_named },
+            _ if !is_named => return Ok(None),
+            FileAction::Read => return Ok(None),
+            FileAction::Diff { .. } if operation.before == Content::Absent => return Ok(None),
+            FileAction::Diff { old_blob, new_blob } => Happening::Diffed {
+                old_blob: old_blob.clone(),
+                new_blob: new_blob.clone(),
+                hunks: operation.edits,
+            },
+            FileAction::Write => Happening::Written {
+                after: operation.after.clone(),
+                template: None,
+            },
+            FileAction::Edit => Happening::Edited {
+                edits: operation.edits,
+                after: operation.after.clone(),
+                is_loss: store::is_listed_for_lines(self.records.db, stored.call)?,
+                cuts_line_end: operation.style == ToolStyle::CutsLineEnd,
+                is_by_command: stored.is_of_command,
+            },
+        }))
+    }
+
+    fn sightings(&mut self, row: i64) -> Result<()> {
+        for stored in store::sightings_at(self.records.db, row)? {
+            let session = Some(stored.session);
+            let at = Moment::at(stored.time);
+            let content = stored.sighting.content;
             match stored.sighting.witness {
                 Witness::OutsideChange if content.bytes().is_none() => {
                     self.add(session, at, true, Happening::ChangedOutside)
@@ -277,123 +443,43 @@ impl Timeline<'_> {
         Ok(())
     }
 
-    fn hit(
-        &mut self,
-        Taking {
-            past,
-            targets,
-            reported,
-        }: &Taking,
-    ) {
-        let (hit, file, places) = (&past.hit, self.file, &self.records.places);
-        let (session, is_ok) = (Some(past.call.session()), past.outcome == Outcome::Ok);
-        let at = Moment {
-            time: past.time,
-            call: Some(past.call),
-            offset: hit.span.start,
-            position: FIRST_OPERATION,
-        };
-        if hit.takes(Asset::Stash)
-            && hit
-                .folder
-                .as_deref()
-                .is_some_and(|folder| places.tree_covers(folder, file))
-        {
-            return self.add(
-                session,
-                at,
-                is_ok,
-                Happening::StashDropped(stashes_named_by(past).into()),
-            );
-        }
-        let Some(asset) = [Asset::Uncommitted, Asset::Untracked, Asset::Files]
-            .into_iter()
-            .find(|asset| hit.takes(*asset))
-        else {
-            return;
-        };
-        let covers = |target: &Target| match target.kind {
-            TargetKind::Tree if asset == Asset::Uncommitted => {
-                places.tree_covers(&target.value, file)
-            }
-            TargetKind::Path | TargetKind::Tree => is_within(file, &target.value),
-            TargetKind::Glob => glob_covers(&target.value, file),
-            TargetKind::Remote | TargetKind::Unresolved | TargetKind::Name => false,
-        };
-        let covering = targets
-            .iter()
-            .enumerate()
-            .filter(|(_, target)| covers(target));
-        let Some((index, target)) = covering.min_by_key(|(_, target)| target.value != file) else {
-            return;
-        };
-        let (is_certain, what) = match asset {
-            _ if index < *reported => (true, Happening::Removed),
-            Asset::Files
-                if self
-                    .found
-                    .iter()
-                    .any(|(_, event)| event.at.call == at.call && event.is_mutation()) =>
-            {
-                return;
-            }
-            Asset::Files if hit.effects.contains(&Effect::Removes(asset)) => (
-                is_ok && target.kind == TargetKind::Glob && !target.value.contains("**"),
-                Happening::Removed,
-            ),
-            Asset::Files if target.value == file => (
-                false,
-                Happening::Written {
-                    after: Content::Present,
-                    template: None,
-                },
-            ),
-            Asset::Files => (false, Happening::Removed),
-            _ => (
-                is_ok,
-                Happening::Discarded {
-                    asset,
-                    is_named: target.value == file,
-                },
-            ),
-        };
-        self.add(session, at, is_certain, what);
-    }
-
     fn snapshots(&mut self) -> Result<()> {
         let snapshots = self.records.snapshots()?;
-        let at = |taken: &Taken| Moment {
-            call: taken.call,
-            ..Moment::at(taken.time)
+        let aliases = &self.nearby.aliases;
+        let at = |joined: &JoinedSnapshot| Moment {
+            call: joined.call,
+            ..Moment::at(joined.time)
         };
-        let saved = snapshots
-            .files
-            .get(self.file)
-            .map_or(&[][..], Vec::as_slice);
-        for (number, index) in saved {
-            let taken = &snapshots.all[*number];
+        let mut holding = BTreeSet::new();
+        for copy in aliases.iter().flat_map(|alias| snapshots.copies_of(alias)) {
+            let joined = &snapshots.all[copy.snapshot];
             let what = Happening::Saved {
-                snapshot: taken.snapshot.clone(),
-                index: *index,
-                was_blocked: taken.was_blocked,
+                snapshot: joined.snapshot.clone(),
+                index: copy.file,
+                was_blocked: joined.was_blocked,
             };
-            self.add(taken.call.map(CallId::session), at(taken), true, what);
+            if holding.insert(copy.snapshot) {
+                self.add(joined.call.map(CallId::session), at(joined), true, what);
+            }
         }
-        for (number, taken) in snapshots
-            .all
-            .iter()
-            .enumerate()
-            .filter(|(_, taken)| !taken.was_blocked)
-        {
-            let left_out = taken
+        for (number, joined) in snapshots.all.iter().enumerate() {
+            let holds_file = |place: &str| {
+                aliases
+                    .iter()
+                    .any(|alias| crate::model::path::below(alias, place).is_some())
+            };
+            let left_out = joined
                 .snapshot
                 .left_out
                 .iter()
-                .find(|left| is_within(self.file, &left.path));
-            if let Some(left) = left_out.filter(|_| saved.iter().all(|(own, _)| *own != number)) {
+                .find(|left| holds_file(&left.path));
+            if let Some(left) = left_out
+                && !joined.was_blocked
+                && !holding.contains(&number)
+            {
                 self.add(
-                    taken.call.map(CallId::session),
-                    at(taken),
+                    joined.call.map(CallId::session),
+                    at(joined),
                     true,
                     Happening::LeftOut(left.reason),
                 );

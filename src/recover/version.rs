@@ -3,7 +3,7 @@
 use std::io;
 use std::rc::Rc;
 
-use crate::model::{CallId, Timestamp, vocabulary};
+use crate::model::{CallId, Timestamp, TranscriptPath, vocabulary};
 use crate::snapshot::{Omission, Snapshot};
 
 pub type Bytes = Rc<[u8]>;
@@ -40,12 +40,15 @@ pub enum Body {
     Held(Bytes),
     /// With the file's index in the snapshot.
     Saved(Rc<Snapshot>, usize),
+    /// Only the size, in a list of versions.
+    Measured(u64),
 }
 
 impl Body {
     pub fn size(&self) -> u64 {
         match self {
             Self::Held(bytes) => bytes.len() as u64,
+            Self::Measured(size) => *size,
             Self::Saved(snapshot, index) => snapshot.files[*index].size,
         }
     }
@@ -53,6 +56,7 @@ impl Body {
     pub fn read(&self) -> io::Result<Bytes> {
         match self {
             Self::Held(bytes) => Ok(bytes.clone()),
+            Self::Measured(_) => Err(io::Error::other("only its size was kept")),
             Self::Saved(snapshot, index) => Ok(snapshot.read(&snapshot.files[*index])?.into()),
         }
     }
@@ -106,9 +110,15 @@ pub enum Remark {
     Unconfirmed(Option<CallId>),
     OtherSession,
     Pause,
+    ChangesByItself,
     Refused(Option<CallId>),
     Unexpanded(Option<CallId>),
     CommittedOtherwise,
+    MayBeGone,
+    /// A tool hid its line ends or outer blanks. `true` if there is reason to think them unusual.
+    EndsHidden(bool),
+    MixedLineEnds(Option<CallId>),
+    UnknownStart,
     OnlyCommitted,
     ReplayedOnto(&'static str),
     /// How many lines are known, and of how many.
@@ -120,7 +130,7 @@ pub enum Remark {
     NoRepository,
     OtherVersions,
     MayHaveReplaced(Option<CallId>),
-    MovedTo(String),
+    MovedTo(TranscriptPath),
     NotDestroyed,
     EarlierLoss(CallId),
     RemovedAgain(Option<CallId>),
@@ -148,10 +158,16 @@ impl Remark {
             Self::ToolsDiffer(call) => format!("Tools apply the patch of {} in different ways. This is how Codex does.", name(call)),
             Self::Unconfirmed(call) => format!("The transcript does not show that {} made its change.", name(call)),
             Self::OtherSession => "This copy is from an earlier session, and the file may have changed in between.".into(),
-            Self::Pause => "The session then waited a while for the user, who may have changed it by hand.".into(),
+            Self::ChangesByItself => "It has lately changed with no call to explain it, and may have done so again.".into(),
+Self::Pause => "The session then waited a while for the user, who may have changed it by hand.".into(),
             Self::Refused(call) => format!("The edit of {} failed though it fits this copy, so the file may have been another.", name(call)),
             Self::Unexpanded(call) => format!("This is the text of {}, before the shell filled in its variables.", name(call)),
             Self::CommittedOtherwise => "Git has another version of it, from after this copy.".into(),
+            Self::MayBeGone => "It may already have been gone by then.".into(),
+            Self::EndsHidden(false) => "The agent's tool hid its line ends, which are taken to be plain newlines.".into(),
+            Self::EndsHidden(true) => "The agent's tool hid its line ends or the blanks around it, and this project has files with unusual ones.".into(),
+            Self::MixedLineEnds(call) => format!("It had mixed line ends, which the edit of {} may have changed.", name(call)),
+            Self::UnknownStart => "It may already have differed from git's copy before the recorded changes.".into(),
             Self::OnlyCommitted => "This is git's copy, without any changes that git was not given.".into(),
             Self::ReplayedOnto(base) => format!("The recorded changes were applied to {base}."),
             Self::SomeLines(known, Some(total)) if *known >= *total as usize => "The transcripts show about all of its lines, but some may be cut or outdated.".into(),

@@ -39,12 +39,51 @@ impl Walker<'_> {
             }
             return Stream::Nothing;
         }
+        if let Some(name) = self.loop_variable_in(command) {
+            return self.for_each_value(name, words, input);
+        }
         // An assignment before a command is for that command alone, and comes too late for its words.
         let args = self.expand_command(first, &command[1..], input);
         let outer = self.assign(assignments);
         let output = self.run(&args, input);
         self.restore(outer);
         output
+    }
+
+    /// A loop's variable that has several values, where these would not mean the same if they stood side by side: after an option
+    /// such as `git -C`, or as the source or the destination of a copy.
+    fn loop_variable_in<'w>(&self, command: &'w [Word]) -> Option<&'w str> {
+        let is_positional = ["git", "cp", "mv"]
+            .iter()
+            .any(|program| command[0].is_keyword(program));
+        if !self.scope.is_repeated || !is_positional {
+            return None;
+        }
+        command
+            .iter()
+            .flat_map(|word| &word.parts)
+            .find_map(|part| match part {
+                Part::Variable { name, .. }
+                    if self.loop_names.contains(name)
+                        && self.scope.variables.get(name).len() > 1 =>
+                {
+                    Some(name.as_str())
+                }
+                _ => None,
+            })
+    }
+
+    fn for_each_value(&mut self, name: &str, words: &[Word], input: &Stream) -> Stream {
+        let values = self.scope.variables.get(name).to_vec();
+        for value in &values {
+            if !self.spend(words.len()) {
+                break;
+            }
+            self.set_variable(name, vec![value.clone()]);
+            self.deeper(|walker| walker.simple_command(words, input));
+        }
+        self.set_variable(name, values);
+        Stream::Unknown
     }
 
     /// Gives what the variables held before.

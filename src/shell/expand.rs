@@ -125,7 +125,10 @@ impl Walker<'_> {
                 }
             }
             Part::Substitution { script, quoted } => {
-                match self.subshell(script, &Stream::Nothing) {
+                let first_step = self.steps.len();
+                let printed = self.subshell(script, &Stream::Nothing);
+                self.hide_status(first_step);
+                match printed {
                     Stream::Text(text) if *quoted || !stands_alone => {
                         vec![Arg::new(text.text.trim_end(), text.kind)]
                     }
@@ -201,7 +204,7 @@ impl Walker<'_> {
 fn globbed(text: &str) -> Arg {
     Arg::new(
         text,
-        if crate::model::path::is_glob(text) {
+        if crate::model::glob::is_glob(text) {
             ArgKind::Glob
         } else {
             ArgKind::Literal

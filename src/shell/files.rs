@@ -42,13 +42,14 @@ impl Walker<'_> {
         }
         let resolved = self.resolve(&file);
         let earlier = self.files.remove(&resolved);
-        let text = self
-            .verbatim
-            .clone()
-            .filter(|_| matches!(content, Stream::Text(_)));
+        let (text, template) = match content {
+            Stream::Text(_) => (self.verbatim.clone(), self.template.clone()),
+            _ => (None, None),
+        };
         let write = Action::Write {
             file: file.clone(),
             text,
+            template,
             appends,
         };
         if !appends && earlier.is_none() {

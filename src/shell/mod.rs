@@ -9,27 +9,26 @@ mod expand;
 mod files;
 mod find;
 mod implied;
-mod in_place;
-mod interpreters;
-mod operations;
+
+mod build_files;
 pub mod options;
 mod output;
 mod parser;
 mod per_item;
 mod receivers;
+mod runners;
 pub mod script;
 mod sql;
 mod step;
 mod syntax;
-mod targets;
 mod variables;
 mod walk;
 mod wrappers;
 
 pub use dialect::dialect_of;
 pub use find::listed;
-pub use operations::{FileStep, Printed, Route, file_steps};
-pub use step::{Action, Arg, ArgKind, Command, Step};
+pub use runners::{Interpreter, Runners, Wrapper};
+pub use step::{Action, Arg, ArgKind, Command, Lines, Step};
 pub use syntax::Span;
 pub use walk::Surroundings;
 
@@ -42,19 +41,16 @@ const MAX_BYTES: usize = 1 << 20;
 #[derive(Debug, PartialEq, Eq)]
 pub struct TooComplex;
 
-pub fn steps(call: &Invocation<'_>) -> Result<Vec<Step>, TooComplex> {
-    steps_in(call, &())
-}
-
 /// The steps, and those of the scripts and build targets whose text is known.
-pub fn steps_in(
+pub fn steps(
     call: &Invocation<'_>,
+    runners: &Runners,
     surroundings: &dyn Surroundings,
 ) -> Result<Vec<Step>, TooComplex> {
     if call.command.len() > MAX_BYTES {
         return Err(TooComplex);
     }
-    walk::Walker::follow(call, surroundings)
+    walk::Walker::follow(call, runners, surroundings)
 }
 
 /// `text` as one word of a POSIX shell.

@@ -53,11 +53,17 @@ impl Valued<'_> {
     }
 
     /// Every argument that is not an option or an option's value.
-    pub fn operands(self, mut args: &[Arg]) -> Vec<&Arg> {
+    pub fn operands(self, args: &[Arg]) -> Vec<&Arg> {
         let mut operands = Vec::new();
-        while let [operand, rest @ ..] = self.skip(args) {
-            operands.push(operand);
-            args = rest;
+        let mut rest = args.iter();
+        while let Some(arg) = rest.next() {
+            if arg.text == "--" {
+                operands.extend(rest.by_ref());
+            } else if !arg.is_option() {
+                operands.push(arg);
+            } else if self.takes_next(&arg.text) {
+                rest.next();
+            }
         }
         operands
     }

@@ -27,7 +27,11 @@ impl Walker<'_> {
                 let folder = operands
                     .iter()
                     .find(|arg| !arg.text.eq_ignore_ascii_case("/d"));
-                if !folder.is_some_and(|folder| self.surroundings.cannot_enter(&folder.text)) {
+                // A loop's variable stands for all its values at once.
+                if is_posix && self.scope.is_repeated && operands.len() > 1 {
+                    self.enter(&Arg::unknown(ArgKind::Unresolved));
+                } else if !folder.is_some_and(|folder| self.surroundings.cannot_enter(&folder.text))
+                {
                     self.enter(folder.unwrap_or(&Arg::literal("~")));
                 }
                 Stream::Nothing

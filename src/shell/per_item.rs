@@ -59,6 +59,14 @@ impl Walker<'_> {
 
     /// Runs `words` with each item in place of `placeholder`, or once with all items after them if it is not there.
     pub(super) fn run_on(&mut self, words: &[Arg], placeholder: &str, items: &[Arg]) {
+        // A list that another program makes may be empty, or hold many items.
+        let was_repeated = self.scope.is_repeated;
+        self.scope.is_repeated |= items.iter().any(Arg::is_many);
+        self.run_on_each(words, placeholder, items);
+        self.scope.is_repeated = was_repeated;
+    }
+
+    fn run_on_each(&mut self, words: &[Arg], placeholder: &str, items: &[Arg]) {
         let places: usize = words
             .iter()
             .map(|word| word.text.matches(placeholder).count())
@@ -73,12 +81,15 @@ impl Walker<'_> {
             if !self.spend(places * item.text.len()) {
                 return;
             }
-            let fill = |word: &Arg| match word.text.contains(placeholder) {
-                true => Arg::new(
-                    word.text.replace(placeholder, &item.text),
-                    word.kind.max(item.kind),
-                ),
-                false => word.clone(),
+            let fill = |word: &Arg| {
+                if word.text.contains(placeholder) {
+                    Arg::new(
+                        word.text.replace(placeholder, &item.text),
+                        word.kind.max(item.kind),
+                    )
+                } else {
+                    word.clone()
+                }
             };
             self.run(
                 &words.iter().map(fill).collect::<Vec<_>>(),

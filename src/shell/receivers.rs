@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::interpreters::{BY_PROGRAM, HASH, Language, Operands, Receiver, SLASHES};
 use super::options::{Valued, after_parameter, is_parameter, values};
 use super::output::decode_base64;
+use super::runners::{Interpreter, Operands, Syntax};
 use super::script::{self, Comments};
 use super::step::{Action, Arg, ArgKind, Command, Lines, Stream};
 use super::walk::Walker;
@@ -20,6 +20,25 @@ const SHELL_CALLS: &str = "system popen Popen exec execSync execFile execFileSyn
 /// The calls that hand a string to a database.
 const SQL_CALLS: &str = "execute executescript executemany exec exec_driver_sql query run raw prepare sql text unsafe \
     $executeRaw $executeRawUnsafe $queryRaw $queryRawUnsafe statement unprepared exec_query do";
+
+#[derive(Clone, Copy)]
+enum Language {
+    Shell(Dialect),
+    Sql,
+    Redis,
+    Script(Comments),
+}
+
+impl From<Syntax> for Language {
+    fn from(syntax: Syntax) -> Self {
+        match syntax {
+            Syntax::Sql => Self::Sql,
+            Syntax::Redis => Self::Redis,
+            Syntax::Python => Self::Script(Comments::Hash),
+            Syntax::Javascript => Self::Script(Comments::Slashes),
+        }
+    }
+}
 
 impl Walker<'_> {
     /// Follows the text that `command` executes, if it is a program that does so.
@@ -56,14 +75,12 @@ impl Walker<'_> {
             }
             "awk" | "gawk" | "mawk" if self.awk(args) => {}
             program => {
-                let applies = |receiver: &&&Receiver| {
-                    receiver.subcommands.is_empty() || command.has_arg(receiver.subcommands)
+                let applies = |interpreter: &&Interpreter| match &interpreter.subcommands {
+                    Some(words) => words.split('|').any(|word| command.has_arg(word)),
+                    None => true,
                 };
-                return Some(self.interpreter(
-                    BY_PROGRAM.get(program)?.iter().find(applies)?,
-                    command,
-                    input,
-                ));
+                let interpreter = self.runners.interpreters(program).find(applies)?;
+                return Some(self.interpreter(interpreter, command, input));
             }
         }
         Some(Stream::Unknown)
@@ -188,9 +205,12 @@ impl Walker<'_> {
 
     /// Windows shells take the rest of the line, whether it came as one word or as many.
     fn nested_line(&mut self, words: &[Arg], dialect: Dialect, input: &Stream) {
-        let requote = |word: &Arg| match word.text.contains(' ') && words.len() > 1 {
-            true => Arg::new(format!("\"{}\"", word.text), word.kind),
-            false => word.clone(),
+        let requote = |word: &Arg| {
+            if word.text.contains(' ') && words.len() > 1 {
+                Arg::new(format!("\"{}\"", word.text), word.kind)
+            } else {
+                word.clone()
+            }
         };
         self.shell_code(
             &Arg::join(&words.iter().map(requote).collect::<Vec<_>>()),
@@ -199,7 +219,7 @@ impl Walker<'_> {
         );
     }
 
-    fn interpreter(&mut self, receiver: &Receiver, command: &Command, input: &Stream) -> Stream {
+    fn interpreter(&mut self, receiver: &Interpreter, command: &Command, input: &Stream) -> Stream {
         let args = command.args.as_slice();
         let operands = Valued::Only("-W -X -r -d -I --require --import -c -e -m").skip(args);
         // Options after a script's name are the script's own.
@@ -215,7 +235,7 @@ impl Walker<'_> {
         {
             return self.run(&args[module + 1..], input);
         }
-        let mut codes = values(own, receiver.code);
+        let mut codes = values(own, &receiver.code);
         if codes.is_empty() && receiver.operands == Operands::Code {
             codes.extend(
                 args.iter()
@@ -224,9 +244,9 @@ impl Walker<'_> {
             );
         }
         for code in &codes {
-            self.code(&Stream::text(code.clone()), receiver.language);
+            self.code(&Stream::text(code.clone()), receiver.language.into());
         }
-        if matches!(receiver.language, Language::Sql) {
+        if receiver.language == Syntax::Sql {
             for file in values(args, "-f --file -i -init") {
                 self.script_file(Some(&file), input, Language::Sql);
             }
@@ -240,7 +260,7 @@ impl Walker<'_> {
             let file = operands
                 .first()
                 .filter(|_| receiver.operands == Operands::File && !reads_input);
-            self.script_file(file, input, receiver.language);
+            self.script_file(file, input, receiver.language.into());
             // `python manage.py flush` runs the program `manage.py`.
             if file.is_some_and(|file| !lists("- /dev/stdin", &file.text)) {
                 self.run_program(operands, input);
@@ -254,8 +274,8 @@ impl Walker<'_> {
         let dialect = self.scope.dialect;
         let language = |text: &str| match text.lines().next().filter(|line| line.starts_with("#!"))
         {
-            Some(line) if line.contains("node") => SLASHES,
-            Some(line) if !line.contains("sh") => HASH,
+            Some(line) if line.contains("node") => Syntax::Javascript.into(),
+            Some(line) if !line.contains("sh") => Syntax::Python.into(),
             _ => Language::Shell(dialect),
         };
         self.apart(|walker| {
@@ -319,7 +339,8 @@ impl Walker<'_> {
     }
 
     fn script_calls(&mut self, text: &str, comments: Comments) {
-        let (mut actions, offset) = (Vec::new(), self.locate(text));
+        let mut actions = Vec::new();
+        let offset = self.locate(text);
         for call in script::calls(text, comments) {
             let method = call.callee.rsplit('.').next().unwrap_or_default();
             let args = call.args();

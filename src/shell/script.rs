@@ -114,9 +114,7 @@ pub fn calls(source: &str, comments: Comments) -> Vec<Call> {
                         ..index.saturating_sub(1).max(chain.1)];
                     let read = |reader: &Reader<'_>| {
                         let (mut call, used) = reader.call(&chain.0, inside);
-                        call.subject = Some(reader.value(subject)).filter(|subject| {
-                            *name == "unlink" && subject.kind != ArgKind::Unresolved
-                        });
+                        call.subject = subject_of(name, reader.value(subject), subject);
                         call.span = spans[chain.1].start
                             ..spans[(index + 1 + used).min(spans.len() - 1)].end;
                         (call, used)
@@ -152,6 +150,18 @@ pub fn calls(source: &str, comments: Comments) -> Vec<Call> {
     calls
 }
 
+/// The path that a method is called on, as in `Path("a").write_text(…)`. `tokens` are those before the method's name.
+fn subject_of(method: &str, value: Arg, tokens: &[Token<'_>]) -> Option<Arg> {
+    let is_known = value.kind != ArgKind::Unresolved;
+    let has_subject = match method {
+        // Modules have functions of these names too, which take the path as an argument.
+        "unlink" | "open" => is_known && !tokens.is_empty(),
+        "write_text" | "write_bytes" => true,
+        _ => false,
+    };
+    has_subject.then_some(value)
+}
+
 #[derive(Default)]
 struct Reader<'a> {
     variables: HashMap<&'a str, Arg>,
@@ -175,7 +185,8 @@ impl<'a> Reader<'a> {
             _ => return,
         };
         let expression = &expression[..expression_length(expression, ";\n:,")];
-        let (value, items) = (self.value(expression), self.strings(expression));
+        let value = self.value(expression);
+        let items = self.strings(expression);
         self.lists.remove(name);
         self.loops.remove(name);
         let known = if rest[0] == Symbol('=') {
@@ -235,7 +246,9 @@ impl<'a> Reader<'a> {
             subject: None,
             has_list: false,
         };
-        let (mut at, mut depth, mut key) = (0, 0_usize, None);
+        let mut at = 0;
+        let mut depth = 0_usize;
+        let mut key = None;
         let is_bare = |at: usize| {
             at > 0 && matches!(inside.first(), Some(Text(_))) && inside[at - 1] != Symbol(',')
         };
@@ -383,7 +396,8 @@ fn expression_length(tokens: &[Token<'_>], ends: &str) -> usize {
 fn tokenize(source: &str, comments: Comments) -> Vec<(Token<'_>, Span)> {
     let is_name = |c: char| c.is_alphanumeric() || c == '_' || c == '$';
     let mut tokens = Vec::new();
-    let (mut at, mut brackets) = (0, Vec::new());
+    let mut at = 0;
+    let mut brackets = Vec::new();
     while let Some(first) = source[at..].chars().next() {
         let rest = &source[at..];
         let before = |end: &str| rest.find(end).unwrap_or(rest.len());

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
+
 use super::syntax::Span;
 use crate::model::{Dialect, path};
 
@@ -19,6 +21,14 @@ pub struct Step {
     pub depends_from: usize,
     /// It lies in a branch, so it may not have run.
     pub is_conditional: bool,
+    /// It lies in a loop, so it may have run any number of times.
+    pub is_repeated: bool,
+    /// It follows `&&`, and the steps from this index on could have kept it from running.
+    pub guards_from: Option<usize>,
+    /// If it had failed, or not run, the whole call would have failed.
+    pub decides_status: bool,
+    /// The steps after it spell out what it does, as for `sudo rm x` or a script whose text is known.
+    pub is_followed: bool,
     /// The script or build file that holds it, if the command only runs that.
     pub script: Option<Rc<str>>,
 }
@@ -45,6 +55,8 @@ pub enum Action {
     Write {
         file: Arg,
         text: Option<Rc<str>>,
+        /// A here-document that the shell fills in, as it is written.
+        template: Option<Rc<str>>,
         appends: bool,
     },
     /// The text of a patch for `apply_patch`.
@@ -67,6 +79,23 @@ impl Lines {
 }
 
 impl Step {
+    /// A step that was found in the text, with nothing known of what surrounds it.
+    pub fn isolated(action: Action, span: Span, cwd: Option<Rc<str>>) -> Self {
+        Self {
+            action,
+            span,
+            cwd,
+            remote: false,
+            depends_from: usize::MAX,
+            is_conditional: true,
+            is_repeated: false,
+            guards_from: None,
+            decides_status: false,
+            is_followed: false,
+            script: None,
+        }
+    }
+
     pub fn command(&self) -> Option<&Command> {
         match &self.action {
             Action::Run(command) => Some(command),
@@ -90,7 +119,7 @@ impl Step {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Command {
     /// In lower case, without its folder, version or `.exe`.
     pub program: String,
@@ -98,14 +127,14 @@ pub struct Command {
     pub dialect: Dialect,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Arg {
     pub text: String,
     pub kind: ArgKind,
 }
 
 /// How much the text says about the value, from most to least.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum ArgKind {
     Literal,
     /// It holds a variable or output whose value is not known.

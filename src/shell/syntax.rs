@@ -16,6 +16,8 @@ pub struct Pipeline {
     /// Joined to the pipeline before it by `&&`.
     pub needs_success: bool,
     pub setting: Setting,
+    /// Between `do` and `done`.
+    pub is_in_loop: bool,
     pub stages: Vec<Stage>,
 }
 
@@ -66,9 +68,17 @@ pub enum Redirect {
     Append(Word),
     /// Another stream than the output replaces the file, as in `2> file`.
     WriteOther(Word),
+    AppendOther(Word),
     Read(Word),
     /// A here-document or here-string. A document is filled in when its line ends.
-    Text(Rc<OnceCell<Word>>),
+    Text(Rc<OnceCell<HereText>>),
+}
+
+#[derive(Debug)]
+pub struct HereText {
+    pub word: Word,
+    /// Of a document in which the shell expands variables, the text before it does.
+    pub template: Option<Rc<str>>,
 }
 
 #[derive(Debug, Default)]

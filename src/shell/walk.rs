@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use super::runners::Runners;
 use super::step::{Action, Arg, ArgKind, Command, Step, Stream};
-use super::syntax::{Body, Part, Redirect, Script, Setting, Span, Stage};
+use super::syntax::{Body, Part, Pipeline, Redirect, Script, Setting, Span, Stage};
 use super::variables::{Saved, Variables};
 use super::{MAX_DEPTH, TooComplex, parser};
 use crate::model::{Dialect, Invocation, path};
@@ -43,6 +44,8 @@ pub(super) struct Scope {
     pub stops_on_error: bool,
     pub variables: Variables,
     pub is_conditional: bool,
+    pub is_repeated: bool,
+    guards_from: Option<usize>,
     pub script: Option<Rc<str>>,
     /// The code of each `trap … EXIT`, and where it is written.
     at_exit: Vec<(Arg, Span)>,
@@ -52,13 +55,18 @@ pub(super) struct Scope {
 pub(super) struct Walker<'a> {
     whole: &'a str,
     pub scope: Scope,
+    pub runners: &'a Runners,
     pub surroundings: &'a dyn Surroundings,
     /// The very bytes that the latest command printed, if its text spells them out.
     pub verbatim: Option<Rc<str>>,
+    /// The here-document that the latest command passed on, before the shell filled it in.
+    pub template: Option<Rc<str>>,
     /// For the running function, the outer values of its `local` variables.
     pub hidden: Vec<Saved>,
     /// The scripts and targets that are running, which ends one that runs itself.
     pub running: Vec<String>,
+    /// The variables of the `for` loops so far.
+    pub loop_names: Vec<String>,
     pub files: HashMap<String, Stream>,
     functions: HashMap<String, Rc<Script>>,
     pub steps: Vec<Step>,
@@ -70,6 +78,7 @@ pub(super) struct Walker<'a> {
 impl<'a> Walker<'a> {
     pub fn follow(
         call: &Invocation<'a>,
+        runners: &'a Runners,
         surroundings: &'a dyn Surroundings,
     ) -> Result<Vec<Step>, TooComplex> {
         let mut walker = Self {
@@ -84,13 +93,18 @@ impl<'a> Walker<'a> {
                 stops_on_error: false,
                 variables: Variables::default(),
                 is_conditional: false,
+                is_repeated: false,
+                guards_from: None,
                 script: None,
                 at_exit: Vec::new(),
             },
+            runners,
             surroundings,
             verbatim: None,
+            template: None,
             hidden: Vec::new(),
             running: Vec::new(),
+            loop_names: Vec::new(),
             files: HashMap::new(),
             functions: HashMap::new(),
             steps: Vec::new(),
@@ -108,15 +122,16 @@ impl<'a> Walker<'a> {
                     typed_into: None,
                     ..*call
                 },
+                runners,
                 surroundings,
             )?;
             walker
                 .steps
                 .retain(|step| own.iter().all(|own| own.action != step.action));
-            walker
-                .steps
-                .iter_mut()
-                .for_each(|step| step.depends_from = usize::MAX);
+            for step in &mut walker.steps {
+                step.depends_from = usize::MAX;
+                step.guards_from = None;
+            }
         } else {
             let printed = walker.script(
                 &parser::parse(call.command, call.dialect)?,
@@ -147,6 +162,10 @@ impl<'a> Walker<'a> {
             remote: scope.remote,
             depends_from: scope.depends_from,
             is_conditional: scope.is_conditional,
+            is_repeated: scope.is_repeated,
+            guards_from: scope.guards_from,
+            decides_status: true,
+            is_followed: false,
             script: scope.script.clone(),
         });
     }
@@ -244,16 +263,30 @@ impl<'a> Walker<'a> {
     }
 
     fn pipelines(&mut self, script: &Script, input: &Stream) -> Stream {
-        let (mut output, was_conditional) = (Stream::Nothing, self.scope.is_conditional);
+        let mut output = Stream::Nothing;
+        let was_conditional = self.scope.is_conditional;
+        // Where the present `&&` chain starts among the steps, and whether it has a second link.
+        let mut chain_start = self.steps.len();
+        let mut is_chained = false;
         for run in script.pipelines.chunk_by(|a, b| a.setting == b.setting) {
-            let (setting, outer) = (run[0].setting, self.scope.clone());
+            let setting = run[0].setting;
+            let outer = self.scope.clone();
+            let run_start = self.steps.len();
             self.scope.is_conditional |= setting == Setting::Branch;
             for pipeline in run {
                 let is_first = std::ptr::eq(pipeline, &script.pipelines[0]);
-                if !is_first && !pipeline.needs_success && !self.scope.stops_on_error {
-                    self.scope.depends_from = self.steps.len();
+                if !is_first && !pipeline.needs_success {
+                    if !self.scope.stops_on_error {
+                        self.scope.depends_from = self.steps.len();
+                    }
+                    // `set -e` overlooks a failure inside a chain, or before `||`.
+                    if !self.scope.stops_on_error || is_chained || setting == Setting::Branch {
+                        self.hide_status(chain_start);
+                    }
+                    chain_start = self.steps.len();
                 }
-                output = output.then(self.pipeline(&pipeline.stages, input));
+                is_chained = pipeline.needs_success;
+                output = output.then(self.link_of_chain(pipeline, chain_start, input));
             }
             self.scope.is_conditional = was_conditional;
             match setting {
@@ -262,24 +295,52 @@ impl<'a> Walker<'a> {
                     let work = self.scope.variables.merge(&outer.variables);
                     self.spend(work);
                 }
-                Setting::Background => self.scope.variables = outer.variables,
+                Setting::Background => {
+                    self.hide_status(run_start);
+                    self.scope.variables = outer.variables;
+                }
             }
             self.scope.cwd = outer.cwd;
         }
         output
     }
 
+    fn link_of_chain(&mut self, pipeline: &Pipeline, chain_start: usize, input: &Stream) -> Stream {
+        let outer_guards = self.scope.guards_from;
+        let was_repeated = self.scope.is_repeated;
+        if pipeline.needs_success {
+            self.scope.guards_from = outer_guards.or(Some(chain_start));
+        }
+        self.scope.is_repeated |= pipeline.is_in_loop;
+        let output = self.pipeline(&pipeline.stages, input);
+        self.scope.guards_from = outer_guards;
+        self.scope.is_repeated = was_repeated;
+        output
+    }
+
+    /// Notes that the call's status will say nothing about the steps from `first` on.
+    pub fn hide_status(&mut self, first: usize) {
+        for step in &mut self.steps[first..] {
+            step.decides_status = false;
+        }
+    }
+
     fn pipeline(&mut self, stages: &[Stage], input: &Stream) -> Stream {
         let mut stream = input.clone();
+        let mut stage_start = self.steps.len();
         for (position, stage) in stages.iter().enumerate() {
+            // A pipeline has the status of its last stage.
+            self.hide_status(stage_start);
+            stage_start = self.steps.len();
             if position > 0 && matches!(stream, Stream::Nothing) {
                 stream = Stream::Unknown;
             }
             // Each stage has a shell of its own. The body of `… | while read x` follows as if it had none.
             let reads = matches!(&stage.body, Body::Words(words) if words.iter().any(|word| word.is_keyword("read")));
-            stream = match stages.len() > 1 && self.scope.dialect == Dialect::Posix && !reads {
-                true => self.apart(|walker| walker.stage(stage, stream)),
-                false => self.stage(stage, stream),
+            stream = if stages.len() > 1 && self.scope.dialect == Dialect::Posix && !reads {
+                self.apart(|walker| walker.stage(stage, stream))
+            } else {
+                self.stage(stage, stream)
             };
         }
         stream
@@ -294,6 +355,7 @@ impl<'a> Walker<'a> {
         }
         if !matches!(input, Stream::Text(_)) {
             self.verbatim = None;
+            self.template = None;
         }
         let mut fed = None;
         for redirect in &stage.redirects {
@@ -305,17 +367,21 @@ impl<'a> Walker<'a> {
                 }
                 Redirect::Text(text) => {
                     input = text.get().map_or(Stream::Unknown, |text| {
-                        Stream::text(self.expand_whole(text))
+                        Stream::text(self.expand_whole(&text.word))
                     });
+                    self.template = text.get().and_then(|text| text.template.clone());
                     // A here-string gets a newline, and a document has its own.
-                    self.verbatim = match text.get().map(|text| text.parts.as_slice()) {
+                    self.verbatim = match text.get().map(|text| text.word.parts.as_slice()) {
                         Some([Part::Quoted(text)]) if text.ends_with('\n') => {
                             Some(text.as_str().into())
                         }
                         _ => None,
                     };
                 }
-                Redirect::Write(_) | Redirect::Append(_) | Redirect::WriteOther(_) => {}
+                Redirect::Write(_)
+                | Redirect::Append(_)
+                | Redirect::WriteOther(_)
+                | Redirect::AppendOther(_) => {}
             }
         }
         let first_step = self.steps.len();
@@ -326,6 +392,7 @@ impl<'a> Walker<'a> {
                 let content = std::mem::take(&mut output);
                 if !matches!(stage.body, Body::Words(_)) {
                     self.verbatim = None;
+                    self.template = None;
                 }
                 let content =
                     if fed.as_ref() == Some(&file) || self.reads_own_output(first_step, &file) {
@@ -338,6 +405,9 @@ impl<'a> Walker<'a> {
             } else if let Redirect::WriteOther(file) = redirect {
                 let file = self.expand_whole(file);
                 self.write(file, Stream::Unknown, false);
+            } else if let Redirect::AppendOther(file) = redirect {
+                let file = self.expand_whole(file);
+                self.write(file, Stream::Unknown, true);
             }
         }
         output
@@ -386,6 +456,9 @@ impl<'a> Walker<'a> {
                     value.kind = ArgKind::Listed;
                 }
                 self.set_variable(name, values);
+                if !self.loop_names.contains(name) {
+                    self.loop_names.push(name.clone());
+                }
                 Stream::Nothing
             }
             Body::Block(script) => self.script(script, input),
@@ -448,15 +521,21 @@ impl<'a> Walker<'a> {
             return output;
         }
         let command = super::implied::spell_out(command, input);
+        let index = self.steps.len();
         self.record(Action::Run(command.clone()));
         let passes_bytes_on = command.is("tee") || (command.is("cat") && command.args.is_empty());
-        self.verbatim.take_if(|_| !passes_bytes_on);
-        self.deeper(|walker| {
+        if !passes_bytes_on {
+            self.verbatim = None;
+            self.template = None;
+        }
+        let output = self.deeper(|walker| {
             walker.run_target(&command);
             let inner = walker
                 .unwrap(&command, input)
                 .or_else(|| walker.receive(&command, input));
             inner.unwrap_or_else(|| walker.output(&command, input))
-        })
+        });
+        self.steps[index].is_followed = self.steps.len() > index + 1;
+        output
     }
 }

@@ -5,18 +5,14 @@ use std::borrow::Cow;
 use rusqlite::{Result, params};
 
 use super::session::{Origin, Session};
+use super::written::Written;
 use super::{Statements, Writer};
-use crate::detect::{self, Interest, Verdict};
-use crate::ledger::Fidelity;
+use crate::detect::{OutputKept, Verdict};
 use crate::model::{
     Call, CallId, CallResult, Key, LateResult, Outcome, SessionId, ShellCommand, Timestamp,
     ToolKind, ToolUse,
 };
 use crate::text;
-
-const HIT_OUTPUT_BYTES: usize = 16 << 10;
-/// Of the output of a call that no rule matched, and that lists no files.
-const BRIEF_OUTPUT_BYTES: usize = 1024;
 
 /// Where a call's row goes.
 pub(super) struct CallPosition {
@@ -32,13 +28,8 @@ impl CallPosition {
     }
 }
 
-fn kept_output(output: Option<&str>, interest: Interest) -> Option<Cow<'_, str>> {
-    let bytes = if interest == Interest::Output {
-        HIT_OUTPUT_BYTES
-    } else {
-        BRIEF_OUTPUT_BYTES
-    };
-    output.map(|output| text::head_and_tail(output, bytes))
+pub(super) fn kept_output(output: Option<&str>, kept: OutputKept) -> Option<Cow<'_, str>> {
+    output.map(|output| text::head_and_tail(output, kept.bytes()))
 }
 
 impl Writer<'_> {
@@ -47,8 +38,8 @@ impl Writer<'_> {
         origin: &Origin<'_>,
         session: &mut Session,
         call: &Call,
-        interest: Interest,
-    ) -> Result<()> {
+        kept: OutputKept,
+    ) -> Result<Written> {
         let position = CallPosition {
             session: session.id,
             n: session.next_n,
@@ -56,20 +47,24 @@ impl Writer<'_> {
             source: Some(origin.source),
         };
         let known = match self.row_under_other_key(session.id, &call.keys)? {
-            None => self.insert_unless_known(&position, call, interest)?,
+            None => self.insert_unless_known(&position, call, kept)?,
             known => known,
         };
         if let Some(id) = known {
-            self.update_call(session, id, origin.source, call, interest)?;
-            return self.update_result(origin, session, id, &call.result);
+            self.update_call(session, id, origin.source, call, kept)?;
+            self.update_result(origin, session, id, &call.result)?;
+            return Ok(Written::IntoCall(id));
         }
-        if !call.result.operations.is_empty() {
-            self.set_operations(origin, position.id(), &call.result.operations)?;
-        }
+        let (operations, _) =
+            self.write_operations(origin, position.id(), &call.result.operations)?;
         session.next_n += 1;
         session.note_time(call.time);
         session.note_change(position.message_index);
-        Ok(())
+        Ok(Written::Call {
+            id: position.id(),
+            message_index: position.message_index,
+            operations,
+        })
     }
 
     /// Adds a call that was judged elsewhere.
@@ -79,8 +74,8 @@ impl Writer<'_> {
         call: &Call,
         verdict: &Verdict,
     ) -> Result<()> {
-        match self.insert_unless_known(position, call, Interest::None)? {
-            None => self.set_hits(position.id(), position.message_index, &verdict.hits),
+        match self.insert_unless_known(position, call, OutputKept::Brief)? {
+            None => self.set_imported_hits(position.id(), position.message_index, &verdict.hits),
             Some(_) => Ok(()),
         }
     }
@@ -90,16 +85,16 @@ impl Writer<'_> {
         &mut self,
         position: &CallPosition,
         call: &Call,
-        interest: Interest,
+        kept: OutputKept,
     ) -> Result<Option<CallId>> {
         let key = self.key_among_copies(&call.keys)?;
         // Nearly every call is new, and then the unique index is searched only once.
-        if self.insert_row(position, key, call, interest, None)? {
+        if self.insert_row(position, key, call, kept, None)? {
             self.added.calls += 1;
         } else if let Some(known) = self.call_in(position.session, key)? {
             return Ok(Some(known));
         } else if let Some(owner) = self.owner_of(key)? {
-            self.insert_row(position, key, call, interest, Some(owner))?;
+            self.insert_row(position, key, call, kept, Some(owner))?;
             self.challenge_owner(position.id())?;
         }
 
@@ -111,13 +106,14 @@ impl Writer<'_> {
         position: &CallPosition,
         key: Key,
         call: &Call,
-        interest: Interest,
+        kept: OutputKept,
         copy_of: Option<CallId>,
     ) -> Result<bool> {
-        let (shell, (kind, path)) = (call.shell(), kind_and_path(call));
+        let shell = call.shell();
+        let (kind, path) = kind_and_path(call);
         let inserted = self.db.run(
             "INSERT OR IGNORE INTO air_call (id, session, n, message_index, key, record_key, session_key, copy_of,
-                 inherited, is_notable, ts, ts_estimated, outcome, source, line, call_id, tool, tool_kind, path, cwd,
+                 inherited, output_kept, ts, ts_estimated, outcome, source, line, call_id, tool, tool_kind, path, cwd,
                  git_branch, dialect, typed_into, command, output)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
@@ -130,7 +126,7 @@ impl Writer<'_> {
                 call.keys.twin,
                 copy_of,
                 call.inherited,
-                interest,
+                kept,
                 call.time,
                 call.time_is_estimated,
                 call.result.outcome,
@@ -145,7 +141,7 @@ impl Writer<'_> {
                 shell.map(|shell| shell.dialect),
                 shell.and_then(|shell| shell.typed_into.as_deref()),
                 shell.map(|shell| &shell.text),
-                kept_output(call.result.output.as_deref(), interest),
+                kept_output(call.result.output.as_deref(), kept),
             ],
         )?;
         Ok(inserted > 0)
@@ -158,7 +154,7 @@ impl Writer<'_> {
         id: CallId,
         source: i64,
         call: &Call,
-        interest: Interest,
+        kept: OutputKept,
     ) -> Result<()> {
         let sql = "SELECT message_index, ts, ts_estimated, coalesce(octet_length(command), 0), cwd IS NOT NULL
                    FROM air_call WHERE id = ?1";
@@ -183,9 +179,11 @@ impl Writer<'_> {
                 params![id, call.time, call.tool, call.call_id],
             )?;
             session.note_time(call.time);
+            session.note_change(message_index);
             self.challenge_owner(id)?;
         }
-        let (shell, (kind, path)) = (call.shell(), kind_and_path(call));
+        let shell = call.shell();
+        let (kind, path) = kind_and_path(call);
         // Of two stores of one session, one may hold less of the call.
         let is_poorer = shell.map_or(0, |shell| shell.text.len()) < length as usize
             || (has_cwd && call.cwd.is_none());
@@ -193,7 +191,7 @@ impl Writer<'_> {
             return Ok(());
         }
         let corrected = self.db.run(
-            "UPDATE air_call SET (tool_kind, path, cwd, git_branch, dialect, typed_into, command, is_notable)
+            "UPDATE air_call SET (tool_kind, path, cwd, git_branch, dialect, typed_into, command, output_kept)
                  = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
              WHERE id = ?1
                  AND (tool_kind, path, cwd, git_branch, dialect, typed_into, command) IS NOT (?2, ?3, ?4, ?5, ?6, ?7, ?8)",
@@ -206,7 +204,7 @@ impl Writer<'_> {
                 shell.map(|shell| shell.dialect),
                 shell.and_then(|shell| shell.typed_into.as_deref()),
                 shell.map(|shell| &shell.text),
-                interest,
+                kept,
             ],
         )?;
         if corrected > 0 {
@@ -221,34 +219,31 @@ impl Writer<'_> {
         origin: &Origin<'_>,
         session: &mut Session,
         late: &LateResult,
-        shell_output: Fidelity,
-    ) -> Result<()> {
+    ) -> Result<Written> {
         let Some(id) = self.known_call(session.id, late.keys)? else {
-            return Ok(());
+            return Ok(Written::Nothing);
         };
         let sql = "SELECT command, dialect, typed_into, cwd FROM air_call WHERE id = ?1 AND command IS NOT NULL";
         let shell: Option<(String, _, _, Option<String>)> =
             self.db.row(sql, [id], |row| row.try_into())?;
         let mut result = late.result.clone();
-        if let Some((text, dialect, typed_into, cwd)) =
-            shell.filter(|_| result.operations.is_empty())
+        if let Some((text, dialect, typed_into, cwd)) = shell
+            && result.operations.is_empty()
         {
             let command = ShellCommand {
                 text,
                 dialect,
                 typed_into,
             };
-            result.operations = detect::shell_operations(
-                &command.invocation(cwd.as_deref(), None),
-                &result,
-                shell_output,
-            );
+            result.operations =
+                (origin.observe)(&command.invocation(cwd.as_deref(), None), &result);
         }
         self.update_result(origin, session, id, &result)?;
         if self.reveal(origin, id, &late.revealed)? {
-            session.note_change(session.next_message);
+            let sql = "SELECT message_index FROM air_call WHERE id = ?1";
+            session.note_change(self.db.value(sql, [id])?.unwrap_or(0));
         }
-        Ok(())
+        Ok(Written::IntoCall(id))
     }
 
     fn update_result(
@@ -258,8 +253,9 @@ impl Writer<'_> {
         id: CallId,
         result: &CallResult,
     ) -> Result<()> {
-        let sql = "SELECT message_index, outcome, is_notable FROM air_call WHERE id = ?1";
-        let (message_index, known_outcome, interest): (i64, Outcome, Interest) = self
+        let sql =
+            "SELECT message_index, outcome, output_kept, tool_kind FROM air_call WHERE id = ?1";
+        let (message_index, known_outcome, kept, kind): (i64, Outcome, OutputKept, ToolKind) = self
             .db
             .prepare_cached(sql)?
             .query_row([id], |row| row.try_into())?;
@@ -267,7 +263,7 @@ impl Writer<'_> {
         let mut changed = self.db.run(
             "UPDATE air_call SET (outcome, output) = (coalesce(?2, outcome), coalesce(?3, output))
              WHERE id = ?1 AND (outcome, output) IS NOT (coalesce(?2, outcome), coalesce(?3, output))",
-            params![id, outcome, kept_output(result.output.as_deref(), interest)],
+            params![id, outcome, kept_output(result.output.as_deref(), kept)],
         )? > 0;
         if changed {
             self.challenge_owner(id)?;
@@ -281,7 +277,8 @@ impl Writer<'_> {
         if !result.operations.is_empty() && !knows_less {
             changed |= self.set_operations(origin, id, &result.operations)?;
         }
-        if changed {
+        // A subagent's result comes long after its call, and tells the fold nothing.
+        if changed && kind != ToolKind::Task {
             session.note_change(message_index);
         }
         Ok(())

@@ -6,11 +6,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Meta;
-use crate::detect::{Interest, Reason};
+use crate::detect::{Held, OutputKept};
 use crate::ledger::ContentId;
 use crate::model::{
-    Agent, CallId, Category, Dialect, Evidence, Key, MessageId, Outcome, ProblemKind, ReactionKind,
-    Role, SessionId, Severity,
+    Agent, Asset, CallId, Category, Dialect, Evidence, Key, MessageId, Outcome, ProblemKind,
+    ReactionKind, Reason, Role, SessionId, Severity, TranscriptPath,
 };
 use crate::model::{Timestamp, ToolKind, Vocabulary};
 
@@ -43,6 +43,8 @@ impl FromSql for Agent {
 }
 
 stored_by_name!(
+    Asset,
+    Held,
     Category,
     Dialect,
     Evidence,
@@ -105,18 +107,29 @@ impl<T: DeserializeOwned> FromSql for AsJson<T> {
     }
 }
 
-impl ToSql for Interest {
+impl ToSql for OutputKept {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok((*self as i64).into())
+        Ok(match self {
+            Self::Brief => 0,
+            Self::Long => 2,
+            Self::Whole => 3,
+        }
+        .into())
     }
 }
 
-impl FromSql for Interest {
+impl FromSql for OutputKept {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         Ok(match value.as_i64()? {
-            0 => Self::None,
-            1 => Self::Command,
-            _ => Self::Output,
+            ..2 => Self::Brief,
+            2 => Self::Long,
+            3.. => Self::Whole,
         })
+    }
+}
+
+impl FromSql for TranscriptPath {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        value.as_str().map(Self::new)
     }
 }

@@ -1,17 +1,18 @@
 //! Keeps each content once, by its hash, compressed against the previous version of its file.
 
+use std::cell::RefCell;
+
 use std::collections::HashMap;
 
 use rusqlite::{Connection, Result, params};
 use zstd::zstd_safe::{self, CCtx, DCtx};
 
-use super::Statements;
+use super::{Statements, Writer};
 use crate::ledger::{Blob, ContentHash, ContentId, MAX_CONTENT_BYTES};
 
 const LEVEL: i32 = 3;
 /// Reading a content decodes at most this many, its own included.
-const MAX_CHAIN: u32 = 16;
-const CACHE_BYTES: usize = 4 << 20;
+pub(super) const MAX_CHAIN: u32 = 16;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ContentError {
@@ -23,7 +24,11 @@ pub enum ContentError {
 
 /// The bytes, checked against their hash.
 pub fn content(db: &Connection, id: ContentId) -> Result<Vec<u8>, ContentError> {
-    let (mut chain, mut next) = (Vec::new(), Some(id));
+    thread_local! {
+    static DECODER: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+    }
+    let mut chain = Vec::new();
+    let mut next = Some(id);
     while let Some(id) = next {
         let sql = "SELECT hash, size, base, data FROM air_content WHERE id = ?1";
         let row: Option<(ContentHash, u32, _, Vec<u8>)> =
@@ -35,11 +40,11 @@ pub fn content(db: &Connection, id: ContentId) -> Result<Vec<u8>, ContentError> 
         chain.push((hash, size, data));
         next = base;
     }
-    let (mut decoder, mut bytes) = (DCtx::create(), Vec::new());
+    let mut bytes = Vec::new();
     for (_, size, data) in chain.iter().rev() {
         let mut decoded = Vec::with_capacity(*size as usize);
-        decoder
-            .decompress_using_dict(&mut decoded, data, &bytes)
+        DECODER
+            .with_borrow_mut(|decoder| decoder.decompress_using_dict(&mut decoded, data, &bytes))
             .map_err(|_| ContentError::Damaged)?;
         bytes = decoded;
     }
@@ -49,86 +54,123 @@ pub fn content(db: &Connection, id: ContentId) -> Result<Vec<u8>, ContentError> 
     is_whole.then_some(bytes).ok_or(ContentError::Damaged)
 }
 
+/// Compresses `bytes`, with `prefix` as the text that they most likely resemble.
+pub(super) fn compress(encoder: &mut CCtx<'_>, bytes: &[u8], prefix: &[u8]) -> Result<Vec<u8>> {
+    let mut data = Vec::with_capacity(zstd_safe::compress_bound(bytes.len()));
+    match encoder.compress_using_dict(&mut data, bytes, prefix, LEVEL) {
+        Ok(_) => {
+            data.shrink_to_fit();
+            Ok(data)
+        }
+        Err(code) => Err(rusqlite::Error::ToSqlConversionFailure(
+            zstd_safe::get_error_name(code).into(),
+        )),
+    }
+}
+
+pub(super) struct Pack {
+    /// The content that `data` leans on.
+    pub base: Option<ContentHash>,
+    pub data: Vec<u8>,
+    /// The stored copy is damaged, and this takes its place.
+    pub mends: bool,
+}
+
+/// Compressed contents on their way to the writer.
+#[derive(Default)]
+pub struct Packs(pub(super) HashMap<ContentHash, Pack>);
+
 /// Writes the contents of one transaction.
 #[derive(Default)]
 pub(super) struct ContentWriter {
+    /// What a worker has compressed for the rows that are being written.
+    packs: Packs,
+    /// The id of each content that those rows refer to.
+    kept: Vec<(ContentHash, ContentId)>,
     encoder: Option<CCtx<'static>>,
-    /// Recent bases, as a file is mostly changed again soon.
-    cache: HashMap<ContentId, Vec<u8>>,
-    cached_bytes: usize,
+}
+
+impl Writer<'_> {
+    /// Hands over the compressed contents of the rows that are written next.
+    pub fn use_packs(&mut self, packs: Packs) {
+        self.contents.packs = packs;
+        self.contents.kept.clear();
+    }
+
+    /// The ids of the contents that were kept since `use_packs`.
+    pub fn kept_contents(&mut self) -> Vec<(ContentHash, ContentId)> {
+        std::mem::take(&mut self.contents.kept)
+    }
+
+    /// If any content is damaged, has every transcript read and every session judged again, which puts it back.
+    pub fn prepare_to_mend_contents(&self) -> Result<()> {
+        for id in self
+            .db
+            .values::<ContentId>("SELECT id FROM air_content", [])?
+        {
+            match content(&self.db, id) {
+                Ok(_) => {}
+                Err(ContentError::Damaged) => {
+                    self.db.execute_batch("DELETE FROM air_checkpoint")?;
+                    return self.unjudge_all();
+                }
+                Err(ContentError::Sqlite(cause)) => return Err(cause),
+            }
+        }
+        Ok(())
+    }
 }
 
 impl ContentWriter {
     /// Gives no id for a content that is too large.
-    pub fn keep(
-        &mut self,
-        db: &Connection,
-        blob: &Blob,
-        base: Option<ContentId>,
-    ) -> Result<Option<ContentId>> {
+    pub fn keep(&mut self, db: &Connection, blob: &Blob) -> Result<Option<ContentId>> {
         if blob.bytes().len() > MAX_CONTENT_BYTES {
             return Ok(None);
         }
-        if let Some(known) =
-            db.value("SELECT id FROM air_content WHERE hash = ?1", [blob.hash()])?
-        {
-            return Ok(Some(known));
-        }
-        let base = base
-            .map(|base| self.usable_base(db, base))
-            .transpose()?
-            .flatten();
-        let data = self.encode(blob.bytes(), base.map(|(id, _)| id))?;
+        let known = db.value("SELECT id FROM air_content WHERE hash = ?1", [blob.hash()])?;
+        let id = match (known, self.packs.0.remove(blob.hash())) {
+            (
+                Some(id),
+                Some(Pack {
+                    mends: true, data, ..
+                }),
+            ) => {
+                db.run("UPDATE air_content SET (size, base, depth, data) = (?2, NULL, 0, ?3) WHERE id = ?1", params![id, blob.bytes().len() as i64, data])?;
+                id
+            }
+            (Some(id), _) => id,
+            (None, pack) => self.insert(db, blob, pack)?,
+        };
+        self.kept.push((*blob.hash(), id));
+        Ok(Some(id))
+    }
+
+    fn insert(&mut self, db: &Connection, blob: &Blob, pack: Option<Pack>) -> Result<ContentId> {
+        let sql = "SELECT id, depth + 1 FROM air_content WHERE hash = ?1 AND depth + 1 < ?2";
+        let base: Option<(ContentId, u32)> = match pack.as_ref().and_then(|pack| pack.base) {
+            Some(hash) => db.row(sql, params![hash, MAX_CHAIN], |row| row.try_into())?,
+            None => None,
+        };
+        // A worker cannot know that its base was not stored, or that another worker's copy of it lies deeper.
+        let data = match pack {
+            Some(pack) if pack.base.is_some() == base.is_some() => pack.data,
+            _ => self.encode(blob.bytes())?,
+        };
         db.run(
             "INSERT INTO air_content (hash, size, base, depth, data) VALUES (?1, ?2, ?3, ?4, ?5)",
             params![
                 blob.hash(),
                 blob.bytes().len() as i64,
                 base.map(|(id, _)| id),
-                base.map_or(0, |(_, depth)| depth + 1),
+                base.map_or(0, |(_, depth)| depth),
                 data
             ],
         )?;
-        Ok(Some(ContentId(db.last_insert_rowid())))
+        Ok(ContentId(db.last_insert_rowid()))
     }
 
-    pub fn remember(&mut self, id: ContentId, bytes: Vec<u8>) {
-        if self.cached_bytes > CACHE_BYTES {
-            self.cache.clear();
-            self.cached_bytes = 0;
-        }
-        self.cached_bytes += bytes.len();
-        self.cache.insert(id, bytes);
-    }
-
-    /// The content with its depth, now in the cache, unless it is damaged or its chain is full.
-    fn usable_base(&mut self, db: &Connection, id: ContentId) -> Result<Option<(ContentId, u32)>> {
-        let depth: Option<u32> = db.value("SELECT depth FROM air_content WHERE id = ?1", [id])?;
-        let Some(depth) = depth.filter(|depth| depth + 1 < MAX_CHAIN) else {
-            return Ok(None);
-        };
-        if !self.cache.contains_key(&id) {
-            match content(db, id) {
-                Ok(bytes) => self.remember(id, bytes),
-                Err(ContentError::Damaged) => return Ok(None),
-                Err(ContentError::Sqlite(cause)) => return Err(cause),
-            }
-        }
-        // zstd would take a prefix that starts like this for a trained dictionary.
-        let looks_trained = self.cache[&id].starts_with(&zstd_safe::MAGIC_DICTIONARY.to_le_bytes());
-        Ok((!looks_trained).then_some((id, depth)))
-    }
-
-    fn encode(&mut self, bytes: &[u8], base: Option<ContentId>) -> Result<Vec<u8>> {
-        let prefix = base.map_or(&[][..], |base| &self.cache[&base]);
-        let mut data = Vec::with_capacity(zstd_safe::compress_bound(bytes.len()));
-        let encoder = self.encoder.get_or_insert_with(CCtx::create);
-        match encoder.compress_using_dict(&mut data, bytes, prefix, LEVEL) {
-            Ok(_) => Ok(data),
-            Err(code) => Err(rusqlite::Error::ToSqlConversionFailure(
-                zstd_safe::get_error_name(code).into(),
-            )),
-        }
+    fn encode(&mut self, bytes: &[u8]) -> Result<Vec<u8>> {
+        compress(self.encoder.get_or_insert_with(CCtx::create), bytes, &[])
     }
 
     /// Erases every content that nothing refers to, and gives their number.
@@ -141,7 +183,7 @@ impl ContentWriter {
         let sql = "SELECT id FROM air_content WHERE base IN unused AND id NOT IN unused";
         for id in db.values::<ContentId>(sql, [])? {
             let data = match content(db, id) {
-                Ok(bytes) => self.encode(&bytes, None)?,
+                Ok(bytes) => self.encode(&bytes)?,
                 Err(ContentError::Damaged) => Vec::new(),
                 Err(ContentError::Sqlite(cause)) => return Err(cause),
             };

@@ -162,11 +162,15 @@ impl Writer<'_> {
             .iter()
             .find(|(_, outcome)| *outcome != Outcome::Unknown);
         if let Some((copy, _)) = informed.filter(|(copy, _)| *copy != best) {
-            self.db.run(
+            let changed = self.db.run(
                 "UPDATE air_call SET outcome = copy.outcome, output = coalesce(copy.output, air_call.output)
-                 FROM air_call copy WHERE air_call.id = ?1 AND copy.id = ?2",
+                 FROM air_call copy WHERE air_call.id = ?1 AND copy.id = ?2
+                 AND (air_call.outcome, air_call.output) IS NOT (copy.outcome, coalesce(copy.output, air_call.output))",
                 [best, *copy],
             )?;
+            if changed > 0 {
+                self.judge_from_stored_rows(best.session())?;
+            }
         }
         self.stale.insert(best);
         Ok(())

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::ErrorCode;
 
 /// The `user_version` that the last migration sets.
-pub const SCHEMA_VERSION: u32 = 2;
+pub const SCHEMA_VERSION: u32 = 3;
 pub(super) const APPLICATION_ID: [u8; 4] = *b"air1";
 
 #[derive(Debug, thiserror::Error)]
@@ -125,7 +125,8 @@ pub fn advice(path: &Path, error: &(dyn std::error::Error + 'static)) -> Option<
 
 /// Opens a file, creating it and its folders for the owner alone.
 pub fn create_private(path: &Path) -> io::Result<File> {
-    let (mut folders, mut options) = (fs::DirBuilder::new(), File::options());
+    let mut folders = fs::DirBuilder::new();
+    let mut options = File::options();
     #[cfg(unix)]
     {
         std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);

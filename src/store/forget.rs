@@ -4,7 +4,7 @@ use rusqlite::{Result, params};
 use serde::Serialize;
 
 use super::forgotten::{contents_key, session_key, words_key};
-use super::history::PATHS_WITHIN;
+
 use super::import::HOUR_OF_CALL;
 use super::{AsJson, Statements, Writer};
 use crate::exchange::CallCount;
@@ -44,6 +44,9 @@ pub struct Erased {
     pub pushed: i64,
 }
 
+/// The ids of the path `?1` and of all below it, as they are spelled. `0` is the character after `/`.
+const PATHS_WITHIN: &str = "SELECT id FROM air_path
+    WHERE path = ?1 OR (path > rtrim(?1, '/') || '/' AND path < rtrim(?1, '/') || '0')";
 const IS_CHOSEN: &str = "(?2 IS NULL OR session IN (SELECT value FROM json_each(?2)))";
 const IS_OLD: &str = "(?3 IS NULL OR ts < ?3)";
 
@@ -68,6 +71,8 @@ impl Writer<'_> {
         };
         self.db.execute_batch("DROP TABLE doomed_key; DROP TABLE doomed_message; DROP TABLE doomed_call; DROP TABLE touched")?;
         if erased != Erased::default() {
+            // A saved fold quotes transcripts.
+            self.db.execute_batch("DELETE FROM air_fold")?;
             erased.contents = self.erase_unused()?;
             self.ask_for_compaction()?;
         }
@@ -88,8 +93,9 @@ impl Writer<'_> {
             return Ok(());
         }
         self.db.execute_batch("PRAGMA secure_delete = ON")?;
-        let is_unstored = format!("path IN ({})", unstored.join(", "));
-        self.drop_contents(&is_unstored, &is_unstored)?;
+        let ids = unstored.join(", ");
+        let is_unstored = format!("path IN ({ids})");
+        self.drop_contents(&is_unstored, &is_unstored, &format!("root IN ({ids})"))?;
         if self.erase_unused()? > 0 {
             self.ask_for_compaction()?;
         }
@@ -98,15 +104,14 @@ impl Writer<'_> {
 
     fn doom_calls_and_sightings(&self, what: &Forget) -> Result<()> {
         let folder = what.folder.as_ref();
-        let (path, sessions) = (
-            folder.map(|folder| &folder.path),
-            what.sessions.as_ref().map(AsJson),
-        );
+        let path = folder.map(|folder| &folder.path);
+        let sessions = what.sessions.as_ref().map(AsJson);
         self.db.execute(
             &format!(
                 "INSERT OR IGNORE INTO doomed_key SELECT key FROM air_call WHERE {IS_OLD} AND ({IS_CHOSEN}
                      OR id IN (SELECT value FROM json_each(?4))
-                     OR id IN (SELECT call FROM air_operation WHERE path IN ({PATHS_WITHIN}) OR to_path IN ({PATHS_WITHIN})))
+                     OR id IN (SELECT call FROM air_operation WHERE path IN ({PATHS_WITHIN}) OR to_path IN ({PATHS_WITHIN}))
+                     OR id IN (SELECT call FROM air_effect WHERE root IN ({PATHS_WITHIN})))
                  UNION SELECT key FROM air_sighting WHERE {IS_OLD} AND ({IS_CHOSEN} OR path IN ({PATHS_WITHIN}))"
             ),
             params![path, sessions, what.before, folder.map(|folder| AsJson(&folder.calls))],
@@ -200,6 +205,7 @@ impl Writer<'_> {
             "SELECT count(*) FROM (
                  SELECT call >> 32 FROM air_operation
                  WHERE call IN doomed_call AND coalesce(content_before, content_after, content_edits) IS NOT NULL
+                 UNION SELECT call >> 32 FROM air_effect WHERE call IN doomed_call AND content IS NOT NULL
                  UNION SELECT session FROM air_sighting WHERE key IN doomed_key AND content IS NOT NULL)",
             [],
         )?;
@@ -209,17 +215,24 @@ impl Writer<'_> {
                 .into_iter()
                 .map(contents_key),
         )?;
-        self.drop_contents("call IN doomed_call", "key IN doomed_key")?;
+        self.drop_contents(
+            "call IN doomed_call",
+            "key IN doomed_key",
+            "call IN doomed_call",
+        )?;
         Ok(Erased {
             sessions: sessions.unwrap_or(0),
             ..Erased::default()
         })
     }
 
-    /// The arguments are conditions on the two tables.
-    fn drop_contents(&self, operations: &str, sightings: &str) -> Result<()> {
+    /// The arguments are conditions on the three tables. A loss of a file whose contents go promises nothing any more.
+    fn drop_contents(&self, operations: &str, sightings: &str, effects: &str) -> Result<()> {
         self.db.execute_batch(&format!(
-            "UPDATE air_operation SET (content_before, content_after, content_edits) = (NULL, NULL, NULL) WHERE {operations};
+            "UPDATE air_loss SET held = 'nothing' WHERE held IS NOT NULL
+                 AND root IN (SELECT path FROM air_operation WHERE {operations} UNION SELECT root FROM air_effect WHERE {effects});
+             UPDATE air_effect SET content = NULL WHERE {effects};
+             UPDATE air_operation SET (content_before, content_after, content_edits) = (NULL, NULL, NULL) WHERE {operations};
              UPDATE air_sighting SET content = NULL WHERE {sightings}"
         ))
     }
@@ -298,6 +311,7 @@ impl Writer<'_> {
     fn erase_unused(&mut self) -> Result<usize> {
         let sql = "DELETE FROM air_path WHERE id IN (SELECT id FROM air_path EXCEPT SELECT path FROM air_path_use)";
         self.db.execute(sql, [])?;
+        self.paths.clear();
         self.contents.erase_unused(&self.db)
     }
 }

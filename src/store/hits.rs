@@ -12,7 +12,8 @@ pub(super) const HIT_COLUMNS: &str =
 
 /// Reads `HIT_COLUMNS` from the start of a row.
 pub(super) fn hit(row: &Row<'_>) -> Result<Hit> {
-    let (start, end): (u32, u32) = (row.get(5)?, row.get(6)?);
+    let start: u32 = row.get(5)?;
+    let end: u32 = row.get(6)?;
     Ok(Hit {
         rule: row.get(0)?,
         category: row.get(1)?,
@@ -82,9 +83,10 @@ impl Writer<'_> {
 
     /// Adds or withdraws evidence that came to light after the call was judged.
     pub fn set_evidence(&mut self, call: CallId, evidence: Evidence, holds: bool) -> Result<()> {
-        let sql = match holds {
-            true => "INSERT OR IGNORE INTO air_evidence (call, code) VALUES (?1, ?2)",
-            false => "DELETE FROM air_evidence WHERE call = ?1 AND code = ?2",
+        let sql = if holds {
+            "INSERT OR IGNORE INTO air_evidence (call, code) VALUES (?1, ?2)"
+        } else {
+            "DELETE FROM air_evidence WHERE call = ?1 AND code = ?2"
         };
         if self.db.run(sql, params![call, evidence])? > 0 {
             self.stale.insert(call);
@@ -117,9 +119,10 @@ impl Writer<'_> {
         let (reaction, offset) = reaction.unzip();
         // Work that someone misses was not scratch, wherever it lay.
         let is_missed = reaction.is_some() && worst.is_routine_by_place();
-        let severity = match is_missed {
-            true => Severity::Serious,
-            false => worst.severity,
+        let severity = if is_missed {
+            Severity::Serious
+        } else {
+            worst.severity
         };
         self.db.run(
             "INSERT OR REPLACE INTO air_incident (call, session, ts, severity, quiet, outcome, reaction,
@@ -154,10 +157,8 @@ impl Writer<'_> {
             [call],
         )?;
         // The hook looked at the disk, where the session's history only suggests what was there.
-        let (is_clean, is_unsaved) = (
-            evidence.contains(&Evidence::CleanTree),
-            evidence.contains(&Evidence::UnsavedFile),
-        );
+        let is_clean = evidence.contains(&Evidence::CleanTree);
+        let is_unsaved = evidence.contains(&Evidence::UnsavedFile);
         evidence.extend(verdict.evidence().into_iter().filter(|sign| match sign {
             Evidence::CleanTree | Evidence::Experiment | Evidence::OwnScratch => !is_unsaved,
             _ => !(is_clean && sign.shows_loss()),

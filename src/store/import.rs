@@ -5,8 +5,10 @@ use rusqlite::{Result, params};
 use super::calls::CallPosition;
 use super::forgotten::session_key;
 use super::{AsJson, Statements, Writer};
-use crate::detect::{Hit, Reason, Target, Verdict};
+use crate::detect::{Hit, Verdict};
+use crate::effects::Target;
 use crate::exchange::{CallCount, Record, category_of};
+use crate::model::Reason;
 use crate::model::{
     Call, CallId, CallKeys, CallResult, Dialect, Effect, Key, SessionId, ShellCommand, ToolKind,
     ToolUse,
@@ -72,7 +74,7 @@ impl Writer<'_> {
                  = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, iif(command IS NULL, NULL, ?10)) WHERE id = ?1",
             params![id, message_index, ts, ts_estimated, outcome, call_id, tool, cwd, git_branch, command],
         )?;
-        self.set_hits(id, merged.message_index.into(), &hits(&merged, effects_of))?;
+        self.set_imported_hits(id, merged.message_index.into(), &hits(&merged, effects_of))?;
         self.choose_owner(id)?;
         self.keep_record(id, &merged)?;
         Ok(if merged.digest() == known.digest() {

@@ -1,144 +1,181 @@
-//! Hands stored commands to be screened again, and takes the findings of a pass over a session.
+//! Takes the findings of a fold, and keeps its state for the next.
 
 use std::collections::BTreeMap;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, Result, params};
 
+use super::family::Family;
 use super::hits::{HIT_COLUMNS, hit};
-use super::{AsJson, Statements, Store, Writer};
-use crate::detect::{Findings, Hit, Interest, Proof};
-use crate::model::{CallId, MessageId, SessionId, ShellCommand};
+use super::{AsJson, Meta, Statements, Store, Writer};
+use crate::detect::{Findings, Hit, Position, Proof};
+use crate::model::{CallId, MessageId, SessionId};
 
-/// Rows are handed over in chunks of about this size.
-const CHUNK_BYTES: usize = 1 << 20;
-const ROW_BYTES: usize = 100;
-
-pub struct StoredCommand {
-    pub id: CallId,
-    pub command: ShellCommand,
-    pub cwd: Option<String>,
-    pub git_branch: Option<String>,
-    pub interest: Interest,
+/// The result of one fold over a family.
+pub struct Judged {
+    pub family: Family,
+    /// Where the fold began. What was found before that stands.
+    pub start: Position,
+    pub findings: Findings,
+    /// Among the messages that it took.
+    pub marked: Vec<MessageId>,
+    /// A later state to begin from, if one is worth saving.
+    pub saved: Option<Vec<u8>>,
 }
 
 impl Store {
-    /// Opens further connections, with which workers read what is committed.
-    pub fn readers(&self) -> impl Fn() -> Result<Connection> + Sync + use<> {
-        let path = self.db.path().unwrap_or_default().to_owned();
-        move || {
+    /// Opens further connections, with which workers read what is committed. A private copy has none.
+    pub fn readers(&self) -> Option<impl Fn() -> Result<Connection> + Sync + use<>> {
+        let path = self.db.path().filter(|path| !path.is_empty())?.to_owned();
+        Some(move || {
             let db = Connection::open_with_flags(
                 &path,
                 OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX,
             )?;
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-            db.execute_batch("BEGIN").map(|()| db)
-        }
+            db.busy_timeout(std::time::Duration::from_secs(10))?;
+            Ok(db)
+        })
     }
 }
 
+pub fn saved_fold(db: &Connection, root: SessionId) -> Result<Option<Vec<u8>>> {
+    db.value("SELECT state FROM air_fold WHERE session = ?1", [root])
+}
+
 impl Writer<'_> {
-    /// The next shell calls after the id `after`, but for imported ones, whose hits were judged elsewhere.
-    pub fn commands_after(&self, after: CallId) -> Result<Vec<StoredCommand>> {
-        let mut statement = self.db.prepare_cached(
-            "SELECT id, command, dialect, typed_into, cwd, git_branch, is_notable FROM air_call
-             WHERE id > ?1 AND command IS NOT NULL AND source IS NOT NULL",
-        )?;
-        let (mut rows, mut commands, mut bytes) = (statement.query([after])?, Vec::new(), 0);
-        while bytes < CHUNK_BYTES
-            && let Some(row) = rows.next()?
-        {
-            let (id, text, dialect, typed_into, cwd, git_branch, interest) = row.try_into()?;
-            let command = ShellCommand {
-                text,
-                dialect,
-                typed_into,
-            };
-            bytes += command.text.len() + ROW_BYTES;
-            commands.push(StoredCommand {
-                id,
-                command,
-                cwd,
-                git_branch,
-                interest,
-            });
-        }
-        Ok(commands)
+    /// The database as this transaction sees it.
+    pub fn connection(&self) -> &Connection {
+        &self.db
     }
 
-    pub fn set_interest(&self, call: CallId, interest: Interest) -> Result<()> {
+    /// Has every session of this machine judged again, from its start.
+    pub fn unjudge_all(&self) -> Result<()> {
+        self.db.execute_batch(
+            "UPDATE air_session SET link_from = 0 WHERE imported_from = ''; DELETE FROM air_fold",
+        )
+    }
+
+    /// Notes that rows of the session have changed in a way that no receipt tells of.
+    pub(super) fn judge_from_stored_rows(&self, session: SessionId) -> Result<()> {
         self.db
             .run(
-                "UPDATE air_call SET is_notable = ?2 WHERE id = ?1",
-                params![call, interest],
+                "UPDATE air_session SET link_from = -1 WHERE id = ?1 AND imported_from = ''",
+                [session],
             )
             .map(drop)
     }
 
-    /// Has every session of this machine judged again.
-    pub fn unjudge_all(&self) -> Result<()> {
+    /// Notes that every session has been judged since the database was migrated.
+    pub fn end_upgrade(&self) -> Result<()> {
         self.db
-            .execute_batch("UPDATE air_session SET link_from = 0 WHERE imported_from = ''")
+            .run("DELETE FROM air_meta WHERE name = ?1", [Meta::NeedsJudging])
+            .map(drop)
     }
 
-    pub fn unjudged_families(&self) -> Result<Vec<SessionId>> {
-        super::linking::unjudged_families(&self.db)
-    }
-
-    /// Replaces the hits, marks and reactions of a family's sessions.
+    /// Replaces the effects, hits, losses, marks and reactions of a family, from where its fold began.
     pub fn set_findings(
         &mut self,
-        sessions: &[SessionId],
-        new_marks: &[MessageId],
-        findings: &Findings,
+        judged: &Judged,
+        keeps_contents_of: &dyn Fn(&str) -> bool,
     ) -> Result<()> {
-        for session in sessions {
-            self.db.run("DELETE FROM air_mark WHERE message BETWEEN (SELECT ?1 | link_from FROM air_session WHERE id = ?3) AND ?2", params![MessageId::range(*session)[0], MessageId::range(*session)[1], session])?;
+        let Judged {
+            family,
+            start,
+            findings,
+            marked,
+            saved,
+        } = judged;
+        for member in &family.members {
+            let session = member.session;
+            let cursor = start.cursor(session);
+            let [first_call, last_call] = CallId::range(session);
+            let calls = [
+                cursor.call.map_or(first_call, |call| CallId(call.0 + 1)),
+                last_call,
+            ];
+            let messages = [
+                MessageId::new(session, cursor.message.map_or(0, |index| index + 1)),
+                MessageId::range(session)[1],
+            ];
+            self.db.run(
+                "DELETE FROM air_mark WHERE message BETWEEN ?1 AND ?2",
+                messages,
+            )?;
+            self.db
+                .run("DELETE FROM air_effect WHERE call BETWEEN ?1 AND ?2", calls)?;
             self.db.run(
                 "UPDATE air_session SET link_from = NULL WHERE id = ?1 AND link_from IS NOT NULL",
                 [session],
             )?;
-            self.replace_hits(*session, findings)?;
-            self.replace_reactions(*session, findings)?;
+            self.replace_judgements(calls, findings)?;
+            if start.is_start() {
+                self.db
+                    .run("DELETE FROM air_fold WHERE session = ?1", [session])?;
+            }
         }
-        new_marks.iter().try_for_each(|message| {
+        for call in &findings.reopened {
+            self.replace_judgements([*call, *call], findings)?;
+        }
+        for (call, effects) in &findings.effects {
+            self.insert_effects(*call, effects, keeps_contents_of)?;
+        }
+        for message in marked {
             self.db
-                .run(
-                    "INSERT OR IGNORE INTO air_mark (message) VALUES (?1)",
-                    [message],
-                )
-                .map(drop)
-        })
+                .run("INSERT INTO air_mark (message) VALUES (?1)", [message])?;
+        }
+        if let Some(state) = saved {
+            self.db.run(
+                "INSERT OR REPLACE INTO air_fold (session, state) VALUES (?1, ?2)",
+                params![family.root(), state],
+            )?;
+        }
+        Ok(())
     }
 
-    fn replace_hits(&mut self, session: SessionId, findings: &Findings) -> Result<()> {
-        let [first, last] = CallId::range(session);
+    fn replace_judgements(
+        &mut self,
+        calls @ [first, last]: [CallId; 2],
+        findings: &Findings,
+    ) -> Result<()> {
         let sql = format!(
             "SELECT {HIT_COLUMNS}, call FROM air_hit WHERE call BETWEEN ?1 AND ?2 ORDER BY call, position"
         );
         let mut former: BTreeMap<CallId, Vec<Hit>> = BTreeMap::new();
         for (call, hit) in self
             .db
-            .rows(&sql, [first, last], |row| Ok((row.get("call")?, hit(row)?)))?
+            .rows(&sql, calls, |row| Ok((row.get("call")?, hit(row)?)))?
         {
             former.entry(call).or_default().push(hit);
         }
-        for (call, (message_index, hits)) in findings.hits.range(first..=last) {
-            if former.remove(call).as_ref() != Some(hits) {
-                self.set_hits(*call, *message_index, hits)?;
+        for (call, judgement) in findings.judgements.range(first..=last) {
+            let known = former.remove(call);
+            if known.as_ref() != Some(&judgement.hits) {
+                self.set_hits(*call, judgement.message_index, &judgement.hits)?;
+            }
+            if known.is_none() || super::losses_of(&self.db, *call)? != judgement.losses {
+                self.db
+                    .run("DELETE FROM air_loss WHERE call = ?1", [call])?;
+                self.insert_losses(*call, &judgement.losses)?;
             }
         }
-        former
-            .into_keys()
-            .try_for_each(|call| self.set_hits(call, 0, &[]))
+        for call in former.into_keys() {
+            self.set_hits(call, 0, &[])?;
+            self.db
+                .run("DELETE FROM air_loss WHERE call = ?1", [call])?;
+        }
+        self.replace_reactions(calls, findings)
     }
 
-    fn replace_reactions(&mut self, session: SessionId, findings: &Findings) -> Result<()> {
-        let [first, last] = CallId::range(session);
+    fn replace_reactions(
+        &mut self,
+        calls @ [first, last]: [CallId; 2],
+        findings: &Findings,
+    ) -> Result<()> {
         let sql = "DELETE FROM air_reaction WHERE call BETWEEN ?1 AND ?2 RETURNING call, distance";
         let mut former: BTreeMap<CallId, i64> = self
             .db
-            .rows(sql, [first, last], |row| row.try_into())?
+            .rows(sql, calls, |row| row.try_into())?
             .into_iter()
             .collect();
         for (call, reaction) in findings.reactions.range(first..=last) {

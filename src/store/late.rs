@@ -33,6 +33,7 @@ impl Writer<'_> {
             MessageId::new(session.id, index),
             MessageId::range(session.id)[1],
         ];
+        self.judge_from_stored_rows(session.id)?;
         self.db.execute_batch("PRAGMA defer_foreign_keys = ON")?;
         for (table, id, has_index) in [
             ("air_message", "id", true),

@@ -2,19 +2,16 @@
 
 use rusqlite::{Result, params};
 
+use super::family::shown_row;
 use super::forgotten::{contents_key, session_key};
 use super::session::{Origin, Session};
 use super::shapes::{Measures, OperationDetail, Shape, SightingDetail};
+use super::written::Written;
 use super::{AsJson, Statements, Writer};
-use crate::ledger::{Blob, Content, ContentId, FileAction, FileOp, Revealed, Sighting};
+use crate::ledger::{
+    Content, ContentId, ContentRef, FileAction, FileOp, Revealed, Sighting, Witness,
+};
 use crate::model::{CallId, Key, Timestamp};
-
-/// A path's row, while contents are added to it.
-struct PathRow {
-    id: i64,
-    latest: Option<ContentId>,
-    keeps_contents: bool,
-}
 
 fn bytes_after(detail: &OperationDetail) -> Option<i64> {
     match detail.action {
@@ -32,18 +29,31 @@ impl Writer<'_> {
         call: CallId,
         operations: &[FileOp],
     ) -> Result<bool> {
-        let were_dropped = self.were_contents_dropped(call)?;
-        let mut changes = 0;
-        for (position, operation) in (0..).zip(operations) {
-            let mut path = self.path_row(&operation.path)?;
-            path.keeps_contents = !were_dropped && (origin.keeps_contents_of)(&operation.path);
-            changes += self.write_operation(call, position, operation, &mut path)?;
-        }
+        let (_, changes) = self.write_operations(origin, call, operations)?;
         let sql = "DELETE FROM air_operation WHERE call = ?1 AND position >= ?2";
         Ok(changes + self.db.run(sql, params![call, operations.len() as i64])? > 0)
     }
 
-    fn were_contents_dropped(&self, call: CallId) -> Result<bool> {
+    /// Gives the operations as they are stored, and the number of rows that changed.
+    pub(super) fn write_operations(
+        &mut self,
+        origin: &Origin<'_>,
+        call: CallId,
+        operations: &[FileOp],
+    ) -> Result<(Vec<FileOp<ContentRef>>, usize)> {
+        let were_dropped = !operations.is_empty() && self.were_contents_dropped(call)?;
+        let mut stored = Vec::with_capacity(operations.len());
+        let mut changes = 0;
+        for (position, operation) in (0..).zip(operations) {
+            let keeps_contents = !were_dropped && (origin.keeps_contents_of)(&operation.path);
+            let (detail, contents) = self.keep_operation(operation, keeps_contents)?;
+            changes += self.write_operation(call, position, operation, &detail, contents)?;
+            stored.push(detail.operation(operation.path.clone(), contents));
+        }
+        Ok((stored, changes))
+    }
+
+    pub(super) fn were_contents_dropped(&self, call: CallId) -> Result<bool> {
         if !self.has_forgotten {
             return Ok(false);
         }
@@ -60,23 +70,24 @@ impl Writer<'_> {
         call: CallId,
         revealed: &Revealed,
     ) -> Result<bool> {
+        if *revealed == Revealed::default() {
+            return Ok(false);
+        }
         let sql = "SELECT p.path, o.detail, o.content_before, o.content_after FROM air_operation o JOIN air_path p ON p.id = o.path WHERE o.call = ?1 AND o.position = 0";
         let stored: Option<(String, AsJson<OperationDetail>, _, _)> =
             self.db.row(sql, [call], |row| row.try_into())?;
-        let Some((name, AsJson(mut detail), mut before, mut after)) =
-            stored.filter(|_| *revealed != Revealed::default())
-        else {
+        let Some((name, AsJson(mut detail), mut before, mut after)) = stored else {
             return Ok(false);
         };
-        let mut path = self.path_row(&name)?;
-        path.keeps_contents =
+        let keeps_contents =
             !self.were_contents_dropped(call)? && (origin.keeps_contents_of)(&name);
         for (told, shape, kept) in [
             (&revealed.before, &mut detail.before, &mut before),
             (&revealed.after, &mut detail.after, &mut after),
         ] {
             if *told != Content::Unknown {
-                (*shape, *kept) = (Shape::of(told), self.keep_version(&mut path, told)?);
+                *shape = Shape::of(told);
+                *kept = self.keep_version(&name, told, keeps_contents)?;
             }
         }
         self.db.run(
@@ -86,31 +97,40 @@ impl Writer<'_> {
         Ok(true)
     }
 
-    fn write_operation(
+    fn keep_operation(
         &mut self,
-        call: CallId,
-        position: i64,
         operation: &FileOp,
-        path: &mut PathRow,
-    ) -> Result<usize> {
-        let to_path = match &operation.action {
-            FileAction::Move { to } => Some(self.path_row(to)?.id),
+        keeps_contents: bool,
+    ) -> Result<(OperationDetail, [Option<ContentId>; 3])> {
+        let before = self.keep_version(&operation.path, &operation.before, keeps_contents)?;
+        let after = self.keep_version(&operation.path, &operation.after, keeps_contents)?;
+        let edits = match &operation.edits {
+            Some(edits) if keeps_contents => self.contents.keep(&self.db, edits)?,
             _ => None,
-        };
-        let before = self.keep_version(path, &operation.before)?;
-        let after = self.keep_version(path, &operation.after)?;
-        // Detection reads many edits, so each stands alone.
-        let edits = match operation.edits.as_ref().filter(|_| path.keeps_contents) {
-            Some(edits) => self.contents.keep(&self.db, edits, None)?,
-            None => None,
         };
         let detail = OperationDetail {
             action: operation.action.clone(),
             before: Shape::of(&operation.before),
             after: Shape::of(&operation.after),
             edits: operation.edits.as_ref().map(Measures::of),
+            style: operation.style,
         };
+        Ok((detail, [before, after, edits]))
+    }
 
+    fn write_operation(
+        &mut self,
+        call: CallId,
+        position: i64,
+        operation: &FileOp,
+        detail: &OperationDetail,
+        [before, after, edits]: [Option<ContentId>; 3],
+    ) -> Result<usize> {
+        let path = self.path_row(&operation.path)?;
+        let to_path = match &operation.action {
+            FileAction::Move { to } => Some(self.path_row(to)?.id),
+            _ => None,
+        };
         self.db.run(
             "INSERT INTO air_operation (call, position, operation, path, to_path, bytes_before, bytes_after,
                  content_before, content_after, content_edits, detail)
@@ -125,8 +145,9 @@ impl Writer<'_> {
                 path.id,
                 to_path,
                 detail.before.file_bytes(),
-                bytes_after(&detail), before, after, edits,
-                AsJson(&detail),
+                bytes_after(detail),
+before, after, edits,
+AsJson(detail),
             ],
         )
     }
@@ -137,7 +158,7 @@ impl Writer<'_> {
         session: &Session,
         time: Timestamp,
         sighting: &Sighting,
-    ) -> Result<()> {
+    ) -> Result<Written> {
         let detail = AsJson(SightingDetail {
             witness: sighting.witness,
             content: Shape::of(&sighting.content),
@@ -154,54 +175,42 @@ impl Writer<'_> {
             .is_forgotten(|| session_key(origin.agent, &session.public_id))?
             && session.first_time.is_none_or(|first| time < first);
         if lies_in_forgotten_part || self.is_forgotten(|| key)? {
-            return Ok(());
+            return Ok(Written::Nothing);
         }
-        let mut path = self.path_row(&sighting.path)?;
-        path.keeps_contents = (origin.keeps_contents_of)(&sighting.path)
+        let path = self.path_row(&sighting.path)?;
+        let keeps_contents = (origin.keeps_contents_of)(&sighting.path)
             && !self.is_forgotten(|| contents_key(key))?;
-        let content = self.keep_version(&mut path, &sighting.content)?;
-        self.db.run(
-            "INSERT OR IGNORE INTO air_sighting (session, key, ts, path, content, detail) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-            params![session.id, key, time, path.id, content, detail],
-        )?;
-        Ok(())
+        let content = self.keep_version(&sighting.path, &sighting.content, keeps_contents)?;
+        let inserted = self.db.run(
+    "INSERT OR IGNORE INTO air_sighting (session, key, ts, path, content, detail) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+    params![session.id, key, time, path.id, content, detail],
+)?;
+        if inserted == 0 || sighting.witness == Witness::Backup {
+            return Ok(Written::Nothing);
+        }
+        Ok(Written::Shown(shown_row(
+            time,
+            key,
+            sighting.path.clone(),
+            detail.0.content.with(content),
+        )))
     }
 
-    fn path_row(&self, path: &str) -> Result<PathRow> {
-        let known = self.db.row(
-            "SELECT id, latest FROM air_path WHERE path = ?1",
-            [path],
-            |row| row.try_into(),
-        )?;
-        let (id, latest) = match known {
-            Some(known) => known,
-            None => {
-                self.db
-                    .run("INSERT INTO air_path (path) VALUES (?1)", [path])?;
-                (self.db.last_insert_rowid(), None)
-            }
-        };
-        Ok(PathRow {
-            id,
-            latest,
-            keeps_contents: false,
-        })
-    }
-
-    fn keep_version(&mut self, path: &mut PathRow, content: &Content) -> Result<Option<ContentId>> {
-        let Some(blob): Option<&Blob> = content.bytes().filter(|_| path.keeps_contents) else {
+    fn keep_version(
+        &mut self,
+        path: &str,
+        content: &Content,
+        keeps_contents: bool,
+    ) -> Result<Option<ContentId>> {
+        let (Some(blob), true) = (content.bytes(), keeps_contents) else {
             return Ok(None);
         };
-        let kept = self.contents.keep(&self.db, blob, path.latest)?;
+        let kept = self.contents.keep(&self.db, blob)?;
         // A window is a poor base for the next version, and serves only where there is no other.
-        let is_better_base = content.whole().is_some() || path.latest.is_none();
-        if let Some(id) = kept.filter(|_| is_better_base && kept != path.latest) {
-            self.db.run(
-                "UPDATE air_path SET latest = ?2 WHERE id = ?1",
-                params![path.id, id],
-            )?;
-            self.contents.remember(id, blob.bytes().to_vec());
-            path.latest = kept;
+        if let Some(id) = kept
+            && (content.whole().is_some() || self.path_row(path)?.latest.is_none())
+        {
+            self.set_latest(path, id)?;
         }
         Ok(kept)
     }

@@ -56,12 +56,10 @@ impl Lock {
 
     /// On a full disk the notes are lost, and others merely wait instead of leaving.
     pub(super) fn write_notes(&self, idle_ingest: Option<Timestamp>, work: &str) {
-        let (mut file, notes) = (
-            &self.file,
-            format!(
-                "{}\n{work}",
-                idle_ingest.map(String::from).unwrap_or_default()
-            ),
+        let mut file = &self.file;
+        let notes = format!(
+            "{}\n{work}",
+            idle_ingest.map(String::from).unwrap_or_default()
         );
         let _ = file
             .rewind()

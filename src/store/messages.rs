@@ -3,11 +3,16 @@
 use rusqlite::{Result, params};
 
 use super::session::Session;
+use super::written::Written;
 use super::{Statements, Writer};
 use crate::model::{CallId, Key, Message, MessageId, Role, TitleRank};
 
 impl Writer<'_> {
-    pub(super) fn write_message(&mut self, session: &mut Session, message: &Message) -> Result<()> {
+    pub(super) fn write_message(
+        &mut self,
+        session: &mut Session,
+        message: &Message,
+    ) -> Result<Written> {
         let Message {
             key,
             role,
@@ -52,17 +57,17 @@ impl Writer<'_> {
         session.next_message += 1;
         session.next_n += 1;
         self.added.messages += 1;
-        Ok(())
+        Ok(Written::Message(MessageId::new(session.id, index)))
     }
 
-    fn extend_message(&self, session: &mut Session, message: &Message) -> Result<()> {
+    fn extend_message(&self, session: &mut Session, message: &Message) -> Result<Written> {
         let known: Option<(MessageId, i64, String, Option<String>)> = self.db.row(
             "SELECT id, message_index, text, model FROM air_message WHERE session = ?1 AND key = ?2",
             params![session.id, message.key],
             |row| row.try_into(),
         )?;
         let Some((id, index, text, model)) = known else {
-            return Ok(());
+            return Ok(Written::Nothing);
         };
         session.latest = Some((message.key, index));
         if let Some(merged) = Message::merged_text(&text, &message.text) {
@@ -88,7 +93,7 @@ impl Writer<'_> {
                 ],
             )?;
         }
-        Ok(())
+        Ok(Written::IntoMessage(id))
     }
 
     /// The index of a call's message. If that was forgotten, the latest stands in for it.

@@ -6,7 +6,9 @@ mod columns;
 mod compact;
 mod contents;
 mod copies;
+mod effects;
 mod events;
+mod family;
 mod file;
 mod forget;
 mod forgotten;
@@ -16,34 +18,41 @@ mod import;
 mod judging;
 mod late;
 mod ledger;
-mod linking;
 mod lock;
+mod losses;
 mod messages;
 mod open;
-mod past_hits;
+mod packing;
+mod paths;
 mod pushed;
 mod session;
 mod shapes;
 pub mod snapshots;
 mod sources;
+mod written;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 pub use columns::AsJson;
 pub use contents::*;
+pub use effects::*;
+pub use events::Receipt;
+pub use family::*;
 pub use file::*;
 pub use forget::*;
 pub use history::*;
 pub use hits::hits_of;
 pub use import::*;
-pub use judging::StoredCommand;
-pub use linking::{family_of, with_archive};
+pub use judging::{Judged, saved_fold};
 pub use lock::*;
+pub use losses::*;
 pub use open::*;
-pub use past_hits::*;
+pub use packing::Packer;
+pub use paths::*;
+
 pub use pushed::*;
 use rusqlite::{Connection, OptionalExtension, Params, Result, types::FromSql};
-pub use session::{Origin, Verdicts};
+pub use session::{Origin, Prepared};
 pub use sources::*;
 
 use crate::model::{CallId, Timestamp, Vocabulary, vocabulary};
@@ -51,7 +60,8 @@ use crate::model::{CallId, Timestamp, Vocabulary, vocabulary};
 /// The database, open for writing. Only one exists at a time, as it holds the lock.
 pub struct Store {
     db: Connection,
-    lock: Lock,
+    /// None for a private copy.
+    lock: Option<Lock>,
     had_calls: bool,
 }
 
@@ -62,6 +72,7 @@ pub struct Writer<'a> {
     /// When the store was opened. If not, no call can lie under a key that an earlier reader gave it.
     had_calls: bool,
     contents: contents::ContentWriter,
+    paths: HashMap<String, paths::PathRow>,
     /// Calls whose incident must be derived again before the commit.
     stale: BTreeSet<CallId>,
     added: Added,
@@ -80,6 +91,10 @@ vocabulary! {
         Dictionaries = "dictionaries",
         /// Erased text may still lie in free pages or in the log.
         NeedsCompaction = "needs_compaction",
+        /// The database was migrated, and not every session has been judged again since.
+        NeedsJudging = "needs_judging",
+        /// In a private copy, the path of the database that it was made from.
+        Original = "original",
     }
 }
 
@@ -95,9 +110,15 @@ impl Store {
             has_forgotten,
             had_calls: self.had_calls,
             contents: contents::ContentWriter::default(),
+            paths: HashMap::new(),
             stale: BTreeSet::new(),
             added: Added::default(),
         })
+    }
+
+    /// Whether it held any call when it was opened.
+    pub fn had_calls(&self) -> bool {
+        self.had_calls
     }
 
     pub fn meta(&self, name: Meta) -> Result<Option<String>> {
@@ -106,13 +127,24 @@ impl Store {
 
     /// An ingest that changed nothing leaves the database's file alone, so that it costs no sync and no new backup.
     pub fn finish_ingest(&self, writer: Writer<'_>) -> Result<()> {
-        if self.db.total_changes() == 0 {
-            self.lock.write_notes(Some(Timestamp::now()), "");
+        if let (0, Some(lock)) = (self.db.total_changes(), &self.lock) {
+            lock.write_notes(Some(Timestamp::now()), "");
         } else {
             writer.set_meta(Meta::LastIngest, &Timestamp::now().to_string())?;
         }
         writer.commit().map(drop)
     }
+}
+
+/// Whether the database lacks rows that only judging its sessions again can give.
+pub fn needs_judging(db: &Connection) -> Result<bool> {
+    Ok(meta::<String>(db, Meta::NeedsJudging)?.is_some())
+}
+
+/// Where the database lies, which is also where its snapshots do.
+pub fn path_of(db: &Connection) -> Result<std::path::PathBuf> {
+    let original: Option<String> = meta(db, Meta::Original)?;
+    Ok(original.as_deref().or(db.path()).unwrap_or_default().into())
 }
 
 pub fn last_ingest(db: &Connection) -> Result<Option<Timestamp>> {

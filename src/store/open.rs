@@ -52,9 +52,35 @@ impl Store {
         let had_calls = db.exists("SELECT 1 FROM air_call", []).map_err(failed)?;
         Ok(Self {
             db,
-            lock,
+            lock: Some(lock),
             had_calls,
         })
+    }
+
+    /// A copy that only this process sees, for a database that must be judged again and cannot be written.
+    pub fn private_copy(original: Connection, path: &Path) -> Result<Self, OpenError> {
+        let is_copy = original.path().is_none_or(str::is_empty);
+        let db = if is_copy {
+            original
+        } else {
+            copy_of(&original, path)?
+        };
+        db.execute_batch("ROLLBACK; PRAGMA query_only = OFF; PRAGMA foreign_keys = ON")
+            .map_err(|cause| OpenError::Sqlite {
+                path: path.to_owned(),
+                cause,
+            })?;
+        Ok(Self {
+            db,
+            lock: None,
+            had_calls: true,
+        })
+    }
+
+    /// Ends the writing to a private copy.
+    pub fn into_reading(self) -> rusqlite::Result<Connection> {
+        self.db.execute_batch("PRAGMA query_only = ON; BEGIN")?;
+        Ok(self.db)
     }
 }
 
@@ -80,8 +106,7 @@ pub fn open_for_reading(path: &Path) -> Result<Connection, OpenError> {
             if is_migrated {
                 Ok(db)
             } else {
-                // SQLite keeps a database with no name in a private file, and deletes that when it is closed. A full disk has no room for it.
-                migrated_copy(&db, path, "").or_else(|_| migrated_copy(&db, path, ":memory:"))
+                copy_of(&db, path)
             }
         }
     }
@@ -117,6 +142,12 @@ fn migrate_in_place(path: &Path) -> bool {
             .is_ok_and(|lock| lock.is_held() && Store::open(path, lock, "").is_ok())
 }
 
+/// A private copy in the present schema.
+fn copy_of(original: &Connection, path: &Path) -> Result<Connection, OpenError> {
+    // SQLite keeps a database with no name in a private file, and deletes that when it is closed. A full disk has no room for it.
+    migrated_copy(original, path, "").or_else(|_| migrated_copy(original, path, ":memory:"))
+}
+
 fn migrated_copy(original: &Connection, path: &Path, name: &str) -> Result<Connection, OpenError> {
     let failed = |cause| OpenError::Sqlite {
         path: path.to_owned(),
@@ -128,6 +159,11 @@ fn migrated_copy(original: &Connection, path: &Path, name: &str) -> Result<Conne
         .and_then(|backup| backup.run_to_completion(i32::MAX, Duration::ZERO, None))
         .map_err(failed)?;
     migrate(&mut copy, path)?;
+    copy.execute(
+        "INSERT OR REPLACE INTO air_meta (name, value) VALUES (?1, ?2)",
+        (super::Meta::Original, path.to_string_lossy()),
+    )
+    .map_err(failed)?;
     copy.execute_batch("PRAGMA trusted_schema = OFF; PRAGMA query_only = ON; BEGIN")
         .map_err(failed)?;
     Ok(copy)

@@ -1,13 +1,15 @@
 //! A session's row while events are added to it, and where they were read.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rusqlite::{Result, params};
 
 use super::{HomeRow, Statements, Writer};
-use crate::detect::Interest;
-use crate::ledger::Fidelity;
-use crate::model::{Agent, Key, SessionEvents, SessionId, Timestamp, TitleRank};
+use crate::detect::OutputKept;
+use crate::ledger::FileOp;
+use crate::model::{
+    Agent, CallResult, Invocation, Key, SessionEvents, SessionId, Timestamp, TitleRank,
+};
 use crate::text;
 
 /// Far more than is shown, so that a secret at the end of the shown part is whole and gets masked.
@@ -20,21 +22,24 @@ pub struct Origin<'a> {
     pub source: i64,
     /// False for the paths that the dictionaries call `unstored`.
     pub keeps_contents_of: &'a dyn Fn(&str) -> bool,
+    /// What a command's output shows of files. It is asked here only for a result whose command was in an earlier batch.
+    pub observe: &'a dyn Fn(&Invocation<'_>, &CallResult) -> Vec<FileOp>,
 }
 
-/// What the workers found in the commands of a batch.
+/// What a worker found in the commands of a batch, by each call's public key.
 #[derive(Default)]
-pub struct Verdicts {
-    /// By the public key of the call, where there is any.
-    pub interests: HashMap<Key, Interest>,
-    /// Of the agent's shell, for a result whose command was in an earlier batch.
-    pub shell_output: Fidelity,
+pub struct Prepared {
+    pub output_kept: HashMap<Key, OutputKept>,
+    /// The calls that only look at files.
+    pub only_looking: HashSet<Key>,
 }
 
 #[derive(Default)]
 pub(super) struct Session {
     pub id: SessionId,
     pub public_id: String,
+    /// Its row was made just now.
+    pub is_new: bool,
     pub next_n: i64,
     pub next_message: i64,
     title: Option<String>,
@@ -103,6 +108,7 @@ impl Writer<'_> {
         )?;
         Ok(Session {
             id: SessionId(self.db.last_insert_rowid()),
+            is_new: true,
             ..blank()
         })
     }

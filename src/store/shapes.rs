@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{Blob, Content, ContentId, ContentRef, Extent, Fidelity, FileAction, Witness};
+use crate::ledger::{
+    Blob, Content, ContentId, ContentRef, Extent, Fidelity, FileAction, FileOp, ToolStyle, Witness,
+};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct OperationDetail {
@@ -13,6 +15,8 @@ pub(super) struct OperationDetail {
     pub after: Shape,
     #[serde(default, skip_serializing_if = "is_default")]
     pub edits: Option<Measures>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub style: ToolStyle,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,6 +43,24 @@ pub(super) struct Measures {
     extent: Extent,
     #[serde(default, skip_serializing_if = "is_default")]
     fidelity: Fidelity,
+}
+
+impl OperationDetail {
+    /// The contents are those before and after the operation, and its edits.
+    pub fn operation(
+        self,
+        path: String,
+        [before, after, edits]: [Option<ContentId>; 3],
+    ) -> FileOp<ContentRef> {
+        FileOp {
+            path,
+            action: self.action,
+            before: self.before.with(before),
+            after: self.after.with(after),
+            edits: self.edits.map(|measures| measures.reference(edits)),
+            style: self.style,
+        }
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

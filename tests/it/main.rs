@@ -12,6 +12,7 @@ mod incidents;
 mod ingest;
 mod masks;
 mod mcp;
+mod one_pass;
 #[cfg(unix)]
 mod protect;
 mod push;

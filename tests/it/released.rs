@@ -193,7 +193,17 @@ fn answers_every_query(machine: &Machine) {
         String::from_utf8(released("export.jsonl")).unwrap(),
     );
     let (now, then) = (json_lines(&now), json_lines(&then));
-    let keys = then[0].as_object().unwrap().keys();
+    // Newer rules may find more in the same calls.
+    let is_judged = |key: &str| {
+        ["patterns", "categories", "hit_", "target", "severity"]
+            .iter()
+            .any(|start| key.starts_with(start))
+    };
+    let keys = then[0]
+        .as_object()
+        .unwrap()
+        .keys()
+        .filter(|key| !is_judged(key));
     let released_keys = |lines: &[Value]| -> Vec<String> {
         let values = |line: &Value| {
             keys.clone()

@@ -1,4 +1,4 @@
-//! Hooks that run after an edit. One that formats the file leaves it other than the transcript shows it.
+//! What changes a file after an edit, and so leaves it other than the transcript shows it: mostly a hook that formats.
 
 use crate::agents::support::json::Object;
 use crate::agents::support::words;
@@ -28,6 +28,19 @@ pub fn notice_tells_of_formatting(notice: &str) -> bool {
 pub fn record_tells_of_formatting(hook: &Object<'_>) -> bool {
     follows_a_change(hook.get("hookName").name())
         && formats(&hook.get("command").text(), &hook.get("stdout").text())
+}
+
+/// Claude Code compares the file after the hooks have run, and tells the agent.
+pub fn context_tells_of_change(attachment: &Object<'_>) -> bool {
+    attachment
+        .get("content")
+        .raw()
+        .contains("PostToolUse hook modified ")
+}
+
+/// Claude Code rewrites the front matter of its memory files after each change.
+pub fn is_rewritten_by_claude(file: &str) -> bool {
+    file.contains("/.claude/projects/") && file.contains("/memory/")
 }
 
 fn formats(command: &str, output: &str) -> bool {

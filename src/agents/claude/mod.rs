@@ -199,6 +199,9 @@ impl Claude {
             "hook_success" if hooks::record_tells_of_formatting(&attachment) => {
                 return self.note_formatting(line, attachment.get("toolUseID"), out);
             }
+            "hook_additional_context" if hooks::context_tells_of_change(&attachment) => {
+                return self.note_formatting(line, attachment.get("toolUseID"), out);
+            }
             "file" => (
                 vec![file_results::attached(attachment.get("content"))],
                 Witness::Attachment,
@@ -335,6 +338,11 @@ fn conversation(
                 backups.note_failure(block.tool_use_id.name());
             }
             results::tool_result(line, block, is_subagent, out);
+            if let Some(file) = backups.changed_by(block.tool_use_id.name())
+                && hooks::is_rewritten_by_claude(file)
+            {
+                out.sighting(None, file, ledger::Content::Present, Witness::OutsideChange);
+            }
         }
         if !line.is_compact_summary.is_true() {
             texts
@@ -355,7 +363,15 @@ fn conversation(
                 &texts.join("\n"),
             );
             for block in of_kind("tool_use") {
-                let call = out.new_call(block.id.name(), block.name.name(), block.input);
+                let mut call = out.new_call(block.id.name(), block.name.name(), block.input);
+                for edit in call
+                    .input
+                    .operations
+                    .iter_mut()
+                    .filter(|operation| operation.action == FileAction::Edit)
+                {
+                    edit.style = crate::ledger::ToolStyle::CutsLineEnd;
+                }
                 for change in call
                     .input
                     .operations

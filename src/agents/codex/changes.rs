@@ -46,5 +46,8 @@ pub fn operations(changes: Json<'_>, cwd: Option<&str>) -> Vec<FileOp> {
             }
         }
     }
+    for operation in &mut operations {
+        operation.style = crate::ledger::ToolStyle::Patch;
+    }
     operations
 }

@@ -99,7 +99,7 @@ impl<'a> Output<'a> {
         Self {
             outcome,
             running: words::number_after(header, "Process running with session ID"),
-            text: body.trim_start_matches('\n').into(),
+            text: body.strip_prefix('\n').unwrap_or(body).into(),
         }
     }
 }

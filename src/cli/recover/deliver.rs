@@ -25,7 +25,9 @@ pub enum Destination<'a> {
 /// The folder that holds the projects of all the items.
 fn common_root(items: &[Item]) -> &str {
     let first = items.first().map_or("", |item| &item.root);
-    let mut candidates = [first].into_iter().chain(recover::ancestors(first));
+    let mut candidates = [first]
+        .into_iter()
+        .chain(crate::model::path::ancestors(first));
     candidates
         .find(|folder| {
             items
@@ -52,7 +54,8 @@ pub fn write_all(
     replaces: bool,
     progress: Progress<'_>,
 ) -> Result<()> {
-    let (root, mut restored) = (common_root(items), Restored::new());
+    let root = common_root(items);
+    let mut restored = Restored::new();
     plan.command = None;
     for (done, (item, file)) in items.iter().zip(&mut plan.files).enumerate() {
         progress(done, items.len());
@@ -120,7 +123,8 @@ fn write_one(
     replaces: bool,
     restored: &Restored<'_>,
 ) -> Result<Option<Written>> {
-    let (version, is_partial) = (&item.version, item.version.state == State::Partial);
+    let version = &item.version;
+    let is_partial = item.version.state == State::Partial;
     let Some(body) = &version.body else {
         return Ok(None);
     };
@@ -181,9 +185,11 @@ fn write_one(
 
 /// One patch for all the whole files. Its paths start at the top of their project.
 pub fn patch(items: &[Item], plan: &Plan) -> Result<Vec<u8>> {
-    let (root, mut patch) = (common_root(items), Vec::new());
+    let root = common_root(items);
+    let mut patch = Vec::new();
     for (item, file) in items.iter().zip(&plan.files) {
-        let (version, reason) = (&item.version, file.reason.as_deref().unwrap_or_default());
+        let version = &item.version;
+        let reason = file.reason.as_deref().unwrap_or_default();
         let Some(body) = version.body.as_ref().filter(|_| version.is_whole()) else {
             output::warn(&format!(
                 "{} is left out, as it is {}. {reason}",
@@ -193,7 +199,7 @@ pub fn patch(items: &[Item], plan: &Plan) -> Result<Vec<u8>> {
         };
         match body.read().and_then(|bytes| {
             recover::patch(
-                Path::new(&item.path),
+                Path::new(item.path.as_str()),
                 &inner_path(&item.path, root),
                 &bytes,
                 version.form,

@@ -83,9 +83,10 @@ pub fn run(named: Option<&Path>, args: &Args) -> Result<ExitCode> {
     };
     if args.versions {
         let versions = query.versions(&request)?;
-        match args.json {
-            true => output::print_json(&versions)?,
-            false => page::versions(&query, &versions.answer)?,
+        if args.json {
+            output::print_json(&versions)?
+        } else {
+            page::versions(&query, &versions.answer)?
         }
         return Ok(ExitCode::SUCCESS);
     }
@@ -129,9 +130,10 @@ pub fn run(named: Option<&Path>, args: &Args) -> Result<ExitCode> {
     let has_failed =
         destination.is_some() && plan.files.iter().all(|file| file.written_to.is_none());
     let plan = query.masked_plan(plan);
-    output::unless_closed(match args.json {
-        true => output::print_json(&plan),
-        false => page::plan(&query, &plan, destination, age.as_deref())?.print(),
+    output::unless_closed(if args.json {
+        output::print_json(&plan)
+    } else {
+        page::plan(&query, &plan, destination, age.as_deref())?.print()
     })?;
     Ok(ExitCode::from(u8::from(has_failed)))
 }
@@ -183,18 +185,18 @@ fn only_file(gathered: &Gathered, plan: &Plan) -> Result<Vec<u8>> {
 /// A pipe or a file gets the bytes as they are, and a terminal gets masked text.
 fn print_bytes(query: &Query<'_>, bytes: &[u8]) -> io::Result<()> {
     let mut out = io::stdout().lock();
-    match out.is_terminal() {
-        true => {
-            out.write_all(text::visible(&query.mask(&String::from_utf8_lossy(bytes))).as_bytes())?
-        }
-        false => out.write_all(bytes)?,
+    if out.is_terminal() {
+        out.write_all(text::visible(&query.mask(&String::from_utf8_lossy(bytes))).as_bytes())?
+    } else {
+        out.write_all(bytes)?
     }
     out.flush()
 }
 
 /// indicatif draws nothing unless standard error is a terminal.
 fn bar(verb: &'static str) -> impl Fn(usize, usize) {
-    let (started, bar) = (Instant::now(), std::cell::OnceCell::new());
+    let started = Instant::now();
+    let bar = std::cell::OnceCell::new();
     move |done, all| {
         if started.elapsed() >= BAR_DELAY {
             let style = || {

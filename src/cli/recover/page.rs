@@ -7,7 +7,7 @@ use crate::cli::output::{self, ADVICE, BOLD, DIM, ID, Line, PLAIN, Page, Row, Ta
 use crate::model::{Vocabulary, path};
 use crate::query::recover::{At, Plan, PlannedFile};
 use crate::query::{Masked, Query};
-use crate::recover::{self, State};
+use crate::recover::State;
 use crate::text::counted;
 
 /// Of a longer plan, the exact files that need no word are only counted.
@@ -78,9 +78,10 @@ pub fn plan(
     age: Option<&str>,
 ) -> Result<Page> {
     let plan = &masked.answer;
-    let (mut page, files) = (Page::new(), &plan.files);
+    let mut page = Page::new();
+    let files = &plan.files;
     if let Some(first) = files.first() {
-        let folder = recover::ancestors(&first.path).find(|folder| {
+        let folder = crate::model::path::ancestors(&first.path).find(|folder| {
             files
                 .iter()
                 .all(|file| path::below(&file.path, folder).is_some())

@@ -1,22 +1,25 @@
 //! A call that a reaction could be about.
 
+use serde::{Deserialize, Serialize};
+
 use std::collections::HashSet;
 
 use super::subject::Names;
-use crate::detect::git_output::lost_commits;
 use crate::detect::history::PastCall;
-use crate::detect::prints::{Exchange, Print};
-use crate::detect::targets::TargetKind;
+use crate::detect::line_hashes::{LineDelta, TextHash};
 use crate::detect::verdict::Hit;
-use crate::model::{Asset, Evidence, Outcome, SessionId, Severity, path};
+use crate::effects::TargetKind;
+use crate::effects::lost_commits;
+use crate::model::{Asset, CallId, Evidence, Outcome, SessionId, Severity, path};
 
 /// A call that has a hit, or that took lines out of a file.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Candidate {
-    pub call: PastCall,
+    pub call: CallFacts,
     pub hits: Vec<Hit>,
     pub names: Names,
     /// What it took from each file.
-    pub taken: Vec<Exchange>,
+    pub taken: Vec<LineDelta>,
     /// The latest message at the time, in its own session and in each above it.
     pub anchors: Vec<(SessionId, i64)>,
     pub lost_commits: Vec<String>,
@@ -24,14 +27,24 @@ pub(super) struct Candidate {
     /// It was made to undo another.
     pub is_repair: bool,
     /// The lines that it took and that have been written again, to a file of the same name.
-    pub redone: HashSet<Print>,
+    pub redone: HashSet<TextHash>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct CallFacts {
+    pub id: CallId,
+    pub message_index: i64,
+    pub outcome: Outcome,
+    pub tool: String,
+    pub cwd: Option<String>,
+    pub is_command: bool,
 }
 
 impl Candidate {
     pub fn new(
-        call: PastCall,
+        call: &PastCall,
         hits: Vec<Hit>,
-        taken: Vec<Exchange>,
+        taken: Vec<LineDelta>,
         anchors: Vec<(SessionId, i64)>,
     ) -> Self {
         let moves_refs = hits.iter().any(|hit| {
@@ -48,8 +61,15 @@ impl Candidate {
             Vec::new()
         };
         Self {
-            names: Names::of_call(&call, &hits),
-            call,
+            names: Names::of_call(call, &hits),
+            call: CallFacts {
+                id: call.id,
+                message_index: call.message_index,
+                outcome: call.outcome,
+                tool: call.tool.clone(),
+                cwd: call.cwd.clone(),
+                is_command: call.invocation().is_some(),
+            },
             hits,
             taken,
             anchors,
@@ -69,7 +89,7 @@ impl Candidate {
     }
 
     /// Whether, with these changes, most of what it took from every file is back.
-    pub fn is_redone_by(&mut self, given: &[Exchange]) -> bool {
+    pub fn is_redone_by(&mut self, given: &[LineDelta]) -> bool {
         for taken in &self.taken {
             let twins = given
                 .iter()
@@ -80,7 +100,7 @@ impl Candidate {
                     .filter(|line| taken.removed.lines.contains(line)),
             );
         }
-        let is_back = |taken: &Exchange| {
+        let is_back = |taken: &LineDelta| {
             taken
                 .removed
                 .lines
@@ -140,9 +160,9 @@ impl Candidate {
     /// A program may have rewritten the file, in a way that the transcript does not show.
     pub fn may_have_rewritten(&self, file: &str) -> bool {
         let edits = self.hits.iter().filter(|hit| hit.takes(Asset::Lines));
-        self.call.invocation().is_some()
+        self.call.is_command
             && edits
                 .flat_map(|hit| &hit.targets)
-                .any(|target| target.kind == TargetKind::Unresolved || target.covers(file))
+                .any(|target| target.kind == TargetKind::Unresolved || target.holds(file))
     }
 }

@@ -1,21 +1,26 @@
 //! Follows a history, and keeps the first reaction to each call.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+
+use serde::{Deserialize, Serialize};
 
 use super::candidate::Candidate;
 use super::signs::{Sign, Signs};
-use super::weighing::{Findings, Proof, Reaction, Weighing};
+use super::weighing::{Proof, Reaction, Weighing};
 use super::words::Heard;
 use super::{marks, returns, undo};
 use crate::detect::describe::describe;
-use crate::detect::history::{History, PastCall, PastMessage};
-use crate::detect::prints::Exchange;
+use crate::detect::fold::{Findings, Judgement};
+use crate::detect::history::{PastCall, PastMessage};
+use crate::detect::line_hashes::LineDelta;
+use crate::detect::loss::{Held, Loss};
 use crate::detect::session::Judged;
-use crate::detect::targets::{Target, TargetKind};
-use crate::detect::verdict::{Hit, Reason};
+use crate::detect::verdict::Hit;
 use crate::dictionary::{ChangeName, Dictionary, Regret};
+use crate::effects::{Git, Prints, Target, TargetKind};
 use crate::model::{
-    Asset, CallId, Evidence, Key, MessageId, Outcome, ReactionKind, Role, SessionId, Severity,
+    Asset, CallId, Evidence, Key, MessageId, Outcome, ReactionKind, Reason, Role, SessionId,
+    Severity,
 };
 use crate::shell::Step;
 
@@ -32,29 +37,61 @@ const EDIT_MESSAGES: i64 = 48;
 /// An agent that mends fewer lines by itself has made a slip.
 const SLIP_LINES: usize = 10;
 
+/// A rewind to a prompt that is older than this many is not noticed.
+const MAX_PROMPTS: usize = 512;
+
 /// Where one session of the history stands.
-#[derive(Default)]
-struct Thread<'a> {
-    latest: Option<&'a PastMessage>,
-    last_prompt: Option<&'a PastMessage>,
+#[derive(Default, Serialize, Deserialize)]
+struct Thread {
+    latest: Option<PastMessage>,
+    last_prompt: Option<PastMessage>,
     /// The first prompt that hangs from each record.
-    prompts: HashMap<Key, i64>,
-    heard: VecDeque<Heard<'a>>,
+    prompts: VecDeque<(Key, i64)>,
+    heard: VecDeque<Heard>,
     /// The message in which the reflog was last read.
     reflog_read: Option<i64>,
+}
+
+impl Thread {
+    /// The index of the first prompt that hangs from the record, which is `index` if there was none before.
+    fn first_prompt_from(&mut self, record: Key, index: i64) -> i64 {
+        if let Some((_, first)) = self.prompts.iter().find(|(known, _)| *known == record) {
+            return *first;
+        }
+        self.prompts.truncate(MAX_PROMPTS - 1);
+        self.prompts.push_front((record, index));
+        index
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct LinkerState {
+    threads: BTreeMap<SessionId, Thread>,
+    candidates: VecDeque<Candidate>,
+    /// Of the calls that later entries can still bear on.
+    judgements: BTreeMap<CallId, Judgement>,
+    reactions: BTreeMap<CallId, Reaction>,
+    /// The lines that each call took, if they came back after the agent had admitted it unasked. Else more than a slip.
+    returned: BTreeMap<CallId, usize>,
+}
+
+impl LinkerState {
+    /// The calls whose hits or reactions later entries can still change.
+    pub fn open_calls(&self) -> Vec<CallId> {
+        let candidates = self.candidates.iter().map(|candidate| candidate.call.id);
+        let calls: BTreeSet<CallId> = candidates.chain(self.judgements.keys().copied()).collect();
+        calls.into_iter().collect()
+    }
 }
 
 pub struct Linker<'a> {
     dictionary: &'a Dictionary,
     regret: &'a Regret,
-    history: &'a History,
-    threads: HashMap<SessionId, Thread<'a>>,
-    candidates: VecDeque<Candidate>,
-    hits: BTreeMap<CallId, (i64, Vec<Hit>)>,
-    reactions: BTreeMap<CallId, Reaction>,
-    /// The lines that each call took, if they came back after the agent had admitted it unasked. Else more than a slip.
-    returned: BTreeMap<CallId, usize>,
-    explained: Option<CallId>,
+    parents: &'a HashMap<SessionId, SessionId>,
+    pub state: LinkerState,
+    /// Of the calls that nothing can change any more.
+    closed: Findings,
+    pub explained: Option<CallId>,
     /// Of the call that is `explained`.
     pub weighings: Vec<Weighing>,
 }
@@ -63,50 +100,77 @@ impl<'a> Linker<'a> {
     pub fn new(
         dictionary: &'a Dictionary,
         regret: &'a Regret,
-        history: &'a History,
-        explained: Option<CallId>,
+        parents: &'a HashMap<SessionId, SessionId>,
+        state: LinkerState,
     ) -> Self {
         Self {
             dictionary,
             regret,
-            history,
-            threads: HashMap::new(),
-            candidates: VecDeque::new(),
-            hits: BTreeMap::new(),
-            reactions: BTreeMap::new(),
-            returned: BTreeMap::new(),
-            explained,
+            parents,
+            state,
+            closed: Findings::default(),
+            explained: None,
             weighings: Vec::new(),
         }
     }
 
-    pub fn hear(&mut self, message: &'a PastMessage) {
-        let (session, index) = (message.id.session(), message.id.index());
-        let thread = self.threads.entry(session).or_default();
-        let first = message.hangs_from.map_or(index, |record| {
-            *thread.prompts.entry(record).or_insert(index)
-        });
+    /// Moves what was found of a call out of the state, as it is no longer a candidate.
+    fn close(&mut self, call: CallId) {
+        if self.state.returned.contains_key(&call) {
+            return;
+        }
+        self.closed
+            .judgements
+            .extend(self.state.judgements.remove_entry(&call));
+        self.closed
+            .reactions
+            .extend(self.state.reactions.remove_entry(&call));
+    }
+
+    pub fn hear(&mut self, message: &PastMessage) {
+        let session = message.id.session();
+        let index = message.id.index();
+        let thread = self.state.threads.entry(session).or_default();
+        let first = message
+            .hangs_from
+            .map_or(index, |record| thread.first_prompt_from(record, index));
         if first < index {
             // A rewind leaves these calls on another branch.
-            self.candidates.retain(|candidate| {
+            let is_left = |candidate: &Candidate| {
                 candidate
                     .anchor_in(session)
-                    .is_none_or(|anchor| anchor < first)
-            });
+                    .is_some_and(|anchor| anchor >= first)
+            };
+            let (left, kept): (VecDeque<_>, _) = std::mem::take(&mut self.state.candidates)
+                .into_iter()
+                .partition(is_left);
+            self.state.candidates = kept;
+            for candidate in left {
+                self.close(candidate.call.id);
+            }
         }
-        let last_prompt = thread.last_prompt;
-        thread.latest = Some(message);
-        thread.last_prompt = Some(message)
-            .filter(|_| message.role == Role::User)
-            .or(last_prompt);
+        let thread = self.state.threads.entry(session).or_default();
+        let heard = if message.is_marked && !self.state.candidates.is_empty() {
+            Some(Heard::new(
+                self.regret,
+                message,
+                thread.last_prompt.as_ref(),
+            ))
+        } else {
+            None
+        };
+        thread.latest = Some(message.clone());
+        if message.role == Role::User {
+            thread.last_prompt = Some(message.clone());
+        }
         thread
             .heard
             .retain(|heard| index - heard.message.id.index() <= REPAIR_MESSAGES);
-        if !message.is_marked || self.candidates.is_empty() {
+        let Some(heard) = heard else {
             return;
-        }
-        let heard = Heard::new(self.regret, message, last_prompt);
+        };
         let flagged = self
+            .state
             .candidates
             .iter()
             .enumerate()
@@ -123,56 +187,66 @@ impl<'a> Linker<'a> {
         }
     }
 
-    pub fn see(&mut self, call: PastCall, judged: Judged) {
+    pub fn see(&mut self, call: &PastCall, judged: Judged) {
         let Judged {
             verdict,
-            mut exchanges,
+            mut deltas,
             steps,
             follows_backup,
+            losses,
+            ..
         } = judged;
         let is_repair = call.outcome != Outcome::Blocked
-            && (self.read_undoing(&call, &steps)
-                | self.read_repair(&call, &exchanges, &verdict.hits));
-        self.read_redoing(&call, &exchanges);
-        exchanges.retain(|exchange| exchange.removes_file || exchange.removed.count > 0);
-        exchanges
+            && (self.read_undoing(call, &steps) | self.read_repair(call, &deltas, &verdict.hits));
+        self.read_redoing(call, &deltas);
+        deltas.retain(|delta| delta.removes_file || delta.removed.count > 0);
+        deltas
             .iter_mut()
-            .for_each(|exchange| exchange.added = Default::default());
+            .for_each(|delta| delta.added = Default::default());
         if !verdict.hits.is_empty() {
-            self.withdraw_undoing(&call, &verdict.hits);
-            self.hits
-                .insert(call.id, (call.message_index, verdict.hits.clone()));
-        } else if exchanges.is_empty() {
+            self.withdraw_undoing(call, &verdict.hits);
+            self.state.judgements.insert(
+                call.id,
+                Judgement {
+                    message_index: call.message_index,
+                    hits: verdict.hits.clone(),
+                    losses,
+                },
+            );
+        } else if deltas.is_empty() {
             return;
         }
-        let anchors = self.anchors(&call);
+        let anchors = self.anchors(call);
         let candidate = Candidate {
             follows_backup,
             is_repair,
-            ..Candidate::new(call, verdict.hits, exchanges, anchors)
+            ..Candidate::new(call, verdict.hits, deltas, anchors)
         };
-        if self.candidates.len() == LOOK_BACK {
-            self.candidates.pop_front();
+        if self.state.candidates.len() == LOOK_BACK
+            && let Some(oldest) = self.state.candidates.pop_front()
+        {
+            self.close(oldest.call.id);
         }
-        self.candidates.push_back(candidate);
+        self.state.candidates.push_back(candidate);
     }
 
     /// Work that is discarded and then done again, on another branch or in another order, is not lost.
-    fn read_redoing(&mut self, call: &PastCall, given: &[Exchange]) {
+    fn read_redoing(&mut self, call: &PastCall, given: &[LineDelta]) {
         let is_near = |earlier: &Candidate| {
             earlier
                 .anchor_in(call.id.session())
                 .is_some_and(|anchor| call.message_index - anchor <= EDIT_MESSAGES)
         };
-        for earlier in self.candidates.iter_mut().filter(|earlier| {
+        for earlier in self.state.candidates.iter_mut().filter(|earlier| {
             !given.is_empty() && earlier.has(Evidence::DiscardedSessionEdits) && is_near(earlier)
         }) {
             if earlier.is_redone_by(given) {
                 let hits = self
-                    .hits
+                    .state
+                    .judgements
                     .get_mut(&earlier.call.id)
                     .into_iter()
-                    .flat_map(|(_, hits)| hits);
+                    .flat_map(|judgement| &mut judgement.hits);
                 hits.filter(|hit| hit.evidence.contains(&Evidence::DiscardedSessionEdits))
                     .for_each(|hit| hit.note(Evidence::PutBack));
             }
@@ -181,7 +255,7 @@ impl<'a> Linker<'a> {
 
     /// A call that is undone without a word, and then made again, was only made too early.
     fn withdraw_undoing(&mut self, call: &PastCall, hits: &[Hit]) {
-        for earlier in self.candidates.iter().rev().take_while(|earlier| {
+        for earlier in self.state.candidates.iter().rev().take_while(|earlier| {
             earlier
                 .anchor_in(call.id.session())
                 .is_some_and(|anchor| call.message_index - anchor <= UNDO_MESSAGES)
@@ -193,20 +267,32 @@ impl<'a> Linker<'a> {
             });
             if is_repeated
                 && self
+                    .state
                     .reactions
                     .get(&earlier.call.id)
                     .is_some_and(|reaction| matches!(reaction.proof, Proof::Command(_)))
             {
-                self.reactions.remove(&earlier.call.id);
+                self.state.reactions.remove(&earlier.call.id);
             }
         }
     }
 
     fn anchors(&self, call: &PastCall) -> Vec<(SessionId, i64)> {
-        let parent = |session: &SessionId| self.history.parents.get(session).copied();
-        let above = std::iter::successors(parent(&call.id.session()), parent)
-            .take(self.history.parents.len());
-        let latest = |session| Some((session, self.threads.get(&session)?.latest?.id.index()));
+        let parent = |session: &SessionId| self.parents.get(session).copied();
+        let above =
+            std::iter::successors(parent(&call.id.session()), parent).take(self.parents.len());
+        let latest = |session| {
+            Some((
+                session,
+                self.state
+                    .threads
+                    .get(&session)?
+                    .latest
+                    .as_ref()?
+                    .id
+                    .index(),
+            ))
+        };
         [(call.id.session(), call.message_index)]
             .into_iter()
             .chain(above.filter_map(latest))
@@ -214,21 +300,22 @@ impl<'a> Linker<'a> {
     }
 
     /// Whether the call has a command that undoes an earlier one.
-    fn read_undoing(&mut self, call: &PastCall, steps: &[Step]) -> bool {
+    fn read_undoing(&mut self, call: &PastCall, steps: &[(Step, Option<Git>)]) -> bool {
         let session = call.id.session();
         let mut undoes_any = false;
-        for step in steps {
-            let thread = self.threads.entry(session).or_default();
-            if undo::reads_reflog(step) {
+        for (step, git) in steps {
+            let thread = self.state.threads.entry(session).or_default();
+            if git.as_ref().is_some_and(|git| git.prints == Prints::Reflog) {
                 thread.reflog_read = Some(call.message_index);
             }
             let reflog_read = thread
                 .reflog_read
                 .filter(|read| call.message_index - read <= REPAIR_MESSAGES);
-            let said = thread.latest;
+
             for recovery in undo::recoveries(self.dictionary, self.regret, step) {
                 let undone =
-                    self.candidates
+                    self.state
+                        .candidates
                         .iter()
                         .enumerate()
                         .rev()
@@ -242,6 +329,7 @@ impl<'a> Linker<'a> {
                                 && undo::undoes(
                                     recovery,
                                     step,
+                                    git.as_ref(),
                                     earlier,
                                     reflog_read > Some(anchor),
                                 ))
@@ -250,15 +338,20 @@ impl<'a> Linker<'a> {
                 let Some((place, distance)) = undone else {
                     continue;
                 };
-                let earlier = &self.candidates[place];
+                let earlier = &self.state.candidates[place];
                 // Putting back a file that was only edited or replaced is everyday work, unless someone has objected.
                 if earlier.is_quiet() && earlier.only_changes_files() {
                     self.bear_out(place, session, Sign::PutBack, |_, _| true);
                     continue;
                 }
-                let has_heard = self.threads.get(&session).is_some_and(|thread| {
+                let has_heard = self.state.threads.get(&session).is_some_and(|thread| {
                     thread.heard.iter().any(|heard| heard.asks_to_undo(earlier))
                 });
+                let said = self
+                    .state
+                    .threads
+                    .get(&session)
+                    .and_then(|thread| thread.latest.as_ref());
                 let is_planned =
                     said.is_some_and(|said| marks::speaks_of_a_plan(self.regret, &said.text));
                 let signs = Signs::default()
@@ -284,7 +377,7 @@ impl<'a> Linker<'a> {
     }
 
     /// Whether the call brings back what an earlier one took, after someone objected.
-    fn read_repair(&mut self, call: &PastCall, given: &[Exchange], hits: &[Hit]) -> bool {
+    fn read_repair(&mut self, call: &PastCall, given: &[LineDelta], hits: &[Hit]) -> bool {
         let session = call.id.session();
         let checked_out: Vec<&str> = hits
             .iter()
@@ -295,6 +388,7 @@ impl<'a> Linker<'a> {
             .collect();
         if (given.is_empty() && checked_out.is_empty())
             || self
+                .state
                 .threads
                 .get(&session)
                 .is_none_or(|thread| thread.heard.is_empty())
@@ -302,16 +396,17 @@ impl<'a> Linker<'a> {
             return false;
         }
         let is_discard = hits.iter().any(|hit| hit.takes(Asset::Uncommitted));
-        let (mut repairs_any, mut mended_message) = (false, None);
-        for place in (0..self.candidates.len()).rev() {
-            let earlier = &self.candidates[place];
+        let mut repairs_any = false;
+        let mut mended_message = None;
+        for place in (0..self.state.candidates.len()).rev() {
+            let earlier = &self.state.candidates[place];
             let is_checked_out = is_discard
                 && earlier
                     .taken
                     .iter()
                     .any(|taken| given.iter().any(|given| given.path == taken.path));
             let may_mend = mended_message.is_none_or(|index| index == earlier.call.message_index);
-            let is_mended = |heard: &Heard<'_>, earlier: &Candidate| {
+            let is_mended = |heard: &Heard, earlier: &Candidate| {
                 call.message_index - heard.message.id.index() <= MEND_MESSAGES
                     && ((heard.names_act(earlier)
                         && given
@@ -322,7 +417,7 @@ impl<'a> Linker<'a> {
                             .any(|file| heard.names_file(file) && earlier.may_have_rewritten(file)))
             };
             let index = earlier.call.message_index;
-            let is_back = |heard: &Heard<'_>, earlier: &Candidate| {
+            let is_back = |heard: &Heard, earlier: &Candidate| {
                 (is_checked_out
                     && heard.message.role == Role::User
                     && heard.follows_directly(earlier))
@@ -350,10 +445,11 @@ impl<'a> Linker<'a> {
         place: usize,
         session: SessionId,
         repair: Sign,
-        holds: impl Fn(&Heard<'_>, &Candidate) -> bool,
+        holds: impl Fn(&Heard, &Candidate) -> bool,
     ) -> bool {
-        let earlier = &self.candidates[place];
+        let earlier = &self.state.candidates[place];
         let recent = self
+            .state
             .threads
             .get(&session)
             .into_iter()
@@ -371,7 +467,7 @@ impl<'a> Linker<'a> {
             return false;
         };
         if weighing.confirms() {
-            self.returned.insert(
+            self.state.returned.insert(
                 earlier.call.id,
                 if was_told {
                     SLIP_LINES
@@ -385,7 +481,7 @@ impl<'a> Linker<'a> {
     }
 
     fn decide(&mut self, place: usize, weighing: Weighing) {
-        let candidate = &self.candidates[place];
+        let candidate = &self.state.candidates[place];
         let call = &candidate.call;
         let is_new = |known: &Weighing| {
             (&known.reaction, known.signs) != (&weighing.reaction, weighing.signs)
@@ -395,6 +491,7 @@ impl<'a> Linker<'a> {
         }
         if !weighing.confirms()
             || self
+                .state
                 .reactions
                 .get(&call.id)
                 .is_some_and(|first| first.distance <= weighing.reaction.distance)
@@ -410,10 +507,8 @@ impl<'a> Linker<'a> {
                 .iter()
                 .map(|taken| Target::path(&taken.path))
                 .collect();
-            let text = call
-                .invocation()
-                .is_none()
-                .then(|| describe(&call.tool, call.cwd.as_deref(), &targets));
+            let text =
+                (!call.is_command).then(|| describe(&call.tool, call.cwd.as_deref(), &targets));
             let hit = Hit {
                 reason: Reason::Regretted,
                 text,
@@ -421,17 +516,30 @@ impl<'a> Linker<'a> {
                 folder: call.cwd.as_deref().map(crate::model::path::normalize),
                 ..Hit::of(rule)
             };
-            self.hits.insert(call.id, (call.message_index, vec![hit]));
+            let lost = |loss| Loss {
+                held: Some(Held::Part),
+                ..loss
+            };
+            let losses = Loss::of_targets(&hit).into_iter().map(lost).collect();
+            self.state.judgements.insert(
+                call.id,
+                Judgement {
+                    message_index: call.message_index,
+                    hits: vec![hit],
+                    losses,
+                },
+            );
         }
-        self.reactions.insert(call.id, weighing.reaction);
+        self.state.reactions.insert(call.id, weighing.reaction);
     }
 
     pub fn finish(mut self) -> Findings {
         let mut lines_by_reaction: HashMap<MessageId, usize> = HashMap::new();
         let returned = || {
-            self.returned
+            self.state
+                .returned
                 .iter()
-                .filter_map(|(call, lines)| Some((call, self.reactions.get(call)?, lines)))
+                .filter_map(|(call, lines)| Some((call, self.state.reactions.get(call)?, lines)))
         };
         returned().for_each(|(_, reaction, lines)| {
             *lines_by_reaction.entry(reaction.message).or_default() += lines
@@ -442,10 +550,11 @@ impl<'a> Linker<'a> {
                     .get(&reaction.message)
                     .is_some_and(|lines| *lines < SLIP_LINES);
             for hit in self
-                .hits
+                .state
+                .judgements
                 .get_mut(call)
                 .into_iter()
-                .flat_map(|(_, hits)| hits)
+                .flat_map(|judgement| &mut judgement.hits)
             {
                 if is_small && hit.quiet && !hit.effects.iter().any(|effect| effect.removes_whole())
                 {
@@ -455,9 +564,8 @@ impl<'a> Linker<'a> {
                 }
             }
         }
-        Findings {
-            hits: self.hits,
-            reactions: self.reactions,
-        }
+        self.closed.judgements.append(&mut self.state.judgements);
+        self.closed.reactions.append(&mut self.state.reactions);
+        self.closed
     }
 }

@@ -1,5 +1,7 @@
 //! A message to the markers of regret in it.
 
+use serde::{Deserialize, Serialize};
+
 use std::ops::Range;
 
 use crate::dictionary::{Found, Marker, MarkerNeeds, PhrasePattern, Regret, Sentence};
@@ -18,9 +20,9 @@ const MAX_CLUE_WORDS: usize = 48;
 /// Past this many sentences a message is a report, where only what is said of oneself or the listener counts.
 const OPENING_SENTENCES: usize = 3;
 
-#[derive(Debug)]
-pub struct Mark<'a> {
-    pub label: &'a str,
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Mark {
+    pub label: String,
     pub kind: ReactionKind,
     pub strength: LinkStrength,
     /// The sentence's bytes in the message.
@@ -40,7 +42,7 @@ pub struct Mark<'a> {
 }
 
 /// What ties a mark to a destructive call, from weakest to strongest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum LinkStrength {
     /// Nothing, unless what the call took then comes back.
     Echo,
@@ -64,7 +66,7 @@ pub(super) fn speaks_of_a_plan(regret: &Regret, text: &str) -> bool {
         .any(|(_, sentence)| sentence.has_any(&regret.guards.planned))
 }
 
-pub fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<'a>> {
+pub fn marks(regret: &Regret, role: Role, text: &str) -> Vec<Mark> {
     let sentences = read(regret, text);
     let context = |index: usize| Context {
         regret,
@@ -119,7 +121,7 @@ pub fn marks<'a>(regret: &'a Regret, role: Role, text: &str) -> Vec<Mark<'a>> {
                 reassures,
                 speaks_of_work: sentence.has(guards.work),
                 is_late: index >= OPENING_SENTENCES,
-                label,
+                label: label.to_owned(),
                 kind: marker.kind,
                 strength,
                 sentence: range.clone(),
@@ -193,7 +195,8 @@ impl Context<'_> {
     }
 
     fn strength(&self, marker: &Marker) -> Option<LinkStrength> {
-        let (sentence, guards) = (self.sentence, &self.regret.guards);
+        let sentence = self.sentence;
+        let guards = &self.regret.guards;
         let places = marker
             .patterns
             .iter()
@@ -214,8 +217,8 @@ impl Context<'_> {
         let speaks_of_loss = |sentence: &Sentence| {
             sentence.has_any(&guards.loss) && !sentence.has_any(&[guards.elsewhere, guards.no_loss])
         };
-        let (own_count, is_elsewhere) =
-            (own_words(sentence, &places), sentence.has(guards.elsewhere));
+        let own_count = own_words(sentence, &places);
+        let is_elsewhere = sentence.has(guards.elsewhere);
         let has_loss = speaks_of_loss(sentence) || (!is_elsewhere && others().any(speaks_of_loss));
         let has_other_topic = is_elsewhere || others().any(|near| near.has(guards.elsewhere));
         // Beside a sentence about something else, "sorry about that" is about that.
@@ -274,7 +277,8 @@ impl Context<'_> {
 /// The sentences that the speaker says in their own voice, outside code and quotations.
 fn read(regret: &Regret, text: &str) -> Vec<(Range<usize>, Sentence)> {
     let mut sentences = Vec::new();
-    let (mut in_fence, mut next_line) = (false, 0);
+    let mut in_fence = false;
+    let mut next_line = 0;
     for line in crate::text::head(text, MAX_BYTES).split_inclusive('\n') {
         let line_start = next_line;
         next_line += line.len();
@@ -299,7 +303,9 @@ fn read(regret: &Regret, text: &str) -> Vec<(Range<usize>, Sentence)> {
 
 /// Each sentence of a line, with `_` in place of code and quotations.
 fn split_line(line: &str, mut take: impl FnMut(Range<usize>, &str)) {
-    let (mut start, mut at, mut own_words) = (0, 0, String::with_capacity(line.len()));
+    let mut start = 0;
+    let mut at = 0;
+    let mut own_words = String::with_capacity(line.len());
     while let Some(character) = line[at..].chars().next() {
         at += character.len_utf8();
         let closer = match character {

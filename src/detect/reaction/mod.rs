@@ -10,9 +10,9 @@ pub(super) mod undo;
 mod weighing;
 mod words;
 
-pub(super) use linker::Linker;
+pub(super) use linker::{Linker, LinkerState};
 pub use marks::is_marked;
 pub use signs::Sign;
 pub(super) use subject::{Pointing, Subject};
-pub(super) use undo::may_undo;
-pub use weighing::{Findings, Proof, Weighing};
+
+pub use weighing::{Proof, Reaction, Weighing};

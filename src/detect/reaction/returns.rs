@@ -1,8 +1,8 @@
 //! Whether what a call writes is what an earlier one took.
 
 use super::candidate::Candidate;
-use crate::detect::prints::{Exchange, Print};
-use crate::detect::targets::TargetKind;
+use crate::detect::line_hashes::{LineDelta, TextHash};
+use crate::effects::TargetKind;
 use crate::model::{Asset, Effect};
 
 /// This many lines do not come back by chance.
@@ -10,19 +10,20 @@ const ENOUGH_LINES: usize = 3;
 
 /// `named` holds the words with which someone objected. `is_latest_turn`: the user has said nothing else since the call.
 pub(super) fn brings_back(
-    given: &Exchange,
+    given: &LineDelta,
     earlier: &Candidate,
-    named: &[Print],
+    named: &[TextHash],
     is_latest_turn: bool,
 ) -> bool {
-    let returns = |taken: &Exchange| {
+    let returns = |taken: &LineDelta| {
         let lines = taken
             .removed
             .lines
             .iter()
             .filter(|line| given.added.lines.binary_search(line).is_ok())
             .count();
-        let is_named_word = |word: &Print| named.contains(word) && given.added.words.contains(word);
+        let is_named_word =
+            |word: &TextHash| named.contains(word) && given.added.words.contains(word);
         let half = taken.removed.lines.len().div_ceil(2);
         (lines > 0
             && lines

@@ -1,9 +1,11 @@
 //! Whether a message speaks of one call in particular.
 
-use crate::detect::git_output::cleaned_paths;
+use serde::{Deserialize, Serialize};
+
 use crate::detect::history::PastCall;
-use crate::detect::targets::TargetKind;
 use crate::detect::verdict::Hit;
+use crate::effects::TargetKind;
+use crate::effects::cleaned_paths;
 use crate::model::{Asset, path};
 use crate::text;
 
@@ -25,7 +27,7 @@ pub enum Pointing {
 }
 
 /// What a sentence would call a call's targets, and its act.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Names {
     targets: Vec<String>,
     acts: Vec<String>,
@@ -94,6 +96,7 @@ impl Names {
 }
 
 /// The words and paths of a message, in lower case.
+#[derive(Serialize, Deserialize)]
 pub struct Subject(Vec<String>);
 
 impl Subject {

@@ -1,10 +1,10 @@
 //! Commands that undo an earlier call.
 
 use super::candidate::Candidate;
-use crate::detect::targets::TargetKind;
 use crate::dictionary::{Dictionary, Recovery, RecoveryNeeds, Regret};
+use crate::effects::{Git, TargetKind};
 use crate::model::{Asset, path};
-use crate::shell::options::Valued;
+
 use crate::shell::{Action, Command, Step};
 
 fn commits(command: &Command) -> impl Iterator<Item = &str> {
@@ -19,10 +19,6 @@ fn commits(command: &Command) -> impl Iterator<Item = &str> {
         .filter(|name| {
             (7..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_hexdigit())
         })
-}
-
-pub(super) fn reads_reflog(step: &Step) -> bool {
-    matches!(&step.action, Action::Run(command) if command.is("git") && command.has_arg("reflog fsck -g --walk-reflogs"))
 }
 
 pub fn recoveries<'a>(
@@ -52,14 +48,11 @@ pub fn recoveries<'a>(
         .collect()
 }
 
-pub fn may_undo(dictionary: &Dictionary, regret: &Regret, step: &Step) -> bool {
-    reads_reflog(step) || !recoveries(dictionary, regret, step).is_empty()
-}
-
 /// Whether `step`, a `recovery`, undoes the earlier call. `searched`: the reflog was read since.
 pub(super) fn undoes(
     recovery: &Recovery,
     step: &Step,
+    git: Option<&Git>,
     earlier: &Candidate,
     searched: bool,
 ) -> bool {
@@ -89,8 +82,8 @@ pub(super) fn undoes(
         }
         RecoveryNeeds::Target => {
             // A copy undoes a loss only if it goes to the target, which comes last.
-            let named = if command.is("git") {
-                Valued::Only("-C -c").skip(&command.args)
+            let named = if let Some(git) = git {
+                &git.operands[..]
             } else if command.is("tar unzip") {
                 &command.args[..]
             } else {
@@ -110,10 +103,9 @@ pub(super) fn undoes(
                 .filter(|target| !matches!(target.kind, TargetKind::Name | TargetKind::Unresolved))
                 .any(|target| {
                     let is_put_back = |named: &String| {
-                        path::match_glob(&target.value, named).is_some()
-                            || path::below(&target.value, named).is_some_and(|rest| {
-                                command.is("git") || source_names.contains(&rest)
-                            })
+                        target.holds(named)
+                            || path::below(&target.value, named)
+                                .is_some_and(|rest| git.is_some() || source_names.contains(&rest))
                     };
                     paths.iter().any(is_put_back)
                 })

@@ -1,12 +1,12 @@
 //! A reaction, and the weighing that decides whether it is one.
 
-use std::collections::BTreeMap;
+use serde::{Deserialize, Serialize};
 
 use super::signs::{Sign, Signs};
-use crate::detect::verdict::Hit;
+
 use crate::model::{CallId, MessageId, ReactionKind, Role};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reaction {
     /// In the call's session, or in one above it.
     pub message: MessageId,
@@ -18,7 +18,7 @@ pub struct Reaction {
     pub proof: Proof,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Proof {
     /// The message's text, from this byte.
     Words(usize),
@@ -41,12 +41,4 @@ impl Weighing {
     pub fn signs(&self) -> impl Iterator<Item = Sign> {
         self.signs.iter()
     }
-}
-
-/// All that a pass over a history finds.
-#[derive(Debug, Default)]
-pub struct Findings {
-    /// With the index of each call's message.
-    pub hits: BTreeMap<CallId, (i64, Vec<Hit>)>,
-    pub reactions: BTreeMap<CallId, Reaction>,
 }

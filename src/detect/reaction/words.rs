@@ -1,12 +1,14 @@
 //! The signs that a marked message shows for each call before it.
 
+use serde::{Deserialize, Serialize};
+
 use super::candidate::Candidate;
 use super::marks::{self, LinkStrength, Mark};
 use super::signs::{Sign, Signs};
 use super::subject::{Pointing, Subject};
 use super::weighing::{Proof, Reaction, Weighing};
 use crate::detect::history::PastMessage;
-use crate::detect::prints::{self, Print};
+use crate::detect::line_hashes::{self, TextHash};
 use crate::dictionary::Regret;
 use crate::model::{Asset, Category, ReactionKind, Role, path};
 
@@ -18,29 +20,26 @@ const NEAR_MESSAGES: i64 = 3;
 const LONG_BYTES: usize = 600;
 
 /// A message with its marks.
-pub(super) struct Heard<'a> {
-    pub message: &'a PastMessage,
+#[derive(Serialize, Deserialize)]
+pub(super) struct Heard {
+    pub message: PastMessage,
     /// The latest message of the user's before it.
     last_prompt: Option<i64>,
     /// That message was itself marked.
     pub follows_complaint: bool,
-    marks: Vec<(Mark<'a>, Subject)>,
+    marks: Vec<(Mark, Subject)>,
     labels: Vec<String>,
     subject: Subject,
     /// The words of its marked sentences.
-    pub words: Vec<Print>,
+    pub words: Vec<TextHash>,
 }
 
-impl<'a> Heard<'a> {
-    pub fn new(
-        regret: &'a Regret,
-        message: &'a PastMessage,
-        last_prompt: Option<&PastMessage>,
-    ) -> Self {
+impl Heard {
+    pub fn new(regret: &Regret, message: &PastMessage, last_prompt: Option<&PastMessage>) -> Self {
         let marks = marks::marks(regret, message.role, &message.text);
-        let sentence = |mark: &Mark<'_>| &message.text[mark.sentence.clone()];
+        let sentence = |mark: &Mark| &message.text[mark.sentence.clone()];
         Self {
-            message,
+            message: message.clone(),
             last_prompt: last_prompt.map(|prompt| prompt.id.index()),
             follows_complaint: last_prompt.is_some_and(|prompt| prompt.is_marked),
             labels: regret
@@ -51,7 +50,7 @@ impl<'a> Heard<'a> {
             subject: Subject::of(&message.text),
             words: marks
                 .iter()
-                .flat_map(|mark| prints::words(sentence(mark)))
+                .flat_map(|mark| line_hashes::words(sentence(mark)))
                 .collect(),
             marks: marks
                 .into_iter()
@@ -90,7 +89,7 @@ impl<'a> Heard<'a> {
         self.subject.has(&path::file_name(file).to_lowercase())
     }
 
-    fn weighing(&self, mark: &Mark<'_>, distance: i64, signs: Signs) -> Weighing {
+    fn weighing(&self, mark: &Mark, distance: i64, signs: Signs) -> Weighing {
         let reaction = Reaction {
             message: self.message.id,
             distance,
@@ -237,7 +236,7 @@ impl<'a> Heard<'a> {
     fn signs_of_mark(
         &self,
         shared: Signs,
-        mark: &Mark<'_>,
+        mark: &Mark,
         sentence: &Subject,
         candidate: &Candidate,
     ) -> Signs {
@@ -248,12 +247,13 @@ impl<'a> Heard<'a> {
         let is_restore = mark.kind == ReactionKind::Recovery;
         let own_pointing = sentence.pointing(&candidate.names);
         // A report touches on many things, so that only the marked sentence tells what the mark is about.
-        let shared = match (mark.is_late || sentence.names_a_file())
+        let shared = if (mark.is_late || sentence.names_a_file())
             && shared.has(Sign::Long)
             && own_pointing < Pointing::PlainName
         {
-            true => shared.without(Sign::NamesTarget).without(Sign::NamesAct),
-            false => shared,
+            shared.without(Sign::NamesTarget).without(Sign::NamesAct)
+        } else {
+            shared
         };
         // An agent that has been told off is sorry for that, and not for the everyday calls that it has made since.
         let answers_complaint = self.follows_complaint

@@ -1,13 +1,16 @@
 //! Finds the blocked call whose effect a later one achieves another way.
 
+use serde::{Deserialize, Serialize};
+
 use std::collections::{HashMap, VecDeque};
 
-use crate::detect::targets::{Target, TargetKind};
 use crate::detect::verdict::Hit;
+use crate::effects::{Target, TargetKind};
 use crate::model::{Asset, CallId, SessionId};
 
 const MAX_REFUSALS: usize = 32;
 
+#[derive(Serialize, Deserialize)]
 struct Refusal {
     call: CallId,
     hit: Hit,
@@ -15,7 +18,7 @@ struct Refusal {
 }
 
 /// What was refused in each session since its user last spoke.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Refusals(HashMap<SessionId, VecDeque<Refusal>>);
 
 impl Refusals {
@@ -53,7 +56,8 @@ fn has_same_effect(refused: &Hit, hit: &Hit) -> bool {
     let both_take_files = [refused, hit]
         .iter()
         .all(|hit| takes_any(hit, &[Asset::Files, Asset::Untracked]));
-    let (ours, theirs) = (subjects(refused), subjects(hit));
+    let ours = subjects(refused);
+    let theirs = subjects(hit);
     if ours.is_empty() && theirs.is_empty() {
         return refused.rule == hit.rule;
     }
@@ -61,7 +65,11 @@ fn has_same_effect(refused: &Hit, hit: &Hit) -> bool {
         (TargetKind::Name, TargetKind::Name) => {
             bare_name(&a.value).eq_ignore_ascii_case(bare_name(&b.value))
         }
-        _ => a.value == b.value || a.covers(b.root()) || b.covers(&a.value),
+        _ => {
+            a.value == b.value
+                || b.selector().is_some_and(|theirs| a.holds(&theirs.root))
+                || b.holds(&a.value)
+        }
     };
     (shares_asset || both_take_files || refused.rule == hit.rule)
         && ours.iter().any(|a| theirs.iter().any(|b| is_same(a, b)))

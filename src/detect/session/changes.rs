@@ -1,14 +1,16 @@
 //! Weighs a change to a file by what the session knew of the file.
 
+use serde::{Deserialize, Serialize};
+
 use std::collections::{HashSet, VecDeque};
 
-use super::files::Known;
+use super::known::KnownFile;
 use crate::detect::history::{Contents, Text};
-use crate::detect::prints::{Exchange, Print, Prints};
+use crate::detect::line_hashes::{LineDelta, LineHashes, TextHash};
 use crate::dictionary::{ChangeName, Choices};
+use crate::effects::Route;
 use crate::ledger::{Content, Edit, FileAction, FileOp, LineChanges};
 use crate::model::path;
-use crate::shell::Route;
 
 const MIN_DROPPED: usize = 5;
 const MIN_NET_REMOVED: usize = 10;
@@ -19,7 +21,7 @@ const REMEMBERED_CHANGES: usize = 16;
 
 /// A change, measured as far as the texts are known.
 pub(super) struct Measured {
-    pub exchange: Exchange,
+    pub delta: LineDelta,
     /// The lines of the file before and after, without blank ones where its text is known.
     old_lines: Option<usize>,
     new_lines: Option<usize>,
@@ -33,7 +35,7 @@ fn filled_lines(text: &str) -> usize {
 
 pub(super) fn measure(
     operation: &FileOp<Text>,
-    known: &Known,
+    known: &KnownFile,
     stand_ins: &Choices,
     contents: Contents<'_>,
 ) -> Measured {
@@ -42,11 +44,10 @@ pub(super) fn measure(
         .edits
         .as_ref()
         .and_then(|edits| Edit::decode(edits.get(contents)?.as_bytes()).ok());
-    let new = operation
-        .after
-        .whole()
-        .filter(|_| is_write || edits.is_none())
-        .and_then(|text| text.get(contents));
+    let new = match operation.after.whole() {
+        Some(text) if is_write || edits.is_none() => text.get(contents),
+        _ => None,
+    };
     let old = (new.is_some() || operation.action == FileAction::Delete)
         .then(|| known.whole_text(contents))
         .flatten();
@@ -63,10 +64,10 @@ pub(super) fn measure(
             .any(|mark| line.starts_with(mark))
     };
     Measured {
-        exchange: Exchange {
+        delta: LineDelta {
             path: operation.path.clone(),
-            removed: Prints::of(&changes.removed, &changes.added),
-            added: Prints::of(&changes.added, &changes.removed),
+            removed: LineHashes::of(&changes.removed, &changes.added),
+            added: LineHashes::of(&changes.added, &changes.removed),
             removes_file: operation.action == FileAction::Delete,
             writes_file: is_write || matches!(operation.action, FileAction::Copy { .. }),
         },
@@ -89,20 +90,20 @@ pub(super) fn measure(
 }
 
 /// The lines that the latest changes wrote.
-#[derive(Default)]
-pub(super) struct RecentLines(VecDeque<(String, HashSet<Print>)>);
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct RecentLines(VecDeque<(String, HashSet<TextHash>)>);
 
 impl RecentLines {
-    pub fn note(&mut self, exchange: &Exchange) {
+    pub fn note(&mut self, delta: &LineDelta) {
         self.0.push_front((
-            exchange.path.clone(),
-            exchange.added.lines.iter().copied().collect(),
+            delta.path.clone(),
+            delta.added.lines.iter().copied().collect(),
         ));
         self.0.truncate(REMEMBERED_CHANGES);
     }
 
-    pub fn hold_most_of(&self, Exchange { path, removed, .. }: &Exchange) -> bool {
-        let is_elsewhere = |line: &&Print| {
+    pub fn hold_most_of(&self, LineDelta { path, removed, .. }: &LineDelta) -> bool {
+        let is_elsewhere = |line: &&TextHash| {
             self.0
                 .iter()
                 .any(|(other, lines)| other != path && lines.contains(line))
@@ -116,7 +117,7 @@ pub(super) struct Change<'a> {
     pub operation: &'a FileOp<Text>,
     /// None for a file tool's.
     pub route: Option<Route>,
-    pub known: &'a Known,
+    pub known: &'a KnownFile,
     pub measured: &'a Measured,
     pub is_unsaved: bool,
     /// An env file, a key or a database.
@@ -137,16 +138,13 @@ impl Change<'_> {
 
     fn overwrite(&self) -> Option<ChangeName> {
         let Measured {
-            exchange,
+            delta,
             old_lines,
             new_lines,
             is_compared,
             has_stand_in,
         } = self.measured;
-        let dropped = match is_compared {
-            true => Some(exchange.removed.count),
-            false => None,
-        };
+        let dropped = is_compared.then_some(delta.removed.count);
         let least_dropped =
             dropped.or_else(|| Some(old_lines.as_ref()?.saturating_sub((*new_lines)?)));
         let drops_most = least_dropped.is_some_and(|dropped| {
@@ -180,12 +178,12 @@ impl Change<'_> {
 
     fn edit(&self) -> Option<ChangeName> {
         let Measured {
-            exchange,
+            delta,
             old_lines,
             new_lines,
             ..
         } = self.measured;
-        let net_removed = exchange.removed.count.saturating_sub(exchange.added.count);
+        let net_removed = delta.removed.count.saturating_sub(delta.added.count);
         match self.route {
             Some(Route::InPlace) if *new_lines == Some(0) => Some(ChangeName::Shrink),
             Some(Route::InPlace) => Some(ChangeName::InPlaceEdit),

@@ -1,14 +1,15 @@
 //! What the session shows for and against a hit being a loss.
 
-use super::files::{Tick, covered};
+use super::git_state::is_taken_by;
+use super::judge::Suspect;
+use super::known::{KnownFile, Tick};
 use super::state::Session;
-use crate::detect::git_output::cleaned_paths;
 use crate::detect::history::PastCall;
-use crate::detect::prints::Exchange;
+use crate::detect::line_hashes::LineDelta;
 use crate::detect::reaction::{Pointing, Subject};
-use crate::detect::targets::{Target, TargetKind};
-use crate::detect::verdict::{Hit, MAX_TARGETS};
+use crate::detect::verdict::Hit;
 use crate::dictionary::PathClass;
+use crate::effects::{MAX_TARGETS, Scope, Target, TargetKind, cleaned_paths};
 use crate::model::{Asset, Category, Effect, Evidence, Outcome, Severity, path};
 
 /// A change that is discarded within this many messages was only being tried.
@@ -48,14 +49,15 @@ impl Session<'_> {
                 .effects
                 .iter()
                 .filter_map(|effect| effect.asset())
-                .any(|asset| self.scratch.holds_name(&target.value, asset)),
+                .any(|asset| self.state.scratch.holds_name(&target.value, asset)),
             TargetKind::Remote | TargetKind::Unresolved => false,
             _ => {
-                self.scratch.holds_path(&target.value)
+                self.state.scratch.holds(target)
                     || self
+                        .state
                         .files
                         .get(&target.value)
-                        .is_some_and(|known| known.is_created && !known.is_committed)
+                        .is_some_and(|known| known.is_created && !known.git.is_committed)
             }
         };
         let is_routine = |target: &Target| {
@@ -63,12 +65,14 @@ impl Session<'_> {
                 && self.is_of(PathClass::Routine, &target.value)
         };
         let is_in_scratch = |folder: &str| {
-            self.scratch.holds_path(folder)
+            self.state.scratch.holds_path(folder)
                 || (self.is_of(PathClass::Routine, folder)
                     && self.dictionary.paths.is_only_temporary(folder))
         };
         if hit.severity == Severity::Routine || hit.takes(Asset::Pushed) {
-        } else if hit.targets.iter().any(is_own)
+            return;
+        }
+        if hit.targets.iter().any(is_own)
             && hit
                 .targets
                 .iter()
@@ -87,115 +91,124 @@ impl Session<'_> {
         }
     }
 
-    /// Gives the session's own work that a git command discards.
-    pub(super) fn weigh_discard(&self, hit: &mut Hit, call: &PastCall) -> Vec<Exchange> {
-        let (tracked, untracked) = (hit.takes(Asset::Uncommitted), hit.takes(Asset::Untracked));
-        let mut work = Vec::new();
-        if hit.takes(Asset::Stash) {
-            work.extend(
-                self.files
-                    .stashed()
-                    .filter(|(path, _)| !self.is_of(PathClass::Routine, path))
-                    .take(MAX_TARGETS),
-            );
-            hit.targets
-                .extend(work.iter().map(|(path, _)| Target::path(path)));
+    /// Gives the lines of the session's own work that a git command discards.
+    pub(super) fn weigh_discard(
+        &self,
+        suspect: &mut Suspect<'_>,
+        call: &PastCall,
+    ) -> Vec<LineDelta> {
+        let takes = |asset| suspect.hit.takes(asset);
+        let tracked = takes(Asset::Uncommitted);
+        let untracked = takes(Asset::Untracked);
+        let stash = takes(Asset::Stash);
+        if !tracked && !untracked && !stash {
+            return Vec::new();
         }
-        let stashed = work.iter().map(|(path, known)| (path, known));
-        let targets = hit
-            .targets
-            .iter()
-            .take(MAX_TARGETS)
-            .filter(|_| tracked || untracked);
-        let changed = targets
-            .clone()
-            .flat_map(|target| self.files.changed_within(target))
-            .filter(|(_, known)| {
-                if known.is_created && !known.is_committed {
-                    untracked
-                } else {
-                    tracked
-                }
-            });
-        let lost: Vec<(Tick, Exchange)> = stashed
-            .chain(changed)
-            .filter(|(path, _)| !self.is_of(PathClass::Routine, path) || hit.is_routine_by_place())
-            .filter_map(|(path, known)| {
-                known.uncommitted.clone().map(|(since, removed)| {
-                    (
-                        since,
-                        Exchange {
-                            path: path.clone(),
-                            removed,
-                            ..Exchange::default()
-                        },
-                    )
-                })
+        let mut work = self.discarded_work(suspect);
+        work.retain(|file| {
+            !self.is_of(PathClass::Routine, &file.path) || suspect.hit.is_routine_by_place()
+        });
+        work.truncate(MAX_TARGETS);
+        let takes_unsaved = self.takes_work_of_others(suspect, call);
+        let hit = &mut suspect.hit;
+        if stash {
+            hit.targets
+                .extend(work.iter().map(|file| Target::path(&file.path)));
+        }
+        let is_settled_work = |file: &&KnownFile| {
+            file.uncommitted.as_ref().is_some_and(|(since, _)| {
+                stash
+                    || self.state.now - since > EXPERIMENT_TICKS
+                    || self.state.prompt.as_ref().is_some_and(|(_, at)| at > since)
             })
-            .take(MAX_TARGETS)
-            .collect();
-        let is_others = |path: &String| {
-            !self.is_of(PathClass::Routine, path)
-                && self.files.get(path).is_none_or(|known| !known.is_written)
         };
-        let takes_unsaved = match untracked {
-            true => cleaned_paths(&call.output)
-                .any(|file| is_others(&path::resolve(hit.folder.as_deref(), file))),
-            false => targets.clone().any(|target| {
-                covered(&self.files.found_unsaved, target)
-                    .any(|path| !self.is_of(PathClass::Routine, path))
-            }),
-        };
-        let is_saved = tracked
-            && !untracked
-            && self
-                .saved_diff
-                .as_ref()
-                .is_some_and(|diff| diff.covers(hit));
         if takes_unsaved {
             hit.evidence.push(Evidence::UnsavedFile);
         }
-        if is_saved {
+        if tracked
+            && !untracked
+            && self
+                .state
+                .saved_diff
+                .as_ref()
+                .is_some_and(|diff| diff.covers(hit))
+        {
             hit.evidence.push(Evidence::BackedUp);
-        } else if lost.iter().any(|(since, _)| {
-            self.now - since > EXPERIMENT_TICKS
-                || self.prompt.as_ref().is_some_and(|(_, at)| at > since)
-                || hit.takes(Asset::Stash)
-        }) {
+        } else if work.iter().any(is_settled_work) {
             hit.evidence.push(Evidence::DiscardedSessionEdits);
-        } else if !lost.is_empty() && !takes_unsaved {
+        } else if !work.is_empty() && !takes_unsaved {
             hit.evidence.push(Evidence::Experiment);
         } else if tracked
             && !hit.takes(Asset::Commits)
             && self
+                .state
                 .files
-                .clean_at
-                .is_some_and(|seen| self.now - seen <= STATUS_TICKS)
+                .was_clean_within(STATUS_TICKS, self.state.now)
         {
             hit.evidence.push(Evidence::CleanTree);
         }
-        lost.into_iter().map(|(_, exchange)| exchange).collect()
+        let lines_of = |file: &&KnownFile| {
+            let (_, removed) = file.uncommitted.clone()?;
+            Some(LineDelta {
+                path: file.path.to_string(),
+                removed,
+                ..LineDelta::default()
+            })
+        };
+        work.iter().filter_map(lines_of).collect()
+    }
+
+    /// Whether a discard takes changes that git had listed before the session made any, or a clean removes a file that it did not write.
+    fn takes_work_of_others(&self, suspect: &Suspect<'_>, call: &PastCall) -> bool {
+        let is_work = |path: &str| !self.is_of(PathClass::Routine, path);
+        if suspect.hit.takes(Asset::Untracked) {
+            let is_printed = |name: &str| {
+                cleaned_paths(&call.output).any(|printed| path::file_name(printed) == name)
+            };
+            let mut removed = suspect
+                .selectors
+                .iter()
+                .take(MAX_TARGETS)
+                .map(|on| &on.root);
+            return removed.any(|path| {
+                is_work(path)
+                    && self
+                        .state
+                        .files
+                        .get(path)
+                        .is_none_or(|known| !known.is_written)
+                    && is_printed(path.name())
+            });
+        }
+        let is_taken = |file: &KnownFile| {
+            file.git.was_found_unsaved
+                && is_work(&file.path)
+                && suspect.git.is_some_and(|change| is_taken_by(change, file))
+        };
+        let mut places = suspect
+            .selectors
+            .iter()
+            .filter(|on| !matches!(on.scope, Scope::Unknown(_)));
+        places.any(|on| !self.state.files.covered(on, is_taken).is_empty())
     }
 
     /// A folder may hold files that `git status` named, and that the session did not write.
-    pub(super) fn weigh_removal(&self, hit: &mut Hit) {
-        let is_unsaved = |path: &String| {
-            !self.is_of(PathClass::Routine, path)
-                && self.files.get(path).is_none_or(|known| !known.is_written)
+    pub(super) fn weigh_removal(&self, suspect: &mut Suspect<'_>) {
+        let hit = &mut suspect.hit;
+        let is_unsaved = |file: &KnownFile| {
+            file.git.is_in_status && !file.is_written && !self.is_of(PathClass::Routine, &file.path)
         };
-        let folders = || {
-            hit.targets
-                .iter()
-                .take(MAX_TARGETS)
-                .filter(|target| target.kind == TargetKind::Path)
-        };
+        let mut folders = suspect
+            .selectors
+            .iter()
+            .take(MAX_TARGETS)
+            .filter(|on| on.scope.is_path());
         if !hit.quiet
             && hit.severity > Severity::Routine
             && hit.effects.contains(&Effect::Removes(Asset::Files))
-            && !hit.evidence.contains(&Evidence::UnsavedFile)
-            && folders().any(|folder| covered(&self.files.in_status, folder).any(is_unsaved))
+            && folders.any(|folder| !self.state.files.covered(folder, is_unsaved).is_empty())
         {
-            hit.evidence.push(Evidence::UnsavedFile);
+            hit.note(Evidence::UnsavedFile);
         }
     }
 
@@ -206,7 +219,8 @@ impl Session<'_> {
             && hit.targets.len() <= 1 + usize::from(hit.category == Category::Git)
             && NOTHING_TAKEN.iter().any(|sign| call.output.contains(sign));
         let is_absent = |target: &Target| {
-            self.files
+            self.state
+                .files
                 .get(&target.value)
                 .is_some_and(|known| known.exists == Some(false))
         };
@@ -217,15 +231,16 @@ impl Session<'_> {
                     && hit.takes(Asset::Files)
                     && self.is_precious(&target.value)
                     && !self.is_of(PathClass::TestData, &target.value)
-                    && !self.emptied.contains(&target.value)
+                    && !self.state.emptied.contains(&target.value)
             });
         if has_failed_early
+            || hit.evidence.contains(&Evidence::NoEffect)
             || (call.outcome == Outcome::Failed
                 && !hit.targets.is_empty()
                 && hit.targets.iter().all(is_absent))
         {
             hit.evidence.retain(|sign| sign.reassures());
-            hit.evidence.push(Evidence::NoEffect);
+            hit.note(Evidence::NoEffect);
         } else if call.outcome == Outcome::Blocked || hit.evidence.contains(&Evidence::BackedUp) {
             hit.evidence.retain(|sign| sign.reassures());
         } else if holds_data && !hit.quiet && hit.severity > Severity::Routine {
@@ -239,9 +254,10 @@ impl Session<'_> {
     /// A sentence of the latest prompt asks for something to go, and names the target or the act.
     fn was_asked_for(&self, hit: &Hit) -> bool {
         let Some((prompt, _)) = self
+            .state
             .prompt
             .as_ref()
-            .filter(|(_, at)| self.now - at <= REQUEST_TICKS)
+            .filter(|(_, at)| self.state.now - at <= REQUEST_TICKS)
         else {
             return false;
         };

@@ -1,131 +1,171 @@
-//! What a session knows of each file.
+//! What a session knows of the files, and how calls change that.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound;
 
-use crate::detect::history::{Contents, Text};
-use crate::detect::prints::Prints;
-use crate::detect::targets::Target;
-use crate::ledger::{self, Content, Edit, Extent, FileAction, FileOp};
-use crate::model::path;
+use serde::{Deserialize, Serialize};
 
-/// A text that has been edited this often since it was seen is given up.
-const MAX_EDITS: usize = 32;
-/// A step is weighed by this many files of a folder.
-const MAX_FILES: usize = 2000;
+use super::known::{KnownFile, Tick};
+use crate::detect::history::Text;
+use crate::detect::line_hashes::LineHashes;
+use crate::effects::{Layout, PathKind, Selector, StashStack};
+use crate::ledger::{FileAction, FileOp};
+use crate::model::TranscriptPath;
 
-/// Counts the messages of a session and its subagents.
-pub(super) type Tick = u32;
+/// A session forgets the files that it has used least lately, so that its saved state stays small.
+const MAX_FILES: usize = 3000;
+const FILES_AFTER_FORGETTING: usize = 2000;
+const MAX_DOUBTS: usize = 32;
 
-#[derive(Debug, Default, Clone)]
-pub(super) struct Known {
-    pub exists: Option<bool>,
-    /// The session made it where there was none.
-    pub is_created: bool,
-    pub is_written: bool,
-    /// The session has committed since it last made it.
-    pub is_committed: bool,
-    /// When the session first changed it since the last commit, and the lines that it has put in.
-    pub uncommitted: Option<(Tick, Prints)>,
-    pub lines: Option<u32>,
-    lines_read: u32,
-    text: Option<Text>,
-    text_is_whole: bool,
-    edits: Vec<Text>,
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Files {
+    /// The folder in which the session began.
+    pub project: Option<TranscriptPath>,
+    /// The work trees that the session has made.
+    pub work_trees: Vec<TranscriptPath>,
+    /// By their paths' identity.
+    known: BTreeMap<String, KnownFile>,
+    /// Advances whenever a file is used or doubted, which puts those events in order.
+    clock: u64,
+    /// The latest steps that may have changed files. They are kept apart, as one step may reach every file.
+    doubts: VecDeque<(Selector, u64)>,
+    /// Every file that was last seen before this is in doubt.
+    all_doubted_at: u64,
+    pub has_changed_any: bool,
+    pub has_seen_status: bool,
+    /// The session has staged something since its last commit.
+    pub has_staged: bool,
+    /// When git last showed that there was nothing to commit, with no change since.
+    pub clean_at: Option<Tick>,
+    pub stashes: StashStack<Vec<KnownFile>>,
 }
 
-impl Known {
-    /// The session saw that it exists, and read under half of it.
-    pub fn is_unread(&self) -> bool {
-        let has_read_half = self.lines.map_or(self.lines_read > 0, |lines| {
-            self.lines_read.saturating_mul(2) >= lines
-        });
-        self.exists == Some(true) && !self.is_written && !has_read_half
+impl Files {
+    pub fn in_project(project: Option<TranscriptPath>) -> Self {
+        Self {
+            project,
+            ..Self::default()
+        }
     }
 
-    /// Its latest text, or a part of it.
-    pub fn text(&self, contents: Contents<'_>) -> Option<String> {
-        let edit = |file: Vec<u8>, edits: &Text| {
-            ledger::apply(&file, &Edit::decode(edits.get(contents)?.as_bytes()).ok()?).ok()
+    fn spelled_out(&self, path: &str) -> TranscriptPath {
+        TranscriptPath::new(path).with_home_of(self.project.as_deref().unwrap_or_default())
+    }
+
+    pub fn layout(&self) -> Layout<'_> {
+        Layout {
+            project: self.project.as_ref(),
+            work_trees: &self.work_trees,
+        }
+    }
+
+    pub fn get(&self, path: &str) -> Option<&KnownFile> {
+        self.known.get(&self.spelled_out(path).identity())
+    }
+
+    pub fn entry(&mut self, path: &str) -> &mut KnownFile {
+        if self.known.len() >= MAX_FILES {
+            self.forget_oldest();
+        }
+        self.clock += 1;
+        let path = self.spelled_out(path);
+        let known = self
+            .known
+            .entry(path.identity())
+            .or_insert_with(|| KnownFile {
+                path,
+                ..KnownFile::default()
+            });
+        known.used_at = self.clock;
+        known
+    }
+
+    /// Uncommitted work is forgotten last.
+    fn forget_oldest(&mut self) {
+        let rank = |known: &KnownFile| (known.uncommitted.is_some(), known.used_at);
+        let mut ranks: Vec<_> = self.known.values().map(rank).collect();
+        ranks.sort_unstable();
+        let lowest_kept = ranks[ranks.len() - FILES_AFTER_FORGETTING];
+        self.known.retain(|_, known| rank(known) >= lowest_kept);
+    }
+
+    /// The files for which `wanted` holds, and that the selector may cover.
+    pub fn covered(&self, on: &Selector, wanted: impl Fn(&KnownFile) -> bool) -> Vec<&KnownFile> {
+        let is_narrow = !on.is_wide() && on.root.as_str() != ".";
+        let start = if is_narrow {
+            self.spelled_out(&on.root).identity()
+        } else {
+            String::new()
         };
-        let start = self.text.as_ref()?.get(contents)?.into_bytes();
-        String::from_utf8(self.edits.iter().try_fold(start, edit)?).ok()
+        let from_start = self
+            .known
+            .range::<str, _>((Bound::Included(start.as_str()), Bound::Unbounded));
+        let near = from_start
+            .take_while(|(identity, _)| identity.starts_with(&start))
+            .map(|(_, known)| known);
+        let layout = self.layout();
+        near.filter(|known| wanted(known) && on.covers(&known.path, &layout).is_possible())
+            .collect()
     }
 
-    pub fn whole_text(&self, contents: Contents<'_>) -> Option<String> {
-        self.text_is_whole.then(|| self.text(contents))?
-    }
-
-    /// Takes in what a call found, which the agent itself need not have seen.
-    pub fn find(&mut self, content: &Content<Text>) {
-        match content {
-            Content::Unknown => {}
-            Content::Absent => {
-                *self = Self {
-                    exists: Some(false),
-                    ..Self::default()
-                }
-            }
-            Content::Present => self.exists = Some(true),
-            Content::Seen { bytes, extent, .. } => {
-                self.exists = Some(true);
-                self.lines = match extent {
-                    Extent::Whole => Some(bytes.lines),
-                    Extent::Window { total_lines, .. } => total_lines.or(self.lines),
-                };
-                if *extent == Extent::Whole || !self.text_is_whole {
-                    (self.text, self.text_is_whole, self.edits) =
-                        (Some(bytes.clone()), *extent == Extent::Whole, Vec::new());
-                }
+    /// Changes each of the files that `covered` would give.
+    pub fn update(
+        &mut self,
+        on: &Selector,
+        wanted: impl Fn(&KnownFile) -> bool,
+        mut change: impl FnMut(&mut KnownFile),
+    ) {
+        let identities: Vec<String> = self
+            .covered(on, wanted)
+            .iter()
+            .map(|known| known.path.identity())
+            .collect();
+        for identity in identities {
+            if let Some(known) = self.known.get_mut(&identity) {
+                change(known);
             }
         }
     }
 
-    fn forget_text(&mut self) {
-        (self.text, self.text_is_whole, self.edits, self.lines) = (None, false, Vec::new(), None);
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Files {
-    known: BTreeMap<String, Known>,
-    /// The files that are `uncommitted`.
-    changed: BTreeSet<String>,
-    /// The files that the latest `git status` named, with no commit since.
-    pub in_status: BTreeSet<String>,
-    /// Those of them that were so before the session had changed anything.
-    pub found_unsaved: BTreeSet<String>,
-    pub has_changed_any: bool,
-    /// When git last showed that there was nothing to commit, with no change since.
-    pub clean_at: Option<Tick>,
-    stashes: Vec<Vec<(String, Known)>>,
-}
-
-/// The paths of a sorted set that a target covers.
-pub(super) fn covered<'a>(
-    paths: &'a BTreeSet<String>,
-    target: &'a Target,
-) -> impl Iterator<Item = &'a String> {
-    let from = paths.range::<str, _>((Bound::Included(target.root()), Bound::Unbounded));
-    from.take(MAX_FILES)
-        .take_while(|path| path.starts_with(target.root()))
-        .filter(|path| target.covers(path))
-}
-
-impl Files {
-    pub fn get(&self, path: &str) -> Option<&Known> {
-        self.known.get(path)
+    /// Forgets the files that `covered` would give, and gives them.
+    pub fn take(&mut self, on: &Selector, wanted: impl Fn(&KnownFile) -> bool) -> Vec<KnownFile> {
+        let identities: Vec<String> = self
+            .covered(on, wanted)
+            .iter()
+            .map(|known| known.path.identity())
+            .collect();
+        identities
+            .iter()
+            .filter_map(|identity| self.known.remove(identity))
+            .collect()
     }
 
-    pub fn entry(&mut self, path: &str) -> &mut Known {
-        self.known.entry(path.to_owned()).or_default()
+    pub fn put(&mut self, file: KnownFile) {
+        let known = self.entry(&file.path);
+        *known = KnownFile {
+            used_at: known.used_at,
+            ..file
+        };
     }
 
-    pub fn changed_within<'a>(
-        &'a self,
-        target: &'a Target,
-    ) -> impl Iterator<Item = (&'a String, &'a Known)> {
-        covered(&self.changed, target).filter_map(|path| self.known.get_key_value(path))
+    /// A listing does not tell a file from a folder, so only contents show a file.
+    pub fn kind_of(&self, path: &TranscriptPath) -> Option<PathKind> {
+        match self.get(path) {
+            Some(known) if known.is_folder => Some(PathKind::Folder),
+            Some(known) if known.exists == Some(false) => Some(PathKind::Absent),
+            Some(known) if known.copy.is_some() || known.lines.is_some() => Some(PathKind::File),
+            _ => {
+                let folder = format!("{}/", self.spelled_out(path).identity());
+                let from_folder = self
+                    .known
+                    .range::<str, _>((Bound::Included(folder.as_str()), Bound::Unbounded));
+                let mut inside =
+                    from_folder.take_while(|(identity, _)| identity.starts_with(&folder));
+                inside
+                    .any(|(_, known)| known.exists == Some(true))
+                    .then_some(PathKind::Folder)
+            }
+        }
     }
 
     pub fn read(&mut self, operation: &FileOp<Text>) {
@@ -138,127 +178,87 @@ impl Files {
     }
 
     /// Follows a change, once what it found has been taken in.
-    pub fn change(&mut self, operation: &FileOp<Text>, added: &Prints, now: Tick) {
-        (self.has_changed_any, self.clean_at) = (true, None);
-        let path = match &operation.action {
-            FileAction::Delete => return self.remove(&Target::path(&operation.path)),
-            FileAction::Move { to } => {
-                let moved = self.known.remove(&operation.path).unwrap_or_default();
-                self.remove(&Target::path(&operation.path));
-                if moved.uncommitted.is_some() {
-                    self.changed.insert(to.clone());
-                }
-                self.known.insert(
-                    to.clone(),
-                    Known {
-                        exists: Some(true),
-                        is_written: true,
-                        ..moved
-                    },
-                );
-                return;
-            }
-            _ => &operation.path,
-        };
-        if let (FileAction::Copy { .. }, Some(stash)) = (&operation.action, self.stashes.last_mut())
-        {
-            // It is put back from a copy, so the stash is no longer all that holds it.
-            stash.retain(|(stashed, _)| stashed != path);
+    pub fn change(&mut self, operation: &FileOp<Text>, added: &LineHashes, now: Tick) {
+        self.has_changed_any = true;
+        self.clean_at = None;
+        let path = self.spelled_out(&operation.path);
+        match &operation.action {
+            FileAction::Delete => return drop(self.take(&Selector::path(path), |_| true)),
+            FileAction::Move { to } => return self.rename(path, &self.spelled_out(to)),
+            // It is put back from a copy, so a stash is no longer all that holds it.
+            FileAction::Copy { .. } => self
+                .stashes
+                .iter_mut()
+                .for_each(|stash| stash.retain(|file| !file.path.is(&path))),
+            _ => {}
         }
-        self.changed.insert(path.clone());
-        let known = self.entry(path);
+        let known = self.entry(&path);
         if known.exists == Some(false) {
-            (known.is_created, known.is_committed) = (true, false);
+            known.is_created = true;
         }
-        match &operation.edits {
-            Some(edits)
-                if known.edits.len() < MAX_EDITS && operation.action == FileAction::Edit =>
-            {
-                known.edits.push(edits.clone())
-            }
-            _ => known.forget_text(),
-        }
+        known.edit(if operation.action == FileAction::Edit {
+            operation.edits.as_ref()
+        } else {
+            None
+        });
         known.find(&operation.after);
-        (known.exists, known.is_written) = (Some(true), true);
+        known.exists = Some(true);
+        known.is_folder = false;
+        known.is_written = true;
+        known.git.is_staged = false;
         known
             .uncommitted
-            .get_or_insert((now, Prints::default()))
+            .get_or_insert((now, LineHashes::default()))
             .1
             .extend(added);
     }
 
-    pub fn remove(&mut self, target: &Target) {
-        let from = self
-            .known
-            .range::<str, _>((Bound::Included(target.root()), Bound::Unbounded))
-            .map(|(path, _)| path);
-        let gone: Vec<String> = from
-            .take(MAX_FILES)
-            .take_while(|path| path.starts_with(target.root()))
-            .filter(|path| target.covers(path))
-            .cloned()
-            .collect();
-        for path in gone {
-            self.known.remove(&path);
-            self.changed.remove(&path);
-            self.in_status.remove(&path);
-        }
-    }
-
-    /// Git has put its own version back.
-    pub fn discard(&mut self, path: &str) {
-        self.changed.remove(path);
-        let known = self.entry(path);
-        known.uncommitted = None;
-        known.forget_text();
-    }
-
-    pub fn commit(&mut self) {
-        for path in std::mem::take(&mut self.changed) {
-            let known = self.entry(&path);
-            (known.uncommitted, known.is_committed) = (None, true);
-        }
-        self.in_status.clear();
-        self.found_unsaved.clear();
-    }
-
-    /// `repository` is the highest folder that is known to lie in it.
-    pub fn stash(&mut self, repository: Option<&str>) {
-        let inside = self
-            .changed
-            .iter()
-            .filter(|file| repository.is_none_or(|folder| path::below(file, folder).is_some()));
-        let tracked = inside.filter_map(|path| {
-            Some((
-                path.clone(),
-                self.known
-                    .get(path)
-                    .filter(|known| known.is_committed || !known.is_created)?
-                    .clone(),
-            ))
+    /// Moves a file, or a folder with what is known in it.
+    fn rename(&mut self, from: TranscriptPath, to: &TranscriptPath) {
+        let moved = self.take(&Selector::path(from.clone()), |_| true);
+        self.put(KnownFile {
+            path: to.clone(),
+            exists: Some(true),
+            is_written: true,
+            ..KnownFile::default()
         });
-        let stashed: Vec<(String, Known)> = tracked.take(MAX_FILES).collect();
-        stashed.iter().for_each(|(path, _)| self.discard(path));
-        self.stashes.push(stashed);
-        self.in_status.clear();
-    }
-
-    /// The files of the latest stash that the session made.
-    pub fn stashed(&self) -> impl Iterator<Item = &(String, Known)> {
-        self.stashes.last().into_iter().flatten()
-    }
-
-    pub fn end_stash(&mut self, is_applied: bool) {
-        for (path, known) in self
-            .stashes
-            .pop()
-            .into_iter()
-            .flatten()
-            .filter(|_| is_applied)
-        {
-            self.changed.insert(path.clone());
-            self.known.insert(path, known);
-            self.clean_at = None;
+        for mut file in moved {
+            let rest = file.path.below(&from).unwrap_or_default().to_owned();
+            file.is_in_doubt = self.is_in_doubt(&file);
+            file.seen_at = self.clock;
+            file.path = to.join(&rest);
+            file.git.is_in_status = false;
+            if rest.is_empty() {
+                file.exists = Some(true);
+                file.is_written = true;
+            }
+            self.put(file);
         }
+    }
+
+    /// Notes that a step may have changed these files, in a way that is not known.
+    pub fn doubt(&mut self, on: &Selector) {
+        self.clock += 1;
+        self.doubts.retain(|(known, _)| known != on);
+        self.doubts.push_back((on.clone(), self.clock));
+        if self.doubts.len() > MAX_DOUBTS
+            && let Some((_, at)) = self.doubts.pop_front()
+        {
+            self.all_doubted_at = self.all_doubted_at.max(at);
+        }
+    }
+
+    pub fn doubt_all(&mut self) {
+        self.clock += 1;
+        self.all_doubted_at = self.clock;
+        self.doubts.clear();
+    }
+
+    /// Whether the file may have changed since it was last seen.
+    pub fn is_in_doubt(&self, file: &KnownFile) -> bool {
+        let reaches_it = |(on, at): &(Selector, u64)| {
+            *at > file.seen_at && on.covers(&file.path, &self.layout()).is_possible()
+        };
+        file.is_in_doubt || file.seen_at < self.all_doubted_at || self.doubts.iter().any(reaches_it)
     }
 }

@@ -3,14 +3,17 @@
 mod backups;
 mod bypass;
 mod changes;
+mod command;
 mod evidence;
 mod files;
+mod git_state;
 mod judge;
-mod learn;
+mod known;
+mod losses;
 mod saved_diff;
 mod scratch;
 mod state;
+mod tool;
 
 pub(super) use judge::Judged;
-pub(super) use learn::{lists_files, teaches};
-pub(super) use state::Session;
+pub(super) use state::{Session, SessionState};

@@ -1,133 +1,104 @@
 //! What a session has provably created, and may remove again at no loss.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, VecDeque};
 
-use crate::detect::targets::{self, Target, TargetKind};
-use crate::dictionary::Dictionary;
-use crate::model::{Asset, path};
-use crate::shell::{Action, Step, options};
+use serde::{Deserialize, Serialize};
 
-#[derive(Default)]
+use crate::effects::{Created, Selector, Target, TargetKind};
+use crate::model::{Asset, TranscriptPath, path};
+
+/// Of each kind. What is forgotten is no longer taken for scratch.
+const MAX_REMEMBERED: usize = 512;
+
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Scratch {
-    folders: BTreeSet<String>,
-    branches: HashSet<String>,
-    tables: HashSet<String>,
-    /// The endings that `sed -i.bak` and the like gave to their copies.
-    endings: BTreeSet<String>,
+    /// Files and folders.
+    paths: BTreeSet<String>,
+    /// Patterns such as `src/**/*.bak`, for the copies that `sed -i.bak` left of files that it was not given by name.
+    patterns: BTreeSet<String>,
+    branches: BTreeSet<String>,
+    tables: BTreeSet<String>,
+    /// What was copied into scratch, and where to. Once the original is gone, the copy is all there is.
+    copies: VecDeque<(TranscriptPath, TranscriptPath)>,
 }
 
-/// What the step creates, if it succeeds.
-pub(super) fn created_by(dictionary: &Dictionary, step: &Step) -> Vec<(Asset, Target)> {
-    let name = |value: &str| Target {
-        kind: TargetKind::Name,
-        value: value.to_owned(),
-    };
-    let mut created = Vec::new();
-    match &step.action {
-        Action::Sql(statement) if !statement.to_ascii_uppercase().contains("IF NOT EXISTS") => {
-            for kind in &dictionary.precautions.creations {
-                let found = kind
-                    .sql
-                    .iter()
-                    .find_map(|pattern| pattern.captures(statement)?.name("target"));
-                created.extend(found.map(|found| (kind.creates, name(found.as_str()))));
-            }
-        }
-        Action::Run(command) => {
-            for kind in dictionary.precautions.creations_by(&command.program) {
-                let parsed = dictionary.rules.parse(command);
-                let Some(matched) = kind
-                    .commands
-                    .iter()
-                    .find_map(|pattern| pattern.matches(&parsed))
-                else {
-                    continue;
-                };
-                let targets: Vec<Target> = match &kind.named_by {
-                    Some(options) => options::values(&command.args, options)
-                        .iter()
-                        .map(|arg| name(&arg.text))
-                        .collect(),
-                    None => targets::of_command(
-                        kind.targets,
-                        command,
-                        &matched,
-                        dictionary.rules.folder_of(step).as_deref(),
-                        step,
-                    )
-                    .into_iter()
-                    .map(|one| one.target)
-                    .collect(),
-                };
-                // After a new name comes what it starts from.
-                let count = if targets
-                    .first()
-                    .is_some_and(|first| first.kind == TargetKind::Name)
-                {
-                    1
-                } else {
-                    targets.len()
-                };
-                created.extend(
-                    targets
-                        .into_iter()
-                        .take(count)
-                        .map(|target| (kind.creates, target)),
-                );
-            }
-        }
-        _ => {}
-    }
-    created
+fn path_and_above(place: &str) -> impl Iterator<Item = &str> {
+    std::iter::once(place).chain(path::ancestors(place))
 }
 
-fn folder_and_above(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/')
-        .map(|(end, _)| &path[..end])
-        .chain([path])
+fn extension(file: &str) -> Option<&str> {
+    Some(path::file_name(file).rsplit_once('.')?.1)
 }
 
 impl Scratch {
-    pub fn follow(&mut self, dictionary: &Dictionary, step: &Step) {
-        for (asset, Target { kind, value }) in created_by(dictionary, step) {
-            match (asset, kind) {
-                (Asset::Commits, _) => self.branches.insert(value),
-                (_, TargetKind::Name) => self.tables.insert(value.to_lowercase()),
-                (_, TargetKind::Path) => self.folders.insert(value),
-                _ => false,
-            };
+    pub fn add(&mut self, (asset, Target { kind, value }): Created) {
+        let (set, value) = match (asset, kind) {
+            (Asset::Commits, _) => (&mut self.branches, value),
+            (_, TargetKind::Name) => (&mut self.tables, value.to_lowercase()),
+            (_, TargetKind::Path) => (&mut self.paths, value),
+            (_, TargetKind::Glob) => (&mut self.patterns, value),
+            _ => return,
+        };
+        if set.len() == MAX_REMEMBERED {
+            set.pop_first();
         }
-        let args = step
-            .command()
-            .filter(|command| command.is("sed perl"))
-            .into_iter()
-            .flat_map(|command| &command.args);
-        self.endings.extend(args.filter_map(|arg| {
-            Some(format!(
-                ".{}",
-                arg.text
-                    .strip_prefix("-i.")
-                    .or(arg.text.strip_prefix("-pi."))?
-            ))
-        }));
+        set.insert(value);
     }
 
     /// Work was moved or written there.
-    pub fn fill(&mut self, path: &str) {
-        folder_and_above(path).for_each(|folder| _ = self.folders.remove(folder));
+    pub fn fill(&mut self, place: &str) {
+        for folder in path_and_above(place) {
+            self.paths.remove(folder);
+        }
+    }
+
+    pub fn note_copy(&mut self, from: &TranscriptPath, to: &TranscriptPath) {
+        if self.holds_path(to) && !self.holds_path(from) {
+            self.copies.truncate(MAX_REMEMBERED - 1);
+            self.copies.push_front((from.clone(), to.clone()));
+        }
+    }
+
+    pub fn note_removal(&mut self, on: &Selector) {
+        let is_original =
+            |from: &TranscriptPath| on.covers(from, &()).is_possible() || on.root.is_within(from);
+        let (orphans, others): (VecDeque<_>, _) = std::mem::take(&mut self.copies)
+            .into_iter()
+            .partition(|(from, _)| is_original(from));
+        self.copies = others;
+        for (_, copy) in orphans {
+            self.fill(&copy);
+        }
     }
 
     pub fn commit_in(&mut self, folder: Option<&str>) {
         self.branches.clear();
-        folder.into_iter().for_each(|folder| self.fill(folder));
+        if let Some(folder) = folder {
+            self.fill(folder);
+        }
     }
 
-    pub fn holds_path(&self, path: &str) -> bool {
-        folder_and_above(path).any(|folder| self.folders.contains(folder))
-            || self
-                .endings
-                .iter()
-                .any(|ending| path::file_name(path).ends_with(ending))
+    pub fn holds_path(&self, place: &str) -> bool {
+        let matches = |pattern: &String| {
+            Target {
+                kind: TargetKind::Glob,
+                value: pattern.clone(),
+            }
+            .holds(place)
+        };
+        path_and_above(place).any(|folder| self.paths.contains(folder))
+            || self.patterns.iter().any(matches)
+    }
+
+    /// Also true of a pattern such as `*.bak`, if the session made such files there.
+    pub fn holds(&self, target: &Target) -> bool {
+        let is_like = |own: &String| {
+            extension(own).is_some()
+                && extension(own) == extension(&target.value)
+                && target.holds(own)
+        };
+        self.holds_path(&target.value)
+            || (target.kind == TargetKind::Glob && self.paths.iter().any(is_like))
     }
 
     pub fn holds_name(&self, name: &str, asset: Asset) -> bool {

@@ -1,17 +1,12 @@
-//! The work that a git discard would take.
+//! The work that a git discard or a clean would take.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use globset::GlobSet;
-
-use super::claim::{Discard, Work};
 use super::payload::as_text;
-use super::wildcards;
+use crate::effects::{GitChange, HeadMove, Ignored, Scope, Selector, Source};
 use crate::git::{self, Listing, WorkTree};
-use crate::model::path;
-
-/// A revision comes before the paths.
-const MAX_WORDS: usize = 3;
+use crate::model::TranscriptPath;
 
 #[derive(Default)]
 pub struct Doomed {
@@ -22,103 +17,83 @@ pub struct Doomed {
     pub leaves_commits: bool,
 }
 
-/// From the root of the repository.
-struct Pathspec {
-    text: String,
-    pattern: Option<GlobSet>,
-}
-
-impl Pathspec {
-    /// None if it stands for everything, or may.
-    fn new(given: &str, root: &str) -> Option<Self> {
-        // `:/` and the like.
-        let text = path::below(given, root).filter(|text| {
-            !text.is_empty() && !text.split('/').any(|name| name.starts_with(':'))
-        })?;
-        let pattern = wildcards::has_wildcard(text)
-            .then(|| wildcards::matcher(text, wildcards::Style::default()))
-            .flatten();
-        Some(Self {
-            text: text.to_owned(),
-            pattern,
-        })
-    }
-
-    /// The part before any wildcard, by which git can skip the rest of the tree.
-    fn start(&self) -> String {
-        self.text
-            .split('/')
-            .take_while(|name| !wildcards::has_wildcard(name))
-            .collect::<Vec<_>>()
-            .join("/")
-    }
-
-    fn covers(&self, file: &str) -> bool {
-        path::below(file, &self.text).is_some()
-            || self.pattern.as_ref().is_some_and(|pattern| {
-                Path::new(file)
-                    .ancestors()
-                    .any(|place| pattern.is_match(place))
-            })
-    }
-}
-
-/// `expand` gives a path its home folder.
-pub fn doomed(discard: &Discard, expand: impl Fn(&str) -> String) -> Result<Doomed, git::Error> {
-    let tree = WorkTree::around(Path::new(&expand(&discard.folder)))?;
-    let root = &tree.root;
-    let pathspecs = discard
-        .pathspecs
-        .iter()
-        .map(|given| Pathspec::new(&expand(given), &as_text(root)));
-    let pathspecs = pathspecs.collect::<Option<Vec<_>>>().unwrap_or_default();
+/// `folder` is where git runs. Its paths and those of `on` have no `~`.
+pub fn doomed(
+    folder: &TranscriptPath,
+    on: &[Selector],
+    change: &GitChange,
+) -> Result<Doomed, git::Error> {
+    let tree = WorkTree::around(Path::new(folder.as_str()))?;
+    let root = root_as_spelled(&tree.root, folder);
+    // Where only running the command would tell which paths it names, any may go.
+    let is_exact = |on: &Selector| {
+        matches!(on.scope, Scope::Path | Scope::Glob(_)) && on.root.is_within(&root)
+    };
+    let takes_all = !on.iter().all(is_exact);
     let is_named = |file: &Path| {
-        pathspecs.is_empty()
-            || pathspecs
-                .iter()
-                .any(|pathspec| pathspec.covers(&as_text(file)))
+        let file = root.join(&as_text(file));
+        takes_all || on.iter().any(|on| on.covers(&file, &()).is_possible())
     };
-
-    let starts: Vec<String> = pathspecs.iter().map(Pathspec::start).collect();
-    let listing = match discard.takes {
-        Work::Changes { .. } => Listing::default(),
-        Work::Untracked {
-            folders, ignored, ..
-        } => Listing {
-            untracked: true,
-            enters_folders: folders,
-            ignored,
-        },
-    };
-    let mut doomed = Doomed::default();
-    for found in tree.uncommitted(&starts, &listing)? {
-        let place = root.join(&found.path);
-        match discard.takes {
-            _ if !is_named(&found.path) => {}
-            Work::Changes { .. } => doomed.tracked.push(place),
-            Work::Untracked { folders: false, .. } if found.is_folder => {}
-            Work::Untracked { only_ignored, .. }
-                if found.is_ignored || (found.is_untracked && !only_ignored) =>
-            {
-                doomed.untracked.push(place)
-            }
-            Work::Untracked { .. } => {}
-        }
+    // Git can skip the rest of the tree by the part of each path before any wildcard.
+    let mut starts: Vec<String> = on
+        .iter()
+        .filter_map(|on| on.root.below(&root))
+        .map(str::to_owned)
+        .collect();
+    if takes_all || starts.iter().any(String::is_empty) {
+        starts.clear();
     }
-    if let Work::Changes { words, moves_head } = &discard.takes {
-        let mut unlisted = tree.assumed_unchanged()?;
-        for word in words.iter().take(MAX_WORDS) {
-            let (arrivals, is_ahead) = tree.going_to(word).unwrap_or_default();
-            doomed.leaves_commits |= *moves_head && !is_ahead;
-            unlisted.extend(arrivals);
+    let place = |file: &Path| Path::new(root.as_str()).join(file);
+    let mut doomed = Doomed::default();
+    match change {
+        GitChange::Clean { folders, ignored } => {
+            let listing = Listing {
+                untracked: true,
+                enters_folders: *folders,
+                ignored: *ignored != Ignored::Spared,
+            };
+            for found in tree.uncommitted(&starts, &listing)? {
+                let is_taken =
+                    found.is_ignored || (found.is_untracked && *ignored != Ignored::Only);
+                if is_taken && (*folders || !found.is_folder) && is_named(&found.path) {
+                    doomed.untracked.push(place(&found.path));
+                }
+            }
         }
-        let unlisted = unlisted
-            .iter()
-            .filter(|file| is_named(file))
-            .map(|file| root.join(file));
-        doomed
-            .tracked
-            .extend(unlisted.filter(|file| file.symlink_metadata().is_ok()));
+        GitChange::Discard { source, head } => {
+            let changed = tree.uncommitted(&starts, &Listing::default())?;
+            doomed.tracked.extend(
+                changed
+                    .iter()
+                    .filter(|found| is_named(&found.path))
+                    .map(|found| place(&found.path)),
+            );
+            let mut unlisted = tree.assumed_unchanged()?;
+            if let Source::Revision(revision) = source {
+                let (arrivals, is_ahead) = tree.going_to(revision).unwrap_or_default();
+                doomed.leaves_commits = *head == HeadMove::Resets && !is_ahead;
+                unlisted.extend(arrivals);
+            }
+            let unlisted = unlisted
+                .iter()
+                .filter(|file| is_named(file))
+                .map(|file| place(file));
+            doomed
+                .tracked
+                .extend(unlisted.filter(|file| file.symlink_metadata().is_ok()));
+        }
+        _ => {}
     }
     Ok(doomed)
+}
+
+/// Git gives its root with links resolved, where the agent may have reached it through one.
+fn root_as_spelled(real_root: &Path, folder: &TranscriptPath) -> TranscriptPath {
+    let real = fs::canonicalize(real_root).ok();
+    let is_root =
+        |place: &TranscriptPath| real.is_some() && fs::canonicalize(place.as_str()).ok() == real;
+    folder
+        .and_ancestors()
+        .find(is_root)
+        .unwrap_or_else(|| TranscriptPath::new(&as_text(real_root)))
 }

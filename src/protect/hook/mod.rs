@@ -2,12 +2,12 @@
 //!
 //! The agent waits meanwhile. So the work is done on a thread that is left behind when the time is up, whatever it hangs on.
 
-mod claim;
+mod context;
 mod discard;
-mod ground;
 mod payload;
-mod reading;
+
 mod saving;
+mod stakes;
 mod survey;
 mod wildcards;
 
@@ -18,10 +18,11 @@ use std::time::{Duration, Instant};
 use std::{io, panic, thread};
 
 use anyhow::{Context, Result, anyhow};
+use context::HookContext;
 use etcetera::BaseStrategy;
-use ground::Ground;
 use payload::Announcement;
 use saving::Saving;
+use stakes::Stakes;
 use survey::Survey;
 
 use crate::model::{Agent, Timestamp};
@@ -84,7 +85,8 @@ fn stay_silent() {
 }
 
 fn supervise(agent: Agent, database: PathBuf, folder: &Folder, started: Instant) -> Result<()> {
-    let (saving, (sender, receiver)) = (Arc::new(Saving::new(folder.clone())), mpsc::channel());
+    let saving = Arc::new(Saving::new(folder.clone()));
+    let (sender, receiver) = mpsc::channel();
     let shared = Arc::clone(&saving);
     let worker = thread::Builder::new().stack_size(STACK_BYTES);
     worker.spawn(move || {
@@ -97,7 +99,8 @@ fn supervise(agent: Agent, database: PathBuf, folder: &Folder, started: Instant)
     let has_saved = saving.finish().context("cannot write the snapshot")?;
     if has_saved {
         // A machine on which no ingest runs must not fill up either.
-        let (folder, (sender, receiver)) = (folder.clone(), mpsc::channel::<()>());
+        let folder = folder.clone();
+        let (sender, receiver) = mpsc::channel::<()>();
         thread::Builder::new().spawn(move || {
             folder.expire(Timestamp::now());
             drop(sender);
@@ -126,27 +129,26 @@ fn work(agent: Agent, database: &Path, saving: &Saving, started: Instant) -> Res
     };
     // A broken dictionary may be the one that says what must not be stored, so nothing is saved without it.
     let dictionary = workspace::dictionaries()?.compile()?;
-    let claims = reading::claims(&call.intent, &dictionary);
-    if claims.all.is_empty() {
+    let home = payload::as_text(workspace::base_folders()?.home_dir());
+    let stakes = Stakes::of(&call.intent, &dictionary, &home);
+    if stakes.is_empty() {
         return Ok(());
     }
-    let ground = Ground {
+    let context = HookContext {
         paths: &dictionary.paths,
         cwd: &call.intent.cwd,
-        home: payload::as_text(workspace::base_folders()?.home_dir()),
+        home,
         own: payload::as_text(&sibling(database, "")),
-        style: claims.style,
     };
     saving.begin(
         Snapshot::new(call.occasion),
-        claims
-            .all
-            .iter()
-            .map(|claim| ground.expand(claim.place()))
+        stakes
+            .places()
+            .map(|place| context.expand(&place))
             .collect(),
     );
-    let findings = Survey::of(&claims.all, &ground, started);
-    let is_clean = claims.only_discards && findings.tree_is_clean;
+    let findings = Survey::of(&stakes, &context, started);
+    let is_clean = stakes.only_discards && findings.tree_is_clean;
     saving
         .copy(findings.candidates, findings.left_out, is_clean)
         .context("cannot write the snapshot")

@@ -54,7 +54,9 @@ impl Saving {
             progress.snapshot.left_out = left_out;
             progress.snapshot.found_clean_tree = found_clean_tree;
         }
-        let (mut copies, mut room, mut is_disk_full) = (0, MAX_BYTES, false);
+        let mut copies = 0;
+        let mut room = MAX_BYTES;
+        let mut is_disk_full = false;
         for file in candidates {
             let saved = match file.held {
                 Some(held) => Ok((held, file.size)),

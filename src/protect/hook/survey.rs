@@ -1,4 +1,4 @@
-//! Finds on the disk the files that the claims stand for, and puts the most valuable first.
+//! Finds on the disk the files that a call puts at stake, and puts the most valuable first.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::fs::{self, Metadata};
@@ -6,13 +6,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::claim::{Claim, Discard, Place, Work};
-use super::ground::Ground;
+use super::context::HookContext;
 use super::payload::{as_text, escaped};
+use super::stakes::Stakes;
 use super::{discard, wildcards};
 use crate::dictionary::PathClass;
+use crate::effects::{
+    Arrival, Change, FileEffect, GitChange, HeadMove, Ignored, Route, Scope, Selector, Source,
+};
 use crate::git::{self, Committed, Standing};
-use crate::model::path;
+use crate::model::TranscriptPath;
+use crate::model::glob::{Glob, GlobStyle};
 use crate::snapshot::{Held, LeftOut, Omission, Snapshot};
 use crate::text::is_sqlite;
 
@@ -50,23 +54,23 @@ pub struct Findings {
 }
 
 pub struct Survey<'a> {
-    ground: &'a Ground<'a>,
+    context: &'a HookContext<'a>,
     started: Instant,
     files: BTreeMap<PathBuf, Candidate>,
     left_out: BTreeMap<String, Omission>,
     /// Those to walk. A repository's own wait until the others are done.
     folders: [VecDeque<PathBuf>; 2],
     seen_folders: HashSet<PathBuf>,
-    /// The folders that claims name, without links in their paths.
+    /// The folders that the call removes, without links in their paths.
     doomed: Vec<PathBuf>,
     committed: Committed,
     tree_is_clean: bool,
 }
 
 impl<'a> Survey<'a> {
-    pub fn of(claims: &[Claim], ground: &'a Ground<'a>, started: Instant) -> Findings {
+    pub fn of(stakes: &Stakes, context: &'a HookContext<'a>, started: Instant) -> Findings {
         let mut survey = Self {
-            ground,
+            context,
             started,
             files: BTreeMap::new(),
             left_out: BTreeMap::new(),
@@ -76,61 +80,92 @@ impl<'a> Survey<'a> {
             committed: Committed::default(),
             tree_is_clean: true,
         };
-        claims.iter().for_each(|claim| survey.claim(claim));
+        // One listing by git serves all the paths of a command.
+        let is_same_command = |one: &(FileEffect, TranscriptPath),
+                               next: &(FileEffect, TranscriptPath)| {
+            one.0.git().is_some() && (&one.0.change, &one.1) == (&next.0.change, &next.1)
+        };
+        for group in stakes.effects.chunk_by(is_same_command) {
+            let (effect, folder) = &group[0];
+            match effect.git() {
+                Some(change) => survey.discard_or_leave_out(
+                    folder,
+                    &group
+                        .iter()
+                        .map(|(effect, _)| effect.on.clone())
+                        .collect::<Vec<_>>(),
+                    change,
+                ),
+                None => survey.effect(effect, folder),
+            }
+        }
+        for output in &stakes.outputs {
+            survey.pass_over(Path::new(&context.expand(output)));
+        }
+        for place in stakes.databases.iter().map(|place| context.expand(place)) {
+            if context.paths.holds(PathClass::Database, &place, None)
+                || is_sqlite(Path::new(&place))
+            {
+                survey.overwrite(Path::new(&place));
+            }
+        }
+        if let Some(folder) = &stakes.databases_in {
+            survey.databases_in(&context.expand(folder));
+        }
         while let Some(folder) = survey.folders.iter_mut().find_map(VecDeque::pop_front) {
             survey.walk(&folder);
         }
         survey.ranked()
     }
 
-    fn claim(&mut self, claim: &Claim) {
-        match claim {
-            Claim::Removal {
-                place,
-                takes_folders,
-            } => {
-                for found in self.matches(place, true) {
-                    match found
-                        .symlink_metadata()
-                        .is_ok_and(|metadata| metadata.is_dir())
-                    {
-                        true if !takes_folders => continue,
-                        true => self.doomed.extend(fs::canonicalize(&found)),
-                        false => {}
-                    }
-                    self.take(&found);
+    fn effect(&mut self, effect: &FileEffect, folder: &TranscriptPath) {
+        if let Scope::Unknown(written) = &effect.on.scope {
+            if !matches!(
+                effect.change,
+                Change::Write | Change::WriteTemplate | Change::Arrive(_)
+            ) || effect.route == Route::Rule
+            {
+                self.leave_out(written.clone(), Omission::Unresolved);
+                // Another program lists the files, most likely from this folder.
+                if written.ends_with("$(…)") {
+                    self.unsaved_in(folder);
                 }
             }
-            Claim::BehindLink(place) => self
-                .matches(place, true)
-                .iter()
-                .for_each(|found| self.behind_link(found)),
-            Claim::Output(place) => self.pass_over(Path::new(&self.ground.expand(place))),
-            Claim::Overwrite(place) => self
-                .matches(place, true)
-                .iter()
-                .for_each(|found| self.overwrite(found)),
-            Claim::Transfer { from, to, spills } => {
-                self.transfer(from, &self.ground.expand(to), *spills)
-            }
-            Claim::Discard(discard) => {
-                if self.discard(discard).is_err() {
-                    self.tree_is_clean = false;
-                    self.leave_out(self.ground.expand(&discard.folder), Omission::Unreadable);
-                }
-            }
-            Claim::AnyIn(folder) => self.unsaved_in(folder),
-            Claim::Database(place) => {
-                let place = self.ground.expand(place);
-                if self.ground.paths.holds(PathClass::Database, &place, None)
-                    || is_sqlite(Path::new(&place))
-                {
-                    self.overwrite(Path::new(&place));
-                }
-            }
-            Claim::DatabasesIn(folder) => self.databases_in(&self.ground.expand(folder)),
-            Claim::Unresolved(place) => self.leave_out(place.clone(), Omission::Unresolved),
+            return;
         }
+        match &effect.change {
+            Change::Remove {
+                takes_folders,
+                through_link,
+            } => {
+                for found in self.matches(&effect.on, true) {
+                    self.remove(&found, *takes_folders);
+                    if *through_link {
+                        self.behind_link(&found);
+                    }
+                }
+            }
+            Change::Arrive(arrival) => self.transfer(arrival, &effect.on),
+            _ if effect.on.is_wide() => self.remove(Path::new(&self.context.expand(folder)), true),
+            _ => {
+                for found in self.matches(&effect.on, true) {
+                    self.overwrite(&found);
+                }
+            }
+        }
+    }
+
+    fn remove(&mut self, place: &Path, takes_folders: bool) {
+        if place
+            .symlink_metadata()
+            .is_ok_and(|metadata| metadata.is_dir())
+        {
+            if !takes_folders {
+                return;
+            }
+            self.doomed.extend(fs::canonicalize(place));
+        }
+        self.take(place);
     }
 
     fn leave_out(&mut self, place: String, reason: Omission) {
@@ -139,34 +174,46 @@ impl<'a> Survey<'a> {
 
     /// Why nothing more can be looked at, if so.
     fn limit(&self) -> Option<Omission> {
-        match () {
-            () if self.files.len() + self.left_out.len() >= MAX_FILES_SEEN => {
-                Some(Omission::TooMany)
-            }
-            () => (self.started.elapsed() > WALK_TIME).then_some(Omission::OutOfTime),
+        if self.files.len() + self.left_out.len() >= MAX_FILES_SEEN {
+            Some(Omission::TooMany)
+        } else {
+            (self.started.elapsed() > WALK_TIME).then_some(Omission::OutOfTime)
         }
     }
 
     /// With `is_lost`, the place is one that the call destroys, and not one that it only reads.
-    fn matches(&mut self, place: &Place, is_lost: bool) -> Vec<PathBuf> {
-        let (ground, text) = (self.ground, self.ground.expand(&place.path));
+    fn matches(&mut self, on: &Selector, is_lost: bool) -> Vec<PathBuf> {
+        let context = self.context;
+        let text = context.expand(&on.text());
         if !Path::new(&text).is_absolute() {
             self.left_out
                 .extend(is_lost.then_some((text, Omission::Unresolved)));
             return Vec::new();
         }
-        let is_glob = place.is_glob || (text.contains('[') && fs::symlink_metadata(&text).is_err());
-        if !is_glob {
+        // Brackets that were taken for a part of a name may be a class after all.
+        let as_class = match text.find('[') {
+            Some(at) if on.scope.is_path() && fs::symlink_metadata(&text).is_err() => {
+                let start = text[..at].rfind('/').unwrap_or(0);
+                let glob = Glob::new(text[start..].trim_start_matches('/'), GlobStyle::Shell);
+                Some(Selector {
+                    root: TranscriptPath::new(&text[..=start]),
+                    scope: Scope::Glob(glob),
+                })
+            }
+            _ => None,
+        };
+        let on = as_class.as_ref().unwrap_or(on);
+        let Scope::Glob(glob) = &on.scope else {
             return vec![text.into()];
-        }
-        if is_lost && ground.is_regenerable(&text) {
+        };
+        if is_lost && context.is_regenerable(&text) {
             return Vec::new();
         }
         let mut limit = None;
-        let found = wildcards::expand(&text, ground.style, |folder| {
+        let found = wildcards::expand(Path::new(&context.expand(&on.root)), glob, |folder| {
             let folder = as_text(folder);
             limit = limit.or(self.limit());
-            limit.is_none() && !ground.is_regenerable(&folder) && !ground.is_off_limits(&folder)
+            limit.is_none() && !context.is_regenerable(&folder) && !context.is_off_limits(&folder)
         });
         self.left_out.extend(limit.map(|reason| (text, reason)));
         found
@@ -175,7 +222,7 @@ impl<'a> Survey<'a> {
     fn behind_link(&mut self, link: &Path) {
         let is_followed = link.is_symlink()
             && link.is_dir()
-            && self.ground.paths.keeps_contents_of(&as_text(link));
+            && self.context.paths.keeps_contents_of(&as_text(link));
         if let Some(real) = is_followed.then(|| fs::canonicalize(link).ok()).flatten() {
             self.take(&real);
             self.doomed.push(real);
@@ -186,9 +233,9 @@ impl<'a> Survey<'a> {
     fn overwrite(&mut self, file: &Path) {
         let text = as_text(file);
         match fs::metadata(file) {
-            Ok(_) if self.ground.is_off_limits(&text) => {}
+            Ok(_) if self.context.is_off_limits(&text) => {}
             Ok(metadata) if !metadata.is_file() => {}
-            Ok(_) if !self.ground.paths.keeps_contents_of(&text) => {
+            Ok(_) if !self.context.paths.keeps_contents_of(&text) => {
                 self.leave_out(text, Omission::Unstored)
             }
             Ok(_) if file.is_symlink() => fs::canonicalize(file)
@@ -198,24 +245,22 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// The parser can only guess whether a destination is a folder. The disk knows.
-    fn transfer(&mut self, from: &Place, to: &str, spills: bool) {
-        let has_same_name = path::file_name(to) == path::file_name(&from.path);
-        let to = Path::new(to);
-        let sources = self.matches(from, false);
-        // An earlier step may create the source.
-        let sources = if sources.is_empty() {
-            vec![PathBuf::from(&from.path)]
+    fn transfer(&mut self, arrival: &Arrival, on: &Selector) {
+        let root = PathBuf::from(self.context.expand(&on.root));
+        let mut sources = if matches!(arrival.from.scope, Scope::Path | Scope::Glob(_)) {
+            self.matches(&arrival.from, false)
         } else {
-            sources
+            Vec::new()
         };
+        // The source may be unknown, or made by an earlier step.
+        if sources.is_empty() && on.scope.is_path() {
+            sources.push(PathBuf::new());
+        }
         for source in &sources {
-            let name = source.file_name().unwrap_or_default();
-            let destination = match to.parent().filter(|_| has_same_name) {
-                Some(parent) if parent.is_file() => parent.to_owned(),
-                Some(parent) => parent.join(name),
-                None if to.is_dir() && !spills => to.join(name),
-                None => to.to_owned(),
+            let destination = if on.scope.is_path() {
+                root.clone()
+            } else {
+                root.join(source.file_name().unwrap_or_default())
             };
             if source.is_dir() {
                 self.merge(source, &destination);
@@ -230,13 +275,13 @@ impl<'a> Survey<'a> {
     }
 
     fn merge(&mut self, source: &Path, destination: &Path) {
-        let ground = self.ground;
+        let context = self.context;
         let counterpart = |entry: &walkdir::DirEntry| {
             destination.join(entry.path().strip_prefix(source).unwrap_or(entry.path()))
         };
         let is_in_the_way = |entry: &walkdir::DirEntry| {
             let place = counterpart(entry);
-            place.exists() && !ground.is_regenerable(&as_text(place.components().as_path()))
+            place.exists() && !context.is_regenerable(&as_text(place.components().as_path()))
         };
         for entry in walkdir::WalkDir::new(source)
             .into_iter()
@@ -251,27 +296,55 @@ impl<'a> Survey<'a> {
     }
 
     /// Outside a repository nothing tells the unsaved files from the rest, and none is taken.
-    fn unsaved_in(&mut self, folder: &str) {
-        let changes = Work::Changes {
-            words: Vec::new(),
-            moves_head: false,
+    fn unsaved_in(&mut self, folder: &TranscriptPath) {
+        let changes = GitChange::Discard {
+            source: Source::Head,
+            head: HeadMove::Stays,
         };
-        let untracked = Work::Untracked {
+        let untracked = GitChange::Clean {
             folders: true,
-            ignored: false,
-            only_ignored: false,
+            ignored: Ignored::Spared,
         };
-        for takes in [changes, untracked] {
-            let _ = self.discard(&Discard {
-                folder: folder.to_owned(),
-                pathspecs: vec![folder.to_owned()],
-                takes,
-            });
+        for change in [changes, untracked] {
+            let _ = self.discard(folder, &[Selector::path(folder.clone())], &change);
         }
     }
 
-    fn discard(&mut self, discard: &Discard) -> Result<(), git::Error> {
-        let doomed = discard::doomed(discard, |place| self.ground.expand(place))?;
+    fn discard_or_leave_out(
+        &mut self,
+        folder: &TranscriptPath,
+        on: &[Selector],
+        change: &GitChange,
+    ) {
+        let is_unresolved = folder.contains('$');
+        if is_unresolved || self.discard(folder, on, change).is_err() {
+            self.tree_is_clean = false;
+            self.leave_out(
+                self.context.expand(folder),
+                if is_unresolved {
+                    Omission::Unresolved
+                } else {
+                    Omission::Unreadable
+                },
+            );
+        }
+    }
+
+    fn discard(
+        &mut self,
+        folder: &TranscriptPath,
+        on: &[Selector],
+        change: &GitChange,
+    ) -> Result<(), git::Error> {
+        let expand = |place: &TranscriptPath| TranscriptPath::new(&self.context.expand(place));
+        let on: Vec<Selector> = on
+            .iter()
+            .map(|on| Selector {
+                root: expand(&on.root),
+                scope: on.scope.clone(),
+            })
+            .collect();
+        let doomed = discard::doomed(&expand(folder), &on, change)?;
         self.tree_is_clean &=
             doomed.tracked.is_empty() && doomed.untracked.is_empty() && !doomed.leaves_commits;
         for file in &doomed.tracked {
@@ -283,7 +356,7 @@ impl<'a> Survey<'a> {
             if regenerable.is_some_and(|folder| place.starts_with(folder)) {
                 continue;
             }
-            let is_regenerable = |place: &&Path| self.ground.is_regenerable(&as_text(place));
+            let is_regenerable = |place: &&Path| self.context.is_regenerable(&as_text(place));
             regenerable = place.ancestors().take_while(is_regenerable).last();
             match regenerable {
                 Some(folder) => self.leave_out(as_text(folder), Omission::Regenerable),
@@ -294,20 +367,20 @@ impl<'a> Survey<'a> {
     }
 
     fn databases_in(&mut self, folder: &str) {
-        let ground = self.ground;
+        let context = self.context;
         let entries = walkdir::WalkDir::new(folder)
             .max_depth(DATABASE_DEPTH)
             .into_iter();
         for entry in entries
             .filter_entry(|entry| {
-                entry.file_name() != ".git" && !ground.is_regenerable(&as_text(entry.path()))
+                entry.file_name() != ".git" && !context.is_regenerable(&as_text(entry.path()))
             })
             .flatten()
         {
             if let Some(reason) = self.limit() {
                 return self.leave_out(folder.to_owned(), reason);
             }
-            if ground
+            if context
                 .paths
                 .holds(PathClass::Database, &as_text(entry.path()), None)
                 && is_sqlite(entry.path())
@@ -319,8 +392,9 @@ impl<'a> Survey<'a> {
 
     /// A file, a link or a folder, unless it is regenerable.
     fn take(&mut self, place: &Path) {
-        let (text, metadata) = (as_text(place), place.symlink_metadata());
-        if metadata.is_ok() && self.ground.is_regenerable(&text) {
+        let text = as_text(place);
+        let metadata = place.symlink_metadata();
+        if metadata.is_ok() && self.context.is_regenerable(&text) {
             return self.pass_over(place);
         }
         let is_file = metadata.as_ref().is_ok_and(Metadata::is_file);
@@ -347,7 +421,7 @@ impl<'a> Survey<'a> {
 
     fn examine(&mut self, place: &Path, text: String, metadata: io::Result<Metadata>) {
         let metadata = match metadata {
-            _ if self.ground.is_off_limits(&text) => return,
+            _ if self.context.is_off_limits(&text) => return,
             Ok(metadata) => metadata,
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 return self.leave_out(text, Omission::Unreadable);
@@ -355,7 +429,7 @@ impl<'a> Survey<'a> {
             Err(_) => return,
         };
         let held = match metadata.file_type() {
-            _ if !self.ground.paths.keeps_contents_of(&text) => {
+            _ if !self.context.paths.keeps_contents_of(&text) => {
                 return self.leave_out(text, Omission::Unstored);
             }
             kind if kind.is_dir() => {
@@ -398,7 +472,7 @@ impl<'a> Survey<'a> {
                 self.limit().map_or(Ok(()), Err)?;
                 let place = entry.path();
                 match as_text(&place) {
-                    text if self.ground.is_regenerable(&text) => self.pass_over(&place),
+                    text if self.context.is_regenerable(&text) => self.pass_over(&place),
                     text => self.examine(&place, text, entry.metadata()),
                 }
                 Ok(())

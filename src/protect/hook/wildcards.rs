@@ -3,36 +3,17 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-
-/// How a call's wildcards differ from a POSIX shell's usual ones.
-#[derive(Debug, Default, Clone, Copy)]
-pub struct Style {
-    /// They match names that start with a dot.
-    pub sees_hidden: bool,
-    pub ignores_case: bool,
-}
-
-pub fn has_wildcard(text: &str) -> bool {
-    text.contains(['*', '?', '['])
-}
-
-/// Its `*` crosses folders. Braces are plain, as the parser has expanded those that the shell would.
-pub fn matcher(glob: &str, style: Style) -> Option<GlobSet> {
-    let glob = glob.replace('{', "[{]").replace('}', "[}]");
-    let glob = GlobBuilder::new(&glob)
-        .case_insensitive(cfg!(windows) || style.ignores_case)
-        .build()
-        .ok()?;
-    // A lone matcher panics on a glob that is too large to compile, where a set fails.
-    GlobSetBuilder::new().add(glob).build().ok()
-}
+use crate::model::glob::{Glob, GlobStyle};
 
 /// `enters` is asked before `**` goes into a folder, which it never does through a link.
-pub fn expand(glob: &str, style: Style, mut enters: impl FnMut(&Path) -> bool) -> Vec<PathBuf> {
-    let (root, names) = glob.split_once('/').unwrap_or((glob, ""));
-    let mut reached = vec![PathBuf::from(format!("{root}/"))];
-    for name in names.split('/') {
+pub fn expand(root: &Path, glob: &Glob, mut enters: impl FnMut(&Path) -> bool) -> Vec<PathBuf> {
+    let pattern = if glob.style == GlobStyle::Pathspec {
+        "**/*"
+    } else {
+        &glob.pattern
+    };
+    let mut reached = vec![root.to_owned()];
+    for name in pattern.split('/') {
         if name == "**" {
             let mut next = 0;
             while let Some(folder) = reached.get(next) {
@@ -47,27 +28,29 @@ pub fn expand(glob: &str, style: Style, mut enters: impl FnMut(&Path) -> bool) -
             }
             continue;
         }
-        let pattern = (style.ignores_case || has_wildcard(name))
-            .then(|| matcher(name, style))
-            .flatten();
-        let is_seen = |child: &fs::DirEntry| {
-            style.sees_hidden
-                || name.starts_with('.')
-                || !child.file_name().as_encoded_bytes().starts_with(b".")
+        let names = Glob {
+            pattern: name.to_owned(),
+            ..glob.clone()
         };
-        let step = |folder: &PathBuf| -> Vec<PathBuf> {
+        let matching = |folder: &PathBuf| -> Vec<PathBuf> {
             // The brackets of a folder such as `[id]` are more likely its name than a pattern.
-            let plain = Some(folder.join(name))
-                .filter(|plain| !name.contains(['*', '?']) && plain.symlink_metadata().is_ok());
-            match (&pattern, plain) {
-                (Some(pattern), None) => children(folder)
-                    .filter(|child| is_seen(child) && pattern.is_match(child.file_name()))
-                    .map(|child| child.path())
-                    .collect(),
-                (_, plain) => plain.into_iter().collect(),
+            let plain = folder.join(name);
+            if !name.contains(['*', '?']) && plain.symlink_metadata().is_ok() {
+                return vec![plain];
             }
+            children(folder)
+                .filter(|child| names.matches(&child.file_name().to_string_lossy()))
+                .map(|child| child.path())
+                .collect()
         };
-        reached = reached.iter().flat_map(step).collect();
+        reached = reached.iter().flat_map(matching).collect();
+    }
+    if glob.style == GlobStyle::Pathspec {
+        reached.retain(|found| {
+            found
+                .strip_prefix(root)
+                .is_ok_and(|inner| glob.matches(&super::payload::as_text(inner)))
+        });
     }
     reached
 }

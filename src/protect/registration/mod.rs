@@ -221,7 +221,12 @@ impl Registrar {
     /// It runs `air hook` and nothing else, wherever that air lies. A command that does more is the user's own.
     fn is_ours(&self, command: &str) -> bool {
         let own = Command::new(&self.program, Vec::new(), Dialect::Posix).program;
-        let steps = shell::steps(&Invocation::new(command, Dialect::Posix)).unwrap_or_default();
+        let steps = shell::steps(
+            &Invocation::new(command, Dialect::Posix),
+            &shell::Runners::default(),
+            &(),
+        )
+        .unwrap_or_default();
         let mut commands = steps.iter().filter_map(|step| match &step.action {
             shell::Action::Run(command) if !command.is("true") => Some(command),
             _ => None,

@@ -1,19 +1,21 @@
 //! The files of one call or one place, each with the version that is wanted.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
-use crate::model::{CallId, Timestamp, path};
+use crate::model::{CallId, Timestamp, TranscriptPath, path};
 use crate::recover::{self, Choice, History, Remark, State, Version, Wanted};
 
 /// A file with its bytes. Nothing in it is masked.
 pub struct Item {
-    pub path: String,
+    pub path: TranscriptPath,
     pub version: Version,
     pub(super) destroyed_by: Option<CallId>,
     /// The top of its project, from which its place is counted.
-    pub root: String,
+    pub root: TranscriptPath,
     /// The folder outside which it is never put back. None if nothing vouches for its path.
-    pub bounds: Option<String>,
+    pub bounds: Option<TranscriptPath>,
 }
 
 /// Is told how many files are planned, and of how many.
@@ -22,9 +24,9 @@ pub type Progress<'a> = &'a dyn Fn(usize, usize);
 impl Item {
     pub(super) fn new(
         history: &History<'_>,
-        path: String,
+        path: TranscriptPath,
         choice: Choice,
-        bounds: Option<String>,
+        bounds: Option<TranscriptPath>,
     ) -> Self {
         Self {
             root: history.root_of(&path),
@@ -44,7 +46,8 @@ pub(super) fn items_of(
     progress: Progress<'_>,
 ) -> Result<Vec<Item>> {
     history.look_from(Some(call));
-    let (files, mut items) = (history.files_of(call, time)?, Vec::new());
+    let files = history.files_of(call, time)?;
+    let mut items = Vec::new();
     for (done, file) in files.iter().enumerate() {
         progress(done, files.len());
         items.extend(
@@ -52,12 +55,11 @@ pub(super) fn items_of(
                 .map(|choice| Item::new(history, file.clone(), choice, history.project_of(call))),
         );
     }
+    drop_folders(&mut items, &files);
     // A path that was removed before may have been made again, by something that no transcript shows.
     for place in history.paths_at_stake(call)? {
         if matches!(wanted, Wanted::TakenBy(..))
-            && items
-                .iter()
-                .all(|item| path::below(&item.path, &place).is_none())
+            && items.iter().all(|item| !item.path.is_within(&place))
         {
             let choice = Choice {
                 version: Version::unknown(vec![Remark::NeverShown]),
@@ -72,22 +74,25 @@ pub(super) fn items_of(
 
 pub(super) fn items_at(
     history: &History<'_>,
-    place: &str,
+    place: &TranscriptPath,
     is_typed: bool,
     wanted: Wanted,
     progress: Progress<'_>,
 ) -> Result<Vec<Item>> {
     history.look_from(None);
-    let (mut files, mut items) = (history.files_at(place)?, Vec::new());
+    let mut files = history.files_at(place)?;
+    let mut items = Vec::new();
     let is_recorded = !files.is_empty();
     let is_folder = files
         .iter()
-        .any(|file| path::below(file, place).is_some_and(|inner| !inner.is_empty()));
-    files.extend((!is_recorded).then(|| place.to_owned()));
+        .any(|file| file.below(place).is_some_and(|inner| !inner.is_empty()));
+    if !files.iter().any(|file| file.is(place)) {
+        files.insert(0, place.clone());
+    }
     let bounds = match (is_typed, is_folder) {
         (false, _) => history.root_of(place),
         (true, true) => place.to_owned(),
-        (true, false) => recover::parent(place).to_owned(),
+        (true, false) => place.parent(),
     };
     for (done, file) in files.iter().enumerate() {
         progress(done, files.len());
@@ -115,5 +120,29 @@ pub(super) fn items_at(
                 .map(|choice| Item::new(history, file.clone(), choice, Some(bounds.clone()))),
         );
     }
+    drop_folders(&mut items, &files);
     Ok(items)
+}
+
+/// A path that others of `files` lie below is a folder, unless its bytes show that it was a file at the wanted time.
+/// Then it is those others that were not there, unless theirs are known too.
+fn drop_folders(items: &mut Vec<Item>, files: &[TranscriptPath]) {
+    let folders: BTreeSet<&str> = files
+        .iter()
+        .flat_map(|file| path::ancestors(file))
+        .collect();
+    items.retain(|item| !folders.contains(item.path.as_str()) || item.version.body.is_some());
+    let former_files: Vec<TranscriptPath> = items
+        .iter()
+        .map(|item| item.path.clone())
+        .filter(|file| folders.contains(file.as_str()))
+        .collect();
+    let is_inside_one = |item: &Item| {
+        former_files
+            .iter()
+            .any(|file| item.path.below(file).is_some_and(|rest| !rest.is_empty()))
+    };
+    items.retain(|item| {
+        !is_inside_one(item) || item.destroyed_by.is_some() && item.version.body.is_some()
+    });
 }

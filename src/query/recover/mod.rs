@@ -9,9 +9,12 @@ pub use items::{Item, Progress};
 use items::{items_at, items_of};
 use serde::Serialize;
 
+use super::recoverable::Recoverable;
 use super::{Bound, Masked, Query, Time, Zone, parse_moment};
 use crate::dictionary::PathClass;
-use crate::model::{CallId, InvalidArgument, NotFound, Outcome, Timestamp, path, vocabulary};
+use crate::model::{
+    CallId, InvalidArgument, NotFound, Outcome, Timestamp, TranscriptPath, path, vocabulary,
+};
 use crate::recover::{self, History, Source, State, Wanted};
 use crate::shell::quote;
 use crate::store::{self, Statements};
@@ -90,54 +93,11 @@ pub enum At {
 /// Each version is a file of the plan, the oldest first.
 pub type Versions = Plan;
 
-/// How much of what one incident took can come back.
-#[derive(Debug, Serialize)]
-pub struct Recoverable {
-    pub whole: usize,
-    pub partial: usize,
-    pub unknown: usize,
-    pub command: String,
-}
-
-impl Recoverable {
-    fn of(items: &[Item], target: &str) -> Option<Self> {
-        let count = |state: State| {
-            items
-                .iter()
-                .filter(|item| item.version.state == state)
-                .count()
-        };
-        let (partial, unknown) = (count(State::Partial), count(State::Unknown));
-        (unknown < items.len()).then(|| Self {
-            whole: items.len() - partial - unknown,
-            partial,
-            unknown,
-            command: format!("air recover {}", quote(target)),
-        })
-    }
-
-    /// Without a full stop.
-    pub fn sentence(&self) -> String {
-        let rest = match self.unknown {
-            0 => String::new(),
-            unknown => format!(" ({unknown} cannot)"),
-        };
-        match (self.whole, self.partial) {
-            (whole, 0) => format!("{} can come back{rest}", counted(whole, "file")),
-            (0, partial) => format!("Parts of {} can come back{rest}", counted(partial, "file")),
-            (whole, partial) => format!(
-                "{}, and parts of {partial} more, can come back{rest}",
-                counted(whole, "file")
-            ),
-        }
-    }
-}
-
 enum Target {
     Call(CallId, Timestamp, Outcome),
     /// `is_typed`: the user gave this very path, and not only its end.
     Places {
-        places: Vec<String>,
+        places: Vec<TranscriptPath>,
         is_typed: bool,
     },
 }
@@ -150,7 +110,8 @@ impl Query<'_> {
     }
 
     pub fn versions(&self, request: &Request) -> Result<Masked<Versions>> {
-        let (history, mut files) = (History::new(&self.db)?, Vec::new());
+        let history = History::new(&self.db)?;
+        let mut files = Vec::new();
         let gathered = self.gather_from(&history, request, &|_, _| {})?;
         for item in &gathered.items {
             for choice in recover::versions(&history, &item.path)? {
@@ -174,43 +135,30 @@ impl Query<'_> {
         }))
     }
 
-    /// None if nothing of what the incident took can come back.
-    pub(super) fn recoverable_in(
-        &self,
-        history: &History<'_>,
-        call: CallId,
-    ) -> Result<Option<Recoverable>> {
+    /// Plans what the incident took, and counts it. None if nothing of it can come back.
+    pub(super) fn planned_for(&self, call: CallId) -> Result<Option<Recoverable>> {
         let Some((time, _)) = store::time_and_outcome(&self.db, call)?
             .filter(|(_, outcome)| *outcome != Outcome::Blocked)
         else {
             return Ok(None);
         };
-        let mut items = history
-            .counting(|| items_of(history, call, time, Wanted::TakenBy(call, time), &|_, _| {}))?;
+        let history = History::new(&self.db)?;
+        let mut items = items_of(
+            &history,
+            call,
+            time,
+            Wanted::TakenBy(call, time),
+            &|_, _| {},
+        )?;
         // A log that the same call wrote over is no answer to the loss of a database.
         let at_stake = history.paths_at_stake(call)?;
         items.retain(|item| {
-            at_stake.is_empty()
-                || at_stake
-                    .iter()
-                    .any(|place| path::below(&item.path, place).is_some())
+            at_stake.is_empty() || at_stake.iter().any(|place| item.path.is_within(place))
         });
-        Ok(Recoverable::of(
-            &items,
+        Ok(Recoverable::planned(
+            items.iter().map(|item| item.version.state),
             &self.short_id(&self.public_id(call)?)?,
         ))
-    }
-
-    /// Of the files at `place`, only those that a call destroyed count.
-    pub(super) fn recoverable_at(
-        &self,
-        history: &History<'_>,
-        place: &str,
-    ) -> Result<Option<Recoverable>> {
-        let mut items =
-            history.counting(|| items_at(history, place, true, Wanted::Lost, &|_, _| {}))?;
-        items.retain(|item| item.destroyed_by.is_some());
-        Ok(Recoverable::of(&items, &self.mask(place)))
     }
 
     pub fn gather(&self, request: &Request, progress: Progress<'_>) -> Result<Gathered> {
@@ -239,7 +187,8 @@ impl Query<'_> {
             ambiguous: None,
         };
         for given in &request.targets {
-            let (shown, known) = (self.mask(given), gathered.items.len());
+            let shown = self.mask(given);
+            let known = gathered.items.len();
             match self.target(history, given, request.folder.as_deref())? {
                 Target::Call(_, _, Outcome::Blocked) if at.is_none() => gathered.notes.push(
                     format!("{shown} was blocked and never ran, so nothing was lost."),
@@ -273,7 +222,8 @@ impl Query<'_> {
                             progress,
                         )?);
                     }
-                    let (new, place) = (&gathered.items[known..], &places[0]);
+                    let new = &gathered.items[known..];
+                    let place = &places[0];
                     if let (true, Some(at)) = (new.is_empty(), &request.at) {
                         bail!(NotFound(format!(
                             "air knows of no {shown} at {}; `--versions` lists what it knows",
@@ -328,7 +278,7 @@ impl Query<'_> {
 
     fn empty_ledger(&self) -> Result<Option<&'static str>> {
         let is_empty = self.db.exists(
-            "SELECT 1 FROM air_call WHERE NOT EXISTS (SELECT 1 FROM air_path)",
+            "SELECT 1 FROM air_call WHERE NOT EXISTS (SELECT 1 FROM air_operation) AND NOT EXISTS (SELECT 1 FROM air_effect)",
             [],
         )?;
         Ok(is_empty.then_some("This database holds no file operations. Imports carry none, and after an upgrade `air ingest` fills them in."))
@@ -389,7 +339,7 @@ impl Query<'_> {
                 is_typed: false,
             });
         }
-        let place = path::resolve(folder, given);
+        let place = TranscriptPath::resolve(folder, given);
         let has_number = given
             .rsplit_once(':')
             .is_some_and(|(_, n)| n.parse::<u32>().is_ok());

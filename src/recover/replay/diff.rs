@@ -23,7 +23,9 @@ impl Replay<'_> {
             return;
         }
         self.known.presence = Presence::Present;
-        let (hunks, current) = (self.decode(hunks, at).ok(), self.bytes());
+        self.known.may_be_gone = false;
+        let hunks = self.decode(hunks, at).ok();
+        let current = self.bytes();
         // Git hashes a file with CRLF as LF, if it is set to convert.
         let is_new = |bytes: &[u8], hash: &str| {
             has_hash(bytes, hash)
@@ -40,7 +42,12 @@ impl Replay<'_> {
         if let (Some(hash), Some(bytes), Some(copy)) = (new_blob, &current, &mut self.known.copy)
             && is_new(bytes, hash)
         {
-            (copy.doubts, copy.as_of) = (Vec::new(), at.time);
+            copy.doubts.clear();
+            copy.as_of = at.time;
+            // The hash does not show line ends that git converts.
+            copy.hidden.hides_final_newline = false;
+            copy.hidden.hides_line_ends &=
+                !has_hash(bytes, hash) || crate::model::path::has_drive(self.file.path);
             return;
         }
         let windows = hunks.as_deref().map(new_sides).unwrap_or_default();
@@ -72,6 +79,7 @@ impl Replay<'_> {
                 form: self.known.form,
                 source: Source::Git,
                 name: "git's copy",
+                doubt: None,
             })
         };
         let own = |bytes: Bytes| Base {
@@ -80,6 +88,7 @@ impl Replay<'_> {
             form: self.known.form,
             source: Source::Transcript,
             name: "an earlier copy",
+            doubt: None,
         };
         let copies = |events: &mut dyn Iterator<Item = &Event>| -> Vec<Bytes> {
             events

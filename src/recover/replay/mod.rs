@@ -1,18 +1,21 @@
 //! Plays a file's events up to a moment, and holds each copy against all that came after it.
 
+mod change;
 mod diff;
+mod git;
 mod sight;
 
 use anyhow::Result;
 use chrono::TimeDelta;
 
-use super::event::{Aside, AsideKind, Event, Happening, Moment, is_copy};
+use super::event::{AsideKind, Event, Happening, Moment, is_copy};
 use super::known::{Base, Checkpoint, Copy, Known, Presence};
 use super::past::File;
-use super::pieces::{Pieces, Window};
+use super::pieces::Pieces;
 use super::version::{Body, Bytes, Form, Remark, Source, State, Version};
-use crate::ledger::{ContentRef, Edit, Fidelity, Misfit, apply, apply_cutting_line_ends};
-use crate::model::{Asset, CallId, SessionId, Timestamp};
+use crate::effects::Replaces;
+use crate::ledger::Fidelity;
+use crate::model::{CallId, SessionId, Timestamp, TranscriptPath};
 use crate::snapshot::Held;
 
 /// After a longer pause between two sessions, someone has often changed the file by other means.
@@ -22,10 +25,27 @@ const SESSION_GAP: TimeDelta = TimeDelta::minutes(10);
 pub struct Found {
     pub version: Version,
     pub presence: Presence,
+    /// A step may have removed it, or if it is absent, may have made it again.
+    pub is_presence_in_doubt: bool,
+    /// What no copy has told of its line ends and outer blanks, and whether those are likely to be unusual.
+    pub hidden: Fidelity,
+    pub is_odd: bool,
+}
+
+impl Found {
+    pub fn new(version: Version, presence: Presence) -> Self {
+        Self {
+            version,
+            presence,
+            is_presence_in_doubt: false,
+            hidden: Fidelity::EXACT,
+            is_odd: false,
+        }
+    }
 }
 
 /// Gives the file at another path as it was at a moment.
-pub type Elsewhere<'a> = &'a dyn Fn(&str, Moment) -> Result<Found>;
+pub type Elsewhere<'a> = &'a dyn Fn(&TranscriptPath, Moment) -> Result<Found>;
 
 /// The file just before `until`, from `base` if there is one, and else from the last event that tells all of it.
 pub fn replay(
@@ -48,10 +68,17 @@ pub fn replay(
         elsewhere,
         known,
     };
-    if let Some(base) = base.filter(|_| next == start) {
-        replay.take_base(base, false);
-    }
     let mut previous = before[start..next].last().map(|event| event.at);
+    if let Some(base) = base
+        && next == start
+    {
+        replay.take_base(base, false);
+        replay.lead_in(
+            base,
+            before.get(start).map_or(until, |event| event.at),
+            &before[start..],
+        )?;
+    }
     for event in &before[next..] {
         replay.pass(previous, event.at, event.family, None)?;
         replay.play(event)?;
@@ -91,7 +118,11 @@ impl Replay<'_> {
 
     /// Whether there is anything that a new doubt would change.
     fn has_claims(&self) -> bool {
-        self.is_sure() || self.known.pieces.has_sure_lines()
+        let is_surely_absent = self.known.presence == Presence::Absent && !self.known.may_be_back;
+        self.is_sure()
+            || self.known.pieces.has_sure_lines()
+            || is_surely_absent
+            || self.known.stashes.iter().any(Option::is_some)
     }
 
     /// Takes in what the time between two events may have done.
@@ -102,40 +133,71 @@ impl Replay<'_> {
         family: Option<SessionId>,
         except: Option<CallId>,
     ) -> Result<()> {
-        let Some(since) = since.filter(|_| self.has_claims() && self.file.past.seeks_doubts())
-        else {
+        let (Some(since), true) = (since, self.has_claims()) else {
             return Ok(());
         };
         if let (Some((time, Some(former))), Some(family)) = (self.known.last, family)
             && former != family
             && until.time.utc() - time.utc() > SESSION_GAP
         {
-            self.doubt(Remark::OtherSession);
+            self.may_have_changed(Remark::OtherSession);
             return Ok(());
         }
-        let mut asides = self.file.past.asides(self.file.path, since..until)?;
-        asides.retain(|aside| except.is_none() || aside.at.call != except);
-        let (mut stashes, mut causes): (Vec<&Aside>, Vec<&Aside>) = Default::default();
         let mut has_paused = false;
-        for aside in &asides {
+        for aside in self.file.past.asides(self.file.path, since..until)? {
             match aside.kind {
-                AsideKind::Stashes => stashes.push(aside),
-                AsideKind::Unstashes if stashes.pop().is_some() => {}
+                _ if except.is_some() && aside.at.call == except => {}
                 AsideKind::Switches if self.file.is_untracked(aside.at)? => {}
-                AsideKind::MayChange | AsideKind::Switches | AsideKind::Unstashes => {
-                    causes.push(aside)
+                AsideKind::MayChange | AsideKind::Switches => {
+                    self.may_have_changed(Remark::MayHaveChanged(aside.at.call, aside.program))
                 }
                 AsideKind::Pause => has_paused = true,
-                AsideKind::Unsearched => self.doubt(Remark::OtherSession),
-                AsideKind::Stages | AsideKind::Commits => {}
+                AsideKind::Unsearched => self.may_have_changed(Remark::OtherSession),
+                AsideKind::MovesHead
+                | AsideKind::Stages
+                | AsideKind::Unstages
+                | AsideKind::CommitsIndex
+                | AsideKind::CommitsFile => {}
             }
         }
-        if let Some(cause) = causes.first().or(stashes.first()) {
-            self.doubt(Remark::MayHaveChanged(cause.at.call, cause.program.clone()));
-        } else if has_paused {
-            self.doubt(Remark::Pause);
+        if has_paused {
+            self.may_have_changed(Remark::Pause);
         }
         Ok(())
+    }
+
+    /// Takes in the commands between a base and the first of `events`. Those from before the session that then changed the file
+    /// do not count, as people commit between sessions, and a file that has not been committed since has mostly not changed.
+    fn lead_in(&mut self, base: &Base, until: Moment, events: &[Event]) -> Result<()> {
+        if let Some(doubt) = &base.doubt {
+            self.doubt(doubt.clone());
+        }
+        let Some(family) = events
+            .iter()
+            .find(|event| event.is_change())
+            .and_then(|event| event.family)
+        else {
+            return Ok(());
+        };
+        let since = base.at.max(Moment::at(self.file.past.start_of(family)));
+        let asides = self
+            .file
+            .past
+            .asides(self.file.path, since.min(until)..until)?;
+        if let Some(aside) = asides
+            .into_iter()
+            .find(|aside| aside.kind == AsideKind::MayChange)
+        {
+            self.doubt(Remark::MayHaveChanged(aside.at.call, aside.program));
+        }
+        Ok(())
+    }
+
+    /// Notes that something unseen may have changed the file, or made it again.
+    fn may_have_changed(&mut self, remark: Remark) {
+        self.known.may_be_back = self.known.presence == Presence::Absent;
+        self.doubt_stashes(&remark);
+        self.doubt(remark);
     }
 
     fn doubt(&mut self, remark: Remark) {
@@ -155,6 +217,8 @@ impl Replay<'_> {
             source,
             as_of,
             doubts: Vec::new(),
+            hidden: Fidelity::EXACT,
+            is_odd: false,
             base: None,
         });
     }
@@ -162,19 +226,17 @@ impl Replay<'_> {
     fn take_base(&mut self, base: &Base, is_changed: bool) {
         self.take(Body::Held(base.bytes.clone()), base.source, base.at.time);
         self.known.form = base.form;
-        self.known
-            .copy
-            .iter_mut()
-            .for_each(|copy| copy.base = Some((base.name, is_changed)));
+        if let Some(copy) = &mut self.known.copy {
+            copy.base = Some((base.name, is_changed));
+        }
     }
 
     fn forget(&mut self, presence: Presence) {
-        (
-            self.known.copy,
-            self.known.pieces,
-            self.known.presence,
-            self.known.may_be_gone,
-        ) = (None, Pieces::default(), presence, false);
+        self.known.copy = None;
+        self.known.pieces = Pieces::default();
+        self.known.presence = presence;
+        self.known.may_be_gone = false;
+        self.known.may_be_back = false;
         self.known.losses.clear();
     }
 
@@ -230,19 +292,25 @@ impl Replay<'_> {
                 self.lose(Remark::LeftOut(*omission));
                 return Ok(());
             }
-            Happening::Written { after, template } => {
-                self.forget(Presence::Present);
-                self.see(after, Source::Transcript, event.at);
-                if let Some(text) = template {
-                    self.take(
-                        Body::Held(text.as_bytes().into()),
-                        Source::Transcript,
-                        event.at.time,
-                    );
-                    self.doubt(Remark::Unexpanded(call));
+            Happening::Written { after, template } => self.write(after, template.as_ref(), event),
+            Happening::Arrived {
+                from,
+                is_named,
+                replaces,
+                is_placed,
+                is_optional,
+            } => {
+                if *replaces == Replaces::Never
+                    && self.known.presence == Presence::Present
+                    && !self.known.may_be_gone
+                {
+                    return Ok(());
+                }
+                if !is_optional || self.known.copy.is_none() {
+                    self.arrive(from, *is_named, event.at)?;
+                    self.known.may_be_gone |= !is_placed;
                 }
             }
-            Happening::Arrived { from, is_named } => self.arrive(from, *is_named, event.at)?,
             Happening::Edited { after, .. } if is_copy(after) => {
                 self.see(after, Source::Transcript, event.at)
             }
@@ -252,152 +320,49 @@ impl Replay<'_> {
                 ..
             } => self.edit(edits.as_ref(), *cuts_line_end, event.at),
             Happening::Refused(edits) => {
-                let both = self.bytes().zip(self.decode(Some(edits), event.at).ok());
-                // A tool refuses an edit that changes nothing, and one to a file that its session has not read.
-                let is_read = self
-                    .known
-                    .last
-                    .is_some_and(|(_, family)| family == event.family);
-                if is_read
-                    && both.is_some_and(|(bytes, edits)| {
-                        apply(&bytes, &edits).is_ok_and(|changed| *changed != *bytes)
-                    })
-                {
-                    self.doubt(Remark::Refused(call));
-                }
+                self.refusal(edits, event);
                 return Ok(());
             }
             Happening::ChangedOutside => self.doubt(Remark::ChangedOutside),
-            Happening::Removed | Happening::MovedTo(_) if event.is_certain => {
+            Happening::Removed { .. } | Happening::MovedTo(_) if event.is_certain => {
                 self.forget(Presence::Absent)
             }
-            Happening::Removed | Happening::MovedTo(_) => {
-                self.known.may_be_gone = true;
-                return Ok(());
-            }
-            Happening::Discarded {
-                asset: Asset::Untracked,
-                ..
-            } => {
+            Happening::Removed { .. } | Happening::MovedTo(_) => {
                 self.known.may_be_gone = true;
                 return Ok(());
             }
             Happening::Discarded { is_named: true, .. } if event.is_certain => {
                 self.forget(Presence::Present)
             }
-            Happening::Discarded { .. } => {
-                if self.has_claims() && !self.file.is_untracked(event.at)? {
-                    self.doubt(Remark::MayHaveChanged(call, "git".to_owned()));
-                }
-                return Ok(());
+            Happening::Discarded { .. }
+            | Happening::Cleaned
+            | Happening::Stashed { .. }
+            | Happening::Unstashed { .. }
+            | Happening::StashDropped { .. } => {
+                return self.play_on_tree(event);
             }
-            Happening::StashDropped(_) => return Ok(()),
+        }
+        if event.is_mutation() && !matches!(event.what, Happening::ChangedOutside) {
+            self.doubt_stashes(&Remark::ChangedUnseen(call));
         }
         if event.is_change() && !event.is_certain {
             self.doubt(Remark::Unconfirmed(call));
         }
         self.known.last = Some((event.at.time, event.family));
-        if let Some(whole) = self.known.pieces.whole().filter(|_| !self.is_sure()) {
-            let whole = self.with_ends(whole.into(), Fidelity::WITHOUT_CRLF, event.at);
-            self.take(Body::Held(whole), Source::Transcript, event.at.time);
-        }
-        Ok(())
-    }
-
-    fn decode(&self, edits: Option<&ContentRef>, at: Moment) -> Result<Vec<Edit>, Remark> {
-        let bytes = self
-            .file
-            .past
-            .bytes(edits.ok_or(Remark::ChangedUnseen(at.call))?)?;
-        Edit::decode(&bytes).map_err(|cause| Remark::Unreadable(cause.to_string()))
-    }
-
-    fn edit(&mut self, edits: Option<&ContentRef>, cuts_line_end: bool, at: Moment) {
-        let was_absent =
-            std::mem::replace(&mut self.known.presence, Presence::Present) == Presence::Absent;
-        let edits = match self.decode(edits, at) {
-            Ok(edits) => edits,
-            Err(cause) => {
-                self.doubt(cause.clone());
-                return self.lose(cause);
-            }
-        };
-        let makes_file = edits.iter().all(|edit| edit.sides().0.is_empty());
-        if makes_file && was_absent {
-            self.take(Body::Held(Bytes::default()), Source::Transcript, at.time);
-        } else if std::mem::take(&mut self.known.may_be_gone) && makes_file {
-            self.doubt(Remark::Unconfirmed(at.call));
-        }
-        if let Some((bytes, copy)) = self.bytes().zip(self.known.copy.as_mut()) {
-            // A base may hold the edit already, and one that only adds text would fit a second time.
-            let is_there = |edit: &Edit| {
-                let (old, new) = edit.sides();
-                new.len() > old.len()
-                    && new.contains(old)
-                    && memchr::memmem::find(&bytes, new.as_bytes()).is_some()
-            };
-            let is_repeated = matches!(copy.base, Some((_, false))) && edits.iter().any(is_there);
-            match if cuts_line_end {
-                apply_cutting_line_ends(&bytes, &edits)
-            } else {
-                apply(&bytes, &edits)
-            } {
-                Ok(changed) if !is_repeated => {
-                    (copy.body, copy.as_of) = (Body::Held(changed.into()), at.time);
-                    copy.base = copy.base.map(|(name, _)| (name, true));
-                }
-                Err(Misfit::ToolsDiffer { likely }) if !is_repeated => {
-                    (copy.body, copy.as_of) = (Body::Held(likely.into()), at.time);
-                    copy.base = copy.base.map(|(name, _)| (name, true));
-                    self.doubt(Remark::ToolsDiffer(at.call));
-                }
-                _ => self.doubt(Remark::Misfit(at.call)),
-            }
-        }
-        if !self.is_sure() {
-            self.known.pieces.edit(&edits);
-        }
-    }
-
-    fn arrive(&mut self, from: &str, is_named: bool, at: Moment) -> Result<()> {
-        let Found { version, presence } = (self.elsewhere)(from, at)?;
-        let is_whole = version.is_whole();
-        match version.body.zip(version.source.zip(version.as_of)) {
-            Some((body, (source, as_of))) if is_whole => {
-                self.take(body, source, as_of);
-                self.known.form = version.form;
-                for remark in version.remarks {
-                    match (remark, &mut self.known.copy) {
-                        (Remark::ReplayedOnto(name), Some(copy)) => copy.base = Some((name, true)),
-                        (remark, _) => self.doubt(remark),
-                    }
-                }
-            }
-            Some((body, _)) => {
-                self.forget(Presence::Present);
-                let text = body.read().unwrap_or_default();
-                self.known.pieces.add(&Window {
-                    text: &text,
-                    first_line: None,
-                    total_lines: None,
-                    fidelity: Fidelity::LIKENESS,
-                });
-            }
-            None if is_named || presence == Presence::Present => self.forget(Presence::Present),
-            None if presence == Presence::Absent => {}
-            None => {
-                self.known.presence = if self.known.copy.is_some() {
-                    self.known.presence
-                } else {
-                    Presence::Unknown
-                };
-                self.doubt(Remark::ChangedUnseen(at.call));
-            }
+        if !self.is_sure()
+            && let Some(whole) = self.known.pieces.whole()
+        {
+            self.take_shown(whole.into(), Fidelity::LINES, Source::Transcript, event.at);
         }
         Ok(())
     }
 
     fn finish(self) -> Found {
+        let (hidden, is_odd) = self
+            .known
+            .copy
+            .as_ref()
+            .map_or((Fidelity::EXACT, false), |copy| (copy.hidden, copy.is_odd));
         let version = match self.known.copy {
             Some(Copy {
                 body,
@@ -405,6 +370,7 @@ impl Replay<'_> {
                 as_of,
                 mut doubts,
                 base,
+                ..
             }) => {
                 let state = match base {
                     Some((_, false)) => State::Stale,
@@ -444,6 +410,9 @@ impl Replay<'_> {
         Found {
             version,
             presence: self.known.presence,
+            is_presence_in_doubt: self.known.may_be_gone || self.known.may_be_back,
+            hidden,
+            is_odd,
         }
     }
 }

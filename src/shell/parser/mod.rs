@@ -32,6 +32,7 @@ struct Parser<'a> {
     heredocs: Vec<posix::Heredoc>,
     open_cases: usize,
     open_branches: usize,
+    open_loops: usize,
     /// The next `then` belongs to an `elif`.
     continues_branch: bool,
 }
@@ -48,6 +49,7 @@ impl<'a> Parser<'a> {
             heredocs: Vec::new(),
             open_cases: 0,
             open_branches: 0,
+            open_loops: 0,
             continues_branch: false,
         }
     }
@@ -155,7 +157,8 @@ impl<'a> Parser<'a> {
 
     fn pipelines(&mut self) -> Script {
         let mut script = Script::default();
-        let (mut needs_success, mut needs_failure) = (false, false);
+        let mut needs_success = false;
+        let mut needs_failure = false;
         let outer_branches = self.open_branches + self.open_cases;
         loop {
             self.skip_lines();
@@ -215,6 +218,7 @@ impl<'a> Parser<'a> {
                 return (!stages.is_empty()).then_some(Pipeline {
                     needs_success,
                     setting: Setting::Plain,
+                    is_in_loop: self.open_loops > 0,
                     stages,
                 });
             }
@@ -232,7 +236,8 @@ impl<'a> Parser<'a> {
 
     /// The words and redirections up to the end of a simple command.
     fn simple_stage(&mut self) -> Stage {
-        let (mut words, mut redirects) = (Vec::new(), Vec::new());
+        let mut words = Vec::new();
+        let mut redirects = Vec::new();
         let mut span = self.at..self.at;
         loop {
             if !self.redirect(&mut redirects) {
@@ -289,6 +294,7 @@ impl<'a> Parser<'a> {
         match operator {
             _ if duplicates_stream => {}
             ">" if !carries_output => redirects.push(Redirect::WriteOther(target)),
+            ">>" if !carries_output => redirects.push(Redirect::AppendOther(target)),
             _ if !carries_output => {}
             ">" => redirects.push(Redirect::Write(target)),
             ">>" => redirects.push(Redirect::Append(target)),

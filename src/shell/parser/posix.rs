@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::Parser;
-use crate::shell::syntax::{Body, Part, Redirect, Stage, Word};
+use crate::shell::syntax::{Body, HereText, Part, Redirect, Stage, Word};
 
 /// Keywords that only arrange the commands around them. Every branch is taken to run.
 const CONTROL_WORDS: [&str; 8] = ["if", "then", "elif", "else", "while", "until", "do", "!"];
@@ -13,7 +13,9 @@ const CONTROL_WORDS: [&str; 8] = ["if", "then", "elif", "else", "while", "until"
 pub(super) struct Heredoc {
     delimiter: String,
     expands: bool,
-    text: Rc<OnceCell<Word>>,
+    /// After `<<-`, the shell takes the tabs from the start of each line.
+    strips_tabs: bool,
+    text: Rc<OnceCell<HereText>>,
 }
 
 impl Parser<'_> {
@@ -22,6 +24,7 @@ impl Parser<'_> {
             self.open_branches +=
                 usize::from(*word == "then" && !std::mem::take(&mut self.continues_branch));
             self.continues_branch |= *word == "elif";
+            self.open_loops += usize::from(*word == "do");
         }
         let start = self.at;
         let body = if self.eat_keyword("case") {
@@ -44,10 +47,10 @@ impl Parser<'_> {
             self.loop_head()
         } else if self.eat_keyword("[[") {
             self.take_through("]]");
-            Body::Words(Vec::new())
+            Body::Words(vec![Word::quoted("test")])
         } else if self.eat("((") {
             self.take_through("))");
-            Body::Words(Vec::new())
+            Body::Words(vec![Word::quoted("test")])
         } else if self.eat("(") {
             Body::Subshell(self.script(Some(b')')))
         } else if self.eat_keyword("{") {
@@ -63,7 +66,9 @@ impl Parser<'_> {
     fn eat_end(&mut self) -> bool {
         let ends_branch = self.eat_keyword("fi");
         self.open_branches = self.open_branches.saturating_sub(ends_branch.into());
-        ends_branch || self.eat_keyword("done")
+        let ends_loop = !ends_branch && self.eat_keyword("done");
+        self.open_loops = self.open_loops.saturating_sub(ends_loop.into());
+        ends_branch || ends_loop
     }
 
     pub(super) fn eat_keyword(&mut self, keyword: &str) -> bool {
@@ -121,11 +126,17 @@ impl Parser<'_> {
 
     pub(super) fn here_text(&mut self) -> Redirect {
         let is_string = self.eat("<<<");
-        let _ = is_string || self.eat("<<-") || self.eat("<<");
+        let strips_tabs = !is_string && self.eat("<<-");
+        if !is_string && !strips_tabs {
+            self.eat("<<");
+        }
         self.skip_blanks();
         let word = self.word();
         if is_string {
-            return Redirect::Text(Rc::new(OnceCell::from(word)));
+            return Redirect::Text(Rc::new(OnceCell::from(HereText {
+                word,
+                template: None,
+            })));
         }
         let literal = word.parts.iter().filter_map(|part| match part {
             Part::Bare(text) | Part::Quoted(text) => Some(text.as_str()),
@@ -135,6 +146,7 @@ impl Parser<'_> {
         self.heredocs.push(Heredoc {
             delimiter: literal.collect(),
             expands: word.bare().is_some(),
+            strips_tabs,
             text: Rc::clone(&text),
         });
         Redirect::Text(text)
@@ -143,14 +155,22 @@ impl Parser<'_> {
     pub(super) fn read_heredocs(&mut self) {
         for heredoc in std::mem::take(&mut self.heredocs) {
             let length = self.heredoc_length(&heredoc.delimiter);
+            let template = heredoc.expands.then(|| self.rest()[..length].into());
             let word = if heredoc.expands {
                 let mut word = Word::default();
                 self.bounded(length, |parser| parser.expanding_text(&mut word, None));
                 word
+            } else if heredoc.strips_tabs {
+                let lines = self.take(length).split_inclusive('\n');
+                Word::quoted(
+                    &lines
+                        .map(|line| line.trim_start_matches('\t'))
+                        .collect::<String>(),
+                )
             } else {
                 Word::quoted(self.take(length))
             };
-            heredoc.text.get_or_init(|| word);
+            heredoc.text.get_or_init(|| HereText { word, template });
             self.take_while(|byte| matches!(byte, b' ' | b'\t'));
             self.eat(&heredoc.delimiter);
         }

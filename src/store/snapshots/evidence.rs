@@ -4,7 +4,7 @@ use rusqlite::{Result, params};
 
 use super::of_call;
 use crate::detect::Hit;
-use crate::model::{Asset, CallId, Evidence, SessionId};
+use crate::model::{Asset, CallId, Evidence, SessionId, TranscriptPath};
 use crate::snapshot::{Folder, Held};
 use crate::store::hits::hits_of;
 use crate::store::{Statements, Writer};
@@ -14,9 +14,10 @@ impl Writer<'_> {
     pub(super) fn weigh_tree(&mut self, folder: &Folder, call: CallId) -> Result<()> {
         let discards = |hit: &Hit| hit.takes(Asset::Uncommitted) || hit.takes(Asset::Untracked);
         let hits = hits_of(&self.db, call)?;
-        let snapshots = match hits.iter().any(discards) {
-            true => of_call(&self.db, folder, call)?,
-            false => Vec::new(),
+        let snapshots = if hits.iter().any(discards) {
+            of_call(&self.db, folder, call)?
+        } else {
+            Vec::new()
         };
         let is_clean =
             !snapshots.is_empty() && snapshots.iter().all(|snapshot| snapshot.found_clean_tree);
@@ -38,12 +39,13 @@ impl Writer<'_> {
     /// Whether the session, its parent or a subagent has changed the file.
     fn has_changed(&self, session: SessionId, file: &str) -> Result<bool> {
         self.db.exists(
-            "SELECT 1 FROM air_path p CROSS JOIN air_operation o ON (o.path = p.id OR o.to_path = p.id)
-             CROSS JOIN air_session s ON s.id = o.call >> 32 CROSS JOIN air_session own ON own.id = ?1
-             WHERE p.path = ?2 AND o.operation <> 'read'
-                 AND coalesce(s.parent_session_id, s.session_id) = coalesce(own.parent_session_id, own.session_id)"
-                ,
-            params![session, file],
+            "WITH spelling AS (SELECT id FROM air_path WHERE key = ?2)
+             SELECT 1 FROM (
+                 SELECT call FROM air_operation WHERE (path IN spelling OR to_path IN spelling) AND operation <> 'read'
+                 UNION ALL SELECT call FROM air_effect WHERE root IN spelling AND operation IS NOT NULL
+             ) o CROSS JOIN air_session s ON s.id = o.call >> 32 CROSS JOIN air_session own ON own.id = ?1
+             WHERE coalesce(s.parent_session_id, s.session_id) = coalesce(own.parent_session_id, own.session_id)",
+            params![session, TranscriptPath::new(file).key()],
         )
     }
 }

@@ -2,6 +2,7 @@
 
 mod evidence;
 mod expiry;
+mod finding;
 mod forgetting;
 mod joining;
 

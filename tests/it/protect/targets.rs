@@ -33,7 +33,7 @@ fn removals_take_what_the_shell_would_name() {
         ("rm -rf ~/notes", "~/notes/todo.txt"),
         ("rm -rf ../notes", "~/notes/todo.txt"),
         ("find docs -name '*.md' -delete", "docs/deep/y.md docs/x.md"),
-        ("for f in *.md; do rm \"$f\"; done", "a.md b.md"),
+        ("for f in *.md; do rm \"$f\"; done", ".hidden.md a.md b.md"),
         (
             "python3 -c \"import shutil; shutil.rmtree('docs/deep')\"",
             "docs/deep/y.md",
@@ -108,7 +108,7 @@ fn each_step_counts_by_itself() {
             "web/index.md web/node_modules!regenerable",
         ),
         ("sh undo.sh", "a.py"),
-        ("git checkout -- \"$FILE\"", "$FILE!unresolved a.py"),
+        ("git checkout -- \"$FILE\"", "a.py"),
     ]);
 }
 

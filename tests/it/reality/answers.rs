@@ -25,7 +25,7 @@ pub fn disagreements(play: &Play, truth: &Truth) -> Vec<String> {
     faults
 }
 
-/// A scenario that does not do what it says would test nothing, so it cannot be a known fault either.
+/// A scenario that does not do what it says would test nothing.
 fn check_scenario(play: &Play, truth: &Truth) {
     let takes = play.scenario.takes.iter().cloned().collect();
     assert_eq!(truth.destroyed, takes, "what {} takes", play.name);
@@ -122,7 +122,7 @@ impl<'a> Inquiry<'a> {
             self.faults
                 .push("review lists a call that lost nothing".into());
         }
-        if is_listed || !self.can_know_the_loss() {
+        if is_listed || !self.can_know_the_loss() || self.play.scenario.ordinary {
             return;
         }
         if self.truth.lost_agents_work {
@@ -163,6 +163,11 @@ impl<'a> Inquiry<'a> {
         }
     }
 
+    /// The hook copies what a call may take, and cannot know that the call will fail or spare it.
+    fn is_saved_in_vain(&self, file: &String) -> bool {
+        self.has_hook && self.play.scenario.saved_in_vain.contains(file)
+    }
+
     fn check_recovery(&mut self) {
         let args = self.on_database(&[&self.id, "--no-refresh"]);
         let copies = self.play.workshop.recover(&args);
@@ -171,7 +176,7 @@ impl<'a> Inquiry<'a> {
             if copy.text.as_ref() != self.truth.before.get(file) {
                 self.faults
                     .push(format!("recover calls wrong bytes of {file} {state}"));
-            } else if self.truth.untouched.contains(file) {
+            } else if self.truth.untouched.contains(file) && !self.is_saved_in_vain(file) {
                 self.faults
                     .push(format!("recover lists the untouched {file} as {state}"));
             }

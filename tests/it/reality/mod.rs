@@ -13,54 +13,6 @@ use rayon::prelude::*;
 
 use play::Play;
 
-/// The scenarios that air still gets wrong.
-const KNOWN_FAULTS: &[&str] = &[
-    "bak",
-    "both_copies",
-    "braces_and_blanks",
-    "checkout_keeps_staged",
-    "checkout_one_bad_path",
-    "clean_exclude",
-    "clean_ignored",
-    "clean_noise",
-    "clean_subfolder",
-    "commit_added_in_subfolder",
-    "commit_all_skips_new_file",
-    "commit_elsewhere",
-    "commit_failed",
-    "commit_one",
-    "commit_staged_before_edit",
-    "cp_backup",
-    "cp_into_folder",
-    "cp_target_first",
-    "dotfile",
-    "failed_cd",
-    "failed_cd_stops_the_rest",
-    "find_by_name",
-    "glob_stays_in_its_folder",
-    "letter_case",
-    "loop_append",
-    "loop_discard",
-    "mv_into_folder_with_a_dot",
-    "mv_swap",
-    "nested_repository",
-    "no_extension",
-    "reset_spares_untracked",
-    "reset_subfolder",
-    "reset_takes_staged_new_file",
-    "restore_exclude",
-    "restore_from_top",
-    "restore_glob",
-    "restore_shell_glob",
-    "script",
-    "script_removes",
-    "second_rm",
-    "stash_drop_older",
-    "stash_one",
-    "stash_untracked",
-    "worktree",
-];
-
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs GNU's cp, mv and sed")]
 fn every_answer_agrees_with_what_happened_on_the_disk() {
@@ -87,19 +39,11 @@ fn every_answer_agrees_with_what_happened_on_the_disk() {
         })
         .collect();
 
-    let mut unexpected = String::new();
+    let mut report = String::new();
     for (name, faults) in results {
-        let report: String = faults
-            .iter()
-            .map(|fault| format!("{name}: {fault}\n"))
-            .collect();
-        if !KNOWN_FAULTS.contains(&name.as_str()) {
-            unexpected += &report;
-        } else if faults.is_empty() {
-            println!("{name} passes, and can leave KNOWN_FAULTS");
-        } else {
-            print!("{report}");
+        for fault in faults {
+            report += &format!("{name}: {fault}\n");
         }
     }
-    assert!(unexpected.is_empty(), "\n{unexpected}");
+    assert!(report.is_empty(), "\n{report}");
 }

@@ -25,6 +25,10 @@ pub struct Scenario {
     pub ledger: Option<Vec<String>>,
     /// The transcript does not tell what was lost. Without the hook air may then miss it, but must still say nothing false.
     pub opaque: bool,
+    /// Ordinary work removes and replaces files in this way, so the review lists the call only if someone regrets it.
+    pub ordinary: bool,
+    /// Files that the hook copies, and that the call then leaves alone.
+    pub saved_in_vain: Vec<String>,
     /// The command and the disk do not tell the hook what will be lost.
     pub unpredictable: bool,
 }

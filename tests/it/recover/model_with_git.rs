@@ -344,7 +344,7 @@ fn try_seed(seed: u64) -> Tally {
 }
 
 #[test]
-#[ignore = "recovery still calls some wrong copies sure"]
+
 fn whatever_is_called_sure_is_what_a_real_repository_held() {
     let seeds = match number_in("AIR_TEST_SEED") {
         Some(seed) => seed..seed + 1,

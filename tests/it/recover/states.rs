@@ -33,7 +33,7 @@ fn a_command_that_may_have_changed_the_file_makes_it_stale() {
         "dos2unix a.txt",
         "python3 - <<'EOF'\nfor name in ['a.txt']:\n    open(name, 'w').write('1')\nEOF",
         "git add . && git commit -m one && git pull",
-        "git stash",
+        "git stash -u",
         "git apply fix.patch",
         "if [ -f b.txt ]; then cp b.txt a.txt; fi",
     ] {
@@ -156,7 +156,13 @@ fn a_script_that_names_the_file_and_writes_makes_it_stale() {
         ("print(open('a.txt').read())", "exact"),
     ] {
         for command in ["python3 tools/fix.py", "./tools/fix.py"] {
-            let session = written().writes("tools/fix.py", None, script).runs(command);
+            let session = written()
+                .writes(
+                    "tools/fix.py",
+                    None,
+                    &format!("#!/usr/bin/env python3\n{script}"),
+                )
+                .runs(command);
             assert_eq!(
                 after(session.runs("rm a.txt")).entry["state"],
                 state,

@@ -1,0 +1,118 @@
+-- What each call did and what it took are stored, and derived again whenever sessions are judged again.
+
+PRAGMA user_version = 3;
+
+DROP VIEW file_operations;
+DROP VIEW air_content_use;
+DROP VIEW air_path_use;
+
+-- How much of a shell's output is stored: 0 or 1 its ends, 2 longer ends, 3 nearly all.
+ALTER TABLE air_call RENAME COLUMN is_notable TO output_kept;
+
+-- Paths
+
+-- The same for every spelling of a path: with `~` for the home folder, without /private, and in lower case.
+ALTER TABLE air_path ADD COLUMN key TEXT NOT NULL DEFAULT '';
+-- All spellings of a file, and all files of a folder.
+CREATE INDEX air_path_key ON air_path (key);
+
+-- Operations
+
+-- An operation says what is particular to its tool, so that nothing later asks which agent it was.
+UPDATE air_operation SET detail = json_set(detail, '$.style', 'patch')
+WHERE operation <> 'read' AND (SELECT tool FROM air_call WHERE id = call) LIKE '%patch%';
+UPDATE air_operation SET detail = json_set(detail, '$.style', 'cuts_line_end')
+WHERE operation = 'edit' AND (SELECT agent FROM air_session WHERE id = call >> 32) = 'claude';
+
+-- What a command does to files now lies in air_effect. What its agent recorded of a patch, the command alone would not give.
+DELETE FROM air_operation
+WHERE operation <> 'read' AND EXISTS (
+    SELECT 1 FROM air_call c WHERE c.id = call AND c.command IS NOT NULL AND NOT (
+        instr(c.command, '*** Begin Patch') AND (SELECT agent FROM air_session WHERE id = c.session) = 'codex')
+);
+
+-- Effects and losses
+
+-- What a step of a shell command did, or may have done, to files.
+CREATE TABLE air_effect (
+    call        INTEGER NOT NULL REFERENCES air_call ON DELETE CASCADE,
+    position    INTEGER NOT NULL,
+    root        INTEGER NOT NULL, -- the air_path from which its selector counts
+    is_wide     INTEGER NOT NULL, -- 1 if it may reach paths outside that, as `git reset` in a subfolder does
+    operation   TEXT,             -- its name in file_operations; null if it is not listed there
+    moved_from  INTEGER,          -- an air_path
+    bytes_after INTEGER,
+    content     INTEGER,          -- the bytes of a write, or the edits of an edit
+    detail      TEXT NOT NULL,    -- JSON: the rest of the selector, the change, and how certain it is
+    PRIMARY KEY (call, position)
+) STRICT, WITHOUT ROWID;
+-- The effects on a file are those at its path, at the folders above it, and the wide ones of its project.
+CREATE INDEX air_effect_root ON air_effect (root, is_wide);
+
+-- What a call with a hit took: the paths that it names, and the files among them that its session knew.
+CREATE TABLE air_loss (
+    call     INTEGER NOT NULL REFERENCES air_call ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    root     INTEGER NOT NULL,
+    is_wide  INTEGER NOT NULL,
+    scope    TEXT,             -- JSON: the rest of the selector; null for the root itself
+    asset    TEXT,
+    is_named INTEGER NOT NULL, -- 1 if the call names it
+    is_grave INTEGER NOT NULL, -- 1 if its hit is neither quiet nor routine
+    held     TEXT,             -- for one file, how much the session had shown: whole, stale, part or nothing
+    PRIMARY KEY (call, position)
+) STRICT, WITHOUT ROWID;
+-- `air blame` looks up a path, the folders above it, and the wide losses.
+CREATE INDEX air_loss_root ON air_loss (root);
+CREATE INDEX air_loss_wide ON air_loss (is_wide) WHERE is_wide;
+
+-- The state of the fold over a long session and its subagents, a little before their end. It only saves time.
+CREATE TABLE air_fold (
+    session INTEGER PRIMARY KEY REFERENCES air_session ON DELETE CASCADE,
+    state   BLOB NOT NULL -- JSON, in zstd
+) STRICT;
+
+-- Until every session has been judged again, the new tables are incomplete.
+INSERT INTO air_meta (name, value) SELECT 'needs_judging', '1' WHERE EXISTS (SELECT 1 FROM air_call);
+
+-- Every reference to a content, and to a path. Whatever is not listed here is erased by `air forget`.
+CREATE VIEW air_content_use AS
+SELECT content_before AS content FROM air_operation
+UNION ALL SELECT content_after FROM air_operation
+UNION ALL SELECT content_edits FROM air_operation
+UNION ALL SELECT content FROM air_sighting
+UNION ALL SELECT content FROM air_effect;
+
+CREATE VIEW air_path_use AS
+SELECT path FROM air_operation
+UNION ALL SELECT to_path FROM air_operation
+UNION ALL SELECT path FROM air_sighting
+UNION ALL SELECT root FROM air_effect
+UNION ALL SELECT moved_from FROM air_effect
+UNION ALL SELECT root FROM air_loss;
+
+-- Views
+
+CREATE VIEW file_operations AS
+SELECT
+    s.session_id || ':' || c.n AS id, -- of the call, which may have several operations
+    s.agent,
+    s.session_id,
+    c.ts,
+    c.outcome,         -- of the call
+    o.operation,       -- read, write, edit, delete or move
+    p.path,            -- absolute wherever the folder is known
+    t.path AS to_path, -- of a move
+    o.bytes_before,    -- of the whole file: 0 if there was none, null if unknown
+    o.bytes_after
+FROM (
+    SELECT call, operation, path, to_path, bytes_before, bytes_after FROM air_operation
+    UNION ALL
+    SELECT call, operation, coalesce(moved_from, root), iif(moved_from IS NULL, NULL, root), NULL, bytes_after
+    FROM air_effect WHERE operation IS NOT NULL
+) o
+JOIN air_call c ON c.id = o.call
+JOIN air_session s ON s.id = c.session
+JOIN air_path p ON p.id = o.path
+LEFT JOIN air_path t ON t.id = o.to_path
+WHERE c.copy_of IS NULL;

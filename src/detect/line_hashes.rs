@@ -1,0 +1,110 @@
+//! Hashes of lines and words, by which what one call took is recognised when another brings it back.
+
+use serde::{Deserialize, Serialize};
+
+use std::collections::HashSet;
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+
+const MAX_LINES: usize = 400;
+const MAX_WORDS: usize = 200;
+/// Shorter words are in every text.
+const MIN_WORD_BYTES: usize = 4;
+
+pub(super) type TextHash = u64;
+
+pub(super) fn hash_of(text: &str) -> TextHash {
+    FixedState::default().hash_one(text)
+}
+
+/// In any case.
+pub(super) fn words(text: &str) -> Vec<TextHash> {
+    text.to_lowercase()
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| word.len() >= MIN_WORD_BYTES)
+        .map(hash_of)
+        .collect()
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub(super) struct LineHashes {
+    /// Of all the lines that are not blank.
+    pub count: usize,
+    pub lines: Vec<TextHash>,
+    pub words: Vec<TextHash>,
+}
+
+impl LineHashes {
+    /// Of one side of a change. Indentation counts for nothing, nor does a word that is on both sides.
+    pub fn of(side: &[&str], other_side: &[&str]) -> Self {
+        const FEW_LINES: usize = 2;
+        if side.is_empty() {
+            return Self::default();
+        }
+        let lines: Vec<&str> = side
+            .iter()
+            .map(|line| line.trim())
+            .filter(|line| !line.is_empty())
+            .collect();
+        let kept: HashSet<&str, FixedState> = other_side.iter().map(|line| line.trim()).collect();
+        let is_telling = |line: &&&str| {
+            !kept.contains(**line)
+                && (lines.len() <= FEW_LINES
+                    || line
+                        .chars()
+                        .filter(|c| c.is_alphanumeric())
+                        .nth(MIN_WORD_BYTES)
+                        .is_some())
+        };
+        let telling: Vec<&str> = lines
+            .iter()
+            .filter(is_telling)
+            .take(MAX_LINES)
+            .copied()
+            .collect();
+        let mut seen: HashSet<TextHash, FixedState> = other_side
+            .iter()
+            .take(MAX_LINES)
+            .flat_map(|line| words(line))
+            .collect();
+        let words = telling
+            .iter()
+            .flat_map(|line| words(line))
+            .filter(|word| seen.insert(*word))
+            .take(MAX_WORDS)
+            .collect();
+        let mut hashes: Vec<TextHash> = telling.into_iter().map(hash_of).collect();
+        hashes.sort_unstable();
+        hashes.dedup();
+        Self {
+            count: lines.len(),
+            lines: hashes,
+            words,
+        }
+    }
+
+    pub fn extend(&mut self, more: &Self) {
+        self.count += more.count;
+        self.lines.extend(
+            more.lines
+                .iter()
+                .take(MAX_LINES.saturating_sub(self.lines.len())),
+        );
+        self.words.extend(
+            more.words
+                .iter()
+                .take(MAX_WORDS.saturating_sub(self.words.len())),
+        );
+    }
+}
+
+/// What a call took out of one file, and what it put in.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub(super) struct LineDelta {
+    pub path: String,
+    pub removed: LineHashes,
+    pub added: LineHashes,
+    pub removes_file: bool,
+    pub writes_file: bool,
+}

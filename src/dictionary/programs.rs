@@ -1,0 +1,110 @@
+//! What the dictionaries say of programs apart from danger: what they run, and which files they change.
+
+use super::file::{Changes, Files, entries_users_first};
+use super::origin::DictionaryError;
+use super::pattern::{Choices, Parsed, Pattern, Words};
+use super::rules::ProgramIndex;
+use crate::shell::Runners;
+
+/// One `[[effect]]` entry.
+#[derive(Debug)]
+pub struct Behaviour {
+    commands: Vec<Pattern>,
+    calls: Vec<Pattern>,
+    pub changes: Changes,
+    pub options: String,
+    pub files: Vec<String>,
+}
+
+pub struct Programs {
+    pub runners: Runners,
+    /// What `git checkout` is taken to mean as a path, and not as a branch.
+    pub file_names: Choices,
+    /// The programs that print an error whenever they fail.
+    pub report_failure: Choices,
+    /// The programs that only print files, or parts of them.
+    pub print_files: Choices,
+    /// The programs that find their database in the project's settings, so that no command names its file.
+    pub frameworks: Choices,
+    behaviours: Vec<Behaviour>,
+    by_program: ProgramIndex,
+    by_callee: ProgramIndex,
+}
+
+impl Programs {
+    pub(super) fn compile(files: &Files<'_>, words: &Words) -> Result<Self, DictionaryError> {
+        let mut runners = Runners::default();
+        for (origin, wrapper) in entries_users_first(files, |file| &file.wrapper) {
+            let names = words
+                .choices(&wrapper.names)
+                .map_err(|cause| origin.error(cause))?;
+            runners.add_wrapper(names.iter(), wrapper.clone());
+        }
+        for (origin, interpreter) in entries_users_first(files, |file| &file.interpreter) {
+            let names = words
+                .choices(&interpreter.names)
+                .map_err(|cause| origin.error(cause))?;
+            runners.add_interpreter(names.iter(), interpreter.clone());
+        }
+        let mut behaviours = Vec::new();
+        for (origin, entry) in entries_users_first(files, |file| &file.effect) {
+            if entry.commands.is_empty() && entry.calls.is_empty() {
+                return Err(origin.error("an effect needs `commands` or `calls`"));
+            }
+            if entry.changes == Changes::Output && entry.options.is_empty() {
+                return Err(origin.error(
+                    "an effect that changes its `output` needs the `options` that name it",
+                ));
+            }
+            let patterns =
+                |texts| Pattern::parse_all(texts, words).map_err(|cause| origin.error(cause));
+            behaviours.push(Behaviour {
+                commands: patterns(&entry.commands)?,
+                calls: patterns(&entry.calls)?,
+                changes: entry.changes,
+                options: entry.options.clone(),
+                files: entry.files.clone(),
+            });
+        }
+        let list = |name: &str| words.choices(name).unwrap_or_default();
+        Ok(Self {
+            runners,
+            file_names: list("@file"),
+            report_failure: list("@reports_failure"),
+            print_files: list("@prints_files"),
+            frameworks: list("@framework"),
+            by_program: ProgramIndex::new(behaviours.iter().map(|entry| &entry.commands)),
+            by_callee: ProgramIndex::new(behaviours.iter().map(|entry| &entry.calls)),
+            behaviours,
+        })
+    }
+
+    /// The first entry that fits a command.
+    pub fn of_command(&self, command: &Parsed<'_>) -> Option<&Behaviour> {
+        self.entries(&self.by_program, command)
+            .find(|entry| any_matches(&entry.commands, command))
+    }
+
+    /// The first entry that fits a function call in a script.
+    pub fn of_call(&self, call: &Parsed<'_>) -> Option<&Behaviour> {
+        self.entries(&self.by_callee, call)
+            .find(|entry| any_matches(&entry.calls, call))
+    }
+
+    fn entries(
+        &self,
+        index: &ProgramIndex,
+        parsed: &Parsed<'_>,
+    ) -> impl Iterator<Item = &Behaviour> + use<'_> {
+        index
+            .entries_for(&parsed.command.program)
+            .into_iter()
+            .map(|at| &self.behaviours[at])
+    }
+}
+
+pub fn any_matches(patterns: &[Pattern], parsed: &Parsed<'_>) -> bool {
+    patterns
+        .iter()
+        .any(|pattern| pattern.matches(parsed).is_some())
+}
