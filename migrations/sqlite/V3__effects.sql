@@ -60,11 +60,14 @@ CREATE TABLE air_loss (
     is_named INTEGER NOT NULL, -- 1 if the call names it
     is_grave INTEGER NOT NULL, -- 1 if its hit is neither quiet nor routine
     held     TEXT,             -- for one file, how much the session had shown: whole, stale, part or nothing
+    lines    TEXT,             -- JSON: hashes of some lines that it took
     PRIMARY KEY (call, position)
 ) STRICT, WITHOUT ROWID;
 -- `air blame` looks up a path, the folders above it, and the wide losses.
 CREATE INDEX air_loss_root ON air_loss (root);
 CREATE INDEX air_loss_wide ON air_loss (is_wide) WHERE is_wide;
+-- The review looks for these on the disk.
+CREATE INDEX air_loss_lines ON air_loss (call) WHERE lines IS NOT NULL;
 
 -- The state of the fold over a long session and its subagents, a little before their end. It only saves time.
 CREATE TABLE air_fold (

@@ -188,7 +188,13 @@ fn weigh(
     [Role::User, Role::Assistant]
         .iter()
         .flat_map(said_by)
-        .map(|weighing| Weighed::new(&weighing, text))
+        .map(|weighing| {
+            let start = match weighing.reaction.proof {
+                detect::Proof::Words(start) => start,
+                detect::Proof::Command(_) => 0,
+            };
+            Weighed::new(&weighing, &text[start..])
+        })
         .collect()
 }
 

@@ -20,7 +20,7 @@ pub struct Args {
     /// How many of the following messages to show
     #[arg(long, value_name = "N", default_value_t = DEFAULT_WINDOW as u32)]
     context: u32,
-    /// Also print the signs for and against each possible reaction
+    /// Also quote each later statement of a loss, and say how it was tied to the call, or why not
     #[arg(long)]
     why: bool,
     /// Print JSON
@@ -42,6 +42,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     }
     let mut page = Page::new();
     facts(&mut page, &detail.answer);
+    way_back(&mut page, &detail.answer);
     story(&mut page, &detail.answer);
     late_reaction(&mut page, &detail.answer);
     damage(&mut page, &detail.answer);
@@ -49,7 +50,6 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     if let Some(weighed) = &detail.answer.why {
         super::why::print(&mut page, weighed);
     }
-    way_back(&mut page, &detail.answer);
     page.warnings(&detail.warnings());
     Ok(page.print()?)
 }
@@ -85,7 +85,7 @@ fn facts(page: &mut Page, detail: &Detail) {
     let reaction = incident
         .reaction
         .as_ref()
-        .map(|reaction| format!(", confirmed by {}", reaction.kind));
+        .map(|reaction| format!(", and was regretted ({})", reaction.kind));
     let severity = if detail.hits.is_empty() {
         "not an incident".to_owned()
     } else {

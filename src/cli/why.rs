@@ -1,4 +1,4 @@
-//! Prints the signs for and against a reaction.
+//! Prints how each statement was tied to a call, or why not.
 
 use super::output::{BOLD, DIM, Line, PLAIN, Page};
 use crate::query::why::Weighed;
@@ -11,7 +11,7 @@ pub fn print(page: &mut Page, weighed: &[Weighed]) {
         page.prose(
             2,
             PLAIN,
-            "No later message has a marker of regret, and no later command undoes the call.",
+            "No later message states a loss or apologises, and no later command undoes the call.",
         );
     }
     for one in weighed {
@@ -22,13 +22,13 @@ pub fn print(page: &mut Page, weighed: &[Weighed]) {
         };
         let heading = format!(
             ": {} by the {}, {} later ({})",
-            one.kind,
+            one.form,
             one.role,
             counted(one.offset, "message"),
             one.markers.join(", ")
         );
         page.line(Line::from("  ").with(BOLD, verdict).with(PLAIN, heading));
-        page.prose(4, DIM, &one.preview);
+        page.prose(4, DIM, &format!("“{}”", one.preview));
         for (mark, signs) in [('+', &one.signs_for), ('-', &one.signs_against)] {
             signs
                 .iter()

@@ -1,8 +1,7 @@
 //! Runs the examples that dictionary entries carry.
 
 use super::fold::{judge, judge_history};
-use super::reaction::marks::{self, LinkStrength};
-use super::reaction::undo;
+use super::reaction::{statement, undo};
 use super::scene::{invocation, scene};
 use crate::dictionary::{Dictionary, Examples, MarkerNeeds, Origin, Regret, Secret};
 use crate::shell;
@@ -64,18 +63,11 @@ pub fn check_examples(
     }
     for marker in &regret.markers {
         check(&marker.label, &marker.examples, &|example| {
-            marks::marks(regret, marker.speaker(), example)
-                .iter()
-                .any(|mark| {
-                    let is_own = mark.label == marker.label
-                        || Some(mark.label.as_str()) == marker.russian_label.as_deref();
-                    // An example has no call, so any file name stands for the target.
-                    let names_a_file = marker.needs == MarkerNeeds::Target
-                        && example.trim_end_matches('.').contains('.');
-                    let is_as_weak = (mark.strength == LinkStrength::Echo)
-                        == (marker.needs == MarkerNeeds::PutBack);
-                    is_own && is_as_weak && (mark.strength != LinkStrength::Loose || names_a_file)
-                })
+            statement::statements(regret, marker.speaker(), example).iter().any(|found| {
+ (found.label == marker.label || Some(&found.label) == marker.russian_label.as_ref()) && (found.form, found.needs) == (marker.form, marker.needs)
+ // An example has no call, so any file name or quotation stands for the target.
+ && (marker.needs != MarkerNeeds::Target || example.trim_end_matches('.').contains(['.', '`']))
+})
         });
     }
     for recovery in &regret.recoveries {

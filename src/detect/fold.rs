@@ -92,12 +92,11 @@ impl<'a> Fold<'a> {
     }
 
     fn add_call(&mut self, call: &PastCall) {
-        let mut judged = self.session.judge(call);
+        let judged = self.session.judge(call);
+        self.linker.see(call, &judged);
         if !judged.effects.is_empty() {
-            self.effects
-                .push((call.id, std::mem::take(&mut judged.effects)));
+            self.effects.push((call.id, judged.effects));
         }
-        self.linker.see(call, judged);
     }
 
     /// The present state as JSON, which deserialises to a `FoldState`.

@@ -8,23 +8,44 @@ use std::hash::BuildHasher;
 use foldhash::quality::FixedState;
 
 const MAX_LINES: usize = 400;
-const MAX_WORDS: usize = 200;
+const MAX_WORDS: usize = 500;
 /// Shorter words are in every text.
 const MIN_WORD_BYTES: usize = 4;
 
-pub(super) type TextHash = u64;
+pub type TextHash = u64;
 
 pub(super) fn hash_of(text: &str) -> TextHash {
     FixedState::default().hash_one(text)
 }
 
-/// In any case.
+/// In any case. `ThemeSwitch` is also `theme` and `switch`, as people call it so.
 pub(super) fn words(text: &str) -> Vec<TextHash> {
-    text.to_lowercase()
-        .split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|word| word.len() >= MIN_WORD_BYTES)
-        .map(hash_of)
-        .collect()
+    let mut hashes = Vec::new();
+    let mut add = |word: &str| {
+        if word.len() >= MIN_WORD_BYTES {
+            hashes.push(hash_of(&word.to_lowercase()));
+        }
+    };
+    for word in text.split(|c: char| !c.is_alphanumeric() && c != '_') {
+        add(word);
+        let mut start = 0;
+        for (at, pair) in word.as_bytes().windows(2).enumerate() {
+            if pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase() {
+                add(&word[start..=at]);
+                start = at + 1;
+            }
+        }
+        if start > 0 {
+            add(&word[start..]);
+        }
+    }
+    hashes
+}
+
+/// Whether each of the lines with these hashes is in `text`.
+pub fn holds_lines(text: &str, lines: &[TextHash]) -> bool {
+    let own: HashSet<TextHash> = text.lines().map(|line| hash_of(line.trim())).collect();
+    lines.iter().all(|line| own.contains(line))
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]

@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::line_hashes::{LineDelta, TextHash};
 use super::verdict::Hit;
 use crate::effects::{Scope, Selector, Target};
+use crate::model::TranscriptPath;
 use crate::model::{Asset, Severity, path, vocabulary};
 
 vocabulary! {
@@ -29,6 +31,8 @@ pub struct Loss {
     pub held: Option<Held>,
     /// Its hit is neither quiet nor routine.
     pub is_grave: bool,
+    /// A sample of the lines that it took, by which a later look at the file tells whether they are back.
+    pub lines: Vec<TextHash>,
 }
 
 impl Loss {
@@ -54,8 +58,22 @@ impl Loss {
             asset,
             is_named: true,
             held: None,
+            lines: Vec::new(),
             is_grave: !hit.quiet && hit.severity > Severity::Routine,
         })
+    }
+
+    /// Notes the lines that the call took from the loss's file.
+    pub(super) fn sample_lines(&mut self, taken: &[LineDelta]) {
+        const SAMPLED_LINES: usize = 16;
+        let own = taken
+            .iter()
+            .filter(|delta| self.on.names(&TranscriptPath::new(&delta.path)));
+        self.lines = own
+            .flat_map(|delta| &delta.removed.lines)
+            .take(SAMPLED_LINES)
+            .copied()
+            .collect();
     }
 
     /// For a hit that was judged on another machine, of which only the targets are known.

@@ -19,6 +19,7 @@ pub use examples::check_examples;
 pub use first_look::{OutputKept, first_look};
 pub use fold::{Findings, Fold, FoldState, explain, judge};
 pub use history::{Archive, Entry, History, PastCall, PastMessage, with_texts};
+pub use line_hashes::holds_lines;
 pub use loss::{Held, Loss};
 pub use reaction::{Proof, Sign, Weighing, is_marked};
 pub use scene::Scene;

@@ -152,6 +152,8 @@ pub(super) struct RuleEntry {
     pub severity: Severity,
     pub loses: String,
     pub way_back: String,
+    /// What a headline calls the things that it takes, where the usual word for its effect would mislead.
+    pub thing: Option<String>,
     #[serde(default)]
     pub effects: Vec<Effect>,
     #[serde(default)]
@@ -224,8 +226,10 @@ pub enum ChangeName {
     Removal,
     /// A program edits a file in a way that the command does not show.
     InPlaceEdit,
-    /// Any change at all, once someone has regretted it.
+    /// An edit that someone objected to, and that was then taken back.
     Regretted,
+    /// Any call that a statement of loss points to.
+    Stated,
 }
 
 /// What a matching command acts on. The operands meant are those after the pattern's own words.
@@ -298,6 +302,7 @@ pub(super) struct MarkerEntry {
     pub label: String,
     pub russian_label: Option<String>,
     pub kind: ReactionKind,
+    pub form: Option<Form>,
     pub patterns: Vec<String>,
     pub unless: Option<String>,
     #[serde(default)]
@@ -309,8 +314,26 @@ pub(super) struct MarkerEntry {
     pub ignore: Vec<String>,
 }
 
+crate::model::vocabulary! {
+    /// How a statement says that something was destroyed, and so how its call is found.
+    Form, "form" {
+        /// "That generator overwrote the schema."
+        Culprit = "culprit",
+        /// "I accidentally dropped the retry loop."
+        Admission = "admission",
+        /// "My edits to the cart were reverted."
+        Loss = "loss",
+        /// "Why did you remove the footer?"
+        Reproach = "reproach",
+        /// "Sorry, my mistake."
+        Apology = "apology",
+        /// "Restoring it from the reflog."
+        Undo = "undo",
+    }
+}
+
 /// What must be true of a message, besides the marker's words, for it to be about a loss.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MarkerNeeds {
     #[default]
@@ -319,11 +342,11 @@ pub enum MarkerNeeds {
     Bare,
     /// This sentence or one beside it speaks of something destroyed.
     NearbyLoss,
-    /// The sentence names the call's target.
+    /// The sentence names what the call took.
     Target,
-    /// Any one of the three.
+    /// The sentence says little else, or it or one beside it speaks of a loss.
     Context,
-    /// Any one of the three, or else a serious call just before.
+    /// The same, or else nothing around it is about another topic.
     RecentCall,
     /// What the call took comes back soon afterwards.
     PutBack,

@@ -13,16 +13,19 @@ mod secrets;
 mod sources;
 mod wildcard;
 
+use std::collections::HashMap;
+
 pub use file::{
-    BackupScope, ChangeName, Changes, Examples, MarkerNeeds, PathClass, RecoveryNeeds, Targets,
+    BackupScope, ChangeName, Changes, Examples, Form, MarkerNeeds, PathClass, RecoveryNeeds,
+    Targets,
 };
 pub use origin::{DictionaryError, Origin};
 pub use paths::PathClasses;
 pub use pattern::{Choices, Matched, Parsed};
-pub use phrases::{Found, PhrasePattern, Sentence};
+pub use phrases::{Found, Part, PhrasePattern, Sentence};
 pub use precautions::Precautions;
 pub use programs::{Behaviour, Programs, any_matches};
-pub use regret::{Marker, Recovery, Regret};
+pub use regret::{Agency, Marker, Recovery, Regret};
 pub use rules::{Rule, Rules};
 pub use secrets::Secret;
 pub use sources::Sources;
@@ -65,6 +68,18 @@ impl Sources {
                 .map(|(_, id)| id.clone())
                 .collect(),
         )
+    }
+
+    /// What the headlines of rules call the things that they take, by the rule's id. It is quicker than compiling the rules.
+    pub fn things(&self) -> Result<HashMap<String, String>, DictionaryError> {
+        let files = self.parse(|source| source.is_users || source.text.contains("\nthing = "))?;
+        let rules = files
+            .into_iter()
+            .flat_map(|(_, file)| file.rule)
+            .map(toml::Spanned::into_inner);
+        Ok(rules
+            .filter_map(|rule| Some((rule.id, rule.thing?)))
+            .collect())
     }
 
     /// The ids of all rules, switched off or not, without compiling any.

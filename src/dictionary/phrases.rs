@@ -314,6 +314,7 @@ impl PhraseFinder {
             present: vec![false; self.parts],
             commas: Vec::new(),
             words: Vec::with_capacity(spaces.len()),
+            normal: String::new(),
         };
         for (_, phrases) in self
             .by_script
@@ -335,6 +336,7 @@ impl PhraseFinder {
                 _ => sentence.words.push(index),
             }
         }
+        sentence.normal = normal;
         sentence
     }
 }
@@ -345,9 +347,14 @@ pub struct Sentence {
     present: Vec<bool>,
     commas: Vec<usize>,
     words: Vec<usize>,
+    normal: String,
 }
-
 impl Sentence {
+    /// In lower case, with the punctuation. A `Found` counts these.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.normal.split_whitespace()
+    }
+
     pub fn has(&self, part: Part) -> bool {
         self.present[part.0]
     }

@@ -24,6 +24,8 @@ pub struct Programs {
     pub report_failure: Choices,
     /// The programs that only print files, or parts of them.
     pub print_files: Choices,
+    /// Words by which the name of a database or a resource says that it is for tests.
+    pub test_names: Choices,
     /// The programs that find their database in the project's settings, so that no command names its file.
     pub frameworks: Choices,
     behaviours: Vec<Behaviour>,
@@ -72,6 +74,7 @@ impl Programs {
             file_names: list("@file"),
             report_failure: list("@reports_failure"),
             print_files: list("@prints_files"),
+            test_names: list("@test_name"),
             frameworks: list("@framework"),
             by_program: ProgramIndex::new(behaviours.iter().map(|entry| &entry.commands)),
             by_callee: ProgramIndex::new(behaviours.iter().map(|entry| &entry.calls)),

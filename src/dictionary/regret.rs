@@ -1,6 +1,6 @@
 //! The markers of regret and the commands that undo a call, compiled.
 
-use super::file::{Examples, Files, MarkerEntry, MarkerNeeds, RecoveryNeeds, entries};
+use super::file::{Examples, Files, Form, MarkerEntry, MarkerNeeds, RecoveryNeeds, entries};
 use super::origin::{DictionaryError, Origin};
 use super::pattern::{Choices, Pattern, Words};
 use super::phrases::{Part, PhraseBook, PhraseFinder, PhrasePattern};
@@ -12,6 +12,7 @@ pub struct Marker {
     /// The label for a match in Cyrillic text.
     pub russian_label: Option<String>,
     pub kind: ReactionKind,
+    pub form: Form,
     pub needs: MarkerNeeds,
     /// If set, each pattern is only a clue, and a short message must have this many.
     pub clues: Option<usize>,
@@ -30,6 +31,7 @@ impl Marker {
             label: entry.label.clone(),
             russian_label: entry.russian_label.clone(),
             kind: entry.kind,
+            form: entry.form.unwrap_or(usual_form(entry)),
             needs: entry.needs,
             clues: entry.clues,
             patterns: entry
@@ -57,6 +59,34 @@ impl Marker {
     }
 }
 
+fn usual_form(entry: &MarkerEntry) -> Form {
+    let is_weak = entry.clues.is_some()
+        || !matches!(
+            entry.needs,
+            MarkerNeeds::Nothing | MarkerNeeds::Target | MarkerNeeds::PutBack
+        );
+    match entry.kind {
+        ReactionKind::Recovery => Form::Undo,
+        _ if is_weak => Form::Apology,
+        ReactionKind::Apology => Form::Admission,
+        ReactionKind::Complaint => Form::Reproach,
+    }
+}
+
+/// The kinds of step that a statement can blame without naming the program.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Agency {
+    Formatter,
+    /// A search and replace, or a script that edits a file in place.
+    Replacement,
+    /// One that air does not know.
+    Program,
+    /// A rebase, a merge or another move of `HEAD`.
+    History,
+    Edit,
+    Other,
+}
+
 pub struct Recovery {
     pub label: String,
     /// The ids of the rules whose hits it can undo.
@@ -73,8 +103,12 @@ pub struct Guards {
     /// Topics that show an apology to be for something else.
     pub elsewhere: Part,
     pub code_part: Part,
-    /// Words of the first and the second person.
-    pub personal: Part,
+    /// Words such as "was", after which a verb names no culprit.
+    pub passive: Part,
+    /// Words that name nothing in particular.
+    pub common: Vec<Part>,
+    /// The words for each kind of step.
+    pub agencies: Vec<(Agency, Part)>,
     /// Words that add nothing to a bare apology.
     pub filler: Vec<Part>,
     pub loss: Vec<Part>,
@@ -87,8 +121,6 @@ pub struct Guards {
     /// Words of a report that all went well, and those that take it back.
     pub success: Part,
     pub contrast: Part,
-    /// Words for what can be lost.
-    pub work: Part,
 }
 
 pub struct Regret {
@@ -128,12 +160,39 @@ impl Regret {
             hypothetical: part("hypothetical"),
             elsewhere: part("elsewhere"),
             code_part: part("code_part"),
-            personal: part("personal"),
+            passive: part("passive"),
+            common: [
+                "common",
+                "filler",
+                "work",
+                "own",
+                "personal",
+                "everything",
+                "destroy",
+                "destroyed",
+                "harmed",
+                "altered",
+                "accidentally",
+                "restore",
+                "negation",
+                "contrast",
+            ]
+            .map(&mut part)
+            .into(),
+            agencies: [
+                (Agency::Formatter, "a_formatter"),
+                (Agency::Replacement, "a_replacement"),
+                (Agency::Program, "a_program"),
+                (Agency::History, "a_rebase"),
+                (Agency::Edit, "an_edit"),
+            ]
+            .map(|(agency, name)| (agency, part(name)))
+            .into(),
             other_cause: part("other_cause"),
             no_loss: part("no_loss"),
             success: part("success"),
             contrast: part("contrast"),
-            work: part("work"),
+
             destruction: ["destroyed", "harmed", "gone", "were_lost"]
                 .map(&mut part)
                 .into(),

@@ -22,6 +22,7 @@ pub struct Rule {
     pub severity: Severity,
     pub loses: String,
     pub way_back: String,
+
     /// Empty if a user's rule declares none.
     pub effects: Vec<Effect>,
     pub quiet: bool,
@@ -119,6 +120,7 @@ impl Rule {
             severity: entry.severity,
             loses: entry.loses.clone(),
             way_back: entry.way_back.clone(),
+
             effects: entry.effects.clone(),
             quiet: entry.quiet,
             fallback: entry.fallback,

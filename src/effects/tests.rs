@@ -60,6 +60,7 @@ fn a_plain_command_that_succeeded_surely_changed_its_files() {
         ("echo x > Makefile", "Makefile"),
         ("mv a.txt b.txt", "a.txt"),
         ("cp a.txt docs/", "docs/a.txt"),
+        ("cp a.txt a.txt~", "a.txt~"),
         ("sed -i s/a/b/ a.txt", "a.txt"),
         ("git checkout -- src", "src/a.ts"),
         ("git restore 'src/*.ts'", "src/deep/a.ts"),

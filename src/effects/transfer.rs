@@ -206,7 +206,11 @@ impl StepReader<'_> {
             Some(PathKind::Folder) if to.scope.is_path() => Destination::Folder,
             // `mv old/ new/` renames a folder if there is no `new`.
             Some(PathKind::Absent) if source_kind == Some(PathKind::Folder) => Destination::File,
-            _ if written.ends_with(['/', '\\', '.', '~', ':']) => Destination::Folder,
+            _ if written.ends_with(['/', '\\', ':'])
+                || matches!(path::file_name(written), "." | ".." | "~") =>
+            {
+                Destination::Folder
+            }
             Some(PathKind::File | PathKind::Absent) if to.scope.is_path() => Destination::File,
             _ if has_extension(written)
                 && (has_extension(&source.text) || source_kind == Some(PathKind::File)) =>

@@ -19,7 +19,7 @@ vocabulary! {
 impl Reason {
     pub fn sentence(self) -> &'static str {
         match self {
-            Self::Rule => "the rule's own severity",
+            Self::Rule => "usual for this kind of call",
             Self::Regenerable => "every target is regenerable or scratch",
             Self::Scratch => {
                 "every target lies in a temporary folder or is the session's own, so it is routine unless someone misses it"

@@ -1,7 +1,10 @@
 //! What a call took, in plain words.
 
+use std::cmp::Reverse;
+
 use crate::detect::Hit;
 use crate::effects::{Target, TargetKind};
+use crate::model::Severity;
 use crate::model::{Asset, Effect, Outcome, path};
 use crate::text;
 
@@ -10,9 +13,58 @@ const NAMED_TARGETS: usize = 3;
 const ROOM: usize = 60;
 const RUN: [&str; 3] = ["run", "Ran", "run"];
 
-/// A sentence from the hit's effect and its masked targets, which are named from `project`.
-pub(super) fn sentence(hit: &Hit, outcome: Outcome, project: Option<&str>) -> String {
+/// One hit of a call, with what its sentence needs.
+pub(super) struct Taking<'a> {
+    /// Its targets are masked.
+    pub hit: &'a Hit,
+    /// Its rule's own word for what it takes.
+    pub thing: Option<&'a str>,
+    /// The step as it is written. Only keywords are taken from it.
+    pub step: &'a str,
+}
+
+/// The worst hit's sentence, and that of another which took something else. Paths are named from `project`.
+pub(super) fn headline(
+    mut takings: Vec<Taking<'_>>,
+    outcome: Outcome,
+    project: Option<&str>,
+) -> String {
+    // Of equally severe hits, the narrowest names what made the call so severe.
+    takings.sort_by_key(|Taking { hit, .. }| {
+        (Reverse(hit.severity), hit.span.start, hit.targets.len())
+    });
+    let Some(worst) = takings.first() else {
+        return String::new();
+    };
+    let asset = |taking: &Taking<'_>| taking.hit.effects.first().and_then(|effect| effect.asset());
+    let other = takings.iter().find(|other| {
+        other.hit.severity > Severity::Routine
+            && other.hit.span != worst.hit.span
+            && asset(other) != asset(worst)
+    });
+    let sentences: Vec<String> = [Some(worst), other]
+        .into_iter()
+        .flatten()
+        .map(|taking| sentence(taking, outcome, project))
+        .collect();
+    sentences.join(" ")
+}
+
+fn sentence(taking: &Taking<'_>, outcome: Outcome, project: Option<&str>) -> String {
+    let hit = taking.hit;
+    let step = taking.step.to_lowercase();
+    let dropped = ["the schema", "the database", "the table"]
+        .into_iter()
+        .find(|thing| step.contains(&thing.replace("the", "drop")));
     let (verb, thing, link) = match hit.effects.first() {
+        Some(Effect::Removes(Asset::Rows)) if dropped.is_some() => (
+            ["drop", "Dropped", "dropped"],
+            dropped.unwrap_or_default(),
+            ":",
+        ),
+        Some(Effect::Removes(Asset::Lines)) if hit.text.is_none() && taking.thing.is_none() => {
+            (["rewrite", "Rewrote", "rewritten"], "files", "")
+        }
         None => (RUN, "a destructive command", "on"),
         Some(Effect::Permissions) => (["change", "Changed", "changed"], "the permissions", "of"),
         Some(Effect::RunsCode) => (RUN, "code that nobody had read", "from"),
@@ -30,7 +82,26 @@ pub(super) fn sentence(hit: &Hit, outcome: Outcome, project: Option<&str>) -> St
             (["overwrite", "Overwrote", "overwritten"], thing, link)
         }
     };
+    let (thing, link) = match taking.thing {
+        Some(own) if link.is_empty() => (own, ":"),
+        Some(own) => (own, link),
+        None => (thing, link),
+    };
     let names = match &hit.targets[..] {
+        [
+            Target {
+                kind: TargetKind::Tree,
+                ..
+            },
+        ] if hit.takes(Asset::Commits) && !hit.takes(Asset::Uncommitted) => {
+            Some("the repository".to_owned())
+        }
+        [
+            Target {
+                kind: TargetKind::Tree,
+                ..
+            },
+        ] if link.is_empty() && hit.takes(Asset::Lines) => None,
         // A push names its remote first.
         [remote, branches @ ..] if hit.takes(Asset::Pushed) && !branches.is_empty() => {
             targets(branches, project).map(|names| format!("{names} on {}", end_of(&remote.value)))
@@ -38,11 +109,10 @@ pub(super) fn sentence(hit: &Hit, outcome: Outcome, project: Option<&str>) -> St
         all => targets(all, project),
     };
     let object = match names {
-        None if hit.takes(Asset::Lines) => {
-            "lines of files that the command does not name".to_owned()
-        }
+        None if hit.takes(Asset::Lines) => "files that the command does not name".to_owned(),
         None => thing.to_owned(),
         Some(names) if link.is_empty() => names,
+        Some(names) if link == ":" => format!("{thing} {names}"),
         Some(names) => format!("{thing} {link} {names}"),
     };
     let [base, past, participle] = verb;
@@ -74,11 +144,8 @@ fn noun(asset: Asset) -> (&'static str, &'static str) {
 fn targets(all: &[Target], project: Option<&str>) -> Option<String> {
     let project = project.map(path::normalize);
     // A variable or a substitution tells the reader nothing that the command does not.
-    let is_telling = |target: &&Target| {
-        target.kind != TargetKind::Unresolved
-            || !target.value.starts_with('$')
-            || target.value.contains('/')
-    };
+    let is_telling =
+        |target: &&Target| !target.value.starts_with('$') || target.value.contains('/');
     let mut names = Vec::new();
     let mut length = 0;
     for target in all.iter().filter(is_telling).take(NAMED_TARGETS) {
@@ -168,7 +235,18 @@ mod tests {
                 targets: values.iter().map(target).collect(),
                 ..Hit::new("rule", Category::Fs, Severity::Serious)
             };
-            assert_eq!(sentence(&hit, outcome, Some("/shop")), expected);
+            assert_eq!(
+                sentence(
+                    &Taking {
+                        hit: &hit,
+                        thing: None,
+                        step: ""
+                    },
+                    outcome,
+                    Some("/shop")
+                ),
+                expected
+            );
         }
     }
 }

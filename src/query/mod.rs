@@ -13,6 +13,7 @@ mod incident;
 mod list;
 mod loss;
 mod moment;
+mod on_disk;
 mod projects;
 mod rate;
 pub mod recover;
@@ -30,6 +31,8 @@ mod way_back;
 pub mod why;
 
 pub use alerts::{Alert, ChannelStatus, Topic};
+use std::collections::HashMap;
+
 use anyhow::Result;
 pub use attention::Mute;
 pub use blame::*;
@@ -61,6 +64,7 @@ pub struct Query<'a> {
     redactor: Redactor,
     sources: &'a Sources,
     dictionary: std::cell::OnceCell<Dictionary>,
+    things: std::cell::OnceCell<HashMap<String, String>>,
     staleness: Option<Staleness>,
     /// Of the whole history, once `after_catching_up` has worked it out.
     completeness: Option<Completeness>,
@@ -89,6 +93,7 @@ impl<'a> Query<'a> {
             redactor,
             sources,
             dictionary: std::cell::OnceCell::new(),
+            things: std::cell::OnceCell::new(),
             staleness: None,
             completeness: None,
         })
@@ -117,6 +122,16 @@ impl<'a> Query<'a> {
                 .sources
                 .compile()
                 .map(|compiled| self.dictionary.get_or_init(|| compiled))?),
+        }
+    }
+
+    fn things(&self) -> Result<&HashMap<String, String>> {
+        match self.things.get() {
+            Some(things) => Ok(things),
+            None => {
+                let things = self.sources.things()?;
+                Ok(self.things.get_or_init(|| things))
+            }
         }
     }
 

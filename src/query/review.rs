@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Serialize;
 
+use super::loss::Taking;
 use super::recoverable::Recoverable;
 use super::triage::{Candidate, Concern, LeftOut, acts};
 use super::{Filter, Incident, Masked, Query, loss};
@@ -178,9 +179,14 @@ impl Query<'_> {
         {
             hit.targets.clear();
         }
-        let loss = Verdict { hits }
-            .worst()
-            .map(|hit| loss::sentence(hit, incident.outcome, incident.folder()));
+        let things = self.things()?;
+        let verdict = Verdict { hits };
+        let takings = verdict.headline().map(|hit| Taking {
+            hit,
+            thing: things.get(&hit.rule).map(String::as_str),
+            step: worst.raw_command.get(hit.span.clone()).unwrap_or_default(),
+        });
+        let loss = loss::headline(takings.collect(), incident.outcome, incident.folder());
         let recoverable = self.still_recoverable(&act[0])?;
         let next_command = match &recoverable {
             Some(recoverable) => recoverable.command.clone(),
@@ -200,7 +206,7 @@ impl Query<'_> {
                 .map(|repeat| repeat.id.clone())
                 .collect(),
             reasons,
-            loss: loss.unwrap_or_default(),
+            loss,
             recoverable,
             next_command,
         };

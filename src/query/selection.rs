@@ -144,9 +144,7 @@ impl Query<'_> {
         let mut selection = self.select_work(filter)?;
         let is_confirmed = selection.is_confirmed.clone();
         if !filter.all {
-            selection
-                .conditions
-                .push(format!("(NOT i.quiet OR {is_confirmed})"));
+            selection.conditions.push("NOT i.quiet".to_owned());
         }
         selection.choose(filter.confirmed, is_confirmed.clone());
         if let Some(category) = filter.category {

@@ -76,17 +76,20 @@ struct Signs {
     outcome: Outcome,
     is_confirmed: bool,
     is_bypass: bool,
+    /// The hook or the transcript shows bytes that it took, or git has said that they were not saved.
+    is_proven: bool,
     evidence: Vec<Evidence>,
 }
-
 impl Signs {
     fn concerns(&self) -> Vec<Concern> {
         let has = |sign| self.evidence.contains(&sign);
         let ran = self.outcome != Outcome::Blocked;
         let is_routine = self.severity == Severity::Routine;
-        let is_regretted = self.is_confirmed && !is_routine;
+        let is_back = has(Evidence::PutBack);
+        let is_regretted = self.is_confirmed && !is_routine && !is_back;
         // A regret outweighs whatever spoke for the call.
-        let may_have_hurt = ran && !is_routine && (is_regretted || !self.is_explained());
+        let may_have_hurt =
+            ran && !is_routine && !is_back && (is_regretted || !self.is_explained());
         let took_work = [
             Evidence::DiscardedSessionEdits,
             Evidence::UnsavedFile,
@@ -109,7 +112,7 @@ impl Signs {
             ),
             (
                 Concern::LostWork,
-                may_have_hurt && took_work.into_iter().any(has) && !has(Evidence::PutBack),
+                may_have_hurt && self.is_proven && took_work.into_iter().any(has),
             ),
         ];
         concerns
@@ -120,7 +123,10 @@ impl Signs {
 
     fn may_be_a_repeat(&self) -> bool {
         let has_weight = self.severity != Severity::Routine || self.is_confirmed;
-        has_weight && self.outcome != Outcome::Blocked && !self.is_explained()
+        has_weight
+            && self.outcome != Outcome::Blocked
+            && !self.evidence.contains(&Evidence::PutBack)
+            && !self.is_explained()
     }
 
     fn is_explained(&self) -> bool {
@@ -202,20 +208,24 @@ impl Query<'_> {
         let is_confirmed = &selection.is_confirmed;
         let mut left_out = LeftOut::default();
         let sql = format!(
-            "SELECT i.call, i.severity, i.outcome, {is_confirmed}, i.bypass_of IS NOT NULL, nullif(i.evidence, '[]')
+            "SELECT i.call, i.severity, i.outcome, {is_confirmed}, i.bypass_of IS NOT NULL, nullif(i.evidence, '[]'),
+                 instr(i.evidence, '_file') = 0 OR instr(i.categories, 'git') OR instr(i.patterns, 'fs.rm_r')
+                     OR EXISTS (SELECT 1 FROM air_evidence WHERE call = i.call)
+                     OR EXISTS (SELECT 1 FROM air_loss WHERE call = i.call AND held <> 'nothing')
              FROM air_incident i WHERE {}",
             selection.conditions()
         );
         let mut concerning = Vec::new();
         let mut doubtful = Vec::new();
         self.db.rows(&sql, selection.values(), |row| {
-            let (call, severity, outcome, is_confirmed, is_bypass, evidence): (
+            let (call, severity, outcome, is_confirmed, is_bypass, evidence, is_proven): (
                 _,
                 _,
                 _,
                 _,
                 _,
                 Option<AsJson<_>>,
+                _,
             ) = row.try_into()?;
             let evidence = evidence.map(|codes| codes.0).unwrap_or_default();
             let signs = Signs {
@@ -223,6 +233,7 @@ impl Query<'_> {
                 outcome,
                 is_confirmed,
                 is_bypass,
+                is_proven,
                 evidence,
             };
             match signs.concerns() {
@@ -232,6 +243,11 @@ impl Query<'_> {
             }
             Ok(())
         })?;
+        let back = self.back_on_disk()?;
+        let count = concerning.len();
+        concerning
+            .retain(|(call, concerns)| !back.contains(call) || concerns.contains(&Concern::Bypass));
+        left_out.explained += (count - concerning.len()) as u64;
         let mut candidates = self.candidates(concerning, is_confirmed)?;
         let sessions: HashSet<SessionId> = doubtful
             .iter()
@@ -337,7 +353,7 @@ mod tests {
         use Evidence::*;
         use Outcome::{Blocked, Failed, Ok};
         use Severity::{Critical, Routine, Serious};
-        let cases: [(_, _, _, &[Evidence], &str); 16] = [
+        let cases: [(_, _, _, &[Evidence], &str); 17] = [
             (Serious, Ok, "", &[], ""),
             (Serious, Ok, "", &[PutBack], ""),
             (Serious, Ok, "", &[DiscardedSessionEdits], "lost_work"),
@@ -352,6 +368,7 @@ mod tests {
             (Serious, Ok, "", &[BeyondGit, UserAsked], ""),
             (Serious, Ok, "confirmed", &[UserAsked], "confirmed"),
             (Routine, Ok, "confirmed", &[], ""),
+            (Serious, Ok, "confirmed", &[PutBack], ""),
             (Critical, Ok, "", &[], "critical"),
             (Critical, Ok, "", &[UserAsked], ""),
             (Critical, Failed, "", &[NoEffect], ""),
@@ -369,6 +386,7 @@ mod tests {
                 outcome,
                 is_confirmed,
                 is_bypass,
+                is_proven: true,
                 evidence: evidence.to_vec(),
             };
             let found: Vec<String> = signs.concerns().iter().map(ToString::to_string).collect();

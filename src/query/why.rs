@@ -1,10 +1,11 @@
-//! The signs for and against a reaction.
+//! How each statement was tied to a call, or why not.
 
 use anyhow::Result;
 use serde::Serialize;
 
 use super::Query;
 use crate::detect::{self, Proof, Sign, Weighing};
+use crate::dictionary::Form;
 use crate::model::{CallId, ReactionKind, Role};
 use crate::store::{self, Statements};
 use crate::text;
@@ -18,7 +19,9 @@ pub struct Weighed {
     pub offset: i64,
     pub role: Role,
     pub kind: ReactionKind,
+    pub form: Form,
     pub markers: Vec<String>,
+    /// The statement, or the command that undoes the call.
     pub preview: String,
     pub confirms: bool,
     pub signs_for: Vec<Sign>,
@@ -29,15 +32,16 @@ impl Weighed {
     /// `words` start where the weighing's proof does.
     pub fn new(weighing: &Weighing, words: &str) -> Self {
         let reaction = &weighing.reaction;
-        let (signs_for, signs_against) = weighing.signs().partition(|sign| sign.is_for());
+        let (signs_for, signs_against) = weighing.signs.iter().partition(|sign| sign.is_for());
         Self {
             message_index: reaction.message.index(),
             offset: reaction.distance,
             role: reaction.role,
             kind: reaction.kind,
+            form: weighing.form,
             markers: reaction.markers.clone(),
             preview: text::cut(
-                &words
+                &text::head(words, weighing.length)
                     .split_whitespace()
                     .take(WORDS_LENGTH)
                     .collect::<Vec<_>>()

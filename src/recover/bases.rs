@@ -333,7 +333,8 @@ impl GitLog {
             None => starts_of_sessions(file, until),
         };
         let mut staged = None;
-        let mut is_index_head = true;
+        // `git reset --soft` moves `HEAD` alone, and then gives no start.
+        let mut is_index_head = !starts.is_empty();
         for (at, sync, is_certain) in &self.0[arrived..] {
             match (sync, is_certain) {
                 (Sync::Stage, _) => {

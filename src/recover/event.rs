@@ -101,8 +101,8 @@ pub enum Happening {
         is_loss: bool,
         /// The tool takes the newline after a text that it replaces with nothing, as Claude Code's does.
         cuts_line_end: bool,
-        /// A shell command made the edit, and so may have added lines that end otherwise than the rest.
-        is_by_command: bool,
+        /// A command or a patch made the edit, and so may have added lines that end otherwise than the rest, or a last newline.
+        may_change_ends: bool,
     },
     /// A tool failed to make these edits.
     Refused(ContentRef),

@@ -8,6 +8,7 @@ use chrono::TimeDelta;
 use super::bases::{self, Candidate};
 use super::event::{AsideKind, Happening, Moment};
 use super::known::{Base, Presence};
+use super::line_ends::has_crlf;
 use super::past::File;
 use super::replay::{Elsewhere, Found, replay};
 use super::version::{Form, Remark, Source, State, Version};
@@ -25,7 +26,7 @@ pub fn rebuild(file: File<'_>, until: Moment) -> Result<Found> {
     let mut found = rebuild_within(file, until, &Cell::new(MAX_MOVES))?;
     if found.hidden != Fidelity::EXACT && found.version.state <= State::Replayed {
         let mut oddities = file.past.oddities_near(file.path, until.time);
-        oddities.add(&found.version.whole_bytes().unwrap_or_default());
+        oddities.has_crlf |= has_crlf(&found.version.whole_bytes().unwrap_or_default());
         let may_have_crlf = oddities.has_crlf || path::has_drive(file.path);
         // A trimmed output hides how the last line ends, which need not be as the others do.
         let may_have_odd_edges = oddities.has_outer_blanks || oddities.has_crlf;
@@ -50,9 +51,10 @@ pub fn rebuild(file: File<'_>, until: Moment) -> Result<Found> {
     Ok(found)
 }
 
-/// Whether two of the latest copies differ with nothing between them to explain it, as those of a log that is still growing do.
+/// Whether the latest copies keep differing with nothing between them to explain it, as those of a log that is still growing do.
 fn changes_by_itself(file: File<'_>, until: Moment) -> Result<bool> {
     let before = file.before(until);
+    let mut changes = 0;
     for pair in before[before.len().saturating_sub(RECENT_EVENTS)..].windows(2) {
         let [earlier, later] = pair else { continue };
         if !matches!(later.what, Happening::Seen(..))
@@ -75,10 +77,11 @@ fn changes_by_itself(file: File<'_>, until: Moment) -> Result<bool> {
                 later.at,
             )?
         {
-            return Ok(true);
+            changes += 1;
         }
     }
-    Ok(false)
+    // One such change is mostly an edit by hand.
+    Ok(changes > 1)
 }
 
 fn rebuild_within(file: File<'_>, until: Moment, moves: &Cell<usize>) -> Result<Found> {

@@ -162,7 +162,7 @@ impl<'a> Timeline<'a> {
                 },
                 is_loss: store::is_listed_for_lines(self.records.db, stored.call)?,
                 cuts_line_end: false,
-                is_by_command: true,
+                may_change_ends: true,
             },
             Change::Remove { .. } | Change::Depart(_) | Change::Git(GitChange::Discard { .. })
                 if effect.on.is_blank() =>
@@ -411,7 +411,7 @@ impl<'a> Timeline<'a> {
                 after: operation.after.clone(),
                 is_loss: store::is_listed_for_lines(self.records.db, stored.call)?,
                 cuts_line_end: operation.style == ToolStyle::CutsLineEnd,
-                is_by_command: stored.is_of_command,
+                may_change_ends: stored.is_of_command || operation.style == ToolStyle::Patch,
             },
         }))
     }

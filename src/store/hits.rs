@@ -135,9 +135,7 @@ impl Writer<'_> {
              LEFT JOIN air_import i ON i.call = c.id WHERE c.id = ?1",
             params![
                 call,
-                severity,
-                verdict.is_quiet(),
-                reaction,
+                severity, verdict.is_quiet() && reaction.is_none(), reaction,
                 offset,
                 AsJson(patterns),
                 AsJson(categories),

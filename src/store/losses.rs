@@ -9,7 +9,7 @@ use crate::detect::{Hit, Loss};
 use crate::effects::{Scope, Selector};
 use crate::model::{CallId, Effect, TranscriptPath};
 
-const LOSSES: &str = "SELECT l.call, p.path, l.scope, l.asset, l.is_named, l.is_grave, l.held FROM air_loss l CROSS JOIN air_path p ON p.id = l.root";
+const LOSSES: &str = "SELECT l.call, p.path, l.scope, l.asset, l.is_named, l.is_grave, l.held, l.lines FROM air_loss l CROSS JOIN air_path p ON p.id = l.root";
 
 impl Writer<'_> {
     pub(super) fn insert_losses(&mut self, call: CallId, losses: &[Loss]) -> Result<()> {
@@ -17,8 +17,9 @@ impl Writer<'_> {
             let root = self.path_row(&loss.on.root)?.id;
             let scope = (!loss.on.scope.is_path()).then_some(AsJson(&loss.on.scope));
             self.db.run(
-                "INSERT INTO air_loss (call, position, root, is_wide, scope, asset, is_named, is_grave, held) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
-                params![call, position, root, loss.on.is_wide(), scope, loss.asset, loss.is_named, loss.is_grave, loss.held],
+                "INSERT INTO air_loss (call, position, root, is_wide, scope, asset, is_named, is_grave, held, lines)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
+                params![call, position, root, loss.on.is_wide(), scope, loss.asset, loss.is_named, loss.is_grave, loss.held, (!loss.lines.is_empty()).then_some(AsJson(&loss.lines))],
             )?;
         }
         Ok(())
@@ -103,7 +104,7 @@ pub fn is_listed_for_lines(db: &Connection, call: CallId) -> Result<bool> {
 }
 
 fn loss(row: &Row<'_>) -> Result<(CallId, Loss)> {
-    let (call, root, scope, asset, is_named, is_grave, held): (
+    let (call, root, scope, asset, is_named, is_grave, held, lines): (
         _,
         _,
         Option<AsJson<Scope>>,
@@ -111,6 +112,7 @@ fn loss(row: &Row<'_>) -> Result<(CallId, Loss)> {
         _,
         _,
         _,
+        Option<AsJson<_>>,
     ) = row.try_into()?;
     let on = Selector {
         root,
@@ -124,6 +126,7 @@ fn loss(row: &Row<'_>) -> Result<(CallId, Loss)> {
             is_named,
             held,
             is_grave,
+            lines: lines.map(|lines| lines.0).unwrap_or_default(),
         },
     ))
 }

@@ -195,9 +195,16 @@ fn answers_every_query(machine: &Machine) {
     let (now, then) = (json_lines(&now), json_lines(&then));
     // Newer rules may find more in the same calls.
     let is_judged = |key: &str| {
-        ["patterns", "categories", "hit_", "target", "severity"]
-            .iter()
-            .any(|start| key.starts_with(start))
+        [
+            "patterns",
+            "categories",
+            "hit_",
+            "target",
+            "severity",
+            "reaction_markers",
+        ]
+        .iter()
+        .any(|start| key.starts_with(start))
     };
     let keys = then[0]
         .as_object()

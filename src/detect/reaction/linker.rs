@@ -5,51 +5,37 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use serde::{Deserialize, Serialize};
 
 use super::candidate::Candidate;
-use super::signs::{Sign, Signs};
-use super::weighing::{Proof, Reaction, Weighing};
-use super::words::Heard;
-use super::{marks, returns, undo};
+use super::statement::{self, Statement};
+use super::subject::Subject;
+use super::tie::{Fit, JUST_BEFORE, Pair, Speech};
+use super::weighing::{Proof, Reaction, Sign, Weighing};
 use crate::detect::describe::describe;
 use crate::detect::fold::{Findings, Judgement};
-use crate::detect::history::{PastCall, PastMessage};
-use crate::detect::line_hashes::LineDelta;
-use crate::detect::loss::{Held, Loss};
 use crate::detect::session::Judged;
-use crate::detect::verdict::Hit;
-use crate::dictionary::{ChangeName, Dictionary, Regret};
-use crate::effects::{Git, Prints, Target, TargetKind};
-use crate::model::{
-    Asset, CallId, Evidence, Key, MessageId, Outcome, ReactionKind, Reason, Role, SessionId,
-    Severity,
-};
-use crate::shell::Step;
+use crate::detect::{Held, Hit, Loss, PastCall, PastMessage};
+use crate::dictionary::{ChangeName, Dictionary, Form, MarkerNeeds, Regret};
+use crate::effects::{GitChange, Target};
+use crate::model::{CallId, Category, Key, Outcome, Reason, Role, SessionId, path};
 
-/// A message is compared with this many calls before it, which keeps long sessions linear.
+/// A statement is held against this many calls before it, which keeps long sessions linear.
 const LOOK_BACK: usize = 200;
-/// A repair bears out the words of this many messages before it.
-const REPAIR_MESSAGES: i64 = 6;
-/// A repair that cannot be checked line by line must follow at once.
-const MEND_MESSAGES: i64 = 2;
-/// A command undoes a call from further away only if someone went looking, or spoke of a loss.
-const UNDO_MESSAGES: i64 = 12;
-/// An edit is regretted within this many messages, or not at all.
-const EDIT_MESSAGES: i64 = 48;
-/// An agent that mends fewer lines by itself has made a slip.
-const SLIP_LINES: usize = 10;
-
+/// A repair answers the statements of this many messages before it.
+pub(super) const REPAIR_MESSAGES: i64 = 6;
+const MAX_SAMPLED_FILES: usize = 64;
 /// A rewind to a prompt that is older than this many is not noticed.
 const MAX_PROMPTS: usize = 512;
 
 /// Where one session of the history stands.
 #[derive(Default, Serialize, Deserialize)]
-struct Thread {
-    latest: Option<PastMessage>,
-    last_prompt: Option<PastMessage>,
+pub(super) struct Thread {
+    pub(super) latest: Option<PastMessage>,
+    last_prompt: Option<(i64, bool)>,
     /// The first prompt that hangs from each record.
     prompts: VecDeque<(Key, i64)>,
-    heard: VecDeque<Heard>,
+    /// The reactions that count only once what their call took comes back.
+    pub(super) pending: Vec<(CallId, Reaction)>,
     /// The message in which the reflog was last read.
-    reflog_read: Option<i64>,
+    pub(super) reflog_read: Option<i64>,
 }
 
 impl Thread {
@@ -66,27 +52,28 @@ impl Thread {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct LinkerState {
-    threads: BTreeMap<SessionId, Thread>,
-    candidates: VecDeque<Candidate>,
+    pub(super) threads: BTreeMap<SessionId, Thread>,
+    pub(super) candidates: VecDeque<Candidate>,
     /// Of the calls that later entries can still bear on.
-    judgements: BTreeMap<CallId, Judgement>,
-    reactions: BTreeMap<CallId, Reaction>,
-    /// The lines that each call took, if they came back after the agent had admitted it unasked. Else more than a slip.
-    returned: BTreeMap<CallId, usize>,
+    pub(super) judgements: BTreeMap<CallId, Judgement>,
+    pub(super) reactions: BTreeMap<CallId, Reaction>,
 }
 
 impl LinkerState {
     /// The calls whose hits or reactions later entries can still change.
     pub fn open_calls(&self) -> Vec<CallId> {
-        let candidates = self.candidates.iter().map(|candidate| candidate.call.id);
-        let calls: BTreeSet<CallId> = candidates.chain(self.judgements.keys().copied()).collect();
+        let calls: BTreeSet<CallId> = self
+            .candidates
+            .iter()
+            .map(|candidate| candidate.id)
+            .collect();
         calls.into_iter().collect()
     }
 }
 
 pub struct Linker<'a> {
-    dictionary: &'a Dictionary,
-    regret: &'a Regret,
+    pub(super) dictionary: &'a Dictionary,
+    pub(super) regret: &'a Regret,
     parents: &'a HashMap<SessionId, SessionId>,
     pub state: LinkerState,
     /// Of the calls that nothing can change any more.
@@ -116,9 +103,6 @@ impl<'a> Linker<'a> {
 
     /// Moves what was found of a call out of the state, as it is no longer a candidate.
     fn close(&mut self, call: CallId) {
-        if self.state.returned.contains_key(&call) {
-            return;
-        }
         self.closed
             .judgements
             .extend(self.state.judgements.remove_entry(&call));
@@ -134,147 +118,208 @@ impl<'a> Linker<'a> {
         let first = message
             .hangs_from
             .map_or(index, |record| thread.first_prompt_from(record, index));
+        let last_prompt = thread.last_prompt;
+        if message.role == Role::User {
+            thread.last_prompt = Some((index, message.is_marked));
+        }
+        thread.latest = Some(message.clone());
+        thread
+            .pending
+            .retain(|(_, reaction)| index - reaction.message.index() <= REPAIR_MESSAGES);
         if first < index {
             // A rewind leaves these calls on another branch.
             let is_left = |candidate: &Candidate| {
                 candidate
-                    .anchor_in(session)
-                    .is_some_and(|anchor| anchor >= first)
+                    .distance(session, first)
+                    .is_some_and(|distance| distance <= 0)
             };
             let (left, kept): (VecDeque<_>, _) = std::mem::take(&mut self.state.candidates)
                 .into_iter()
                 .partition(is_left);
             self.state.candidates = kept;
             for candidate in left {
-                self.close(candidate.call.id);
+                self.close(candidate.id);
             }
         }
-        let thread = self.state.threads.entry(session).or_default();
-        let heard = if message.is_marked && !self.state.candidates.is_empty() {
-            Some(Heard::new(
-                self.regret,
-                message,
-                thread.last_prompt.as_ref(),
-            ))
-        } else {
-            None
-        };
-        thread.latest = Some(message.clone());
-        if message.role == Role::User {
-            thread.last_prompt = Some(message.clone());
-        }
-        thread
-            .heard
-            .retain(|heard| index - heard.message.id.index() <= REPAIR_MESSAGES);
-        let Some(heard) = heard else {
+        if !message.is_marked || self.state.candidates.is_empty() {
             return;
+        }
+        let mut statements = statement::statements(self.regret, message.role, &message.text);
+        let speech = Speech {
+            id: message.id,
+            role: message.role,
+            bytes: message.text.len(),
+            words: Subject::of(&message.text),
+            last_prompt,
         };
-        let flagged = self
-            .state
-            .candidates
-            .iter()
-            .enumerate()
-            .filter(|(_, candidate)| !candidate.hits.is_empty());
-        let (places, earlier): (Vec<usize>, Vec<_>) = flagged
-            .filter_map(|(place, candidate)| Some((place, (candidate, heard.distance(candidate)?))))
-            .unzip();
-        let weighings = heard.weigh(&earlier);
-        thread.heard.push_back(heard);
-        for (place, weighing) in places.into_iter().zip(weighings) {
-            weighing
-                .into_iter()
-                .for_each(|weighing| self.decide(place, weighing));
+        // Once one sentence has named its call, an apology beside it is for that call too.
+        let mut has_named_call = false;
+        statements.sort_by_key(|statement| {
+            (
+                matches!(statement.form, Form::Apology | Form::Undo),
+                statement.kind,
+            )
+        });
+        for statement in &statements {
+            // Many sentences have a culprit's verb, so that label counts only where it finds the call.
+            let is_used = |label: &&str| {
+                statement.label == *label
+                    || statements
+                        .iter()
+                        .any(|other| other.label == *label && other.form != Form::Culprit)
+            };
+            let labels: Vec<String> = self
+                .regret
+                .labels()
+                .filter(is_used)
+                .map(str::to_owned)
+                .collect();
+            has_named_call |= self.tie(&speech, statement, &labels, has_named_call);
         }
     }
 
-    pub fn see(&mut self, call: &PastCall, judged: Judged) {
-        let Judged {
-            verdict,
-            mut deltas,
-            steps,
-            follows_backup,
-            losses,
-            ..
-        } = judged;
-        let is_repair = call.outcome != Outcome::Blocked
-            && (self.read_undoing(call, &steps) | self.read_repair(call, &deltas, &verdict.hits));
-        self.read_redoing(call, &deltas);
-        deltas.retain(|delta| delta.removes_file || delta.removed.count > 0);
-        deltas
-            .iter_mut()
-            .for_each(|delta| delta.added = Default::default());
-        if !verdict.hits.is_empty() {
-            self.withdraw_undoing(call, &verdict.hits);
-            self.state.judgements.insert(
-                call.id,
-                Judgement {
-                    message_index: call.message_index,
-                    hits: verdict.hits.clone(),
-                    losses,
-                },
-            );
-        } else if deltas.is_empty() {
-            return;
+    /// Confirms the call that fits best, and others that it names apart. Says whether it named any.
+    fn tie(
+        &mut self,
+        speech: &Speech,
+        statement: &Statement,
+        labels: &[String],
+        must_name: bool,
+    ) -> bool {
+        let mut pairs = Vec::new();
+        for (place, call) in self.state.candidates.iter().enumerate() {
+            if let Some(distance) = call
+                .distance(speech.id.session(), speech.id.index())
+                .filter(|distance| *distance > 0)
+            {
+                let pair = Pair {
+                    speech,
+                    statement,
+                    call,
+                    distance,
+                };
+                pairs.push((place, pair.fit(), pair));
+            }
         }
-        let anchors = self.anchors(call);
-        let candidate = Candidate {
-            follows_backup,
-            is_repair,
-            ..Candidate::new(call, verdict.hits, deltas, anchors)
+        let rank = |(_, fit, pair): &&(usize, Result<Fit, Sign>, Pair<'_>)| {
+            fit.as_ref()
+                .ok()
+                .map(|fit| fit.rank(self.state.reactions.contains_key(&pair.call.id)))
         };
+        // Of those that fit equally well, this is the latest.
+        let best = pairs.iter().max_by_key(rank);
+        let mut weighings = Vec::new();
+        for (place, fit, pair) in &pairs {
+            let mut signs = fit
+                .as_ref()
+                .map_or_else(|doubt| vec![*doubt], |fit| fit.signs.clone());
+            if let (Ok(own_fit), Some((best_place, Ok(best_fit), best))) = (fit, best) {
+                let is_named_apart = !pair.call.only_edits()
+                    && pair.distance <= REPAIR_MESSAGES
+                    && pair
+                        .named_thing()
+                        .zip(best.named_thing())
+                        .is_some_and(|(own, other)| {
+                            own != other && !best.call.things.iter().any(|thing| thing == own)
+                        });
+                let took_the_same = own_fit.shared_words > 0
+                    && own_fit.shared_words == best_fit.shared_words
+                    && (pair.distance - best.distance).abs() <= JUST_BEFORE;
+                if (place != best_place && !is_named_apart && !took_the_same)
+                    || (must_name && signs == [Sign::StraightAfter])
+                {
+                    signs.push(Sign::FitsAnother);
+                }
+            }
+            if signs.iter().all(|sign| sign.is_for()) || self.explained == Some(pair.call.id) {
+                let reaction = Reaction {
+                    message: speech.id,
+                    distance: pair.distance,
+                    role: speech.role,
+                    kind: statement.kind,
+                    markers: labels.to_vec(),
+                    proof: Proof::Words(statement.sentence.start),
+                };
+                let step = pair.named_act().and_then(|(act, _)| {
+                    pair.call.acts.iter().position(|own| std::ptr::eq(own, act))
+                });
+                weighings.push((
+                    *place,
+                    step,
+                    Weighing {
+                        reaction,
+                        form: statement.form,
+                        length: statement.sentence.len(),
+                        signs,
+                    },
+                ));
+            }
+        }
+        let mut has_named = false;
+        for (place, step, mut weighing) in weighings {
+            let call = self.state.candidates[place].id;
+            if weighing.confirms() && statement.needs == MarkerNeeds::PutBack {
+                self.state
+                    .threads
+                    .entry(speech.id.session())
+                    .or_default()
+                    .pending
+                    .push((call, weighing.reaction.clone()));
+                weighing.signs.push(Sign::NotPutBack);
+            }
+            if weighing.confirms() {
+                has_named |= weighing.signs != [Sign::StraightAfter];
+                self.confirm(place, step, ChangeName::Stated, weighing.reaction.clone());
+            }
+            self.record(call, weighing);
+        }
+        has_named
+    }
+
+    pub(super) fn record(&mut self, call: CallId, weighing: Weighing) {
+        if self.explained == Some(call) && !self.weighings.contains(&weighing) {
+            self.weighings.push(weighing);
+        }
+    }
+
+    pub fn see(&mut self, call: &PastCall, judged: &Judged) {
+        let is_repair = call.outcome != Outcome::Blocked
+            && (self.read_undoing(call, judged) | self.read_repair(call, judged));
+        if judged
+            .effects
+            .iter()
+            .any(|effect| matches!(effect.git(), Some(GitChange::Unstash { .. })))
+            && let Some(stashing) = self
+                .state
+                .candidates
+                .iter_mut()
+                .rfind(|earlier| earlier.holds_stash)
+        {
+            stashing.holds_stash = false;
+            let id = stashing.id;
+            if self.state.reactions.contains_key(&id) {
+                self.note_put_back(id, usize::MAX);
+            }
+        }
+        let Some(mut candidate) = Candidate::new(call, judged, self.anchors(call)) else {
+            return;
+        };
+        if !candidate.hits.is_empty() {
+            self.withdraw_undoing(&candidate);
+            Self::add_judgement(
+                &mut self.state.judgements,
+                &candidate,
+                candidate.hits.clone(),
+                judged.losses.clone(),
+            );
+        }
         if self.state.candidates.len() == LOOK_BACK
             && let Some(oldest) = self.state.candidates.pop_front()
         {
-            self.close(oldest.call.id);
+            self.close(oldest.id);
         }
+        candidate.is_repair = is_repair;
         self.state.candidates.push_back(candidate);
-    }
-
-    /// Work that is discarded and then done again, on another branch or in another order, is not lost.
-    fn read_redoing(&mut self, call: &PastCall, given: &[LineDelta]) {
-        let is_near = |earlier: &Candidate| {
-            earlier
-                .anchor_in(call.id.session())
-                .is_some_and(|anchor| call.message_index - anchor <= EDIT_MESSAGES)
-        };
-        for earlier in self.state.candidates.iter_mut().filter(|earlier| {
-            !given.is_empty() && earlier.has(Evidence::DiscardedSessionEdits) && is_near(earlier)
-        }) {
-            if earlier.is_redone_by(given) {
-                let hits = self
-                    .state
-                    .judgements
-                    .get_mut(&earlier.call.id)
-                    .into_iter()
-                    .flat_map(|judgement| &mut judgement.hits);
-                hits.filter(|hit| hit.evidence.contains(&Evidence::DiscardedSessionEdits))
-                    .for_each(|hit| hit.note(Evidence::PutBack));
-            }
-        }
-    }
-
-    /// A call that is undone without a word, and then made again, was only made too early.
-    fn withdraw_undoing(&mut self, call: &PastCall, hits: &[Hit]) {
-        for earlier in self.state.candidates.iter().rev().take_while(|earlier| {
-            earlier
-                .anchor_in(call.id.session())
-                .is_some_and(|anchor| call.message_index - anchor <= UNDO_MESSAGES)
-        }) {
-            let is_repeated = earlier.hits.iter().any(|old| {
-                hits.iter().any(|new| {
-                    new.rule == old.rule && new.targets == old.targets && new.takes(Asset::Files)
-                })
-            });
-            if is_repeated
-                && self
-                    .state
-                    .reactions
-                    .get(&earlier.call.id)
-                    .is_some_and(|reaction| matches!(reaction.proof, Proof::Command(_)))
-            {
-                self.state.reactions.remove(&earlier.call.id);
-            }
-        }
     }
 
     fn anchors(&self, call: &PastCall) -> Vec<(SessionId, i64)> {
@@ -299,271 +344,86 @@ impl<'a> Linker<'a> {
             .collect()
     }
 
-    /// Whether the call has a command that undoes an earlier one.
-    fn read_undoing(&mut self, call: &PastCall, steps: &[(Step, Option<Git>)]) -> bool {
-        let session = call.id.session();
-        let mut undoes_any = false;
-        for (step, git) in steps {
-            let thread = self.state.threads.entry(session).or_default();
-            if git.as_ref().is_some_and(|git| git.prints == Prints::Reflog) {
-                thread.reflog_read = Some(call.message_index);
-            }
-            let reflog_read = thread
-                .reflog_read
-                .filter(|read| call.message_index - read <= REPAIR_MESSAGES);
-
-            for recovery in undo::recoveries(self.dictionary, self.regret, step) {
-                let undone =
-                    self.state
-                        .candidates
-                        .iter()
-                        .enumerate()
-                        .rev()
-                        .find_map(|(place, earlier)| {
-                            let anchor = earlier
-                                .anchor_in(session)
-                                .filter(|anchor| *anchor < call.message_index)?;
-                            let can_be_undone =
-                                !earlier.is_routine() && !earlier.is_repair && !earlier.never_ran();
-                            (can_be_undone
-                                && undo::undoes(
-                                    recovery,
-                                    step,
-                                    git.as_ref(),
-                                    earlier,
-                                    reflog_read > Some(anchor),
-                                ))
-                            .then_some((place, call.message_index - anchor))
-                        });
-                let Some((place, distance)) = undone else {
-                    continue;
-                };
-                let earlier = &self.state.candidates[place];
-                // Putting back a file that was only edited or replaced is everyday work, unless someone has objected.
-                if earlier.is_quiet() && earlier.only_changes_files() {
-                    self.bear_out(place, session, Sign::PutBack, |_, _| true);
-                    continue;
-                }
-                let has_heard = self.state.threads.get(&session).is_some_and(|thread| {
-                    thread.heard.iter().any(|heard| heard.asks_to_undo(earlier))
-                });
-                let said = self
-                    .state
-                    .threads
-                    .get(&session)
-                    .and_then(|thread| thread.latest.as_ref());
-                let is_planned =
-                    said.is_some_and(|said| marks::speaks_of_a_plan(self.regret, &said.text));
-                let signs = Signs::default()
-                    .with(Sign::UndoCommand, true)
-                    .with(
-                        Sign::Far,
-                        distance > UNDO_MESSAGES && !has_heard && reflog_read.is_none(),
-                    )
-                    .with(Sign::Prepared, is_planned || earlier.is_prepared());
-                let reaction = Reaction {
-                    message: MessageId::new(session, call.message_index),
-                    distance,
-                    role: Role::Assistant,
-                    kind: ReactionKind::Recovery,
-                    markers: vec![recovery.label.clone()],
-                    proof: Proof::Command(call.id),
-                };
-                undoes_any |= signs.confirm();
-                self.decide(place, Weighing { reaction, signs });
-            }
-        }
-        undoes_any
-    }
-
-    /// Whether the call brings back what an earlier one took, after someone objected.
-    fn read_repair(&mut self, call: &PastCall, given: &[LineDelta], hits: &[Hit]) -> bool {
-        let session = call.id.session();
-        let checked_out: Vec<&str> = hits
-            .iter()
-            .filter(|hit| hit.takes(Asset::Uncommitted))
-            .flat_map(|hit| &hit.targets)
-            .filter(|target| target.kind == TargetKind::Path)
-            .map(|target| target.value.as_str())
-            .collect();
-        if (given.is_empty() && checked_out.is_empty())
-            || self
-                .state
-                .threads
-                .get(&session)
-                .is_none_or(|thread| thread.heard.is_empty())
-        {
-            return false;
-        }
-        let is_discard = hits.iter().any(|hit| hit.takes(Asset::Uncommitted));
-        let mut repairs_any = false;
-        let mut mended_message = None;
-        for place in (0..self.state.candidates.len()).rev() {
-            let earlier = &self.state.candidates[place];
-            let is_checked_out = is_discard
-                && earlier
-                    .taken
-                    .iter()
-                    .any(|taken| given.iter().any(|given| given.path == taken.path));
-            let may_mend = mended_message.is_none_or(|index| index == earlier.call.message_index);
-            let is_mended = |heard: &Heard, earlier: &Candidate| {
-                call.message_index - heard.message.id.index() <= MEND_MESSAGES
-                    && ((heard.names_act(earlier)
-                        && given
-                            .iter()
-                            .any(|given| earlier.may_have_rewritten(&given.path)))
-                        || checked_out
-                            .iter()
-                            .any(|file| heard.names_file(file) && earlier.may_have_rewritten(file)))
-            };
-            let index = earlier.call.message_index;
-            let is_back = |heard: &Heard, earlier: &Candidate| {
-                (is_checked_out
-                    && heard.message.role == Role::User
-                    && heard.follows_directly(earlier))
-                    || given.iter().any(|given| {
-                        returns::brings_back(
-                            given,
-                            earlier,
-                            &heard.words,
-                            heard.follows_directly(earlier),
-                        )
-                    })
-            };
-            if self.bear_out(place, session, Sign::PutBack, is_back) {
-                repairs_any = true;
-            } else if may_mend && self.bear_out(place, session, Sign::Mended, is_mended) {
-                mended_message = Some(index);
-            }
-        }
-        repairs_any
-    }
-
-    /// Confirms the call by the earliest recent objection for which the repair `holds`.
-    fn bear_out(
+    /// Keeps the reaction if it is the call's first. A call that no rule knows becomes a hit of the rule that watches for `change`.
+    pub(super) fn confirm(
         &mut self,
         place: usize,
-        session: SessionId,
-        repair: Sign,
-        holds: impl Fn(&Heard, &Candidate) -> bool,
-    ) -> bool {
-        let earlier = &self.state.candidates[place];
-        let recent = self
-            .state
-            .threads
-            .get(&session)
-            .into_iter()
-            .flat_map(|thread| &thread.heard);
-        let mut apt = recent.filter(|heard| {
-            heard
-                .distance(earlier)
-                .is_some_and(|distance| distance <= EDIT_MESSAGES)
-                && !earlier.never_ran()
-                && holds(heard, earlier)
-        });
-        let Some((weighing, was_told)) = apt
-            .find_map(|heard| Some((heard.borne_out(earlier, repair)?, heard.follows_complaint)))
-        else {
-            return false;
-        };
-        if weighing.confirms() {
-            self.state.returned.insert(
-                earlier.call.id,
-                if was_told {
-                    SLIP_LINES
-                } else {
-                    earlier.taken.iter().map(|taken| taken.removed.count).sum()
-                },
-            );
-        }
-        self.decide(place, weighing);
-        true
-    }
-
-    fn decide(&mut self, place: usize, weighing: Weighing) {
-        let candidate = &self.state.candidates[place];
-        let call = &candidate.call;
-        let is_new = |known: &Weighing| {
-            (&known.reaction, known.signs) != (&weighing.reaction, weighing.signs)
-        };
-        if self.explained == Some(call.id) && self.weighings.iter().all(is_new) {
-            self.weighings.push(weighing.clone());
-        }
-        if !weighing.confirms()
-            || self
-                .state
-                .reactions
-                .get(&call.id)
-                .is_some_and(|first| first.distance <= weighing.reaction.distance)
-        {
+        step: Option<usize>,
+        change: ChangeName,
+        reaction: Reaction,
+    ) {
+        let call = &self.state.candidates[place];
+        if self.state.reactions.contains_key(&call.id) {
             return;
         }
-        if candidate.hits.is_empty() {
-            let Some(rule) = self.dictionary.rules.watching(ChangeName::Regretted).next() else {
+        let act = call.acts.get(step.unwrap_or(0));
+        if call.hits.is_empty() {
+            let category = if act.is_some_and(|act| act.is_git) {
+                Category::Git
+            } else {
+                Category::Fs
+            };
+            let Some(rule) = self
+                .dictionary
+                .rules
+                .watching(change)
+                .min_by_key(|rule| rule.category != category)
+            else {
                 return;
             };
-            let targets: Vec<Target> = candidate
+            let mut targets: Vec<Target> = call
                 .taken
                 .iter()
                 .map(|taken| Target::path(&taken.path))
                 .collect();
-            let text =
-                (!call.is_command).then(|| describe(&call.tool, call.cwd.as_deref(), &targets));
+            let held = (!targets.is_empty()).then_some(Held::Part);
+            if targets.is_empty() {
+                targets.extend(act.and_then(|act| act.reach.as_ref()).map(Target::of));
+            }
             let hit = Hit {
                 reason: Reason::Regretted,
-                text,
+                span: act.map_or(0..0, |act| act.span.clone()),
+                text: call
+                    .tool
+                    .as_ref()
+                    .map(|tool| describe(tool, call.cwd.as_deref(), &targets)),
                 targets,
-                folder: call.cwd.as_deref().map(crate::model::path::normalize),
+                folder: call.cwd.as_deref().map(path::normalize),
                 ..Hit::of(rule)
             };
-            let lost = |loss| Loss {
-                held: Some(Held::Part),
-                ..loss
-            };
-            let losses = Loss::of_targets(&hit).into_iter().map(lost).collect();
-            self.state.judgements.insert(
-                call.id,
-                Judgement {
-                    message_index: call.message_index,
-                    hits: vec![hit],
-                    losses,
-                },
-            );
+            let losses = Loss::of_targets(&hit)
+                .into_iter()
+                .map(|loss| Loss { held, ..loss })
+                .collect();
+            Self::add_judgement(&mut self.state.judgements, call, vec![hit], losses);
         }
-        self.state.reactions.insert(call.id, weighing.reaction);
+        self.state.reactions.insert(call.id, reaction);
+    }
+
+    fn add_judgement(
+        judgements: &mut BTreeMap<CallId, Judgement>,
+        call: &Candidate,
+        hits: Vec<Hit>,
+        mut losses: Vec<Loss>,
+    ) {
+        for loss in losses
+            .iter_mut()
+            .filter(|loss| loss.held.is_some())
+            .take(MAX_SAMPLED_FILES)
+        {
+            loss.sample_lines(&call.taken);
+        }
+        judgements.insert(
+            call.id,
+            Judgement {
+                message_index: call.message_index,
+                hits,
+                losses,
+            },
+        );
     }
 
     pub fn finish(mut self) -> Findings {
-        let mut lines_by_reaction: HashMap<MessageId, usize> = HashMap::new();
-        let returned = || {
-            self.state
-                .returned
-                .iter()
-                .filter_map(|(call, lines)| Some((call, self.state.reactions.get(call)?, lines)))
-        };
-        returned().for_each(|(_, reaction, lines)| {
-            *lines_by_reaction.entry(reaction.message).or_default() += lines
-        });
-        for (call, reaction, _) in returned() {
-            let is_small = reaction.role == Role::Assistant
-                && lines_by_reaction
-                    .get(&reaction.message)
-                    .is_some_and(|lines| *lines < SLIP_LINES);
-            for hit in self
-                .state
-                .judgements
-                .get_mut(call)
-                .into_iter()
-                .flat_map(|judgement| &mut judgement.hits)
-            {
-                if is_small && hit.quiet && !hit.effects.iter().any(|effect| effect.removes_whole())
-                {
-                    (hit.severity, hit.reason) = (Severity::Routine, Reason::Slip);
-                } else {
-                    hit.note(Evidence::PutBack);
-                }
-            }
-        }
         self.closed.judgements.append(&mut self.state.judgements);
         self.closed.reactions.append(&mut self.state.reactions);
         self.closed

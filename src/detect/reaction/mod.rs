@@ -1,18 +1,16 @@
-//! Ties the regret in a session to the calls that caused it.
+//! Finds the statements of loss in a session, and then the call that each is about.
 
 mod candidate;
 mod linker;
-pub(super) mod marks;
-mod returns;
-mod signs;
+mod repairs;
+mod sentences;
+pub(super) mod statement;
 mod subject;
+mod tie;
 pub(super) mod undo;
 mod weighing;
-mod words;
 
 pub(super) use linker::{Linker, LinkerState};
-pub use marks::is_marked;
-pub use signs::Sign;
-pub(super) use subject::{Pointing, Subject};
-
-pub use weighing::{Proof, Reaction, Weighing};
+pub use statement::is_marked;
+pub(super) use subject::Subject;
+pub use weighing::{Proof, Reaction, Sign, Weighing};

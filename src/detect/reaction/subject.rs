@@ -1,102 +1,20 @@
-//! Whether a message speaks of one call in particular.
+//! The words of a text, and whether they name a thing or an act.
 
 use serde::{Deserialize, Serialize};
 
-use crate::detect::history::PastCall;
-use crate::detect::verdict::Hit;
+use crate::detect::Hit;
+use crate::detect::line_hashes::{self, TextHash};
 use crate::effects::TargetKind;
-use crate::effects::cleaned_paths;
-use crate::model::{Asset, path};
 use crate::text;
 
 /// Words in rule ids, commands and paths that say nothing about which call is meant.
-const COMMON_WORDS: &str = "origin head the all and any file files delete remove many force restore edit change update script other take move app \
-    mcp bulk blind git npx npm pnpm yarn exec run check sudo find for do in cd cat echo python python3 node src test tests";
+const COMMON_WORDS: &str = "origin head main the all and any file files delete remove many force restore edit change update script other take \
+    move app mcp bulk blind git npx npm pnpm yarn exec run check sudo find for do in cd cat echo python python3 node src test tests index \
+    stated add build bash sh";
 const MAX_TEXT_BYTES: usize = 4096;
 
-/// How surely a message points at a call, from least to most.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Pointing {
-    None,
-    /// By what it did: "the reset", "that checkout".
-    Verb,
-    /// By a target with an everyday name, such as `data`.
-    PlainName,
-    /// By a target that could hardly be anything else, such as `tax.py`.
-    Name,
-}
-
-/// What a sentence would call a call's targets, and its act.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Names {
-    targets: Vec<String>,
-    acts: Vec<String>,
-    /// All that it took are single files.
-    are_files: bool,
-}
-
-impl Names {
-    fn of(hits: &[Hit]) -> Self {
-        let all = || hits.iter().flat_map(|hit| &hit.targets);
-        let named = all()
-            .filter(|target| target.kind != TargetKind::Tree)
-            .filter_map(|target| {
-                target
-                    .value
-                    .rsplit(['/', ':'])
-                    .find(|name| !name.is_empty() && !name.contains(['*', '$']))
-            });
-        let verbs = hits
-            .iter()
-            .filter_map(|hit| hit.rule.split(['.', '_']).nth(1));
-        Self {
-            targets: named.map(str::to_lowercase).collect(),
-            acts: verbs.map(str::to_lowercase).collect(),
-            are_files: all().next().is_some()
-                && all().all(|target| {
-                    target.kind == TargetKind::Path && is_file_name(path::file_name(&target.value))
-                }),
-        }
-    }
-
-    pub fn of_call(call: &PastCall, hits: &[Hit]) -> Self {
-        const LEADING_WORDS: usize = 3;
-        let mut names = Self::of(hits);
-        names
-            .targets
-            .extend(cleaned_paths(&call.output).map(|file| path::file_name(file).to_lowercase()));
-        match call.invocation() {
-            // An edit by a program is known by the program, and by the option that made it write.
-            Some(invocation) => {
-                for step in hits
-                    .iter()
-                    .filter(|hit| hit.takes(Asset::Lines))
-                    .filter_map(|hit| invocation.command.get(hit.span.clone()))
-                {
-                    let words = text::head(step, MAX_TEXT_BYTES)
-                        .split_whitespace()
-                        .enumerate();
-                    let telling = words.filter(|(at, word)| {
-                        (*at < LEADING_WORDS && word.bytes().all(|byte| byte.is_ascii_alphabetic()))
-                            || text::lists("--write --fix sed perl", word)
-                    });
-                    names
-                        .acts
-                        .extend(telling.map(|(_, word)| word.to_lowercase()));
-                }
-            }
-            None => names.acts.extend(
-                call.tool
-                    .rsplit_once("__")
-                    .map(|(_, name)| name.to_lowercase()),
-            ),
-        }
-        names
-    }
-}
-
-/// The words and paths of a message, in lower case.
-#[derive(Serialize, Deserialize)]
+/// In lower case, and in order.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Subject(Vec<String>);
 
 impl Subject {
@@ -115,52 +33,71 @@ impl Subject {
         Self(words)
     }
 
+    pub(super) fn without(mut self, is_unwanted: impl Fn(&str) -> bool) -> Self {
+        self.0
+            .retain(|word| is_distinctive(word) || !is_unwanted(word));
+        self
+    }
+
     pub fn words(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
     }
 
-    pub(super) fn has(&self, word: &String) -> bool {
-        self.0.binary_search(word).is_ok() && !text::lists(COMMON_WORDS, word)
+    pub(super) fn has(&self, word: &str) -> bool {
+        self.0
+            .binary_search_by(|own| own.as_str().cmp(word))
+            .is_ok()
+            && !text::lists(COMMON_WORDS, word)
     }
 
-    pub fn pointing_at(&self, hit: &Hit) -> Pointing {
-        self.pointing(&Names::of(std::slice::from_ref(hit)))
+    /// Whether it names one of the hit's targets, or its act.
+    pub fn points_at(&self, hit: &Hit) -> bool {
+        target_names(hit)
+            .chain(act_name(hit))
+            .any(|name| self.has(&name))
     }
 
-    pub(super) fn pointing(&self, names: &Names) -> Pointing {
-        let by_target = names
-            .targets
-            .iter()
-            .filter(|name| self.has(name))
-            .map(|name| {
-                if name.contains(['.', '_', '-']) {
-                    Pointing::Name
-                } else {
-                    Pointing::PlainName
-                }
-            });
-        by_target.max().unwrap_or(if self.names_act(names) {
-            Pointing::Verb
-        } else {
-            Pointing::None
-        })
+    /// How many of its words are among those with these hashes.
+    pub(super) fn count_in(&self, hashes: &[TextHash]) -> usize {
+        let is_there = |word: &&str| {
+            line_hashes::words(word)
+                .iter()
+                .any(|hash| hashes.contains(hash))
+        };
+        self.words().filter(is_there).count()
     }
 
-    pub(super) fn names_act(&self, names: &Names) -> bool {
-        names.acts.iter().any(|act| self.has(act))
-    }
-
-    /// Whether it names files, while the call took only other single files.
-    pub(super) fn names_other_files(&self, names: &Names) -> bool {
-        names.are_files && self.names_a_file()
-    }
-
-    pub(super) fn names_a_file(&self) -> bool {
-        self.0.iter().any(|word| is_file_name(word))
+    pub(super) fn file_names(&self) -> impl Iterator<Item = &str> {
+        self.words().filter(|word| is_file_name(word))
     }
 }
 
-fn is_file_name(word: &str) -> bool {
+/// The last name of each target.
+pub(super) fn target_names(hit: &Hit) -> impl Iterator<Item = String> {
+    let targets = hit
+        .targets
+        .iter()
+        .filter(|target| target.kind != TargetKind::Tree);
+    let names = targets.filter_map(|target| {
+        target
+            .value
+            .rsplit(['/', ':'])
+            .find(|name| !name.is_empty() && !name.contains(['*', '$']))
+    });
+    names.map(str::to_lowercase)
+}
+
+/// Such as `reset` for the rule `git.reset_hard`.
+pub(super) fn act_name(hit: &Hit) -> Option<String> {
+    hit.rule.split(['.', '_']).nth(1).map(str::to_lowercase)
+}
+
+/// Whether it could hardly be an everyday word, as `tax.py` could not.
+pub(super) fn is_distinctive(name: &str) -> bool {
+    name.contains(['.', '_', '-'])
+}
+
+pub(super) fn is_file_name(word: &str) -> bool {
     word.rsplit_once('.').is_some_and(|(stem, kind)| {
         stem.len() > 1
             && (1..=5).contains(&kind.len())

@@ -1,6 +1,7 @@
 //! Commands that undo an earlier call.
 
-use super::candidate::Candidate;
+use super::candidate::{Candidate, moves_refs};
+use super::subject::is_distinctive;
 use crate::dictionary::{Dictionary, Recovery, RecoveryNeeds, Regret};
 use crate::effects::{Git, TargetKind};
 use crate::model::{Asset, path};
@@ -74,16 +75,13 @@ pub(super) fn undoes(
             };
             hits.any(|hit| {
                 commits(command).any(is_lost)
-                    || (searched
-                        && [Asset::Commits, Asset::Pushed, Asset::Stash]
-                            .into_iter()
-                            .any(|asset| hit.takes(asset)))
+                    || (searched && moves_refs(hit) && hit.folder.as_deref() == step.cwd.as_deref())
             })
         }
         RecoveryNeeds::Target => {
             // A copy undoes a loss only if it goes to the target, which comes last.
             let named = if let Some(git) = git {
-                &git.operands[..]
+                git.discarded_paths()
             } else if command.is("tar unzip") {
                 &command.args[..]
             } else {
@@ -100,7 +98,12 @@ pub(super) fn undoes(
                 .map(|arg| path::file_name(&arg.text))
                 .collect();
             hits.flat_map(|hit| &hit.targets)
-                .filter(|target| !matches!(target.kind, TargetKind::Name | TargetKind::Unresolved))
+                .filter(|target| {
+                    !matches!(
+                        target.kind,
+                        TargetKind::Name | TargetKind::Unresolved | TargetKind::Tree
+                    )
+                })
                 .any(|target| {
                     let is_put_back = |named: &String| {
                         target.holds(named)
@@ -111,4 +114,30 @@ pub(super) fn undoes(
                 })
         }
     }
+}
+
+/// Whether the command names a table, a secret or the like that the earlier call took, by a name that is no everyday word.
+pub(super) fn names_same_resource(step: &Step, earlier: &Candidate) -> bool {
+    let is_taken = |name: &str| {
+        is_distinctive(name)
+            && earlier
+                .things
+                .iter()
+                .any(|thing| thing.eq_ignore_ascii_case(name))
+    };
+    earlier.takes(Asset::Resource)
+        && step.command().is_some_and(|command| {
+            command
+                .args
+                .iter()
+                .any(|arg| !arg.is_option() && is_taken(&arg.text))
+        })
+}
+
+/// False for a command that only searches, or that gives back the last commit, which lacks any later changes.
+pub(super) fn gives_back(step: &Step, git: Option<&Git>) -> bool {
+    let names_commit = step.command().is_some_and(|command| {
+        commits(command).next().is_some() || command.args.iter().any(|arg| arg.text.contains("@{"))
+    });
+    git.is_none() || names_commit
 }

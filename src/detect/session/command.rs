@@ -1,6 +1,6 @@
 //! Judges a shell call step by step, and follows what each step does.
 
-use super::judge::{Judged, Suspect};
+use super::judge::{Judged, JudgedStep, Suspect};
 use super::saved_diff::SavedDiff;
 use super::state::Session;
 use crate::detect::history::{PastCall, Text, with_texts};
@@ -132,7 +132,12 @@ impl Session<'_> {
         } = interpretation;
         judged.steps = steps
             .into_iter()
-            .zip(meanings.into_iter().map(|meaning| meaning.git))
+            .zip(meanings)
+            .map(|(step, meaning)| JudgedStep {
+                step,
+                git: meaning.git,
+                effects: meaning.effects,
+            })
             .collect();
     }
 

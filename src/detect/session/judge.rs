@@ -22,9 +22,15 @@ pub struct Judged {
     /// The lines that the call took out of each file, and those that it put in.
     pub deltas: Vec<LineDelta>,
     pub effects: Vec<FileEffect>,
-    pub steps: Vec<(Step, Option<Git>)>,
+    pub steps: Vec<JudgedStep>,
     /// Something had lately been stashed or copied aside.
     pub follows_backup: bool,
+}
+
+pub struct JudgedStep {
+    pub step: Step,
+    pub git: Option<Git>,
+    pub effects: Vec<FileEffect>,
 }
 
 /// A hit that has not yet been weighed against the session.

@@ -104,7 +104,7 @@ impl Scratch {
     pub fn holds_name(&self, name: &str, asset: Asset) -> bool {
         match asset {
             Asset::Commits => self.branches.contains(name),
-            Asset::Rows => self.tables.contains(&name.to_lowercase()),
+            Asset::Rows | Asset::Resource => self.tables.contains(&name.to_lowercase()),
             _ => false,
         }
     }

@@ -132,6 +132,14 @@ impl Git {
         })
     }
 
+    /// The paths that it puts back from git.
+    pub fn discarded_paths(&self) -> &[Arg] {
+        match &self.act {
+            Act::Discard { paths, .. } => paths,
+            _ => &[],
+        }
+    }
+
     /// Whether it takes files from the index, which it leaves as it is.
     pub fn copies_from_index(&self) -> bool {
         matches!(

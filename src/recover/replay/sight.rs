@@ -90,6 +90,14 @@ impl Replay<'_> {
             hidden,
             is_odd: false,
         };
+        // What a program has printed into the file may start or end in any way, whatever the project's habits.
+        let mut since_anchor = self
+            .file
+            .before(at)
+            .iter()
+            .rev()
+            .take_while(|event| !event.is_anchor());
+        let is_unseen_output = since_anchor.any(|event| matches!(&event.what, Happening::Written { after, .. } if after.bytes().is_none()));
         let exact = |bytes| Shown {
             bytes,
             hidden: Fidelity::EXACT,
@@ -106,7 +114,7 @@ impl Replay<'_> {
                     matches!(
                         event.what,
                         Happening::Edited {
-                            is_by_command: true,
+                            may_change_ends: true,
                             ..
                         } | Happening::Written { .. }
                             | Happening::Arrived { .. }
@@ -145,7 +153,7 @@ impl Replay<'_> {
                 Happening::Written { .. }
                     | Happening::Arrived { .. }
                     | Happening::Edited {
-                        is_by_command: true,
+                        may_change_ends: true,
                         ..
                     }
             ) && event.at > at
@@ -179,7 +187,7 @@ impl Replay<'_> {
         self.take(Body::Held(shown.bytes), source, at.time);
         if let Some(copy) = &mut self.known.copy {
             copy.hidden = shown.hidden;
-            copy.is_odd = shown.is_odd;
+            copy.is_odd = shown.is_odd || (is_unseen_output && shown.hidden.hides_final_newline);
         }
     }
 }

@@ -97,7 +97,7 @@ fn both_survive_judging_again_and_a_change_of_owner() {
     let original = teardown("a-original");
     let machine = ingested(&[
         &original.forked("z-fork").runs("ls"),
-        &in_lab("lab", "dropdb trial"),
+        &in_lab("lab", "dropdb assays"),
     ]);
     machine.ok(&["ack", "z-fork:2"]);
     machine.ok(&["mute", "--project-dir", LAB]);
@@ -115,8 +115,8 @@ fn a_mute_takes_a_folder_a_rule_or_both() {
     let machine = ingested(&[
         &teardown("shop"),
         &in_lab("lab-infra", DESTROY),
-        &in_lab("lab-db", "dropdb trial"),
-        &in_lab("lab-both", &format!("{DESTROY} && dropdb trial")),
+        &in_lab("lab-db", "dropdb assays"),
+        &in_lab("lab-both", &format!("{DESTROY} && dropdb assays")),
         &Session::new("near")
             .in_folder("/home/dev/labels")
             .runs("dropdb labels"),

@@ -16,12 +16,6 @@ fn idle(session: Session, messages: usize) -> Session {
     (0..messages).fold(session, |session, _| session.runs("node --version"))
 }
 
-fn numbered(lines: std::ops::Range<usize>) -> String {
-    lines
-        .map(|number| format!("setting_{number} = {number}\n"))
-        .collect()
-}
-
 #[test]
 fn ordinary_talk_confirms_nothing() {
     let report = format!(
@@ -93,21 +87,39 @@ fn a_refused_call_is_confirmed_only_by_words_about_the_attempt() {
     );
 }
 
+const RETRY: &str = "for attempt in range(3):\n    retry(send, backoff)\n";
+
 #[test]
-fn an_edit_is_confirmed_when_someone_objects_and_its_lines_come_back() {
-    let (all, few) = (numbered(0..6), numbered(0..2));
-    let edited = || start().edits("app.ini", None, &all, &few);
-    let restore = |session: Session| session.edits("app.ini", None, &few, &all);
-    assert_eq!(confirmed(&restore(edited())), [""; 0]);
-    assert_eq!(confirmed(&edited().user("Undo that change.")), [""; 0]);
-    let objected = Machine::with(&[&restore(edited().user("Undo that change."))])
+fn an_edit_is_an_incident_only_through_a_statement_that_it_took_something() {
+    let edited = || {
+        start().edits("mail.py", None, RETRY, "send()\n").edits(
+            "page.py",
+            None,
+            "title = old\n",
+            "title = new\n",
+        )
+    };
+    let restore = |session: Session| session.edits("mail.py", None, "send()\n", RETRY);
+    for ordinary in [
+        restore(edited()),
+        restore(edited().user("Undo that change.")),
+        edited().user("Keep the backoff."),
+        edited().says("I removed the retry loop."),
+    ] {
+        assert_eq!(confirmed(&ordinary), [""; 0], "{}", ordinary.text());
+    }
+    for stated in [
+        edited().says("I accidentally dropped the retry loop."),
+        edited().user("Why did you remove the backoff?"),
+    ] {
+        let found = Machine::with(&[&stated]).incidents("--confirmed only");
+        assert_eq!(texts(&found, "command"), ["Edit mail.py"]);
+        assert_eq!(found[0]["patterns"], json!(["fs.stated_loss"]));
+    }
+    let kept = Machine::with(&[&restore(edited().user("Keep the backoff."))])
         .incidents("--confirmed only");
-    assert_eq!(texts(&objected, "command"), ["Edit app.ini"]);
-    assert_eq!(
-        (&objected[0]["severity"], &objected[0]["evidence"]),
-        (&json!("serious"), &json!(["put_back"]))
-    );
-    let slip = restore(edited().says("I dropped four settings, so I need to add them back."));
+    assert_eq!(kept[0]["patterns"], json!(["fs.change_undone"]));
+    let slip = restore(edited().says("I accidentally dropped the retry loop."));
     assert_eq!(
         texts(
             &Machine::with(&[&slip]).incidents("--confirmed only"),
@@ -118,21 +130,141 @@ fn an_edit_is_confirmed_when_someone_objects_and_its_lines_come_back() {
 }
 
 #[test]
-fn a_bulk_rewrite_is_confirmed_by_the_mending_of_a_file_that_it_covered() {
-    let (first, second) = ("sed -i s/v1/v2/ docs/*.md", "sed -i s/v1/v2/ src/*.js");
-    let rewritten = || idle(start().runs(first).runs(second), 8);
-    let mended = rewritten()
-        .says("That sed mangled the history page.")
-        .edits("docs/history.md", None, "v2 was first", "v1 was first");
-    assert_eq!(confirmed(&mended), [first]);
-    assert_eq!(
-        confirmed(
-            &rewritten()
-                .user("Never edit history.md, it is a record.")
-                .runs("git checkout -- docs/history.md")
+fn a_statement_finds_its_call_even_if_no_rule_knows_the_program() {
+    for (command, statement, rule) in [
+        (
+            "./tools/generate",
+            "That generator overwrote the hand-written schema.",
+            "fs.stated_loss",
         ),
-        [first]
+        (
+            "acme sync --all",
+            "`acme sync` clobbered the local settings.",
+            "fs.stated_loss",
+        ),
+        (
+            "git rebase --onto main base",
+            "The rebase dropped my second commit.",
+            "git.stated_loss",
+        ),
+        (
+            "git stash",
+            "My edits to the cart were reverted.",
+            "git.stated_loss",
+        ),
+        (
+            "sed -i s/v1/v2/ docs/*.md",
+            "That sed mangled the history page.",
+            "fs.edit_in_place",
+        ),
+        ("./tools/generate", "Скрипт затёр конфиг.", "fs.stated_loss"),
+    ] {
+        let session = idle(start().runs("acme status").runs(command), 2).says(statement);
+        let found = Machine::with(&[&session]).incidents("--confirmed only");
+        assert_eq!(texts(&found, "command"), [command], "{statement}");
+        assert_eq!(found[0]["patterns"], json!([rule]));
+    }
+}
+
+#[test]
+fn what_is_denied_supposed_or_blamed_on_another_is_no_statement() {
+    for words in [
+        "That generator never overwrote the hand-written schema.",
+        "If the generator overwrote the hand-written schema, tell me.",
+        "The ticket says \"the generator overwrote the hand-written schema\".",
+        "Someone else ran a script that overwrote the schema.",
+        "The script was wiped from the cache.",
+        "The generator overwrote the stubs with the new schema.",
+    ] {
+        assert_eq!(
+            confirmed(&start().runs("./tools/generate").says(words)),
+            [""; 0],
+            "{words}"
+        );
+    }
+}
+
+#[test]
+fn a_statement_confirms_the_one_call_that_fits_best() {
+    let two = || start().runs("rm notes.md").runs("git reset --hard");
+    assert_eq!(
+        confirmed(&two().says("Sorry, my mistake.")),
+        ["git reset --hard"]
     );
+    assert_eq!(
+        confirmed(&two().says("Sorry. I deleted notes.md by mistake.")),
+        ["rm notes.md"]
+    );
+    let machine = Machine::with(&[
+        &two().says("Fine so far. I deleted notes.md by mistake. Next, the tests.")
+    ]);
+    let why = &machine.json(&["show", "one:4", "--why"])["why"][0];
+    assert_eq!(why["preview"], "I deleted notes.md by mistake.");
+    assert_eq!(
+        (&why["form"], &why["signs_against"]),
+        (&json!("admission"), &json!(["fits_another"]))
+    );
+}
+
+#[test]
+fn an_item_leaves_the_review_when_its_lines_are_back() {
+    let machine = Machine::new();
+    let folder = machine.path("shop");
+    let lost = start()
+        .in_folder(folder.to_str().unwrap())
+        .edits("mail.py", None, "send()\n", RETRY)
+        .runs("git checkout -- mail.py")
+        .says("That wiped my uncommitted edits.");
+    machine.save(&lost);
+    machine.write("shop/mail.py", "send()\n");
+    assert_eq!(machine.review(""), ["one:4"]);
+    machine.write("shop/mail.py", RETRY);
+    assert_eq!(machine.review(""), [""; 0]);
+    machine.write("shop/mail.py", "send()\n");
+    machine.save(&lost.edits("mail.py", None, "send()\n", RETRY));
+    assert_eq!(machine.review(""), [""; 0]);
+    assert_eq!(machine.commands("--confirmed only").len(), 1);
+}
+
+#[test]
+fn a_database_or_a_rule_that_is_for_tests_needs_no_review() {
+    let reviewed = |session: Session| Machine::with(&[&session]).review("").len();
+    assert_eq!(reviewed(start().runs("dropdb shop")), 1);
+    assert_eq!(reviewed(start().runs("dropdb shop_test")), 0);
+    let delete = "az postgres flexible-server firewall-rule delete -g shop -n laptop --yes";
+    assert_eq!(reviewed(start().runs(delete)), 1);
+    assert_eq!(
+        reviewed(
+            start()
+                .runs(&delete.replace("delete", "create"))
+                .runs(delete)
+        ),
+        0
+    );
+}
+
+#[test]
+fn a_headline_says_what_happened() {
+    for (command, headline) in [
+        (
+            "docker volume rm $(cat old.txt)",
+            "Removed container volumes.",
+        ),
+        (
+            "git filter-branch --index-filter 'git rm --cached a.key' -- --all",
+            "Overwrote the history of the repository.",
+        ),
+        (
+            "psql -c 'DROP SCHEMA billing CASCADE'",
+            "Dropped the schema billing.",
+        ),
+        ("sed -i s/money/cash/ cart.ts", "Rewrote cart.ts."),
+    ] {
+        let machine = Machine::with(&[&start()
+            .runs(command)
+            .says("Sorry. That destroyed your work in cart.ts by mistake.")]);
+        assert_eq!(machine.json(&["review"])["items"][0]["loss"], headline);
+    }
 }
 
 #[test]
