@@ -7,7 +7,7 @@
 use anyhow::Result;
 use chrono::TimeDelta;
 
-use super::event::{Aside, AsideKind, Event, Happening, Moment};
+use super::event::{Aside, AsideKind, Event, Happening, Moment, is_true_copy};
 use super::known::Base;
 use super::past::{File, MEMORY};
 use super::version::{Bytes, Form, Remark, Source};
@@ -38,15 +38,33 @@ pub fn form_of(mode: Mode) -> Form {
 
 /// What the file held right after the call at `moment`, if a transcript shows that before the next change.
 pub fn seen_after(file: File<'_>, moment: Moment) -> Option<Bytes> {
+    events_after(file, moment).find_map(|event| file.copy_in(event))
+}
+
+/// The same, unless a tool hid its line ends in a project where that matters.
+fn surely_seen_after(file: File<'_>, moment: Moment) -> Option<Bytes> {
+    let is_plain_project = || {
+        let oddities = file.past.oddities_near(file.path, moment.time);
+        !oddities.has_crlf
+            && !oddities.has_outer_blanks
+            && !crate::model::path::has_drive(file.path)
+    };
+    let mut sure = events_after(file, moment).filter(|event| {
+        event
+            .content()
+            .is_some_and(|content| is_true_copy(content) || is_plain_project())
+    });
+    sure.find_map(|event| file.copy_in(event))
+}
+
+fn events_after(file: File<'_>, moment: Moment) -> impl Iterator<Item = &Event> {
     let later = file
         .from(moment)
         .iter()
-        .skip_while(|event| event.at.call == moment.call);
+        .skip_while(move |event| event.at.call == moment.call);
     // An agent notices what its own discard did.
     let later = later.filter(|event| !matches!(event.what, Happening::ChangedOutside));
-    later
-        .take_while(|event| !event.is_mutation() && !event.is_about_tree())
-        .find_map(|event| file.copy_in(event))
+    later.take_while(|event| !event.is_mutation() && !event.is_about_tree())
 }
 
 /// The candidates for the file just before `until`, the most telling first.
@@ -133,7 +151,10 @@ pub fn candidates(
             None
         };
         for (name, bytes) in [
-            ("the file as git restored it", seen_after(file, until)),
+            (
+                "the file as git restored it",
+                surely_seen_after(file, until),
+            ),
             ("the file on disk", on_disk),
         ] {
             if let Some(bytes) = bytes.filter(|bytes| !is_committed(bytes)) {
