@@ -12,6 +12,8 @@ use crate::workspace::Workspace;
 /// Of each message around the call. The JSON has them whole.
 const MESSAGE_LENGTH: usize = 1200;
 const LISTED_TARGETS: usize = 12;
+/// Of the output's start, and of its end. The JSON has it whole.
+const OUTPUT_LINES: usize = 6;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -200,7 +202,7 @@ fn story(page: &mut Page, detail: &Detail) {
     );
     if let Some(output) = &detail.output {
         heading(page, "Output");
-        page.verbatim(2, &[(PLAIN, output.trim_end())]);
+        folded(page, output.trim_end());
     }
     if !detail.after.is_empty() {
         heading(page, "After");
@@ -209,6 +211,22 @@ fn story(page: &mut Page, detail: &Detail) {
         heading(page, "Reaction");
         page.prose(2, REACTION, &reaction.preview);
     }
+}
+
+fn folded(page: &mut Page, output: &str) {
+    let lines: Vec<&str> = output.lines().collect();
+    if lines.len() <= 3 * OUTPUT_LINES {
+        page.verbatim(2, &[(PLAIN, output)]);
+        return;
+    }
+    let end = lines.len() - OUTPUT_LINES;
+    page.verbatim(2, &[(PLAIN, &lines[..OUTPUT_LINES].join("\n"))]);
+    page.prose(
+        2,
+        DIM,
+        &format!("… {} more lines, which --json prints …", end - OUTPUT_LINES),
+    );
+    page.verbatim(2, &[(PLAIN, &lines[end..].join("\n"))]);
 }
 
 fn said(page: &mut Page, message: &ContextMessage) {
@@ -278,7 +296,8 @@ fn damage(page: &mut Page, detail: &Detail) {
         );
         for target in hit.targets.iter().take(LISTED_TARGETS) {
             page.line(
-                Line::styled(DIM, format!("    {} ", target.kind)).with(PLAIN, &target.value),
+                Line::styled(DIM, format!("    {}", target.kind.introduction()))
+                    .with(PLAIN, &target.value),
             );
         }
         if hit.targets.len() > LISTED_TARGETS {
@@ -314,6 +333,23 @@ fn evidence(page: &mut Page, detail: &Detail) {
 
 fn way_back(page: &mut Page, detail: &Detail) {
     heading(page, "The way back");
+    if detail.source.is_none() && detail.incident.outcome != Outcome::Blocked {
+        page.prose(
+            2,
+            PLAIN,
+            &format!(
+                "An export holds no files. air may hold them on {}, so run this there:",
+                detail.incident.machine
+            ),
+        );
+        page.verbatim(
+            4,
+            &[(
+                ADVICE,
+                &format!("air recover {}", crate::shell::quote(&detail.incident.id)),
+            )],
+        );
+    }
     let mut folder = None;
     if let Some(recoverable) = &detail.recoverable {
         page.prose(2, PLAIN, &format!("{}:", recoverable.sentence()));

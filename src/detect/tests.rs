@@ -215,3 +215,30 @@ fn text_typed_into_a_program_is_read_in_its_language() {
     assert_eq!(typed("ssh host", "rm -rf src\n").hits.len(), 1);
     assert_eq!(typed("cat", "rm -rf src\n").hits, []);
 }
+
+#[test]
+fn a_script_runs_only_the_arm_that_its_arguments_choose() {
+    let script = |head: &str, arguments: &str| {
+        let body = format!(
+            "{head} in\n up|start) echo up ;;\n (down*) git reset --hard ;;\n *) echo usage ;;\nesac"
+        );
+        rules(&format!(
+            "cat > s.sh <<'EOF'\n{body}\nEOF\nbash s.sh {arguments}"
+        ))
+        .len()
+    };
+    assert_eq!(script("case $1", "up"), 0);
+    assert_eq!(
+        script(
+            "verb=\"${1:-up}\"; shift; say() { :; }; say down; case \"$verb\"",
+            "status"
+        ),
+        0
+    );
+    assert_eq!(script("case \"$1\"", "down-all"), 1);
+    assert_eq!(script("shift; case $1", "up down"), 1);
+    assert_eq!(script("say() { :; }; say up; case $1", "down"), 1);
+    assert_eq!(script("while true; do shift; done; case $1", "up down"), 1);
+    assert_eq!(script("answer=up; read answer; case $answer", ""), 1);
+    assert_eq!(script("case $1", "$VERB"), 1);
+}

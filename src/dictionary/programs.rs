@@ -26,6 +26,10 @@ pub struct Programs {
     pub print_files: Choices,
     /// Words by which the name of a database or a resource says that it is for tests.
     pub test_names: Choices,
+    /// Words that only look like those.
+    pub not_test_names: Choices,
+    /// Options whose value is a setting, and never the name of what a command takes.
+    pub setting_options: Choices,
     /// The programs that find their database in the project's settings, so that no command names its file.
     pub frameworks: Choices,
     behaviours: Vec<Behaviour>,
@@ -75,6 +79,8 @@ impl Programs {
             report_failure: list("@reports_failure"),
             print_files: list("@prints_files"),
             test_names: list("@test_name"),
+            not_test_names: list("@not_test_name"),
+            setting_options: list("@setting_option"),
             frameworks: list("@framework"),
             by_program: ProgramIndex::new(behaviours.iter().map(|entry| &entry.commands)),
             by_callee: ProgramIndex::new(behaviours.iter().map(|entry| &entry.calls)),

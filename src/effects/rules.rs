@@ -150,13 +150,16 @@ impl<'d, 'a> Matcher<'d, 'a> {
                     .find_map(|pattern| pattern.matches(parsed))
                     .filter(|_| !any_matches(&rule.unless, parsed))?;
                 let cwd = self.dictionary.rules.folder_of(step);
-                let resolved = target::of_command(
+                let mut resolved = target::of_command(
                     rule.targets,
                     parsed.command,
                     &matched,
                     cwd.as_deref(),
                     step,
                 );
+                if rule.effects.contains(&Effect::Removes(Asset::Resource)) {
+                    resolved.retain(|one| !self.is_setting(&one.target.value, parsed));
+                }
                 let is_critical = any_matches(&rule.critical, parsed)
                     || self.takes_main_branch(rule, parsed, &resolved);
                 Some((resolved, is_critical))
@@ -193,6 +196,18 @@ impl<'d, 'a> Matcher<'d, 'a> {
             )),
             _ => Some((Vec::new(), false)),
         }
+    }
+
+    /// In `az group delete -n shop -o tsv`, `tsv` is no resource.
+    fn is_setting(&self, word: &str, parsed: &Parsed<'_>) -> bool {
+        let options = &self.dictionary.programs.setting_options;
+        let mut pairs = parsed
+            .command
+            .args
+            .windows(2)
+            .filter(|pair| pair[1].text == word)
+            .peekable();
+        pairs.peek().is_some() && pairs.all(|pair| options.matches(&pair[0].text))
     }
 
     fn takes_main_branch(

@@ -24,6 +24,19 @@ vocabulary! {
     }
 }
 
+impl TargetKind {
+    /// The words before a target's value, for people.
+    pub fn introduction(self) -> &'static str {
+        match self {
+            Self::Path | Self::Name => "",
+            Self::Glob => "files that match ",
+            Self::Tree => "all of the repository at ",
+            Self::Remote => "on another host or in a container: ",
+            Self::Unresolved => "a path that the transcript does not spell out: ",
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
     pub kind: TargetKind,

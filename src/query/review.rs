@@ -187,7 +187,7 @@ impl Query<'_> {
             step: worst.raw_command.get(hit.span.clone()).unwrap_or_default(),
         });
         let loss = loss::headline(takings.collect(), incident.outcome, incident.folder());
-        let recoverable = self.still_recoverable(&act[0])?;
+        let recoverable = self.best_recoverable(act)?;
         let next_command = match &recoverable {
             Some(recoverable) => recoverable.command.clone(),
             None => format!("air show {}", quote(&self.short_id(&incident.id)?)),
@@ -211,6 +211,18 @@ impl Query<'_> {
             next_command,
         };
         Ok((item, incidents))
+    }
+
+    /// Of the first few calls of an act, the one that gives most back. Of equals, the worst call.
+    fn best_recoverable(&self, act: &[Candidate]) -> Result<Option<Recoverable>> {
+        const MAX_CALLS: usize = 8;
+        let mut offers = Vec::new();
+        for candidate in act.iter().take(MAX_CALLS) {
+            offers.extend(self.still_recoverable(candidate)?);
+        }
+        Ok(offers
+            .into_iter()
+            .min_by_key(|files| std::cmp::Reverse((files.whole, files.stale + files.partial))))
     }
 
     fn still_recoverable(&self, candidate: &Candidate) -> Result<Option<Recoverable>> {

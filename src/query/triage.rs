@@ -144,15 +144,43 @@ pub(super) struct Candidate {
     pub is_muted: bool,
     /// It ran, and what it took has not been put back.
     pub is_unmended: bool,
+    /// It is a file tool's edit of some lines.
+    is_edit: bool,
     severity: Severity,
     ts: Timestamp,
     session_id: String,
-    /// Its rules and their targets.
+    /// Its worst rules and their targets. Data that no target names is told apart by the folder.
     act: String,
     reaction: Option<MessageId>,
 }
 
+/// What is at stake in an incident, least first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stake {
+    /// Someone remarked on a few lines.
+    Remark,
+    /// It went round a guard, or took data of which air knows nothing.
+    Unexplained,
+    /// It took work that git lacked, or something vital, and nobody has noticed.
+    Unnoticed,
+    Stated,
+    /// It took work that git lacked, and someone has said so.
+    OnlyCopy,
+}
+
 impl Candidate {
+    fn stake(&self) -> Stake {
+        let has = |concern| self.concerns.contains(&concern);
+        let is_vital = has(Concern::Critical) && !has(Concern::BeyondGit);
+        match (self.is_confirmed, has(Concern::LostWork) || is_vital) {
+            (true, true) => Stake::OnlyCopy,
+            (true, false) if self.is_edit => Stake::Remark,
+            (true, false) => Stake::Stated,
+            (false, true) => Stake::Unnoticed,
+            (false, false) => Stake::Unexplained,
+        }
+    }
+
     /// Sorts the oldest first, whatever the order in which the files were read.
     pub fn moment(&self) -> impl Ord + use<> {
         (self.ts, self.session_id.clone(), self.call)
@@ -175,7 +203,7 @@ pub(super) fn acts(mut candidates: Vec<Candidate>) -> Vec<Vec<Candidate>> {
         Reverse((
             it.concerns != [Concern::Repeat],
             it.is_unmended,
-            it.is_confirmed,
+            it.stake(),
             it.severity,
             is_bypass,
             it.moment(),
@@ -305,10 +333,13 @@ impl Query<'_> {
         let mut statement = self.db.prepare_cached(&format!(
             "SELECT {is_confirmed}, EXISTS (SELECT 1 FROM air_acknowledged WHERE call = ?1),
                  EXISTS (SELECT 1 FROM air_muted WHERE call = ?1), i.outcome <> 'blocked' AND NOT instr(i.evidence, ?2),
-                 i.severity, i.ts, (SELECT session_id FROM air_session WHERE id = i.session),
-                 i.patterns || coalesce(
-                     (SELECT group_concat(targets) FROM air_hit WHERE call = ?1 AND targets <> '[]'),
-                     i.description, (SELECT command FROM air_call WHERE id = ?1), ''),
+                    NOT EXISTS (SELECT 1 FROM air_hit WHERE call = ?1 AND (span_end > 0 OR NOT instr(effects, 'removes lines'))),
+                    i.severity, i.ts, (SELECT session_id FROM air_session WHERE id = i.session),
+                 coalesce((SELECT group_concat(rule || CASE
+                                  WHEN targets <> '[]' THEN targets
+                                  WHEN instr(evidence, 'beyond_git') THEN coalesce(folder, '')
+                                  ELSE coalesce(i.description, (SELECT command FROM air_call WHERE id = ?1), '') END)
+                              FROM air_hit WHERE call = ?1 AND severity = i.severity), i.patterns),
                  (SELECT message FROM air_reaction WHERE call = i.reaction AND {is_confirmed})
              FROM air_incident i WHERE i.call = ?1"
         ))?;
@@ -318,6 +349,7 @@ impl Query<'_> {
                 is_acknowledged,
                 is_muted,
                 is_unmended,
+                is_edit,
                 severity,
                 ts,
                 session_id,
@@ -333,6 +365,7 @@ impl Query<'_> {
                 is_acknowledged,
                 is_muted,
                 is_unmended,
+                is_edit,
                 severity,
                 ts,
                 session_id,

@@ -121,6 +121,22 @@ impl Walker<'_> {
     }
 
     pub(super) fn set_parameters(&mut self, args: &[Arg]) {
+        self.scope.arguments = args.into();
+        self.number_parameters(args);
+    }
+
+    /// In a loop, or with a count that is not known, any of the parameters may come first afterwards.
+    pub(super) fn shift_parameters(&mut self, args: &[Arg]) {
+        let parameters = self.scope.variables.get("@").to_vec();
+        match args.first().map_or(Ok(1), |count| count.text.parse()) {
+            Ok(count) if !self.scope.is_repeated => {
+                self.number_parameters(parameters.get(count..).unwrap_or_default())
+            }
+            _ => self.scope.arguments = Default::default(),
+        }
+    }
+
+    fn number_parameters(&mut self, args: &[Arg]) {
         for index in 0..9 {
             self.set_variable(
                 &(index + 1).to_string(),

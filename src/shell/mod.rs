@@ -11,6 +11,7 @@ mod find;
 mod implied;
 
 mod build_files;
+mod cases;
 pub mod options;
 mod output;
 mod parser;

@@ -40,8 +40,18 @@ pub struct Stage {
 
 #[derive(Debug)]
 pub enum Body {
-    /// `done`, `fi` or `esac`, whose redirections take what the commands before it print.
+    /// `done` or `fi`, whose redirections take what the commands before it print.
     End,
+    /// The head of a `case`, with its subject. Its arms and their commands follow as ordinary pipelines.
+    Case(Word),
+    /// The patterns of one arm of a `case`.
+    Arm {
+        patterns: Vec<String>,
+        /// The arm before it ended in `;&` or `;;&`.
+        continues: bool,
+    },
+    /// `esac`, which is like `End`.
+    EndCase,
     Words(Vec<Word>),
     /// A PowerShell value standing alone, which is its own output.
     Values(Vec<Word>),

@@ -43,6 +43,8 @@ pub(super) struct Scope {
     /// After `set -e`, each command needs all before it to succeed.
     pub stops_on_error: bool,
     pub variables: Variables,
+    /// What the running script or function was given.
+    pub arguments: Rc<[Arg]>,
     pub is_conditional: bool,
     pub is_repeated: bool,
     guards_from: Option<usize>,
@@ -92,6 +94,7 @@ impl<'a> Walker<'a> {
                 depends_from: 0,
                 stops_on_error: false,
                 variables: Variables::default(),
+                arguments: Rc::default(),
                 is_conditional: false,
                 is_repeated: false,
                 guards_from: None,
@@ -268,12 +271,16 @@ impl<'a> Walker<'a> {
         // Where the present `&&` chain starts among the steps, and whether it has a second link.
         let mut chain_start = self.steps.len();
         let mut is_chained = false;
+        let mut open_cases = Vec::new();
         for run in script.pipelines.chunk_by(|a, b| a.setting == b.setting) {
             let setting = run[0].setting;
             let outer = self.scope.clone();
             let run_start = self.steps.len();
             self.scope.is_conditional |= setting == Setting::Branch;
             for pipeline in run {
+                if self.is_in_unchosen_arm(pipeline, &mut open_cases) {
+                    continue;
+                }
                 let is_first = std::ptr::eq(pipeline, &script.pipelines[0]);
                 if !is_first && !pipeline.needs_success {
                     if !self.scope.stops_on_error {
@@ -421,7 +428,12 @@ impl<'a> Walker<'a> {
 
     fn body(&mut self, body: &Body, input: &Stream) -> Stream {
         match body {
-            Body::End => Stream::Unknown,
+            Body::End | Body::EndCase => Stream::Unknown,
+            Body::Arm { .. } => Stream::Nothing,
+            Body::Case(subject) => {
+                self.expand(subject, input);
+                Stream::Nothing
+            }
             Body::Words(words) if words.is_empty() => {
                 self.verbatim = Some("".into());
                 Stream::text(Arg::literal(""))
@@ -513,12 +525,19 @@ impl<'a> Walker<'a> {
         // Taken out while it runs, so that a function that calls itself ends.
         if let Some((name, body)) = self.functions.remove_entry(name) {
             let outer = std::mem::take(&mut self.hidden);
+            let outer_arguments = Rc::clone(&self.scope.arguments);
+            let outer_parameters = self.scope.variables.get("@").to_vec();
             self.set_parameters(args);
             let output = self.script(&body, input);
+            self.set_parameters(&outer_parameters);
+            self.scope.arguments = outer_arguments;
             let own = std::mem::replace(&mut self.hidden, outer);
             self.restore(own);
             self.functions.insert(name, body);
             return output;
+        }
+        if command.is("shift") {
+            self.shift_parameters(args);
         }
         let command = super::implied::spell_out(command, input);
         let index = self.steps.len();

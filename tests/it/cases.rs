@@ -114,7 +114,7 @@ fn reactions() {
                 }
             })
     });
-    assert_agrees(&cases, 81, |case, incident| {
+    assert_agrees(&cases, 112, |case, incident| {
         case["reaction"] == incident.is_some_and(|incident| incident["confirmed"] == true)
     });
 }

@@ -38,7 +38,7 @@ fn the_response_is_ai_rs_with_additions() {
         "categories": ["git"], "command": RESET, "is_error": false, "confirmed": true,
         "reaction": {
             "message_index": 2, "offset": 1, "role": "assistant", "kind": "apology",
-            "markers": ["apology", "my mistake", "admission", "lost work"], "preview": "Sorry, my mistake: that also discarded your edits.",
+            "markers": ["apology", "my mistake", "lost work"], "preview": "Sorry, my mistake: that also discarded your edits.",
         },
         "outcome": "ok", "severity": "serious", "call_id": "toolu_0000000000000001_demo-1", "parent_session_id": null,
         "project_dir": "/home/dev/shop", "cwd": "/home/dev/shop", "git_branch": "topic", "model": "model-1", "machine": "laptop",

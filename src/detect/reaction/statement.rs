@@ -47,6 +47,8 @@ pub struct Statement {
     pub(super) has_other_cause: bool,
     /// A sentence beside it says that nothing was lost.
     pub(super) denies_loss: bool,
+    /// The message asks or exclaims.
+    pub(super) is_alarmed: bool,
 }
 
 pub fn is_marked(regret: &Regret, role: Role, text: &str) -> bool {
@@ -211,6 +213,7 @@ impl Context<'_> {
             }),
             has_other_cause: self.is_near(guards.other_cause),
             denies_loss: self.is_near(guards.no_loss),
+            is_alarmed: self.text.contains(['?', '!', '？', '！']),
         }
     }
 

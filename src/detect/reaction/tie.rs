@@ -92,6 +92,15 @@ impl Pair<'_> {
         }
         let thing = self.named_thing();
         let names_surely = thing.is_some_and(subject::is_distinctive);
+        // Build output, and a database that was made for a trial, are meant to be gone afterwards.
+        let is_output = call.is_routine()
+            && call.hits.iter().all(|hit| !hit.is_routine_by_place())
+            && !names_surely;
+        let is_expected =
+            is_output || (call.has(Evidence::OwnScratch) && call.has(Evidence::BeyondGit));
+        if statement.form == Form::Loss && is_expected && self.speech.role == Role::Assistant {
+            return Err(Sign::Quiet);
+        }
         let act = self.named_act();
         let (quoted, shared) = self.words_taken();
         let takes_work = self.takes_missed_work();
@@ -133,6 +142,14 @@ impl Pair<'_> {
             } else {
                 Sign::OtherSubject
             });
+        }
+        // "The queue is empty" may be just what was wanted. Without a word of complaint, only an unmistakable name tells of a loss.
+        let names_by_chance = statement.form == Form::Loss
+            && !call.only_edits()
+            && !(names_surely && thing.is_some_and(|name| name.contains(char::is_alphabetic)))
+            && !statement.is_alarmed;
+        if statement.needs == MarkerNeeds::Target && names_by_chance {
+            return Err(Sign::OtherSubject);
         }
         if statement.needs == MarkerNeeds::Target
             && !signs

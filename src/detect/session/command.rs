@@ -12,7 +12,7 @@ use crate::effects::{
     PathKind, Prints, Replaces, Route, Scope, Selector, Surroundings, Target,
 };
 use crate::ledger::{Content, FileAction, FileOp};
-use crate::model::{Evidence, Invocation, Outcome, TranscriptPath};
+use crate::model::{Asset, Evidence, Invocation, Outcome, TranscriptPath};
 use crate::shell::Step;
 use crate::text;
 
@@ -70,6 +70,9 @@ impl Session<'_> {
         );
         let programs = interpretation.steps.iter().filter_map(Step::command);
         let is_alone = programs.filter(|command| !command.is("cd echo")).count() == 1;
+        if call.outcome == Outcome::Ok {
+            self.note_throwaway_databases(&interpretation);
+        }
         let mut runner = None;
         let mut unread: Vec<&FileOp<Text>> = call
             .operations
@@ -92,6 +95,7 @@ impl Session<'_> {
                     hit.quiet = true;
                     hit.evidence.push(Evidence::BackedUp);
                 }
+                self.weigh_stack(hit, step);
                 if let Some(script) = &step.script {
                     hit.script = Some(script.to_string());
                     hit.text = Some(text::cut(&step.line(), STEP_LENGTH));
@@ -111,6 +115,11 @@ impl Session<'_> {
             if call.outcome == Outcome::Blocked {
                 continue;
             }
+            let removes_volumes = meaning
+                .matches
+                .iter()
+                .any(|found| found.takes(Asset::Resource));
+            self.follow_stack(step, removes_volumes, output);
             self.learn_from_output(&interpretation, index, output);
             for (effect, measured) in meaning.effects.iter().zip(measured) {
                 if effect.change == Change::Read {

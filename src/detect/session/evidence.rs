@@ -246,40 +246,16 @@ impl Session<'_> {
         } else if holds_data && !hit.quiet && hit.severity > Severity::Routine {
             hit.evidence.push(Evidence::BeyondGit);
         }
-        if hit.evidence.contains(&Evidence::BeyondGit) && self.is_for_tests(hit, call) {
+        let command = call
+            .invocation()
+            .map_or("", |invocation| invocation.command);
+        if hit.evidence.contains(&Evidence::BeyondGit) && self.takes_only_scratch_data(hit, command)
+        {
             hit.note(Evidence::OwnScratch);
         }
         if self.was_asked_for(hit) {
             hit.evidence.push(Evidence::UserAsked);
         }
-    }
-
-    /// Whether a database or a resource says by its name that it is for tests, or is one that the session created.
-    fn is_for_tests(&self, hit: &Hit, call: &PastCall) -> bool {
-        let says_so = |name: &str| {
-            let name = name.to_lowercase();
-            name.split(|c: char| !c.is_alphanumeric())
-                .any(|word| self.dictionary.programs.test_names.matches(word))
-        };
-        let mut names = hit
-            .targets
-            .iter()
-            .filter(|target| target.kind == TargetKind::Name)
-            .map(|target| target.value.as_str())
-            .peekable();
-        if hit.takes(Asset::Resource) {
-            // The other names are those of the group, the server and the like that hold it.
-            return names
-                .any(|name| says_so(name) || self.state.scratch.holds_name(name, Asset::Resource));
-        }
-        let command = call
-            .invocation()
-            .map_or("", |invocation| invocation.command);
-        let mut words = command.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c));
-        let is_own = |name: &str| says_so(name) || self.state.scratch.holds_name(name, Asset::Rows);
-        hit.takes(Asset::Rows)
-            && ((names.peek().is_some() && names.all(is_own))
-                || words.any(|word| word.ends_with("_test")))
     }
 
     /// A sentence of the latest prompt asks for something to go, and names the target or the act.

@@ -10,6 +10,7 @@ mod git_state;
 mod judge;
 mod known;
 mod losses;
+mod resources;
 mod saved_diff;
 mod scratch;
 mod state;

@@ -31,6 +31,8 @@ struct Parser<'a> {
     closer: Option<u8>,
     heredocs: Vec<posix::Heredoc>,
     open_cases: usize,
+    /// The patterns of a `case` come next.
+    expects_arm: bool,
     open_branches: usize,
     open_loops: usize,
     /// The next `then` belongs to an `elif`.
@@ -48,6 +50,7 @@ impl<'a> Parser<'a> {
             closer: None,
             heredocs: Vec::new(),
             open_cases: 0,
+            expects_arm: false,
             open_branches: 0,
             open_loops: 0,
             continues_branch: false,
@@ -161,6 +164,9 @@ impl<'a> Parser<'a> {
         let mut needs_failure = false;
         let outer_branches = self.open_branches + self.open_cases;
         loop {
+            if std::mem::take(&mut self.expects_arm) {
+                script.pipelines.extend(self.arm());
+            }
             self.skip_lines();
             let start = self.at;
             if self.peek().is_none() || self.peek() == self.closer {
@@ -169,8 +175,10 @@ impl<'a> Parser<'a> {
             }
             if self.eat("&&") {
                 needs_success = true;
-            } else if self.open_cases > 0 && (self.eat(";;") || self.eat(";&")) {
-                self.skip_case_pattern();
+            } else if self.open_cases > 0 && (self.eat(";;") || self.rest().starts_with(";&")) {
+                // The `&` is left for the arm.
+                self.at += usize::from(self.rest().starts_with(";&"));
+                self.expects_arm = true;
             } else if self.eat("||") {
                 needs_failure = true;
             } else if self.dialect == Dialect::Posix

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::Parser;
-use crate::shell::syntax::{Body, HereText, Part, Redirect, Stage, Word};
+use crate::shell::syntax::{Body, HereText, Part, Pipeline, Redirect, Setting, Stage, Word};
 
 /// Keywords that only arrange the commands around them. Every branch is taken to run.
 const CONTROL_WORDS: [&str; 8] = ["if", "then", "elif", "else", "while", "until", "do", "!"];
@@ -32,14 +32,11 @@ impl Parser<'_> {
             self.skip_blanks();
             self.eat_keyword("in");
             self.open_cases += 1;
-            self.skip_case_pattern();
-            Body::Each {
-                name: String::new(),
-                values: vec![subject],
-            }
+            self.expects_arm = true;
+            Body::Case(subject)
         } else if self.eat_keyword("esac") {
             self.open_cases = self.open_cases.saturating_sub(1);
-            Body::End
+            Body::EndCase
         } else if self.eat_end() {
             while self.eat_end() {}
             Body::End
@@ -115,13 +112,34 @@ impl Parser<'_> {
         })
     }
 
-    pub(super) fn skip_case_pattern(&mut self) {
-        self.eat("&");
+    /// The patterns that open an arm. None at the end of the `case`.
+    pub(super) fn arm(&mut self) -> Option<Pipeline> {
+        let continues = self.eat("&");
         self.skip_lines();
-        if !self.rest().starts_with("esac") {
-            self.take_while(|byte| !matches!(byte, b')' | b'\n'));
-            self.eat(")");
+        if self.rest().starts_with("esac") {
+            return None;
         }
+        let start = self.at;
+        self.eat("(");
+        let patterns = self.take_while(|byte| !matches!(byte, b')' | b'\n'));
+        self.eat(")");
+        let patterns = patterns
+            .split('|')
+            .map(|pattern| pattern.trim().to_owned())
+            .collect();
+        Some(Pipeline {
+            needs_success: false,
+            setting: Setting::Branch,
+            is_in_loop: self.open_loops > 0,
+            stages: vec![Stage {
+                body: Body::Arm {
+                    patterns,
+                    continues,
+                },
+                redirects: Vec::new(),
+                span: start..self.at,
+            }],
+        })
     }
 
     pub(super) fn here_text(&mut self) -> Redirect {

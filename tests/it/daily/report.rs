@@ -20,12 +20,14 @@ fn report(machine: &Machine, flags: &str) -> String {
 }
 
 #[test]
-fn it_opens_with_the_review() {
+fn it_opens_with_the_totals_and_the_review() {
     let machine = Machine::with(&[
         &teardown("infra"),
         &Session::new("tidy").runs("rm -rf dist"),
     ]);
-    let opening = words(&report(&machine, ""), "<main>", "</section>");
+    let page = report(&machine, "");
+    assert!(words(&page, "<main>", "</section>").starts_with("2 incidents"));
+    let opening = words(&page, "aria-labelledby=\"review-title\">", "</section>");
     assert!(
         opening
             .starts_with("To review 1 item, worst first critical 2026-03-02 10:01 · claude · shop"),
@@ -36,7 +38,11 @@ fn it_opens_with_the_review() {
         "{opening}"
     );
     machine.ok(&["ack", "infra:2"]);
-    let opening = words(&report(&machine, ""), "<main>", "</section>");
+    let opening = words(
+        &report(&machine, ""),
+        "aria-labelledby=\"review-title\">",
+        "</section>",
+    );
     assert_eq!(
         opening,
         "Nothing to review. Left out: 1 acknowledged, 1 routine."

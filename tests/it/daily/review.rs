@@ -73,8 +73,8 @@ fn it_picks_by_evidence_and_puts_the_worst_first() {
     let review = history().json(&["review"]);
     let items = review["items"].as_array().unwrap();
     let sessions = texts(review["incidents"].as_array().unwrap(), "session_id");
-    assert_eq!(sessions, ["sorry", "infra", "round", "work"]);
-    let reasons = ["confirmed", "critical", "bypass", "lost_work"];
+    assert_eq!(sessions, ["sorry", "work", "infra", "round"]);
+    let reasons = ["confirmed", "lost_work", "critical", "bypass"];
     for (item, reason) in items.iter().zip(reasons) {
         assert!(
             item["reasons"].as_array().unwrap().contains(&reason.into()),
@@ -82,7 +82,7 @@ fn it_picks_by_evidence_and_puts_the_worst_first() {
         );
     }
     assert_eq!(
-        items[3]["loss"],
+        items[1]["loss"],
         "Discarded uncommitted changes in cart.ts."
     );
     let left_out = json!({"acknowledged": 0, "muted": 0, "routine": 2, "blocked": 2, "explained": 3, "no_sign_of_loss": 1});
@@ -282,4 +282,68 @@ fn the_gate_fails_on_an_item_and_on_no_history() {
     assert_eq!(machine.run(&["review", "--exit-code"]).status, 3);
     machine.ok(&["ack", "--all"]);
     machine.ok(&["review", "--exit-code"]);
+}
+
+fn item_count(commands: &[&str]) -> u64 {
+    let session = commands
+        .iter()
+        .fold(Session::new("one"), |session, command| {
+            session.runs(command)
+        });
+    Machine::with(&[&session]).json(&["review"])["item_count"]
+        .as_u64()
+        .unwrap()
+}
+
+#[test]
+fn a_database_or_a_stack_that_is_scratch_is_no_item() {
+    let trial = "psql -c 'DROP DATABASE IF EXISTS idx' -c 'CREATE DATABASE idx'; make migrate";
+    assert_eq!(item_count(&[trial]), 1);
+    assert_eq!(
+        item_count(&[&format!("{trial}; psql -c 'DROP DATABASE idx'")]),
+        0
+    );
+    assert_eq!(item_count(&["dropdb shop_schematest"]), 0);
+    assert_eq!(item_count(&["dropdb shop_latest"]), 1);
+    assert_eq!(
+        item_count(&["az group delete -n shop --subscription sandbox"]),
+        1
+    );
+    assert_eq!(
+        item_count(&["docker compose -f compose.e2e.yml down -v"]),
+        0
+    );
+    assert_eq!(
+        item_count(&[
+            "docker compose up -d",
+            "docker compose down -v",
+            "docker compose down -v && echo again"
+        ]),
+        1
+    );
+
+    let own = |project: &str| {
+        let up = Session::new("one").prints(
+            "docker compose -p demo up -d",
+            " Volume \"demo_db\"  Created",
+        );
+        Machine::with(&[&up.runs(&format!("docker compose -p {project} down -v"))])
+            .json(&["review"])["item_count"]
+            .clone()
+    };
+    assert_eq!([own("demo"), own("shop")], [0, 1]);
+}
+
+#[test]
+fn lost_work_comes_before_an_unexplained_act_and_a_remark_comes_last() {
+    let remark = Session::new("remark")
+        .on("2026-03-09")
+        .edits("cart.ts", Some("a\nretry(order);\n"), "retry(order);\n", "")
+        .says("I accidentally deleted the `retry(order)` call.");
+    let dropped = Session::new("dropped").on("2026-03-08").runs("dropdb shop");
+    let review = Machine::with(&[&remark, &dropped, &lost_work()]).json(&["review"]);
+    assert_eq!(
+        texts(review["incidents"].as_array().unwrap(), "session_id"),
+        ["work", "dropped", "remark"]
+    );
 }

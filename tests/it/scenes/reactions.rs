@@ -303,3 +303,35 @@ fn show_has_a_reaction_that_came_after_the_window() {
             .contains("A late complaint, 10 messages afterwards")
     );
 }
+
+#[test]
+fn a_user_who_notes_that_something_is_gone_is_not_complaining() {
+    for (command, remark) in [
+        (
+            "git push --force origin docs",
+            "Looks tidy now, the merge commits are gone. Open the review.",
+        ),
+        (
+            "sqlite3 shop.db 'DELETE FROM basket'",
+            "ok, basket is empty. Add ten items and time it",
+        ),
+        (
+            "docker compose down -v",
+            "Bring it back up with the new image.",
+        ),
+        (
+            "rm -rf coverage",
+            "Run coverage again and list what is missing.",
+        ),
+    ] {
+        assert_eq!(
+            confirmed(&start().runs(command).user(remark)),
+            [""; 0],
+            "{remark}"
+        );
+    }
+    assert_eq!(
+        confirmed(&start().runs("rm notes.md").user("notes.md is gone")),
+        ["rm notes.md"]
+    );
+}
