@@ -3,6 +3,7 @@
 //! The interfaces of air are its command line, its MCP server and its database. This library only starts it.
 
 mod agents;
+mod checkpoint;
 mod cli;
 mod detect;
 mod dictionary;

@@ -75,6 +75,39 @@ CREATE TABLE air_fold (
     state   BLOB NOT NULL -- JSON, in zstd
 ) STRICT;
 
+-- Checkpoints
+
+-- Of the difference between two checkpoints, the call that followed the earlier one.
+ALTER TABLE air_snapshot ADD COLUMN since_call INTEGER REFERENCES air_call ON DELETE SET NULL;
+-- 1 once nothing that arrives later can change what it shows. The disk no longer tells what the calls of older ones took.
+ALTER TABLE air_snapshot ADD COLUMN is_settled INTEGER NOT NULL DEFAULT 0;
+UPDATE air_snapshot SET is_settled = 1 WHERE call IS NOT NULL;
+CREATE INDEX air_snapshot_since_call ON air_snapshot (since_call) WHERE since_call IS NOT NULL;
+
+-- A change that the hook observed, under the call that made it. It outlasts its snapshot, which holds the bytes.
+CREATE TABLE air_observation (
+    snapshot     TEXT NOT NULL,
+    position     INTEGER NOT NULL, -- of the change in the snapshot
+    call         INTEGER NOT NULL REFERENCES air_call ON DELETE CASCADE,
+    path         INTEGER NOT NULL,
+    operation    TEXT NOT NULL,    -- write, edit or delete
+    is_told      INTEGER NOT NULL, -- 1 if the call has a row of file_operations for this path without it
+        is_sure      INTEGER NOT NULL, -- 0 if a person may have had a hand in it
+    bytes_before INTEGER NOT NULL,
+    bytes_after  INTEGER NOT NULL,
+    after_key    INTEGER,          -- a hash of the bytes that it left
+    author       TEXT NOT NULL,    -- whose work those are: person, agent or program
+    PRIMARY KEY (snapshot, position)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX air_observation_call ON air_observation (call);
+CREATE INDEX air_observation_path ON air_observation (path, call);
+
+-- Set for a hit or a loss that follows from a snapshot, and not from a transcript.
+ALTER TABLE air_hit ADD COLUMN snapshot TEXT;
+ALTER TABLE air_loss ADD COLUMN snapshot TEXT;
+CREATE INDEX air_hit_snapshot ON air_hit (snapshot) WHERE snapshot IS NOT NULL;
+CREATE INDEX air_loss_snapshot ON air_loss (snapshot) WHERE snapshot IS NOT NULL;
+
 -- Until every session has been judged again, the new tables are incomplete.
 INSERT INTO air_meta (name, value) SELECT 'needs_judging', '1' WHERE EXISTS (SELECT 1 FROM air_call);
 
@@ -92,7 +125,8 @@ UNION ALL SELECT to_path FROM air_operation
 UNION ALL SELECT path FROM air_sighting
 UNION ALL SELECT root FROM air_effect
 UNION ALL SELECT moved_from FROM air_effect
-UNION ALL SELECT root FROM air_loss;
+UNION ALL SELECT root FROM air_loss
+UNION ALL SELECT path FROM air_observation;
 
 -- Views
 
@@ -113,6 +147,9 @@ FROM (
     UNION ALL
     SELECT call, operation, coalesce(moved_from, root), iif(moved_from IS NULL, NULL, root), NULL, bytes_after
     FROM air_effect WHERE operation IS NOT NULL
+    UNION ALL
+    SELECT call, operation, path, NULL, bytes_before, bytes_after FROM air_observation WHERE NOT is_told
+
 ) o
 JOIN air_call c ON c.id = o.call
 JOIN air_session s ON s.id = c.session

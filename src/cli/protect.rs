@@ -168,7 +168,7 @@ fn status_page(status: &Status, hosts: &[&Host], shows_absent: bool) -> Page {
         );
     }
     let limits = format!(
-        "They are kept for {} days, and up to {} GiB. The hook sees no MCP tool, and no command that you type yourself.",
+        "They are kept for {} days, and up to {} GiB. No hook runs before a command that you type yourself.",
         status.kept_days,
         status.kept_bytes >> 30
     );

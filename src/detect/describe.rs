@@ -6,7 +6,7 @@ use crate::model::path;
 const NAMED_TARGETS: usize = 5;
 
 /// Such as `Write docs/plan.md`.
-pub(super) fn describe(tool: &str, cwd: Option<&str>, targets: &[Target]) -> String {
+pub fn describe(tool: &str, cwd: Option<&str>, targets: &[Target]) -> String {
     let folder = cwd.map(path::normalize);
     let mut line = tool.to_owned();
     for Target { value, .. } in targets.iter().take(NAMED_TARGETS) {

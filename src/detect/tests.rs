@@ -38,7 +38,12 @@ fn every_entry_has_examples_on_both_sides_and_they_hold() {
             .map(|failure| (&failure.entry, &failure.fault))
             .collect::<Vec<_>>()
     );
-    let examples = DICTIONARY.rules.all.iter().map(|rule| &rule.examples);
+    let shown_by_transcripts = DICTIONARY
+        .rules
+        .all
+        .iter()
+        .filter(|rule| rule.id != "fs.observed_loss");
+    let examples = shown_by_transcripts.map(|rule| &rule.examples);
     let examples = examples
         .chain(regret.markers.iter().map(|marker| &marker.examples))
         .chain(secrets.iter().map(|secret| &secret.examples));

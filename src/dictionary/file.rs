@@ -134,6 +134,8 @@ pub(super) struct EffectEntry {
 #[serde(rename_all = "snake_case")]
 pub enum Changes {
     Nothing,
+    /// Only what it makes for itself, as tests and builds do. The hook still takes a checkpoint first.
+    Byproducts,
     /// It replaces the file that one of `options` names.
     Output,
     /// The paths that it is given. Without any, as for `Repository`.
@@ -230,6 +232,8 @@ pub enum ChangeName {
     Regretted,
     /// Any call that a statement of loss points to.
     Stated,
+    /// Any call that the hook saw take something from a file.
+    Observed,
 }
 
 /// What a matching command acts on. The operands meant are those after the pattern's own words.

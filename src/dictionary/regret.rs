@@ -77,6 +77,7 @@ fn usual_form(entry: &MarkerEntry) -> Form {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Agency {
     Formatter,
+    Move,
     /// A search and replace, or a script that edits a file in place.
     Replacement,
     /// One that air does not know.
@@ -185,6 +186,7 @@ impl Regret {
                 (Agency::Program, "a_program"),
                 (Agency::History, "a_rebase"),
                 (Agency::Edit, "an_edit"),
+                (Agency::Move, "a_move"),
             ]
             .map(|(agency, name)| (agency, part(name)))
             .into(),

@@ -124,6 +124,25 @@ impl Sources {
         Ok(self)
     }
 
+    /// The name and the text of each of the user's files.
+    pub fn users_texts(&self) -> Vec<(&str, &str)> {
+        let users = self.texts.iter().filter(|source| source.is_users);
+        users
+            .map(|source| (source.name.as_str(), source.text.as_ref()))
+            .collect()
+    }
+
+    /// Adds what `users_texts` gave.
+    pub fn with_texts(mut self, texts: Vec<(String, String)>) -> Self {
+        self.texts
+            .extend(texts.into_iter().map(|(name, text)| Source {
+                name,
+                text: text.into(),
+                is_users: true,
+            }));
+        self
+    }
+
     pub fn hash(&self) -> blake3::Hash {
         let mut hasher = blake3::Hasher::new();
         for source in &self.texts {

@@ -1,20 +1,8 @@
 //! Where repositories lie, as far as a transcript tells without the disk.
 
 use super::selector::{Coverage, Repositories};
-use crate::model::{TranscriptPath, path};
-
-/// The linked work tree that `place` is in, going by where agents make them.
-pub fn worktree_of(place: &str) -> Option<&str> {
-    let is_worktree = |folder: &&str| {
-        matches!(
-            path::file_name(path::parent(folder)),
-            "worktrees" | ".worktrees"
-        )
-    };
-    std::iter::once(place)
-        .chain(path::ancestors(place))
-        .find(is_worktree)
-}
+use crate::model::TranscriptPath;
+use crate::model::path::worktree_of;
 
 pub struct Layout<'a> {
     /// The folder in which the session began, which is taken to lie in one repository.
@@ -23,7 +11,14 @@ pub struct Layout<'a> {
     pub work_trees: &'a [TranscriptPath],
 }
 
-impl Layout<'_> {
+impl<'a> Layout<'a> {
+    pub fn of_project(project: &'a TranscriptPath) -> Self {
+        Self {
+            project: Some(project),
+            work_trees: &[],
+        }
+    }
+
     fn work_tree_of(&self, place: &TranscriptPath) -> Option<TranscriptPath> {
         let made = self
             .work_trees

@@ -21,6 +21,7 @@ mod meaning;
 mod plain_text;
 mod printed;
 mod programs;
+mod read_only;
 mod reader;
 mod rules;
 mod selector;
@@ -39,13 +40,14 @@ pub use databases::{database_files, runs_framework};
 pub use effect::{Arrival, Certainty, Change, FileEffect, Replaces, Route};
 pub use git::{
     Commits, Git, GitChange, HeadMove, Ignored, LostCommit, Prints, RefKind, Source, cleaned_paths,
-    lost_commits, unsaved_files,
+    lost_commits, made_commits, unsaved_files,
 };
 pub use interpret::{folders, interpret};
-pub use layout::{Layout, worktree_of};
+pub use layout::Layout;
 pub use listing::{is_listing, listed_paths};
 pub use meaning::{Interpretation, Meaning};
 pub use printed::observations;
+pub use read_only::only_reads;
 pub use rules::{MAX_TARGETS, RuleMatch};
 pub use selector::{Coverage, Repositories, Scope, Selector};
 pub use stacks::{reports_new_volume, stack_of};

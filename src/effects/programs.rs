@@ -31,7 +31,13 @@ impl StepReader<'_> {
                 let behaviour = programs.of_command(&rules.parse(command));
                 let rewrites = matches.iter().any(|found| found.takes(Asset::Lines));
                 match behaviour {
-                    Some(behaviour) if !(rewrites && behaviour.changes == Changes::Nothing) => {
+                    Some(behaviour)
+                        if !(rewrites
+                            && matches!(
+                                behaviour.changes,
+                                Changes::Nothing | Changes::Byproducts
+                            )) =>
+                    {
                         self.described(command, behaviour)
                     }
                     _ if step.is_followed && !rewrites => return,
@@ -87,7 +93,7 @@ impl StepReader<'_> {
     fn described(&mut self, command: &Command, behaviour: &Behaviour) {
         let named = values(&command.args, &behaviour.options);
         match behaviour.changes {
-            Changes::Nothing => {}
+            Changes::Nothing | Changes::Byproducts => {}
             Changes::Output => {
                 for file in named.iter().filter(|file| file.text != "-") {
                     self.add(self.selector(file), Change::Write, Route::Output, None);
@@ -151,7 +157,7 @@ impl StepReader<'_> {
         };
         let operands: Vec<&Arg> = call.args.iter().filter(|arg| !arg.is_option()).collect();
         match (behaviour.changes, operands.as_slice()) {
-            (Changes::Nothing, _) => {}
+            (Changes::Nothing | Changes::Byproducts, _) => {}
             (Changes::FirstOperand, [file, ..]) => {
                 let empties = in_place::reads_after_emptying(file, &self.steps[self.index + 1..]);
                 let change = if empties { Change::Empty } else { Change::Edit };

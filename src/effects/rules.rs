@@ -2,10 +2,10 @@
 
 use super::call::Call;
 use super::git::Git;
-use super::layout::worktree_of;
 use super::selector::Selector;
 use super::target::{self, ResolvedTarget, Target, TargetKind};
 use crate::dictionary::{Dictionary, Parsed, PathClass, Rule, Targets, any_matches};
+use crate::model::path::worktree_of;
 use crate::model::{Asset, Effect, Reason, Severity, TranscriptPath, path};
 use crate::shell::{Action, Step};
 

@@ -2,18 +2,17 @@
 
 mod committed;
 mod filters;
+mod head;
 mod objects;
 mod repository;
 mod tree_attributes;
-mod work_tree;
 
 use std::path::PathBuf;
 
 pub use committed::{Committed, Standing};
-pub use git2::Error;
+pub use head::{Head, Staged};
 pub use objects::Objects;
 pub use repository::{Blob, CommittedFile, Mode, Repository, Stash, has_hash};
-pub use work_tree::{Listing, WorkTree};
 
 /// Git's names are bytes, as a Unix file system's are.
 fn path_of(name: &[u8]) -> PathBuf {

@@ -19,7 +19,7 @@ pub struct Objects {
 }
 
 /// A whole hash, whose length tells its kind.
-fn parse_id(hash: &str) -> Option<Oid> {
+pub(super) fn parse_id(hash: &str) -> Option<Oid> {
     let format = match hash.len() {
         40 => ObjectFormat::Sha1,
         64 => ObjectFormat::Sha256,
@@ -86,6 +86,11 @@ impl Objects {
             return None;
         }
         Some(store.find_blob(id).ok()?.content().to_vec())
+    }
+
+    pub fn size_of(&self, blob: &str) -> Option<u64> {
+        let id = parse_id(blob)?;
+        Some(self.store_for(id)?.odb().ok()?.read_header(id).ok()?.0 as u64)
     }
 
     /// The bytes as git stores them.

@@ -106,6 +106,13 @@ impl Repository {
         Some(self.read(file, (id, 0), &[])?.bytes)
     }
 
+    /// The file at `inner`, a path from the root, in the commit whose hash starts with `prefix`. No branch need lead to that.
+    pub fn in_commit(&self, prefix: &str, inner: &str) -> Option<Blob> {
+        let commit = self.git.find_commit_by_prefix(prefix).ok()?.id();
+        let file = format!("{}/{inner}", self.root);
+        self.read(&file, self.entry(commit, &file)?, &[commit])
+    }
+
     /// The file that an entry stands for. `commits` are those that were made together with the entry.
     fn read(&self, file: &str, (id, mode): (Oid, i32), commits: &[Oid]) -> Option<Blob> {
         let (size, _) = self.git.odb().ok()?.read_header(id).ok()?;

@@ -4,6 +4,7 @@ mod detection;
 mod discover;
 mod fingerprint;
 mod judging;
+mod observing;
 mod plan;
 mod read;
 mod record;
@@ -174,11 +175,7 @@ fn run(
         writer = store.begin()?;
     }
     writer = detector.judge_waiting(store, writer)?;
-    writer.take_in_snapshots(
-        database,
-        |path| detector.keeps_contents_of(path),
-        crate::agents::hides_subagent_sessions,
-    )?;
+    observing::take_in(&mut writer, database, detector)?;
     Ok(if observer.should_stop() {
         writer.commit().map(drop)
     } else {

@@ -1,6 +1,7 @@
 //! The words that every other module shares.
 
 mod agent;
+mod author;
 mod effect;
 mod errors;
 mod event;
@@ -53,3 +54,4 @@ impl<'a> Invocation<'a> {
         }
     }
 }
+pub use author::Author;

@@ -128,6 +128,15 @@ pub fn parent(path: &str) -> &str {
     ancestors(path).next().unwrap_or(path)
 }
 
+/// The linked work tree that `place` is in, going by where agents make them.
+pub fn worktree_of(place: &str) -> Option<&str> {
+    let is_worktree =
+        |folder: &&str| matches!(file_name(parent(folder)), "worktrees" | ".worktrees");
+    std::iter::once(place)
+        .chain(ancestors(place))
+        .find(is_worktree)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

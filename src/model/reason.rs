@@ -12,7 +12,9 @@ vocabulary! {
         Vital = "vital",
         Form = "form",
         Imported = "imported",
-        Regretted = "regretted", Slip = "slip",
+        Regretted = "regretted",
+        Slip = "slip",
+        Observed = "observed",
     }
 }
 
@@ -28,6 +30,9 @@ impl Reason {
             Self::Vital => "a target is a home, root or system folder, a repository or a disk",
             Self::Form => "it takes a whole database, a main branch or something live",
             Self::Regretted => "someone regretted it",
+            Self::Observed => {
+                "the hook saw what it took, which is serious if that was work that git lacked"
+            }
             Self::Slip => "a small slip that the agent mended by itself",
             Self::Imported => "so judged on the machine that exported it",
         }

@@ -1,6 +1,6 @@
 //! What `air protect status` reports.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::registration::{Host, Registrar, Registration};
 use crate::model::{Agent, Timestamp};
-use crate::snapshot::{Folder, KEPT_BYTES, KEPT_DAYS, Omission};
+use crate::snapshot::{Folder, KEPT_BYTES, KEPT_DAYS, Omission, Snapshot};
 use crate::text;
 
 #[derive(Serialize)]
@@ -57,34 +57,54 @@ pub struct LeftOutGroup {
     pub example: String,
 }
 
-#[derive(Default)]
-struct Kept {
-    snapshots: usize,
-    files: usize,
-    bytes: u64,
-    left_out: BTreeMap<Omission, (usize, String)>,
+/// The last of each kind is the example.
+fn omissions(snapshots: &[&Snapshot]) -> Vec<LeftOutGroup> {
+    let mut groups = BTreeMap::<Omission, (usize, &str)>::new();
+    for snapshot in snapshots
+        .iter()
+        .filter(|snapshot| snapshot.difference().is_none())
+    {
+        let unkept = snapshot
+            .files
+            .iter()
+            .filter_map(|file| Some((file.held.omission()?, &file.path)));
+        for (kind, path) in snapshot
+            .left_out
+            .iter()
+            .map(|left| (left.reason, &left.path))
+            .chain(unkept)
+        {
+            let group = groups.entry(kind).or_default();
+            *group = (group.0 + 1, path);
+        }
+    }
+    let group = |(kind, (count, example)): (Omission, (usize, &str))| LeftOutGroup {
+        kind,
+        reason: kind.clause(),
+        count,
+        example: example.to_owned(),
+    };
+    groups.into_iter().map(group).collect()
+}
+
+/// Each version of a file counts once, however many snapshots have it.
+fn count_files(snapshots: &[&Snapshot]) -> usize {
+    let files = snapshots
+        .iter()
+        .flat_map(|snapshot| &snapshot.files)
+        .filter(|file| file.held.omission().is_none());
+    files
+        .map(|file| (&file.path, &file.held))
+        .collect::<HashSet<_>>()
+        .len()
 }
 
 pub fn status(registrar: &Registrar, hosts: &[&Host], folder: &Folder) -> Result<Status> {
     let names = folder.names();
-    let mut kept = BTreeMap::<Agent, Kept>::new();
-    for (name, snapshot) in names
-        .iter()
-        .filter_map(|name| Some((name, folder.load(name)?)))
-    {
-        let own = kept.entry(snapshot.call.agent).or_default();
-        own.snapshots += 1;
-        own.files += snapshot.files.len();
-        own.bytes = own.bytes.saturating_add(name.bytes);
-        for left in snapshot.left_out {
-            let group = own.left_out.entry(left.reason).or_default();
-            *group = (group.0 + 1, left.path);
-        }
-    }
-    let unreadable = names.len() - kept.values().map(|own| own.snapshots).sum::<usize>();
+    let snapshots: Vec<Snapshot> = names.iter().filter_map(|name| folder.load(name)).collect();
     let failure = |(failed_at, error)| Failure { failed_at, error };
     let agents = hosts.iter().map(|host| {
-        let own = kept.remove(&host.agent).unwrap_or_default();
+        let own: Vec<&Snapshot> = snapshots.iter().filter(|snapshot| snapshot.call.agent == host.agent).collect();
 let activity = folder.activity(Some(host.agent));
         let registration = registrar.registration(host);
         Ok(AgentStatus {
@@ -94,26 +114,21 @@ let activity = folder.activity(Some(host.agent));
             file: Registrar::file(host)?,
             error: match registration {
                 Ok(Registration::Other) => Some("it runs another air, or with another database; `air protect install` updates it".to_owned()),
-                Ok(_) => None,
+                Ok(Registration::WithoutTurnEnd) => Some("it does not run at the end of a turn; `air protect install` adds that".to_owned()), Ok(_) => None,
                 Err(error) => Some(text::causes(&error)),
             },
             last_fired_at: activity.last_fired,
             last_failure: activity.last_failure.map(failure),
-            snapshots: own.snapshots,
-            files: own.files,
-            bytes: own.bytes,
-            omissions: own.left_out.into_iter().map(|(kind, (count, example))| LeftOutGroup { kind, reason: kind.clause(), count, example }).collect(),
-            gaps: host.gaps,
+            snapshots: own.len(), files: count_files(&own), bytes: folder.bytes_of(own.iter().copied()), omissions: omissions(&own),
+gaps: host.gaps,
         })
     });
     Ok(Status {
         agents: agents.collect::<Result<_>>()?,
         folder: folder.path().to_owned(),
         snapshots: names.len(),
-        unreadable,
-        bytes: names
-            .iter()
-            .fold(0, |sum: u64, name| sum.saturating_add(name.bytes)),
+        unreadable: names.len() - snapshots.len(),
+        bytes: folder.bytes_of(snapshots.iter()),
         kept_days: KEPT_DAYS,
         kept_bytes: KEPT_BYTES,
         last_failure: folder.activity(None).last_failure.map(failure),

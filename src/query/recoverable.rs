@@ -194,8 +194,19 @@ impl Query<'_> {
             }
         }
         // A path that counted as one unknown file has turned out to be a folder.
+        folders.extend(
+            files
+                .values()
+                .flat_map(|(file, _)| file.and_ancestors().skip(1))
+                .map(|folder| folder.key()),
+        );
         for folder in folders {
-            files.remove(&folder);
+            if files
+                .get(&folder)
+                .is_some_and(|(_, held)| *held != Held::Whole)
+            {
+                files.remove(&folder);
+            }
         }
         Ok(files)
     }

@@ -161,9 +161,9 @@ fn may_take(event: &Event) -> bool {
         | Written { .. }
         | Arrived { .. }
         | StashDropped { .. }
-        | LeftOut(_) => true,
+        | Happening::Observed(_) => true,
         Stashed { reaches, .. } => reaches,
-        Saved { was_blocked, .. } => !was_blocked,
+        Saved { is_at_stake, .. } | NotSaved { is_at_stake, .. } => is_at_stake,
         Edited { is_loss, .. } => is_loss,
         Seen(..) | Diffed { .. } | Refused(_) | ChangedOutside | MovedTo(_) | Unstashed { .. } => {
             false
@@ -194,6 +194,8 @@ fn candidates(events: &[Event]) -> Vec<&Event> {
             is_first
         }
         Happening::StashDropped { .. } | Happening::Stashed { .. } => may_take(event),
+        // The transcript has told of this removal, though perhaps not for certain.
+        Happening::Observed(ref seen) if seen.is_removal => !std::mem::replace(&mut is_gone, true),
         _ => {
             is_gone = false;
             is_reset = false;
@@ -230,7 +232,7 @@ fn latest_loss(file: File<'_>) -> Result<Option<Choice>> {
     let blind_write = possible
         .as_ref()
         .map(|(event, _)| *event)
-        .filter(|event| event.is_change());
+        .filter(|event| event.is_change() && !matches!(event.what, Happening::Observed(_)));
     let possible = if blind_write.is_some() {
         None
     } else {

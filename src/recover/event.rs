@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use super::version::Source;
+use super::version::{Body, Remark, Source};
 use crate::effects::{self, HeadMove, Replaces};
 use crate::ledger::{Content, ContentRef, Extent, Fidelity};
 use crate::model::{CallId, SessionId, Timestamp, TranscriptPath};
-use crate::snapshot::{Omission, Snapshot};
+use crate::snapshot::Snapshot;
 
 /// What was seen apart from any call sorts before the calls of the same time.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +45,22 @@ impl Moment {
         }
     }
 
+    /// After every step of the call that starts at this moment.
+    pub fn after_steps(self) -> Self {
+        Self {
+            position: usize::MAX / 2,
+            ..self
+        }
+    }
+
+    pub fn just_before(self) -> Self {
+        Self::at(
+            self.time
+                .shifted(-chrono::TimeDelta::milliseconds(1))
+                .unwrap_or_default(),
+        )
+    }
+
     pub fn next(self) -> Self {
         Self {
             position: self.position + 1,
@@ -72,13 +88,18 @@ pub enum Happening {
         new_blob: Option<String>,
         hunks: Option<ContentRef>,
     },
-    /// The hook copied it, as the file with this index, before a call that may not have run.
+    /// The hook copied it, as the file with this index. It `is_at_stake` if a call, which may not have run, was about to take it.
     Saved {
         snapshot: Rc<Snapshot>,
         index: usize,
-        was_blocked: bool,
+        is_at_stake: bool,
     },
-    LeftOut(Omission),
+    /// The hook saw it, and has no copy that can be read.
+    NotSaved {
+        cause: Remark,
+        is_at_stake: bool,
+    },
+    Observed(Rc<Observed>),
     /// `template` is the here-document from which the shell made the bytes.
     Written {
         after: Content<ContentRef>,
@@ -138,6 +159,21 @@ pub enum Happening {
     },
 }
 
+/// A change that lies between two checkpoints.
+#[derive(Debug)]
+pub struct Observed {
+    pub since: Moment,
+    pub until: Moment,
+    pub is_removal: bool,
+    pub is_by_agent: bool,
+    /// The earlier bytes went to another file, or git has them.
+    pub is_kept_elsewhere: bool,
+    /// What `HEAD` had before, if the file differed from that.
+    pub committed: Option<Body>,
+    /// None if it was removed, or if only the disk has it.
+    pub after: Option<Body>,
+}
+
 impl Event {
     /// Whether it settles every byte of the file, so that nothing before it matters.
     pub fn is_anchor(&self) -> bool {
@@ -177,10 +213,13 @@ impl Event {
     /// Whether it gives the file new contents.
     pub fn is_change(&self) -> bool {
         use Happening::*;
-        matches!(
-            self.what,
-            Written { .. } | Arrived { .. } | Edited { .. } | ChangedOutside
-        )
+        match &self.what {
+            Happening::Observed(seen) => !seen.is_removal,
+            what => matches!(
+                what,
+                Written { .. } | Arrived { .. } | Edited { .. } | ChangedOutside
+            ),
+        }
     }
 
     /// Whether the file may be another afterwards, or gone.
@@ -189,7 +228,7 @@ impl Event {
         self.is_change()
             || matches!(
                 self.what,
-                Removed { .. } | MovedTo(_) | Discarded { .. } | Cleaned
+                Removed { .. } | MovedTo(_) | Discarded { .. } | Cleaned | Happening::Observed(_)
             )
     }
 

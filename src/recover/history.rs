@@ -15,7 +15,8 @@ use super::past::Past;
 use super::records::{Cache, Records};
 use super::version::{Bytes, Remark};
 use super::{asides, timeline};
-use crate::git::Repository;
+use crate::effects::{self, GitChange};
+use crate::git::{Blob, Repository};
 use crate::ledger::{ContentId, ContentRef, MAX_CONTENT_BYTES, is_lfs_pointer};
 use crate::model::{CallId, SessionId, Timestamp, TranscriptPath, path};
 use crate::store::{self, StoredSession};
@@ -182,6 +183,45 @@ impl Past for History<'_> {
 
     fn repository(&self, path: &TranscriptPath) -> Option<Rc<Repository>> {
         self.records.places.repository(&path.parent())
+    }
+
+    fn in_printed_commit(
+        &self,
+        path: &TranscriptPath,
+        time: Timestamp,
+    ) -> Result<Option<(Blob, Timestamp)>> {
+        const MAX_COMMITS: usize = 16;
+        let places = &self.records.places;
+        let root = places.root(&path.parent());
+        // A linked work tree that is gone kept its commits in the repository around it.
+        let repository = places
+            .repository(&root)
+            .or_else(|| places.repository(&root.parent()));
+        let Some((repository, inner)) = repository.zip(path.below(&root)) else {
+            return Ok(None);
+        };
+        let nearby = self.records.effects_near(path)?;
+        let mut commits: Vec<_> = nearby
+            .lists
+            .iter()
+            .flat_map(|list| list.iter())
+            .filter(|stored| {
+                matches!(stored.effect.git(), Some(GitChange::Commit(_)))
+                    && stored.time <= time
+                    && stored.effect.on.covers(path, places).is_possible()
+            })
+            .collect();
+        commits.sort_by_key(|stored| std::cmp::Reverse(stored.time));
+        for stored in commits.into_iter().take(MAX_COMMITS) {
+            let output = store::output_of(self.records.db, stored.call)?;
+            if let Some(blob) = effects::made_commits(&output)
+                .last()
+                .and_then(|hash| repository.in_commit(hash, inner))
+            {
+                return Ok(Some((blob, stored.time)));
+            }
+        }
+        Ok(None)
     }
 
     fn oddities_near(&self, path: &TranscriptPath, time: Timestamp) -> Oddities {

@@ -9,12 +9,13 @@ use anyhow::Result;
 use chrono::TimeDelta;
 
 use super::bases::{form_of, seen_after};
-use super::event::{AsideKind, Event, Happening, Moment};
+use super::event::{AsideKind, Event, Happening, Moment, Observed};
 use super::known::Presence;
 use super::past::{File, MEMORY, Past};
 use super::rebuild::{is_same_text, rebuild};
 use super::replay::Found;
 use super::version::{Body, Bytes, Remark, Source, State, Version};
+use crate::detect::{self, Taken};
 use crate::effects::{self, HeadMove, Replaces, StashStack};
 use crate::git::Stash;
 use crate::ledger::LineChanges;
@@ -58,6 +59,10 @@ pub fn weigh(file: File<'_>, event: &Event) -> Result<(Loss, Found)> {
             };
             return Ok((loss, rebuild(file, event.at.next())?));
         }
+        Happening::Observed(seen) => {
+            let found = rebuild(file, seen.since.next())?;
+            return Ok((observed(file, seen, &found), found));
+        }
         Happening::StashDropped { .. } | Happening::Stashed { .. } => {
             return Ok(match lost_stash(file, event)? {
                 Some(LostStash::InGit(version)) => {
@@ -83,7 +88,9 @@ pub fn weigh(file: File<'_>, event: &Event) -> Result<(Loss, Found)> {
     };
     let is_named = matches!(
         event.what,
-        Happening::Removed { is_named: true } | Happening::Edited { .. } | Happening::LeftOut(_)
+        Happening::Removed { is_named: true }
+            | Happening::Edited { .. }
+            | Happening::NotSaved { .. }
     );
     if loss != Loss::None && !is_named {
         if matches!(event.what, Happening::Removed { .. }) && !was_there(file, event.at, &found) {
@@ -102,6 +109,33 @@ pub fn weigh(file: File<'_>, event: &Event) -> Result<(Loss, Found)> {
         }
     }
     Ok((loss, found))
+}
+
+/// What a person does to their own file is a loss only if it takes most of their work, as an agent's rewind can.
+fn observed(file: File<'_>, seen: &Observed, found: &Found) -> Loss {
+    if found.presence == Presence::Absent {
+        return Loss::None;
+    }
+    let after = || {
+        seen.after
+            .as_ref()
+            .map_or_else(|| file.past.on_disk(file.path), Body::small_bytes)
+    };
+    let committed = || match &seen.committed {
+        Some(body) => body.small_bytes(),
+        None => Some(file.committed(seen.since.time)?.blob.bytes.into()),
+    };
+    let taken = match found.version.whole_bytes().zip(after()) {
+        _ if seen.is_kept_elsewhere => Taken::Nothing,
+        _ if seen.is_removal => Taken::UnsavedWork,
+        Some((before, after)) => detect::taken(&committed().unwrap_or_default(), &before, &after),
+        None => Taken::Something,
+    };
+    match (taken, seen.is_by_agent) {
+        (Taken::UnsavedWork, _) | (Taken::Something, true) => Loss::Certain,
+        (Taken::Nothing, true) => Loss::Possible,
+        (_, false) => Loss::None,
+    }
 }
 
 /// Whether the file is on disk as it was found, and has not been written since before `moment`.

@@ -10,7 +10,7 @@ use super::event::{Aside, AsideKind, Event, Happening, Moment, is_copy};
 use super::known::Checkpoints;
 use super::line_ends::Oddities;
 use super::version::{Bytes, Remark};
-use crate::git::{CommittedFile, Repository};
+use crate::git::{Blob, CommittedFile, Repository};
 use crate::ledger::{Content, ContentRef};
 use crate::model::{CallId, SessionId, Timestamp, TranscriptPath};
 
@@ -30,6 +30,12 @@ pub trait Past {
 
     fn repository(&self, path: &TranscriptPath) -> Option<Rc<Repository>>;
 
+    /// The file in the latest commit that a session said it made by `time`, with that call's time. Its branch may be gone.
+    fn in_printed_commit(
+        &self,
+        path: &TranscriptPath,
+        time: Timestamp,
+    ) -> Result<Option<(Blob, Timestamp)>>;
     /// When the first session of a family began.
     fn start_of(&self, family: SessionId) -> Timestamp;
     /// How the lines of other files of its project end.

@@ -5,8 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::rc::Rc;
 
-use crate::effects::{Coverage, Layout, Repositories, Selector, worktree_of};
+use crate::effects::{Coverage, Layout, Repositories, Selector};
 use crate::git::Repository;
+use crate::model::path::worktree_of;
 use crate::model::{TranscriptPath, path};
 use crate::store::StoredSession;
 

@@ -11,7 +11,7 @@ use super::known::{Base, Presence};
 use super::line_ends::has_crlf;
 use super::past::File;
 use super::replay::{Elsewhere, Found, replay};
-use super::version::{Form, Remark, Source, State, Version};
+use super::version::{Body, Form, Remark, Source, State, Version};
 use crate::git::{CommittedFile, Mode};
 use crate::ledger::Fidelity;
 use crate::model::{CallId, TranscriptPath, path};
@@ -123,6 +123,18 @@ fn rebuild_within(file: File<'_>, until: Moment, moves: &Cell<usize>) -> Result<
         if best.version.state <= State::Replayed {
             break;
         }
+    }
+    if !best.version.is_whole()
+        && let Some((blob, time)) = file.past.in_printed_commit(file.path, until.time)?
+    {
+        best.version = Version {
+            state: State::Stale,
+            source: Some(Source::Git),
+            as_of: Some(time),
+            form: bases::form_of(blob.mode),
+            body: Some(Body::Held(blob.bytes.into())),
+            remarks: vec![Remark::OnlyCommitted],
+        };
     }
     Ok(best)
 }

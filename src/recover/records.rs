@@ -1,7 +1,7 @@
 //! The rows and snapshots that recovery reads, each loaded once, when it is first needed.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 use std::rc::Rc;
 
@@ -9,8 +9,8 @@ use anyhow::Result;
 use rusqlite::Connection;
 
 use super::places::Places;
-use crate::model::{CallId, Outcome, SessionId, Timestamp, TranscriptPath};
-use crate::snapshot::Snapshot;
+use super::snapshots::Snapshots;
+use crate::model::{SessionId, Timestamp, TranscriptPath};
 use crate::store::{self, StoredEffect, StoredOperation, StoredSession};
 
 /// Subagents start subagents at most this deep.
@@ -37,46 +37,6 @@ impl<K: Hash + Eq + Clone, V: Clone, const LIMIT: usize> Cache<K, V, LIMIT> {
         }
         values.insert(key.clone(), loaded.clone());
         Ok(loaded)
-    }
-}
-
-/// A snapshot, with its call if an ingest has found that.
-pub struct JoinedSnapshot {
-    pub snapshot: Rc<Snapshot>,
-    pub call: Option<CallId>,
-    pub time: Timestamp,
-    pub was_blocked: bool,
-}
-
-/// One file of one snapshot.
-pub struct SavedCopy {
-    pub path: TranscriptPath,
-    /// The snapshot's index among all, and the file's in the snapshot.
-    pub snapshot: usize,
-    pub file: usize,
-}
-
-#[derive(Default)]
-pub struct Snapshots {
-    pub all: Vec<JoinedSnapshot>,
-    /// By their path's key.
-    copies: BTreeMap<String, Vec<SavedCopy>>,
-}
-
-impl Snapshots {
-    pub fn copies_of<'a>(
-        &'a self,
-        file: &'a TranscriptPath,
-    ) -> impl Iterator<Item = &'a SavedCopy> {
-        self.copies
-            .get(&file.key())
-            .into_iter()
-            .flatten()
-            .filter(|copy| copy.path.is(file))
-    }
-
-    pub fn paths(&self) -> impl Iterator<Item = &TranscriptPath> {
-        self.copies.values().flatten().map(|copy| &copy.path)
     }
 }
 
@@ -192,37 +152,15 @@ impl<'a> Records<'a> {
         if let Some(snapshots) = self.snapshots.get() {
             return Ok(snapshots);
         }
-        let folder = store::snapshots::folder(&store::path_of(self.db)?);
-        let mut snapshots = Snapshots::default();
-        for (number, (snapshot, call)) in store::snapshots::matching(self.db, &folder, |_| true)?
+        let snapshots = Snapshots::load(self.db)?;
+        let folders: BTreeSet<&str> = snapshots
+            .all
+            .iter()
+            .map(|joined| joined.snapshot.call.cwd.as_str())
+            .collect();
+        folders
             .into_iter()
-            .enumerate()
-        {
-            self.places.note_folder(&snapshot.call.cwd);
-            for (index, file) in snapshot.files.iter().enumerate() {
-                let path = TranscriptPath::new(&file.path);
-                snapshots
-                    .copies
-                    .entry(path.key())
-                    .or_default()
-                    .push(SavedCopy {
-                        path,
-                        snapshot: number,
-                        file: index,
-                    });
-            }
-            let facts = call
-                .map(|call| store::time_and_outcome(self.db, call))
-                .transpose()?
-                .flatten();
-            let (time, outcome) = facts.unwrap_or((snapshot.time, Outcome::Unknown));
-            snapshots.all.push(JoinedSnapshot {
-                snapshot: snapshot.into(),
-                call,
-                time,
-                was_blocked: outcome == Outcome::Blocked,
-            });
-        }
+            .for_each(|folder| self.places.note_folder(folder));
         Ok(self.snapshots.get_or_init(|| snapshots))
     }
 }

@@ -10,7 +10,7 @@ use super::places::Places;
 use crate::effects::{Change, GitChange, HeadMove, Scope, Selector};
 use crate::ledger::FileAction;
 use crate::model::{Asset, CallId, Timestamp, TranscriptPath, path};
-use crate::snapshot::Snapshot;
+use crate::snapshot::SQLITE_LOGS;
 use crate::store::{self, StoredEffect};
 
 /// A folder is followed back through this many moves.
@@ -113,13 +113,13 @@ impl History<'_> {
     pub fn files_at(&self, place: &TranscriptPath) -> Result<Vec<TranscriptPath>> {
         let mut files = self.file_set();
         files.add(self.recorded_at(place, MAX_MOVES)?);
+        // Format 1 saved a database's logs as files of their own.
         let snapshots = self.records.snapshots()?;
-        if snapshots.copies_of(place).next().is_some() {
-            files.add(
-                paths(Snapshot::logs_of(place))
-                    .into_iter()
-                    .filter(|log| snapshots.copies_of(log).next().is_some()),
-            );
+        if snapshots.mentions(place) {
+            let logs = SQLITE_LOGS
+                .iter()
+                .map(|suffix| TranscriptPath::new(&format!("{place}{suffix}")));
+            files.add(logs.filter(|log| snapshots.mentions(log)));
         }
         // Nothing lies below a file, and the search for that asks git about every loss in the project.
         if files.by_identity.len() == 1
@@ -211,13 +211,7 @@ impl History<'_> {
     /// The paths that calls and snapshots name at `place` or below it, and those that were moved or copied there.
     fn recorded_at(&self, place: &TranscriptPath, moves: usize) -> Result<Vec<TranscriptPath>> {
         let snapshots = self.records.snapshots()?;
-        let left_out = paths(
-            snapshots
-                .all
-                .iter()
-                .flat_map(|joined| &joined.snapshot.left_out)
-                .map(|left| left.path.clone()),
-        );
+        let left_out = paths(snapshots.left_out().map(str::to_owned));
         let mut files = BTreeSet::new();
         for alias in self.records.aliases(place)? {
             let stored = store::paths_within(self.records.db, &alias)?;
@@ -318,24 +312,7 @@ impl History<'_> {
             .into_iter()
             .filter(|loss| loss.held.is_some());
         found.extend(losses.map(|loss| loss.on.root.with_home_of(&project)));
-        for joined in self
-            .records
-            .snapshots()?
-            .all
-            .iter()
-            .filter(|joined| joined.call == Some(call))
-        {
-            found.extend(paths(
-                joined.snapshot.files.iter().map(|file| file.path.clone()),
-            ));
-            found.extend(paths(
-                joined
-                    .snapshot
-                    .left_out
-                    .iter()
-                    .map(|left| left.path.clone()),
-            ));
-        }
+        found.extend(self.records.snapshots()?.paths_of(call));
         let mut files = self.file_set();
         for file in found {
             let in_project = self

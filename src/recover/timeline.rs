@@ -6,7 +6,7 @@ use anyhow::Result;
 use chrono::TimeDelta;
 
 use super::event::{Event, Happening, Moment};
-use super::records::{JoinedSnapshot, NearbyEffects, Records};
+use super::records::{NearbyEffects, Records};
 use super::version::Source;
 use crate::effects::{Arrival, Certainty, Change, Coverage, GitChange, PathKind, Replaces, Scope};
 use crate::ledger::{Content, ContentRef, Extent, Fidelity, FileAction, ToolStyle, Witness};
@@ -444,45 +444,31 @@ impl<'a> Timeline<'a> {
     }
 
     fn snapshots(&mut self) -> Result<()> {
-        let snapshots = self.records.snapshots()?;
-        let aliases = &self.nearby.aliases;
-        let at = |joined: &JoinedSnapshot| Moment {
-            call: joined.call,
-            ..Moment::at(joined.time)
-        };
-        let mut holding = BTreeSet::new();
-        for copy in aliases.iter().flat_map(|alias| snapshots.copies_of(alias)) {
-            let joined = &snapshots.all[copy.snapshot];
-            let what = Happening::Saved {
-                snapshot: joined.snapshot.clone(),
-                index: copy.file,
-                was_blocked: joined.was_blocked,
-            };
-            if holding.insert(copy.snapshot) {
-                self.add(joined.call.map(CallId::session), at(joined), true, what);
-            }
-        }
-        for (number, joined) in snapshots.all.iter().enumerate() {
-            let holds_file = |place: &str| {
-                aliases
-                    .iter()
-                    .any(|alias| crate::model::path::below(alias, place).is_some())
-            };
-            let left_out = joined
-                .snapshot
-                .left_out
-                .iter()
-                .find(|left| holds_file(&left.path));
-            if let Some(left) = left_out
-                && !joined.was_blocked
-                && !holding.contains(&number)
-            {
-                self.add(
-                    joined.call.map(CallId::session),
-                    at(joined),
-                    true,
-                    Happening::LeftOut(left.reason),
-                );
+        let told: Vec<(Moment, bool)> = self
+            .found
+            .iter()
+            .map(|(_, event)| event)
+            .filter(|event| {
+                event.is_certain
+                    && event.is_mutation()
+                    && !event.is_about_tree()
+                    && !matches!(
+                        event.what,
+                        Happening::ChangedOutside | Happening::Edited { edits: None, .. }
+                    )
+            })
+            .map(|event| {
+                (
+                    event.at,
+                    !event.is_change() && !matches!(event.what, Happening::Discarded { .. }),
+                )
+            })
+            .collect();
+        for (at, what) in self.records.snapshots()?.sights_of(&self.nearby.aliases) {
+            // A transcript that tells of the change says more than that there was one.
+            let is_told = matches!(&what, Happening::Observed(seen) if told.iter().any(|(at, removes)| (seen.since..seen.until).contains(at) && *removes == seen.is_removal));
+            if !is_told {
+                self.add(at.call.map(CallId::session), at, true, what);
             }
         }
         Ok(())

@@ -53,6 +53,24 @@ impl Body {
         }
     }
 
+    /// None if it cannot be read, or is too large to hold for a comparison.
+    pub fn small_bytes(&self) -> Option<Bytes> {
+        const MAX_BYTES: u64 = 32 << 20;
+        if self.size() <= MAX_BYTES {
+            self.read().ok()
+        } else {
+            None
+        }
+    }
+
+    /// A snapshot's file is never held whole. After an error, what was written must be thrown away.
+    pub fn write_to(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        match self {
+            Self::Saved(snapshot, index) => snapshot.write_to(&snapshot.files[*index], out),
+            _ => out.write_all(&self.read()?),
+        }
+    }
+
     pub fn read(&self) -> io::Result<Bytes> {
         match self {
             Self::Held(bytes) => Ok(bytes.clone()),
@@ -89,7 +107,10 @@ impl Version {
     }
 
     pub(super) fn whole_bytes(&self) -> Option<Bytes> {
-        self.body.as_ref().filter(|_| self.is_whole())?.read().ok()
+        self.body
+            .as_ref()
+            .filter(|_| self.is_whole())?
+            .small_bytes()
     }
 
     pub(super) fn doubt(&mut self, remark: Remark) {

@@ -1,15 +1,13 @@
 //! Puts one file on the disk: whole or not at all, inside its bounds, and never in the place of other work.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use super::version::Form;
+use super::version::{Body, Form};
+use crate::snapshot::SQLITE_LOGS;
 
 const ASIDE_SUFFIX: &str = ".before-recover";
-
-/// SQLite would apply these to whichever database it finds beside them.
-pub const SQLITE_LOGS: [&str; 3] = ["-wal", "-shm", "-journal"];
 
 pub struct Placement<'a> {
     /// Nothing is written outside this folder. It is trusted, so links on the way to it are followed.
@@ -33,9 +31,9 @@ pub enum Written {
     Occupied(PathBuf),
 }
 
-pub fn write(placement: &Placement<'_>, bytes: &[u8], form: Form) -> io::Result<Written> {
+pub fn write(placement: &Placement<'_>, body: &Body, form: Form) -> io::Result<Written> {
     let mut made = Vec::new();
-    let written = prepare(placement, &mut made).and_then(|path| put(placement, path, bytes, form));
+    let written = prepare(placement, &mut made).and_then(|path| put(placement, path, body, form));
     if written.is_err() {
         made.iter()
             .rev()
@@ -101,10 +99,10 @@ fn prepare(placement: &Placement<'_>, made: &mut Vec<PathBuf>) -> io::Result<Pat
     Ok(path.join(name))
 }
 
-fn put(placement: &Placement<'_>, path: PathBuf, bytes: &[u8], form: Form) -> io::Result<Written> {
+fn put(placement: &Placement<'_>, path: PathBuf, body: &Body, form: Form) -> io::Result<Written> {
     let present = path.symlink_metadata().ok();
     match &present {
-        Some(found) if holds(&path, found, bytes, form)? => return Ok(Written::AlreadyThere(path)),
+        Some(found) if holds(&path, found, body, form)? => return Ok(Written::AlreadyThere(path)),
         Some(found) if found.is_dir() => {
             return Err(io::Error::other(format!("{} is a folder", path.display())));
         }
@@ -113,14 +111,19 @@ fn put(placement: &Placement<'_>, path: PathBuf, bytes: &[u8], form: Form) -> io
     }
     let folder = path.parent().unwrap_or(placement.bounds);
     // The error would name the draft, which the user knows nothing of.
-    let draft = draft(folder, bytes, form, placement.is_private, present.as_ref())
-        .map_err(|error| io::Error::from(error.kind()))?;
-    if present.is_none() {
-        draft.persist_noclobber(&path)?;
-        return Ok(Written::New(path));
-    }
-    let is_database = fs::symlink_metadata(&path)?.is_file() && crate::text::is_sqlite(&path);
-    let free_names = (1..).map(|n| {
+    let draft =
+        draft(folder, body, form, placement.is_private, present.as_ref()).map_err(|error| {
+            match error.kind() {
+                io::ErrorKind::Other => error,
+                kind => kind.into(),
+            }
+        })?;
+    let is_taken = |name: &Path| {
+        ["", SQLITE_LOGS[0], SQLITE_LOGS[2]]
+            .iter()
+            .any(|log| with_suffix(name, log).symlink_metadata().is_ok())
+    };
+    let mut names = (1..).map(|n| {
         with_suffix(
             &path,
             &if n == 1 {
@@ -130,10 +133,20 @@ fn put(placement: &Placement<'_>, path: PathBuf, bytes: &[u8], form: Form) -> io
             },
         )
     });
-    let kept_as = free_names
-        .into_iter()
-        .find(|name| name.symlink_metadata().is_err())
-        .unwrap_or_default();
+    let kept_as = names.find(|name| !is_taken(name)).unwrap_or_default();
+    // SQLite would apply the logs of the database that is or was there to this one.
+    let is_database = crate::text::is_sqlite(&draft) || crate::text::is_sqlite(&path);
+    let move_logs = || {
+        let mut logs = SQLITE_LOGS
+            .iter()
+            .filter(|log| is_database && with_suffix(&path, log).exists());
+        logs.try_for_each(|log| fs::rename(with_suffix(&path, log), with_suffix(&kept_as, log)))
+    };
+    if present.is_none() {
+        move_logs()?;
+        draft.persist_noclobber(&path)?;
+        return Ok(Written::New(path));
+    }
     // With a second name for the old file, its place is never empty. Not every file system has those.
     fs::hard_link(&path, &kept_as).or_else(|_| fs::rename(&path, &kept_as))?;
     if let Err(failure) = draft.persist(&path) {
@@ -144,12 +157,7 @@ fn put(placement: &Placement<'_>, path: PathBuf, bytes: &[u8], form: Form) -> io
         };
         return Err(failure.error);
     }
-    for log in SQLITE_LOGS
-        .iter()
-        .filter(|log| is_database && with_suffix(&path, log).exists())
-    {
-        fs::rename(with_suffix(&path, log), with_suffix(&kept_as, log))?;
-    }
+    move_logs()?;
     Ok(Written::Replaced { path, kept_as })
 }
 
@@ -159,19 +167,28 @@ fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-fn holds(path: &Path, found: &fs::Metadata, bytes: &[u8], form: Form) -> io::Result<bool> {
+fn holds(path: &Path, found: &fs::Metadata, body: &Body, form: Form) -> io::Result<bool> {
     Ok(match form {
         Form::Link => {
-            found.is_symlink() && fs::read_link(path)?.as_os_str().as_encoded_bytes() == bytes
+            found.is_symlink()
+                && fs::read_link(path)?.as_os_str().as_encoded_bytes() == &*body.read()?
         }
-        _ => found.is_file() && found.len() == bytes.len() as u64 && fs::read(path)? == bytes,
+        _ if !found.is_file() || found.len() != body.size() => false,
+        _ => {
+            let mut own = blake3::Hasher::new();
+            body.write_to(&mut own)?;
+            own.finalize()
+                == blake3::Hasher::new()
+                    .update_reader(fs::File::open(path)?)?
+                    .finalize()
+        }
     })
 }
 
 /// The new file under a name of its own. If its own permissions are not known, it gets those of a file that it replaces.
 fn draft(
     folder: &Path,
-    bytes: &[u8],
+    body: &Body,
     form: Form,
     is_private: bool,
     replaced: Option<&fs::Metadata>,
@@ -183,9 +200,10 @@ fn draft(
         use std::os::unix::ffi::OsStrExt;
         use std::os::unix::fs::{PermissionsExt, symlink};
         if form == Form::Link {
+            let bytes = body.read()?;
             return Ok(builder
                 .make_in(folder, |path| {
-                    symlink(std::ffi::OsStr::from_bytes(bytes), path)
+                    symlink(std::ffi::OsStr::from_bytes(&bytes), path)
                 })?
                 .into_temp_path());
         }
@@ -203,7 +221,7 @@ fn draft(
     #[cfg(not(unix))]
     let _ = is_private;
     let mut file = builder.tempfile_in(folder)?;
-    file.write_all(bytes)?;
+    body.write_to(file.as_file_mut())?;
     #[cfg(unix)]
     if let Form::WithMode(mode) = form {
         use std::os::unix::fs::PermissionsExt;

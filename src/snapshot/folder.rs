@@ -1,68 +1,69 @@
-//! The snapshots of one database: listing, erasing and expiry, and what the hook notes of its own runs.
+//! The snapshots of one database: listing, loading, writing and erasing them.
 
+use std::fmt;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
-use std::{fmt, fs, io};
+use std::time::Instant;
 
-use chrono::TimeDelta;
+use serde_json::Value;
 
-use super::manifest::{Snapshot, create_private_file, create_private_folder, unless_missing};
-use crate::model::{Agent, Timestamp};
+use super::manifest::VERSION;
+use super::{Held, Kind, LeftOut, Omission, Snapshot, private};
+use crate::model::{Key, Timestamp};
 
-pub const KEPT_DAYS: i64 = 30;
-pub const KEPT_BYTES: u64 = 2 << 30;
-/// The start of the name of a folder that is still being written.
-pub(super) const DRAFT: &str = ".draft-";
-/// No hook lives this long, so an older draft was left by one that was killed.
-const DRAFT_LIFE: Duration = Duration::from_secs(60);
-const CONFIRMED: &str = "confirmed";
+pub(super) const OBJECTS: &str = "objects";
+pub(super) const LINKS: &str = "links";
+/// Holds each tree's latest checkpoint, its lock and its cache.
+pub(super) const TREES: &str = "trees";
+/// Holds an empty file for each snapshot whose call someone regretted.
+pub(super) const CONFIRMED: &str = "confirmed";
+const LOCK: &str = "lock";
 
 #[derive(Debug, Clone)]
 pub struct Folder(pub(super) PathBuf);
 
-/// The name of a snapshot's folder. It tells all that expiry needs, so that no manifest is read for it.
+/// A snapshot's place in the folder, which starts with its time.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Name {
     pub time: Timestamp,
-    /// What it took on the disk when it was made.
-    pub bytes: u64,
-    pub(super) unique: String,
-}
-
-/// What one agent's hook last did.
-#[derive(Debug)]
-pub struct Activity {
-    pub last_fired: Option<Timestamp>,
-    pub last_failure: Option<(Timestamp, String)>,
+    place: String,
 }
 
 impl Name {
-    pub fn parse(text: &str) -> Option<Self> {
-        let [millis, bytes, unique] = text.split('-').collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        let name = Self {
-            time: Timestamp::from_millis(millis.parse().ok()?)?,
-            bytes: bytes.parse().ok()?,
-            unique: unique.to_owned(),
-        };
-        unique
+    /// Reads `TIME-ID.json`, `trees/TIME-TREE.json`, and format 1's `TIME-BYTES-ID`, which is a folder.
+    pub fn parse(place: &str) -> Option<Self> {
+        let name = place.strip_prefix("trees/").unwrap_or(place);
+        let (millis, rest) = name.split_once('-')?;
+        let is_plain = rest
+            .trim_end_matches(".json")
             .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric())
-            .then_some(name)
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let time = Timestamp::from_millis(millis.parse().ok()?)?;
+        is_plain.then(|| Self {
+            time,
+            place: place.to_owned(),
+        })
+    }
+
+    /// Whether it is a tree's latest checkpoint.
+    pub fn is_latest(&self) -> bool {
+        self.place.starts_with(TREES)
+    }
+
+    fn is_of_tree(&self, root: &str) -> bool {
+        self.place.ends_with(&format!("-{}.json", tree_key(root)))
     }
 }
 
 impl fmt::Display for Name {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            formatter,
-            "{}-{}-{}",
-            self.time.utc().timestamp_millis(),
-            self.bytes,
-            self.unique
-        )
+        formatter.write_str(&self.place)
     }
+}
+
+fn tree_key(root: &str) -> String {
+    Key::of(&[root]).hex()
 }
 
 impl Folder {
@@ -77,111 +78,165 @@ impl Folder {
 
     /// Oldest first.
     pub fn names(&self) -> Vec<Name> {
-        let mut names: Vec<Name> = self
-            .entries()
-            .filter_map(|entry| Name::parse(entry.file_name().to_str()?))
-            .collect();
+        let own =
+            private::entries(&self.0).filter_map(|entry| Name::parse(entry.file_name().to_str()?));
+        let mut names: Vec<Name> = own.chain(self.latest_names()).collect();
         names.sort_unstable();
         names
     }
 
+    pub fn latest_names(&self) -> Vec<Name> {
+        let entries = private::entries(&self.0.join(TREES));
+        entries
+            .filter_map(|entry| Name::parse(&format!("{TREES}/{}", entry.file_name().to_str()?)))
+            .collect()
+    }
+
+    /// The latest checkpoint of the tree at `root`.
+    pub fn latest_of(&self, root: &str) -> Option<Name> {
+        self.latest_names()
+            .into_iter()
+            .filter(|name| name.is_of_tree(root))
+            .max()
+    }
+
+    /// A file of the tree at `root` that is erased with its latest checkpoint.
+    pub fn tree_file(&self, root: &str, ending: &str) -> PathBuf {
+        self.0
+            .join(TREES)
+            .join(format!("{}.{ending}", tree_key(root)))
+    }
+
     /// None if it has expired meanwhile, is damaged, or is in a newer format.
     pub fn load(&self, name: &Name) -> Option<Snapshot> {
-        Snapshot::load(self.place(name))
+        let place = self.place(name);
+        let found: Snapshot = serde_json::from_slice(&fs::read(manifest_in(&place)).ok()?).ok()?;
+        (found.version <= VERSION && found.is_sound()).then(|| Snapshot {
+            home: self.0.clone(),
+            place,
+            ..found
+        })
     }
 
-    /// Whether one that cannot be loaded may be about a wanted path or session.
+    /// For one that cannot be loaded: whether any text in its manifest is wanted. A damaged one may have held anything.
     pub fn may_mention(&self, name: &Name, wanted: impl Fn(&str) -> bool) -> bool {
-        Snapshot::may_mention(&self.place(name), &wanted)
+        fs::read(manifest_in(&self.place(name)))
+            .ok()
+            .and_then(|json| serde_json::from_slice::<Value>(&json).ok())
+            .filter(|manifest| manifest["version"].as_u64() > Some(VERSION.into()))
+            .is_none_or(|manifest| mentions(&manifest, &wanted))
     }
 
+    /// A tree's latest checkpoint takes the place of the one before.
+    pub fn add(&self, snapshot: &Snapshot) -> io::Result<()> {
+        let json = serde_json::to_vec(snapshot)?;
+        let millis = snapshot.time.utc().timestamp_millis();
+        let Kind::Latest(latest) = &snapshot.kind else {
+            return private::replace_file(
+                &self
+                    .0
+                    .join(format!("{millis}-{}.json", Key::of(&[&json]).hex())),
+                &json,
+            );
+        };
+        let place = format!("{TREES}/{millis}-{}.json", tree_key(&latest.root));
+        private::replace_file(&self.0.join(&place), &json)?;
+        let mut former = self.latest_names();
+        former.retain(|name| name.is_of_tree(&latest.root) && name.place != place);
+        former
+            .iter()
+            .try_for_each(|name| private::remove(&self.place(name)))
+    }
+
+    /// Its bytes stay until the next `sweep`, as other snapshots may share them.
     pub fn erase(&self, name: &Name) -> io::Result<()> {
-        unless_missing(fs::remove_dir_all(self.place(name)))
+        if let Some((_, tree)) = name.place.trim_end_matches(".json").rsplit_once('-')
+            && name.is_latest()
+        {
+            private::remove(&self.0.join(TREES).join(format!("{tree}.cache")))?;
+        }
+        private::remove(&self.confirmation(name))?;
+        private::remove(&self.place(name))
     }
 
     /// The hook reads no database, so this is how it knows what to let go last.
     pub fn set_confirmed(&self, name: &Name) -> io::Result<()> {
-        let mark = self.place(name).join(CONFIRMED);
-        if mark.exists() {
-            Ok(())
-        } else {
-            create_private_file(&mark).map(drop)
-        }
+        private::open(&self.confirmation(name)).map(drop)
     }
 
-    /// Erases what is too old, and then the oldest until the rest fits. What cannot be erased now is tried again next time.
-    pub fn expire(&self, now: Timestamp) {
-        let is_old = |name: &Name| now.utc() - name.time.utc() > TimeDelta::days(KEPT_DAYS);
-        let (mut doomed, mut kept): (Vec<Name>, Vec<Name>) =
-            self.names().into_iter().partition(is_old);
-        let mut bytes = kept
-            .iter()
-            .fold(0, |sum: u64, name| sum.saturating_add(name.bytes));
-        if bytes > KEPT_BYTES {
-            // The newest has had no time to be regretted, so confirmed ones must not crowd it out.
-            kept.pop();
-            kept.sort_by_cached_key(|name| self.place(name).join(CONFIRMED).exists());
-            doomed.extend(kept.into_iter().take_while(|name| {
-                let is_over = bytes > KEPT_BYTES;
-                bytes = bytes.saturating_sub(name.bytes);
-                is_over
+    /// Erases the copies of the paths that may no longer have any, even where another path has the same bytes.
+    pub fn drop_unless(
+        &self,
+        snapshot: &mut Snapshot,
+        keeps_contents_of: impl Fn(&str) -> bool,
+    ) -> io::Result<()> {
+        let unstored = Held::Omitted {
+            reason: Omission::Unstored,
+        };
+        let mut has_dropped = false;
+        for index in 0..snapshot.files.len() {
+            let file = &snapshot.files[index];
+            if file.held == unstored || keeps_contents_of(&file.path) {
+                continue;
+            }
+            if let Some(place) = snapshot.place_of(&file.held).filter(|_| file.size > 0) {
+                private::remove(&place)?;
+            }
+            snapshot.files[index].held = unstored.clone();
+            has_dropped = true;
+        }
+        if !has_dropped {
+            return Ok(());
+        }
+        if snapshot.is_of_targets() {
+            let dropped = snapshot.files.extract_if(.., |file| file.held == unstored);
+            snapshot.left_out.extend(dropped.map(|file| LeftOut {
+                path: file.path,
+                reason: Omission::Unstored,
             }));
         }
-        for name in doomed {
-            let _ = self.erase(&name);
-        }
-        for draft in self.entries().filter(|entry| {
-            entry
-                .file_name()
-                .as_encoded_bytes()
-                .starts_with(DRAFT.as_bytes())
-        }) {
-            if modified(&draft.path()).and_then(|time| time.elapsed().ok()) > Some(DRAFT_LIFE) {
-                let _ = fs::remove_dir_all(draft.path());
-            }
-        }
-    }
-
-    pub fn note_firing(&self, agent: Agent) -> io::Result<()> {
-        create_private_folder(&self.0)?;
-        create_private_file(&self.note("fired", Some(agent)))?.set_modified(SystemTime::now())
-    }
-
-    /// Without an agent, it is a failure of a hook whose arguments named none.
-    pub fn note_failure(&self, agent: Option<Agent>, cause: &str) -> io::Result<()> {
-        create_private_folder(&self.0)?;
-        io::Write::write_all(
-            &mut create_private_file(&self.note("failed", agent))?,
-            cause.as_bytes(),
+        private::replace_file(
+            &manifest_in(&snapshot.place),
+            &serde_json::to_vec(snapshot)?,
         )
     }
 
-    pub fn activity(&self, agent: Option<Agent>) -> Activity {
-        let failure = self.note("failed", agent);
-        Activity {
-            last_fired: modified(&self.note("fired", agent)).map(Into::into),
-            last_failure: modified(&failure)
-                .map(Into::into)
-                .zip(fs::read_to_string(&failure).ok()),
+    /// Whoever adds bytes holds this, so that no sweep takes them before their manifest is written.
+    pub fn lock_for_adding(&self, deadline: Instant) -> io::Result<Option<File>> {
+        private::lock_until(&self.0.join(LOCK), File::try_lock_shared, deadline)
+    }
+
+    pub(super) fn lock_for_sweeping(&self, deadline: Instant) -> io::Result<Option<File>> {
+        private::lock_until(&self.0.join(LOCK), File::try_lock, deadline)
+    }
+
+    pub(super) fn confirmation(&self, name: &Name) -> PathBuf {
+        let place = self.place(name);
+        if place.is_dir() {
+            place.join(CONFIRMED)
+        } else {
+            self.0.join(CONFIRMED).join(name.place.replace('/', "-"))
         }
     }
 
-    fn note(&self, what: &str, agent: Option<Agent>) -> PathBuf {
-        self.0
-            .join(agent.map_or_else(|| what.to_owned(), |agent| format!("{what}.{agent}")))
-    }
-
     pub(super) fn place(&self, name: &Name) -> PathBuf {
-        self.0.join(name.to_string())
-    }
-
-    fn entries(&self) -> impl Iterator<Item = fs::DirEntry> {
-        fs::read_dir(&self.0).into_iter().flatten().flatten()
+        self.0.join(&name.place)
     }
 }
 
-fn modified(path: &Path) -> Option<SystemTime> {
-    fs::metadata(path)
-        .and_then(|metadata| metadata.modified())
-        .ok()
+pub(super) fn manifest_in(place: &Path) -> PathBuf {
+    if place.extension().is_some() {
+        place.to_owned()
+    } else {
+        place.join("manifest.json")
+    }
+}
+
+fn mentions(value: &Value, wanted: &dyn Fn(&str) -> bool) -> bool {
+    match value {
+        Value::String(text) => wanted(text),
+        Value::Array(items) => items.iter().any(|item| mentions(item, wanted)),
+        Value::Object(fields) => fields.values().any(|field| mentions(field, wanted)),
+        _ => false,
+    }
 }

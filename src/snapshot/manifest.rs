@@ -1,47 +1,111 @@
-//! What one snapshot holds, and how its bytes are read back.
+//! What one snapshot says.
 
-use std::fs;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::git::Objects;
+use super::Stamp;
 use crate::model::{Agent, Key, Timestamp, vocabulary};
 
-const MANIFEST: &str = "manifest.json";
 /// Raised only by a change that an older air would misread. A new key or omission is not one.
-const VERSION: u32 = 1;
-/// SQLite keeps a part of a database in the files with these suffixes.
-const DATABASE_LOGS: [&str; 2] = ["-wal", "-journal"];
+pub(super) const VERSION: u32 = 2;
 
-/// The disk just before a call. It does not prove that the call ran, or that it took every file.
+/// Files as they were at one moment. It does not prove that the call which followed ran.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Snapshot {
+    /// The folder of all snapshots, and this one's own place in it.
     #[serde(skip)]
-    pub(super) folder: PathBuf,
-    version: u32,
+    pub(super) home: PathBuf,
+    #[serde(skip)]
+    pub(super) place: PathBuf,
+    pub(super) version: u32,
     pub time: Timestamp,
     pub call: Occasion,
+    #[serde(default)]
+    pub kind: Kind,
     /// The call only discards uncommitted work, and there was none.
     pub found_clean_tree: bool,
     pub files: Vec<SavedFile>,
     pub left_out: Vec<LeftOut>,
 }
 
-/// The call, as its agent announced it.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// The files that a call was about to take, and that no checkpoint held.
+    #[default]
+    Targets,
+    /// The files of a tree that git lacked at its latest checkpoint. The next checkpoint replaces it.
+    Latest(Latest),
+    /// The files that differed between two checkpoints of a tree, as they were at each.
+    Difference(Difference),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Latest {
+    pub root: String,
+    /// Every file was listed, so one that is not known did not exist.
+    pub is_complete: bool,
+    /// How long it took to list the files.
+    pub scan_millis: u64,
+    /// The commit of `HEAD` and of each branch.
+    pub refs: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Difference {
+    pub root: String,
+    /// The time and the occasion of the earlier checkpoint.
+    pub since: Timestamp,
+    pub since_call: Occasion,
+    pub changes: Vec<FileChange>,
+    pub moved_refs: Vec<MovedRef>,
+}
+
+/// One file's change. Its versions are indexes into the snapshot's `files`, and none if there was no file.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FileChange {
+    pub before: Option<usize>,
+    pub after: Option<usize>,
+    /// What `HEAD` had at the earlier checkpoint, if the file differed from that.
+    pub committed: Option<usize>,
+    /// By the file system's clock. For a removal, it is the latest time at which that can have happened.
+    pub time: Timestamp,
+    /// The earlier bytes are now in another file, a commit or a stash.
+    pub is_kept_elsewhere: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct MovedRef {
+    pub name: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+/// Why a snapshot was made.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Occasion {
+    #[serde(default)]
+    pub trigger: Trigger,
     pub agent: Agent,
     pub session_id: Option<String>,
     /// Set only if the transcript will give the same id.
     pub call_id: Option<String>,
     pub cwd: String,
-    /// The start of the command, or a line such as `Write docs/plan.md`. It is not masked.
-    pub text: String,
     /// Of the whole command, or of the first path that a file tool changes.
     pub input: Key,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    /// The agent announced a call.
+    #[default]
+    Call,
+    TurnEnd,
+    /// An ingest found that a call had ended, and that no checkpoint had followed it.
+    Ingest,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -52,20 +116,47 @@ pub struct SavedFile {
     /// The permission bits. A link has none, nor has a file on Windows.
     pub mode: Option<u32>,
     pub held: Held,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<Stamp>,
+    /// Git ignores it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_ignored: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// Where a file's bytes are. Every `hash` is blake3, in hex.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Held {
-    /// `hash` is blake3, in hex.
-    Copy { number: usize, hash: String },
+    Object {
+        hash: String,
+    },
+    /// In a numbered file beside the manifest, as format 1 kept them.
+    Copy {
+        number: usize,
+        hash: String,
+    },
+    /// Under a second name for the file itself, which is good while its size and its time of modification, in milliseconds, stay the same.
+    HardLink {
+        name: String,
+        modified: i64,
+    },
     /// It was a symbolic link.
-    Link { target: String },
+    Link {
+        target: String,
+    },
     /// Git had committed the very same bytes, so they were not copied.
-    Git { objects: String, blob: String },
+    Git {
+        objects: String,
+        blob: String,
+    },
+    /// A checkpoint saw the file, and did not keep it.
+    Omitted {
+        #[serde(deserialize_with = "any_omission")]
+        reason: Omission,
+    },
 }
 
-/// A file, a folder or a pattern that the call may take, and that was not saved.
+/// A file, a folder or a pattern that was not saved.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LeftOut {
     pub path: String,
@@ -86,6 +177,7 @@ vocabulary! {
         OutOfTime = "out_of_time",
         DiskFull = "disk_full",
         Unreadable = "unreadable",
+        InUse = "in_use",
         Unresolved = "unresolved",
         Special = "special",
         Unstored = "unstored",
@@ -100,10 +192,11 @@ impl Omission {
     pub fn clause(self) -> &'static str {
         match self {
             Self::TooLarge => "it did not fit in the space that one call gets",
-            Self::TooMany => "the call took too many files",
+            Self::TooMany => "there were too many files",
             Self::OutOfTime => "the hook ran out of time",
-            Self::DiskFull => "the disk was full",
+            Self::DiskFull => "the disk was nearly full",
             Self::Unreadable => "it could not be read",
+            Self::InUse => "another program was writing to it",
             Self::Unresolved => "only running the command would tell what it names",
             Self::Special => "it is a pipe, a socket or a device",
             Self::Unstored => "`unstored` keeps its contents out",
@@ -113,126 +206,77 @@ impl Omission {
     }
 }
 
+impl Held {
+    /// Whether air has bytes of its own for it, which git lacked.
+    pub fn is_copy(&self) -> bool {
+        matches!(
+            self,
+            Self::Object { .. } | Self::Copy { .. } | Self::HardLink { .. }
+        )
+    }
+
+    pub fn omission(&self) -> Option<Omission> {
+        match self {
+            Self::Omitted { reason } => Some(*reason),
+            _ => None,
+        }
+    }
+}
+
 impl Snapshot {
-    /// An empty one, taken now.
-    pub fn new(call: Occasion) -> Self {
+    pub fn new(time: Timestamp, call: Occasion, kind: Kind) -> Self {
         Self {
-            folder: PathBuf::new(),
+            home: PathBuf::new(),
+            place: PathBuf::new(),
             version: VERSION,
-            time: Timestamp::now(),
+            time,
             call,
+            kind,
             found_clean_tree: false,
             files: Vec::new(),
             left_out: Vec::new(),
         }
     }
 
-    /// Where the logs of a SQLite file would be.
-    pub fn logs_of(database: &str) -> impl Iterator<Item = String> {
-        DATABASE_LOGS
-            .iter()
-            .map(move |suffix| format!("{database}{suffix}"))
-    }
-
-    /// The file's bytes, checked against their hash. For a link they are its target.
-    pub fn read(&self, file: &SavedFile) -> io::Result<Vec<u8>> {
-        match &file.held {
-            Held::Copy { number, hash } => {
-                let bytes = fs::read(self.copy(*number))?;
-                if blake3::hash(&bytes).to_hex().as_str() == hash {
-                    Ok(bytes)
-                } else {
-                    Err(io::Error::other("the snapshot's copy is damaged"))
-                }
-            }
-            Held::Link { target } => Ok(target.clone().into_bytes()),
-            Held::Git { objects, blob } => read_blob(objects, blob).ok_or_else(|| {
-                io::Error::other(format!("git held it as {blob}, and no longer does"))
-            }),
+    pub fn latest(&self) -> Option<&Latest> {
+        match &self.kind {
+            Kind::Latest(latest) => Some(latest),
+            _ => None,
         }
     }
 
-    /// Erases the copies of the paths that may no longer have any.
-    pub fn drop_unless(&mut self, keeps_contents_of: impl Fn(&str) -> bool) -> io::Result<()> {
-        let dropped: Vec<_> = self
-            .files
-            .extract_if(.., |file| !keeps_contents_of(&file.path))
-            .collect();
-        if dropped.is_empty() {
-            return Ok(());
+    pub fn difference(&self) -> Option<&Difference> {
+        match &self.kind {
+            Kind::Difference(difference) => Some(difference),
+            _ => None,
         }
-        for file in dropped {
-            if let Held::Copy { number, .. } = file.held {
-                unless_missing(fs::remove_file(self.copy(number)))?;
-            }
-            self.left_out.push(LeftOut {
-                path: file.path,
-                reason: Omission::Unstored,
-            });
-        }
-        self.write().map(drop)
     }
 
-    pub(super) fn load(folder: PathBuf) -> Option<Self> {
-        let found: Self = serde_json::from_slice(&fs::read(folder.join(MANIFEST)).ok()?).ok()?;
-        (found.version <= VERSION).then_some(Self { folder, ..found })
+    pub fn is_of_targets(&self) -> bool {
+        matches!(self.kind, Kind::Targets)
     }
 
-    /// For one that cannot be loaded: whether any text in its manifest is wanted. A damaged one may have held anything.
-    pub(super) fn may_mention(folder: &Path, wanted: &dyn Fn(&str) -> bool) -> bool {
-        fn mentions(value: &Value, wanted: &dyn Fn(&str) -> bool) -> bool {
-            match value {
-                Value::String(text) => wanted(text),
-                Value::Array(items) => items.iter().any(|item| mentions(item, wanted)),
-                Value::Object(fields) => fields.values().any(|field| mentions(field, wanted)),
-                _ => false,
-            }
-        }
-        fs::read(folder.join(MANIFEST))
-            .ok()
-            .and_then(|json| serde_json::from_slice::<Value>(&json).ok())
-            .filter(|manifest| manifest["version"].as_u64() > Some(VERSION.into()))
-            .is_none_or(|manifest| mentions(&manifest, wanted))
+    /// The top of the tree, if it is a checkpoint's.
+    pub fn root(&self) -> Option<&str> {
+        self.latest()
+            .map(|latest| latest.root.as_str())
+            .or(self.difference().map(|difference| difference.root.as_str()))
     }
 
-    /// Gives the manifest's size.
-    pub(super) fn write(&self) -> io::Result<u64> {
-        let json = serde_json::to_vec(self)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(&json)?;
-        file.persist(self.folder.join(MANIFEST))?;
-        Ok(json.len() as u64)
+    /// The file that one of its changes is about, as it was before, or else after.
+    pub fn file_of(&self, change: &FileChange) -> Option<&SavedFile> {
+        self.files.get(change.before.or(change.after)?)
     }
 
-    pub(super) fn copy(&self, number: usize) -> PathBuf {
-        self.folder.join(number.to_string())
+    /// False if a change names a file that the manifest lacks, which only damage can cause.
+    pub(super) fn is_sound(&self) -> bool {
+        let changes = self
+            .difference()
+            .into_iter()
+            .flat_map(|difference| &difference.changes);
+        changes
+            .flat_map(|change| [change.before, change.after, change.committed])
+            .flatten()
+            .all(|index| index < self.files.len())
     }
-}
-
-fn read_blob(objects: &str, blob: &str) -> Option<Vec<u8>> {
-    Objects::in_folders([objects.into()].into_iter())?.blob_of_any_size(blob)
-}
-
-pub(super) fn unless_missing(result: io::Result<()>) -> io::Result<()> {
-    result.or_else(|error| {
-        if error.kind() == io::ErrorKind::NotFound {
-            Ok(())
-        } else {
-            Err(error)
-        }
-    })
-}
-
-pub(super) fn create_private_folder(folder: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
-}
-
-pub(super) fn create_private_file(file: &Path) -> io::Result<fs::File> {
-    let mut options = fs::File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create(true).truncate(true).open(file)
 }

@@ -43,6 +43,7 @@ impl FromSql for Agent {
 }
 
 stored_by_name!(
+    crate::model::Author,
     Asset,
     Held,
     Category,

@@ -111,7 +111,8 @@ impl Writer<'_> {
                 "INSERT OR IGNORE INTO doomed_key SELECT key FROM air_call WHERE {IS_OLD} AND ({IS_CHOSEN}
                      OR id IN (SELECT value FROM json_each(?4))
                      OR id IN (SELECT call FROM air_operation WHERE path IN ({PATHS_WITHIN}) OR to_path IN ({PATHS_WITHIN}))
-                     OR id IN (SELECT call FROM air_effect WHERE root IN ({PATHS_WITHIN})))
+                     OR id IN (SELECT call FROM air_effect WHERE root IN ({PATHS_WITHIN}))
+                     OR id IN (SELECT call FROM air_observation WHERE path IN ({PATHS_WITHIN})))
                  UNION SELECT key FROM air_sighting WHERE {IS_OLD} AND ({IS_CHOSEN} OR path IN ({PATHS_WITHIN}))"
             ),
             params![path, sessions, what.before, folder.map(|folder| AsJson(&folder.calls))],

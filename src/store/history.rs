@@ -100,6 +100,15 @@ pub fn waits_of(db: &Connection, session: SessionId) -> Result<Vec<(Timestamp, T
     db.rows(sql, MessageId::range(session), |row| row.try_into())
 }
 
+pub fn output_of(db: &Connection, call: CallId) -> Result<String> {
+    Ok(db
+        .value(
+            "SELECT coalesce(output, '') FROM air_call WHERE id = ?1",
+            [call],
+        )?
+        .unwrap_or_default())
+}
+
 pub fn time_and_outcome(db: &Connection, call: CallId) -> Result<Option<(Timestamp, Outcome)>> {
     db.row(
         "SELECT ts, outcome FROM air_call WHERE id = ?1",

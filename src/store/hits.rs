@@ -46,38 +46,55 @@ impl Writer<'_> {
         message_index: i64,
         hits: &[Hit],
     ) -> Result<()> {
-        self.db.run("DELETE FROM air_hit WHERE call = ?1", [call])?;
+        self.db.run(
+            "DELETE FROM air_hit WHERE call = ?1 AND snapshot IS NULL",
+            [call],
+        )?;
         for (position, hit) in (0..).zip(hits) {
-            self.db.run(
-                "INSERT INTO air_hit (call, position, message_index, rule, category, severity, reason, quiet,
-                     span_start, span_end, targets, folder, effects, evidence, bypass_of, script, text)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                params![
-                    call,
-                    position,
-                    message_index,
-                    hit.rule,
-                    hit.category,
-                    hit.severity,
-                    hit.reason,
-                    hit.quiet,
-                    hit.span.start as i64,
-                    hit.span.end as i64,
-                    AsJson(&hit.targets),
-                    hit.folder,
-                    AsJson(&hit.effects),
-                    AsJson(&hit.evidence),
-                    hit.bypass_of,
-                    hit.script,
-                    hit.text,
-                ],
-            )?;
+            self.insert_hit(call, position, message_index, hit, None)?;
         }
         if hits.is_empty() {
             self.db
                 .run("DELETE FROM air_reaction WHERE call = ?1", [call])?;
         }
         self.stale.insert(call);
+        Ok(())
+    }
+
+    pub(super) fn insert_hit(
+        &self,
+        call: CallId,
+        position: i64,
+        message_index: i64,
+        hit: &Hit,
+        snapshot: Option<&str>,
+    ) -> Result<()> {
+        self.db.run(
+            &format!(
+                "INSERT INTO air_hit (call, position, message_index, snapshot, {HIT_COLUMNS})
+                      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            ),
+            params![
+                call,
+                position,
+                message_index,
+                snapshot,
+                hit.rule,
+                hit.category,
+                hit.severity,
+                hit.reason,
+                hit.quiet,
+                hit.span.start as i64,
+                hit.span.end as i64,
+                AsJson(&hit.targets),
+                hit.folder,
+                AsJson(&hit.effects),
+                AsJson(&hit.evidence),
+                hit.bypass_of,
+                hit.script,
+                hit.text
+            ],
+        )?;
         Ok(())
     }
 

@@ -139,7 +139,7 @@ impl Writer<'_> {
         findings: &Findings,
     ) -> Result<()> {
         let sql = format!(
-            "SELECT {HIT_COLUMNS}, call FROM air_hit WHERE call BETWEEN ?1 AND ?2 ORDER BY call, position"
+            "SELECT {HIT_COLUMNS}, call FROM air_hit WHERE call BETWEEN ?1 AND ?2 AND snapshot IS NULL ORDER BY call, position"
         );
         let mut former: BTreeMap<CallId, Vec<Hit>> = BTreeMap::new();
         for (call, hit) in self
@@ -153,16 +153,22 @@ impl Writer<'_> {
             if known.as_ref() != Some(&judgement.hits) {
                 self.set_hits(*call, judgement.message_index, &judgement.hits)?;
             }
-            if known.is_none() || super::losses_of(&self.db, *call)? != judgement.losses {
-                self.db
-                    .run("DELETE FROM air_loss WHERE call = ?1", [call])?;
+            if known.is_none()
+                || super::losses::judged_losses_of(&self.db, *call)? != judgement.losses
+            {
+                self.db.run(
+                    "DELETE FROM air_loss WHERE call = ?1 AND snapshot IS NULL",
+                    [call],
+                )?;
                 self.insert_losses(*call, &judgement.losses)?;
             }
         }
         for call in former.into_keys() {
             self.set_hits(call, 0, &[])?;
-            self.db
-                .run("DELETE FROM air_loss WHERE call = ?1", [call])?;
+            self.db.run(
+                "DELETE FROM air_loss WHERE call = ?1 AND snapshot IS NULL",
+                [call],
+            )?;
         }
         self.replace_reactions(calls, findings)
     }

@@ -13,13 +13,23 @@ const LOSSES: &str = "SELECT l.call, p.path, l.scope, l.asset, l.is_named, l.is_
 
 impl Writer<'_> {
     pub(super) fn insert_losses(&mut self, call: CallId, losses: &[Loss]) -> Result<()> {
-        for (position, loss) in (0..).zip(losses) {
+        self.insert_losses_from(call, 0, losses, None)
+    }
+
+    pub(super) fn insert_losses_from(
+        &mut self,
+        call: CallId,
+        first_position: i64,
+        losses: &[Loss],
+        snapshot: Option<&str>,
+    ) -> Result<()> {
+        for (position, loss) in (first_position..).zip(losses) {
             let root = self.path_row(&loss.on.root)?.id;
             let scope = (!loss.on.scope.is_path()).then_some(AsJson(&loss.on.scope));
             self.db.run(
-                "INSERT INTO air_loss (call, position, root, is_wide, scope, asset, is_named, is_grave, held, lines)
-                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
-                params![call, position, root, loss.on.is_wide(), scope, loss.asset, loss.is_named, loss.is_grave, loss.held, (!loss.lines.is_empty()).then_some(AsJson(&loss.lines))],
+                "INSERT INTO air_loss (call, position, root, is_wide, scope, asset, is_named, is_grave, held, lines, snapshot)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
+                params![call, position, root, loss.on.is_wide(), scope, loss.asset, loss.is_named, loss.is_grave, loss.held, (!loss.lines.is_empty()).then_some(AsJson(&loss.lines)), snapshot],
             )?;
         }
         Ok(())
@@ -71,6 +81,15 @@ pub fn losses_of(db: &Connection, call: CallId) -> Result<Vec<Loss>> {
     )
 }
 
+/// Those that follow from its transcript.
+pub(super) fn judged_losses_of(db: &Connection, call: CallId) -> Result<Vec<Loss>> {
+    db.rows(
+        &format!("{LOSSES} WHERE l.call = ?1 AND l.snapshot IS NULL ORDER BY l.position"),
+        [call],
+        |row| Ok(loss(row)?.1),
+    )
+}
+
 /// At least the losses that can bear on `place`: those at it, above it and below it, but for the wide ones.
 pub fn losses_near(db: &Connection, place: &TranscriptPath) -> Result<Vec<(CallId, Loss)>> {
     let sql = format!(
@@ -97,8 +116,7 @@ pub fn wide_losses(db: &Connection) -> Result<Vec<(CallId, Loss)>> {
 /// Whether the call is an incident for the lines that it took, and is listed without `--all`.
 pub fn is_listed_for_lines(db: &Connection, call: CallId) -> Result<bool> {
     db.exists(
-        "SELECT 1 FROM air_hit WHERE call = ?1 AND instr(effects, 'lines')
-         AND (NOT quiet OR EXISTS (SELECT 1 FROM air_incident WHERE call = ?1 AND reaction IS NOT NULL))",
+        "SELECT 1 FROM air_hit WHERE call = ?1 AND (instr(effects, 'lines') OR snapshot IS NOT NULL) AND (NOT quiet OR EXISTS (SELECT 1 FROM air_incident WHERE call = ?1 AND reaction IS NOT NULL))",
         [call],
     )
 }

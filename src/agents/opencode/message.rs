@@ -97,7 +97,13 @@ impl Conversation {
                     changed_in_turn(Json::new(&diffs), &root, out);
                 }
                 reply(id, time, parts, out);
-                self.snapshots.keep_replaced(parts, time, &root, out);
+                self.snapshots.keep_replaced(
+                    &data.get("snapshot").object(),
+                    parts,
+                    time,
+                    &root,
+                    out,
+                );
             }
             "synthetic" | "system" | "shell" | "compaction" | "idle" | "skill" => {}
             _ if role.ends_with("-switched") => {}

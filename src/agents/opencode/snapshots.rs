@@ -29,22 +29,28 @@ impl Snapshots {
     }
 
     /// Keeps, as of each step's start, the files that it changed or removed. `root` is the work tree.
+    ///
+    /// OpenCode 1 names the trees in parts around the step, and OpenCode 2 in the message's `snapshot`.
     pub fn keep_replaced(
         &self,
+        snapshot: &Object<'_>,
         parts: &[Object<'_>],
         time: Option<Timestamp>,
         root: &str,
         out: &mut Transcript<'_>,
     ) {
         for step in parts.split_inclusive(|part| part.kind() == "step-finish") {
-            let tree = |kind: &str| {
-                step.iter()
+            let tree = |kind: &str, key: &str| {
+                let in_part = step
+                    .iter()
                     .find(|part| part.kind() == kind)
-                    .map(|part| part.get("snapshot").name())
+                    .map(|part| part.get("snapshot").name());
+                in_part.or(Some(snapshot.get(key).name()).filter(|tree| !tree.is_empty()))
             };
-            let (Some(before), after) =
-                (tree("step-start"), tree("step-finish").unwrap_or_default())
-            else {
+            let (Some(before), after) = (
+                tree("step-start", "start"),
+                tree("step-finish", "end").unwrap_or_default(),
+            ) else {
                 continue;
             };
             let Some(objects) = (before != after).then(|| self.objects()).flatten() else {
@@ -53,7 +59,13 @@ impl Snapshots {
             let first_call = step
                 .iter()
                 .filter(|part| part.kind() == "tool")
-                .filter_map(|part| part.get("state").get("time").get("start").time())
+                .filter_map(|part| {
+                    part.get("state")
+                        .get("time")
+                        .get("start")
+                        .or(part.get("time").get("created"))
+                        .time()
+                })
                 .min();
             let mut replaced = objects.replaced(before, after, MAX_FILES);
             // The later tree may be lost with the project's `.git`, or never written. A part then lists what changed.

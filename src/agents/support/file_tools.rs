@@ -33,7 +33,7 @@ const TOOLS: [(FileTool, &str); 6] = [
     ),
     (
         FileTool::Change,
-        "write write_file writefile write_to_file create create_file fs_write edit multiedit notebookedit editor replace \
+        "write write_file writefile write_to_file create create_file fs_write edit multiedit notebookedit notebook_edit  editor replace \
          edit_file edit_file_v2 strreplace strreplacefile str_replace search_replace replace_in_file apply_diff \
          replace_file_content multi_replace_file_content replace_string_in_file multi_replace_string_in_file \
          insert_edit_into_file str_replace_editor str_replace_based_edit_tool developer__text_editor",

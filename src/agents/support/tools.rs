@@ -72,6 +72,17 @@ pub fn classify(tool: &str, input: Json<'_>, cwd: Option<&str>) -> Classified {
         .iter()
         .find(|(_, names)| lists(names, &name))
         .map(|(kind, _)| *kind);
+    if let Some(folder) = discarded_worktree(&name, &fields, cwd) {
+        let operations = vec![FileOp::new(folder, FileAction::Delete)];
+        return Classified {
+            operations,
+            ..ToolUse::Other {
+                kind: ToolKind::Other,
+                path: None,
+            }
+            .into()
+        };
+    }
     if file_tool.is_none() && listed_kind.is_none() {
         return unlisted(&name, input, &fields, cwd);
     }
@@ -106,6 +117,22 @@ pub fn classify(tool: &str, input: Json<'_>, cwd: Option<&str>) -> Classified {
             .string()
             .filter(|command| file_tool != Some(FileTool::Patch) && command.contains(' ')),
         ..ToolUse::Other { kind, path }.into()
+    }
+}
+
+/// The work tree that the call leaves and removes, with whatever has not been committed in it.
+fn discarded_worktree<'a>(
+    name: &str,
+    fields: &Object<'_>,
+    cwd: Option<&'a str>,
+) -> Option<&'a str> {
+    let discards = lists("exitworktree exit_worktree", name)
+        && fields.get("action").is("remove")
+        && fields.get("discard_changes").is_true();
+    if discards {
+        path::worktree_of(cwd?)
+    } else {
+        None
     }
 }
 

@@ -157,7 +157,7 @@ fn write_one(
         }
     };
     // SQLite applies a log to whichever database it finds beside it. A database sorts before its logs, so it has had its turn.
-    if let Some(suffix) = recover::SQLITE_LOGS
+    if let Some(suffix) = crate::snapshot::SQLITE_LOGS
         .iter()
         .find(|suffix| item.path.ends_with(**suffix))
         && let Some((database, name)) = item
@@ -176,11 +176,31 @@ fn write_one(
         replaces,
         is_private: query.is_secret_file(&item.path)?,
     };
-    Ok(Some(recover::write(
-        &placement,
-        &body.read()?,
-        version.form,
-    )?))
+    let place = bounds.join(&inner);
+    if matches!(destination, Destination::InPlace) && leads_to_no_repository(&place, body) {
+        return Ok(None);
+    }
+    let written = recover::write(&placement, body, version.form)?;
+    // Git needs these folders even when they are empty, and a snapshot keeps only files.
+    if place.ends_with(".git/HEAD") {
+        for folder in ["refs", "objects"] {
+            std::fs::create_dir_all(place.with_file_name(folder))?;
+        }
+    }
+    Ok(Some(written))
+}
+
+/// A linked work tree's `.git` is a file that names a folder in its repository. Without that folder it only makes git fail there.
+fn leads_to_no_repository(place: &Path, body: &recover::Body) -> bool {
+    let target = || {
+        Some(
+            String::from_utf8_lossy(&body.small_bytes()?)
+                .strip_prefix("gitdir:")?
+                .trim()
+                .to_owned(),
+        )
+    };
+    place.ends_with(".git") && target().is_some_and(|target| !place.with_file_name(target).exists())
 }
 
 /// One patch for all the whole files. Its paths start at the top of their project.

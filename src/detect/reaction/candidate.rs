@@ -241,6 +241,13 @@ fn acts_of(judged: &Judged) -> Vec<Act> {
             }
             Some(effect) if effect.route == Route::InPlace => Agency::Replacement,
             Some(effect) if effect.route == Route::Patch => Agency::Edit,
+            _ if step
+                .effects
+                .iter()
+                .any(|effect| matches!(effect.change, Change::Depart(_))) =>
+            {
+                Agency::Move
+            }
             Some(effect)
                 if matches!(effect.git(), Some(GitChange::Switch | GitChange::MoveHead)) =>
             {

@@ -197,6 +197,7 @@ impl<'a> Linker<'a> {
                     statement,
                     call,
                     distance,
+                    is_last_call: place + 1 == self.state.candidates.len(),
                 };
                 pairs.push((place, pair.fit(), pair));
             }

@@ -64,6 +64,8 @@ pub(super) struct Pair<'a> {
     pub statement: &'a Statement,
     pub call: &'a Candidate,
     pub distance: i64,
+    /// No other call that may have changed something lies between them.
+    pub is_last_call: bool,
 }
 
 impl Pair<'_> {
@@ -355,6 +357,7 @@ impl Pair<'_> {
             statement,
             call,
             distance,
+            is_last_call,
         } = *self;
         let prompt_since = speech
             .last_prompt
@@ -388,6 +391,7 @@ impl Pair<'_> {
         } else if call.is_serious() {
             Ok(())
         } else if call.only_edits()
+            || (!is_last_call && call.tool.is_some())
             || distance > JUST_BEFORE
             || answers_complaint
             || !is_about_everyday_call

@@ -9,7 +9,7 @@ pub(super) use arguments::Act;
 use serde::{Deserialize, Serialize};
 
 pub use arguments::{DiffForm, Git, Prints};
-pub use output::{LostCommit, RefKind, cleaned_paths, lost_commits, unsaved_files};
+pub use output::{LostCommit, RefKind, cleaned_paths, lost_commits, made_commits, unsaved_files};
 
 use super::selector::Selector;
 

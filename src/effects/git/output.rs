@@ -97,3 +97,15 @@ pub fn unsaved_files(output: &str) -> Vec<&str> {
     }
     files
 }
+
+/// The hashes of the commits that `git commit` said it made, as in `[main 6c4f2d9] Add the cart`.
+pub fn made_commits(output: &str) -> impl Iterator<Item = &str> {
+    output.lines().filter_map(|line| {
+        let (_, hash) = line
+            .strip_prefix('[')?
+            .split_once("] ")?
+            .0
+            .rsplit_once(' ')?;
+        (hash.len() >= 7 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(hash)
+    })
+}

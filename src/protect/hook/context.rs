@@ -2,23 +2,20 @@
 
 use std::path::Path;
 
+use crate::checkpoint::Places;
 use crate::dictionary::{PathClass, PathClasses};
 use crate::model::path;
-
-const SYSTEM_FOLDERS: [&str; 3] = ["/dev", "/proc", "/sys"];
 
 /// What is the same for all the effects of a call.
 pub struct HookContext<'a> {
     pub paths: &'a PathClasses,
     pub cwd: &'a str,
-    pub home: String,
-    /// air's database. A copy of it, or of what lies beside it, would escape `air forget`.
-    pub own: String,
+    pub places: &'a Places,
 }
 
 impl HookContext<'_> {
     pub fn expand(&self, place: &str) -> String {
-        path::expand_home(place, &self.home)
+        path::expand_home(place, &self.places.home)
     }
 
     /// Judged from the folder that it shares with the call, so that a project in a temporary folder is still work as a whole.
@@ -33,16 +30,5 @@ impl HookContext<'_> {
             && self
                 .paths
                 .holds(PathClass::Routine, place, shared.or(Some(self.cwd)))
-    }
-
-    pub fn is_off_limits(&self, place: &str) -> bool {
-        let is_system = SYSTEM_FOLDERS
-            .iter()
-            .any(|folder| path::below(place, folder).is_some())
-            && path::below(place, "/dev/shm").is_none();
-        is_system
-            || place
-                .strip_prefix(&self.own)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['-', '.']))
     }
 }

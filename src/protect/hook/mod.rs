@@ -1,40 +1,35 @@
-//! Runs just before a call: reads it, works out what it would destroy, and copies that.
+//! Runs before a call and at the end of a turn: takes a checkpoint, and copies what the call would destroy beyond it.
 //!
 //! The agent waits meanwhile. So the work is done on a thread that is left behind when the time is up, whatever it hangs on.
 
 mod context;
-mod discard;
+mod dictionary;
 mod payload;
-
 mod saving;
 mod stakes;
 mod survey;
 mod wildcards;
+mod work;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
-use std::{io, panic, thread};
+use std::{panic, thread};
 
 use anyhow::{Context, Result, anyhow};
-use context::HookContext;
-use etcetera::BaseStrategy;
-use payload::Announcement;
-use saving::Saving;
-use stakes::Stakes;
-use survey::Survey;
 
 use crate::model::{Agent, Timestamp};
-use crate::snapshot::{Folder, Snapshot};
-use crate::store::{sibling, snapshots};
+use crate::snapshot::Folder;
+use crate::store::snapshots;
 use crate::{text, workspace};
+
+use saving::Saving;
+use work::Run;
 
 /// Of the two seconds that a call gets, the rest is for writing the manifest.
 const WORK_TIME: Duration = Duration::from_millis(1850);
 /// Expiry gets this long even after a call that used all of its time.
 const EXPIRY_TIME: Duration = Duration::from_millis(50);
-const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
 /// The shell parser recurses.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -63,15 +58,23 @@ pub fn note_bad_arguments(cause: &str) {
 
 /// Prints nothing, and does not fail. What went wrong is noted in the folder, if anything can be.
 pub fn serve(agent: Agent, named: Option<PathBuf>) {
-    let started = Instant::now();
+    let (started, time) = (Instant::now(), Timestamp::now());
     stay_silent();
     let Ok(database) = database(named.as_deref()) else {
         return;
     };
     let folder = snapshots::folder(&database);
     let _ = folder.note_firing(agent);
+    let run = Run {
+        agent,
+        database,
+        saving: Saving::new(folder.clone()),
+        folder: folder.clone(),
+        started,
+        time,
+    };
     let _ = panic::catch_unwind(|| {
-        if let Err(error) = supervise(agent, database, &folder, started) {
+        if let Err(error) = supervise(Arc::new(run)) {
             let _ = folder.note_failure(Some(agent), &text::causes(&error));
         }
     });
@@ -84,72 +87,33 @@ fn stay_silent() {
     let _ = nix::sys::signal::SigSet::from(nix::sys::signal::Signal::SIGXFSZ).thread_block();
 }
 
-fn supervise(agent: Agent, database: PathBuf, folder: &Folder, started: Instant) -> Result<()> {
-    let saving = Arc::new(Saving::new(folder.clone()));
+fn supervise(run: Arc<Run>) -> Result<()> {
     let (sender, receiver) = mpsc::channel();
-    let shared = Arc::clone(&saving);
-    let worker = thread::Builder::new().stack_size(STACK_BYTES);
-    worker.spawn(move || {
-        sender
-            .send(work(agent, &database, &shared, started))
-            .is_ok()
-    })?;
-    let time_left = || WORK_TIME.saturating_sub(started.elapsed());
+    let shared = Arc::clone(&run);
+    thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(move || sender.send(shared.work()).is_ok())?;
+    let time_left = || WORK_TIME.saturating_sub(run.started.elapsed());
     let result = receiver.recv_timeout(time_left());
-    let has_saved = saving.finish().context("cannot write the snapshot")?;
-    if has_saved {
+    let has_begun = run.saving.finish().context("cannot write the snapshot")?;
+    if has_begun && result.is_ok() {
         // A machine on which no ingest runs must not fill up either.
-        let folder = folder.clone();
+        let folder = run.folder.clone();
         let (sender, receiver) = mpsc::channel::<()>();
         thread::Builder::new().spawn(move || {
-            folder.expire(Timestamp::now());
+            folder.expire();
             drop(sender);
         })?;
         let _ = receiver.recv_timeout(time_left().max(EXPIRY_TIME));
     }
     match result {
         Ok(result) => result,
-        // The snapshot lists what there was no time for.
-        Err(mpsc::RecvTimeoutError::Timeout) if has_saved => Ok(()),
+        Err(mpsc::RecvTimeoutError::Timeout) if has_begun => Err(anyhow!(
+            "it ran out of time, and kept what it had copied by then"
+        )),
         Err(mpsc::RecvTimeoutError::Timeout) => Err(anyhow!(
             "the call did not arrive, or could not be judged, in time"
         )),
         Err(mpsc::RecvTimeoutError::Disconnected) => Err(anyhow!("it stopped on a bug in air")),
     }
-}
-
-fn work(agent: Agent, database: &Path, saving: &Saving, started: Instant) -> Result<()> {
-    let mut payload = Vec::new();
-    io::stdin()
-        .take(MAX_PAYLOAD_BYTES)
-        .read_to_end(&mut payload)
-        .context("cannot read the call")?;
-    let Some(call) = Announcement::parse(agent, &text::decode(&payload))? else {
-        return Ok(());
-    };
-    // A broken dictionary may be the one that says what must not be stored, so nothing is saved without it.
-    let dictionary = workspace::dictionaries()?.compile()?;
-    let home = payload::as_text(workspace::base_folders()?.home_dir());
-    let stakes = Stakes::of(&call.intent, &dictionary, &home);
-    if stakes.is_empty() {
-        return Ok(());
-    }
-    let context = HookContext {
-        paths: &dictionary.paths,
-        cwd: &call.intent.cwd,
-        home,
-        own: payload::as_text(&sibling(database, "")),
-    };
-    saving.begin(
-        Snapshot::new(call.occasion),
-        stakes
-            .places()
-            .map(|place| context.expand(&place))
-            .collect(),
-    );
-    let findings = Survey::of(&stakes, &context, started);
-    let is_clean = stakes.only_discards && findings.tree_is_clean;
-    saving
-        .copy(findings.candidates, findings.left_out, is_clean)
-        .context("cannot write the snapshot")
 }

@@ -1,115 +1,166 @@
-//! Copies files within a call's limits. Another thread can finish the snapshot at any moment, with what it has so far.
+//! Copies a call's targets. Another thread can finish the snapshot at any moment, with what it has so far.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::fs::File;
+use std::io;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
-use super::survey::Candidate;
-use crate::snapshot::{Draft, Folder, LeftOut, Omission, SavedFile, Snapshot};
+use super::survey::{Candidate, Findings};
+use crate::checkpoint::Checkpoint;
+use crate::snapshot::{Folder, Held, Keeper, LeftOut, Omission, SavedFile, Snapshot};
 
-const MAX_COPIES: usize = 10_000;
-const MAX_BYTES: u64 = 256 << 20;
+/// A copy of a larger file might not be done in time, so a hard link is made first.
+const QUICK_BYTES: u64 = 32 << 20;
+/// Of the files that were not saved, so many are named.
+const MAX_LEFT_OUT: usize = 2000;
 
 pub struct Saving {
     folder: Folder,
-    draft: OnceLock<Draft>,
     /// None before the call is known to matter, and once it is finished.
     progress: Mutex<Option<Progress>>,
 }
 
 struct Progress {
     snapshot: Snapshot,
-    /// The paths that have not had their turn.
-    waiting: VecDeque<String>,
-    copies: usize,
+    /// What the call names, until there has been time to look at it.
+    unexamined: Vec<String>,
+    /// The files that have not had their turn, each with its hard link if it has one.
+    waiting: VecDeque<(Candidate, Option<Held>)>,
+    _lock: Option<File>,
+}
+
+impl Progress {
+    fn note(&mut self, file: Candidate, saved: Result<(Held, u64), Omission>) {
+        match saved {
+            Ok((held, size)) => {
+                let saved = SavedFile {
+                    path: file.path,
+                    size,
+                    mode: file.stat.mode,
+                    held,
+                    stamp: None,
+                    is_ignored: false,
+                };
+                self.snapshot.files.push(saved);
+            }
+            Err(reason) => self.snapshot.left_out.push(LeftOut {
+                path: file.path,
+                reason,
+            }),
+        }
+    }
 }
 
 impl Saving {
     pub fn new(folder: Folder) -> Self {
         Self {
             folder,
-            draft: OnceLock::new(),
             progress: Mutex::new(None),
         }
     }
 
-    /// `places` are what the call names, in case there is no time to look at them.
-    pub fn begin(&self, snapshot: Snapshot, places: VecDeque<String>) {
+    /// The `lock` is held until the manifest is written.
+    pub fn begin(&self, snapshot: Snapshot, named: Vec<String>, lock: Option<File>) {
         *self.progress() = Some(Progress {
             snapshot,
-            waiting: places,
-            copies: 0,
+            unexamined: named,
+            waiting: VecDeque::new(),
+            _lock: lock,
         });
     }
 
-    /// In the order given.
-    pub fn copy(
-        &self,
-        candidates: Vec<Candidate>,
-        left_out: Vec<LeftOut>,
-        found_clean_tree: bool,
-    ) -> io::Result<()> {
+    /// The candidates will be copied in the order given.
+    pub fn add(&self, findings: Findings, keeper: &Keeper) {
+        let mut bytes = 0;
+        let mut waiting = Vec::new();
+        for file in findings.candidates {
+            bytes += if file.held.is_none() {
+                file.stat.size
+            } else {
+                0
+            };
+            let is_at_risk =
+                file.stat.size > QUICK_BYTES || (bytes > keeper.room() && file.stat.size > 0);
+            let link = if is_at_risk {
+                link_to(&file, keeper)
+            } else {
+                None
+            };
+            waiting.push((file, link));
+        }
         if let Some(progress) = self.progress().as_mut() {
-            progress.waiting = candidates.iter().map(|file| file.path.clone()).collect();
-            progress.snapshot.left_out = left_out;
-            progress.snapshot.found_clean_tree = found_clean_tree;
+            progress.unexamined.clear();
+            progress.waiting.extend(waiting);
+            progress.snapshot.left_out.extend(findings.left_out);
         }
-        let mut copies = 0;
-        let mut room = MAX_BYTES;
-        let mut is_disk_full = false;
-        for file in candidates {
-            let saved = match file.held {
-                Some(held) => Ok((held, file.size)),
-                None if is_disk_full => Err(Omission::DiskFull),
-                None if copies >= MAX_COPIES => Err(Omission::TooMany),
-                None if file.size > room => Err(Omission::TooLarge),
-                None => self
-                    .draft()?
-                    .copy(&file.source, file.size, room, copies)
-                    .map_err(omission)
-                    .inspect(|(_, size)| {
-                        copies += 1;
-                        room -= size;
-                    }),
-            };
-            let mut guard = self.progress();
-            let Some(progress) = guard.as_mut() else {
-                break;
-            };
-            progress.waiting.pop_front();
-            progress.copies = copies;
-            match saved {
-                Ok((held, size)) => progress.snapshot.files.push(SavedFile {
-                    path: file.path,
-                    size,
-                    mode: file.mode,
-                    held,
-                }),
-                Err(reason) => {
-                    is_disk_full |= reason == Omission::DiskFull;
-                    progress.snapshot.left_out.push(LeftOut {
-                        path: file.path,
-                        reason,
-                    });
-                }
-            }
-        }
-        Ok(())
     }
 
-    /// Says whether there was anything worth a snapshot.
+    pub fn copy_until(&self, deadline: Instant, keeper: &mut Keeper) {
+        while Instant::now() < deadline {
+            let Some((file, link)) = self
+                .progress()
+                .as_ref()
+                .and_then(|progress| progress.waiting.front().cloned())
+            else {
+                return;
+            };
+            let size = file.stat.size;
+            let saved = match file.held.clone() {
+                Some(held) => Ok((held, size)),
+                None if link.is_some() && size > keeper.room() => Err(Omission::TooLarge),
+                None => keeper.keep(&file.source, &file.stat),
+            };
+            let saved = saved.or_else(|reason| link.map(|link| (link, size)).ok_or(reason));
+            if let Some(progress) = self.progress().as_mut() {
+                progress.waiting.pop_front();
+                progress.note(file, saved);
+            }
+        }
+    }
+
+    /// Takes out of the snapshot what the checkpoints have copied.
+    pub fn leave_to(&self, checkpoints: &[Checkpoint], found_clean_tree: bool) {
+        let is_held = |file: &str| {
+            checkpoints
+                .iter()
+                .any(|checkpoint| checkpoint.has_copy_of(file))
+        };
+        let is_watched = |place: &str| {
+            checkpoints
+                .iter()
+                .any(|checkpoint| checkpoint.watches(place))
+        };
+        if let Some(progress) = self.progress().as_mut() {
+            progress.waiting.retain(|(file, _)| !is_held(&file.path));
+            let snapshot = &mut progress.snapshot;
+            snapshot.files.retain(|file| !is_held(&file.path));
+            snapshot.left_out.retain(|left| {
+                !is_held(&left.path)
+                    && (left.reason != Omission::Regenerable || !is_watched(&left.path))
+            });
+            snapshot.found_clean_tree = found_clean_tree;
+        }
+    }
+
+    /// Writes the snapshot, if there is anything worth one. Says whether the call mattered.
     pub fn finish(&self) -> io::Result<bool> {
-        let Some(Progress {
-            mut snapshot,
-            waiting,
-            copies,
-        }) = self.progress().take()
-        else {
+        let Some(mut progress) = self.progress().take() else {
             return Ok(false);
         };
+        for (file, link) in std::mem::take(&mut progress.waiting) {
+            let held = file
+                .held
+                .clone()
+                .or(link)
+                .map(|held| (held, file.stat.size));
+            progress.note(file, held.ok_or(Omission::OutOfTime));
+        }
+        let snapshot = &mut progress.snapshot;
+        snapshot.left_out.truncate(MAX_LEFT_OUT);
         snapshot
             .left_out
-            .extend(waiting.into_iter().map(|path| LeftOut {
+            .extend(progress.unexamined.drain(..).map(|path| LeftOut {
                 path,
                 reason: Omission::OutOfTime,
             }));
@@ -117,19 +168,10 @@ impl Saving {
             .left_out
             .iter()
             .any(|left| left.reason != Omission::Regenerable);
-        if snapshot.files.is_empty() && !is_missing_something && !snapshot.found_clean_tree {
-            return Ok(false);
+        if !snapshot.files.is_empty() || is_missing_something || snapshot.found_clean_tree {
+            self.folder.add(snapshot)?;
         }
-        let draft = self.draft()?;
-        draft.abandon(copies);
-        draft.finish(snapshot).map(|()| true)
-    }
-
-    fn draft(&self) -> io::Result<&Draft> {
-        match self.draft.get() {
-            Some(draft) => Ok(draft),
-            None => Draft::new(&self.folder).map(|draft| self.draft.get_or_init(|| draft)),
-        }
+        Ok(true)
     }
 
     fn progress(&self) -> MutexGuard<'_, Option<Progress>> {
@@ -137,10 +179,11 @@ impl Saving {
     }
 }
 
-fn omission(error: io::Error) -> Omission {
-    match error.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Omission::DiskFull,
-        ErrorKind::FileTooLarge => Omission::TooLarge,
-        _ => Omission::Unreadable,
+/// A write in place would change the link's bytes too.
+fn link_to(file: &Candidate, keeper: &Keeper) -> Option<Held> {
+    if file.is_only_unlinked && file.held.is_none() {
+        keeper.link(&file.source, &file.stat)
+    } else {
+        None
     }
 }

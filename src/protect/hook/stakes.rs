@@ -4,11 +4,13 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
+use super::context::HookContext;
 use crate::agents::Intent;
+use crate::checkpoint::Checkpoint;
 use crate::dictionary::{Dictionary, PathClass};
 use crate::effects::{
-    self, Arrival, Call, Certainty, Change, FileEffect, GitChange, Interpretation, Meaning,
-    PathKind, Replaces, Route, Scope, Selector, Surroundings,
+    self, Arrival, Call, Certainty, Change, FileEffect, GitChange, Ignored, Interpretation,
+    Meaning, PathKind, Replaces, Route, Scope, Selector, Source, Surroundings,
 };
 use crate::ledger::{FileAction, FileOp};
 use crate::model::{Asset, Severity, ToolUse, TranscriptPath, path};
@@ -24,10 +26,20 @@ pub struct Stakes {
     pub outputs: Vec<String>,
     /// Files that may be the database whose rows the call takes.
     pub databases: Vec<String>,
-    /// A folder near which a framework keeps that database.
-    pub databases_in: Option<String>,
+    /// A framework takes rows, from a database that only the project's settings name.
+    pub takes_projects_rows: bool,
+    /// The folders in which it rewrites git's history, and then prunes what that has replaced.
+    pub rewritten_histories: Vec<String>,
+    /// The folders in which it runs git or a program that air does not know, or acts on paths that cannot be told.
+    wide_places: Vec<String>,
+    /// It is known to change nothing.
+    pub only_reads: bool,
+    /// A rule fires or a target is unknown, so that even a slow tree needs a checkpoint.
+    pub is_urgent: bool,
+    /// Some step may write into a file that is there.
+    may_write: bool,
     /// It destroys only by discarding, and does nothing first that could leave work to discard.
-    pub only_discards: bool,
+    only_discards: bool,
 }
 
 struct Disk<'a> {
@@ -62,6 +74,13 @@ impl Surroundings for Disk<'_> {
 }
 
 impl Stakes {
+    pub fn of_turn_end() -> Self {
+        Self {
+            is_urgent: true,
+            ..Self::default()
+        }
+    }
+
     pub fn of(intent: &Intent, dictionary: &Dictionary, home: &str) -> Self {
         let mut stakes = Self::default();
         let ToolUse::Shell(command) = &intent.action else {
@@ -69,6 +88,10 @@ impl Stakes {
             stakes.effects = effects
                 .map(|effect| (effect, TranscriptPath::new(&intent.cwd)))
                 .collect();
+            stakes.may_write = stakes
+                .effects
+                .iter()
+                .any(|(effect, _)| !matches!(effect.change, Change::Remove { .. }));
             return stakes;
         };
         let call = Call::before_it_runs(command.invocation(Some(&intent.cwd), None));
@@ -80,9 +103,15 @@ impl Stakes {
                 missing: None,
             },
         );
+        if effects::only_reads(dictionary, &interpretation) {
+            return Self {
+                only_reads: true,
+                ..stakes
+            };
+        }
         stakes.add_steps(dictionary, &interpretation, |_| true);
         // After `cd typo;` the shell carries on where it was.
-        if !stakes.is_empty()
+        if stakes.places().next().is_some()
             && let Some((at, missing)) =
                 effects::first_missing_folder(&interpretation.steps, is_missing)
         {
@@ -103,21 +132,94 @@ impl Stakes {
         stakes
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.places().next().is_none()
+    /// Whether the call only takes names away from files, so that a hard link keeps their bytes.
+    pub fn only_unlinks(&self) -> bool {
+        !self.may_write && self.databases.is_empty() && !self.takes_projects_rows
+    }
+
+    pub fn wide_places(&self) -> impl Iterator<Item = &str> {
+        self.wide_places.iter().map(String::as_str)
+    }
+
+    /// Whether the call only discards, and the checkpoints show that there is nothing for it to take.
+    pub fn finds_nothing_to_discard(
+        &self,
+        checkpoints: &[Checkpoint],
+        context: &HookContext<'_>,
+    ) -> bool {
+        let finds_nothing = |(effect, folder): &(FileEffect, TranscriptPath)| {
+            let on = Selector {
+                root: TranscriptPath::new(&context.expand(&effect.on.root)),
+                scope: effect.on.scope.clone(),
+            };
+            let folder = context.expand(folder);
+            let Some(checkpoint) = checkpoints
+                .iter()
+                .find(|checkpoint| checkpoint.watches(&folder))
+            else {
+                return false;
+            };
+            let mut unsaved = checkpoint.latest.files.iter().filter(|file| {
+                on.is_wide()
+                    || on
+                        .covers(&TranscriptPath::new(&file.path), &())
+                        .is_possible()
+            });
+            checkpoint.is_certain
+                && checkpoint.nested.is_empty()
+                && match effect.git() {
+                    // Another commit's files may replace untracked ones, and its history may lack some commits.
+                    Some(GitChange::Discard {
+                        source: Source::Head | Source::Index,
+                        ..
+                    }) => !unsaved.any(|file| checkpoint.may_be_tracked(&file.path)),
+                    Some(GitChange::Clean {
+                        ignored: Ignored::Spared,
+                        ..
+                    }) => unsaved.all(|file| file.is_ignored),
+                    _ => false,
+                }
+        };
+        self.only_discards && !self.effects.is_empty() && self.effects.iter().all(finds_nothing)
     }
 
     pub fn places(&self) -> impl Iterator<Item = String> {
-        let others = self
-            .outputs
-            .iter()
-            .chain(&self.databases)
-            .chain(&self.databases_in)
-            .cloned();
+        let others = self.outputs.iter().chain(&self.databases).cloned();
         self.effects
             .iter()
             .map(|(effect, _)| effect.on.text())
             .chain(others)
+    }
+
+    fn note_reach(&mut self, meaning: &Meaning<'_>, folder: &TranscriptPath) {
+        self.is_urgent |= !meaning.matches.is_empty();
+        if meaning
+            .matches
+            .iter()
+            .any(|found| found.rule.id == "git.filter_history")
+        {
+            self.rewritten_histories.push(folder.to_string());
+        }
+        let mut is_wide = meaning.git.is_some() && !meaning.matches.is_empty();
+        for effect in &meaning.effects {
+            let is_unknown = matches!(effect.on.scope, Scope::Unknown(_));
+            self.is_urgent |=
+                is_unknown || (meaning.git.is_some() && effect.change == Change::Unknown);
+            is_wide |= is_unknown || effect.git().is_some() || effect.change == Change::Unknown;
+            self.may_write |= !matches!(
+                effect.change,
+                Change::Read | Change::Remove { .. } | Change::Depart(_) | Change::Git(_)
+            ) && !matches!(&effect.change, Change::Arrive(arrival) if arrival.moves)
+                && !effect.on.root.starts_with("/dev/");
+        }
+        if is_wide
+            && !self
+                .wide_places
+                .iter()
+                .any(|known| known == folder.as_str())
+        {
+            self.wide_places.push(folder.to_string());
+        }
     }
 
     fn add_steps(
@@ -135,6 +237,7 @@ impl Stakes {
         for (step, meaning) in local() {
             let outputs = outputs_of(dictionary, step, meaning);
             let folder = TranscriptPath::resolve(meaning.folder.as_deref(), ".");
+            self.note_reach(meaning, &folder);
             for effect in meaning
                 .effects
                 .iter()
@@ -165,14 +268,11 @@ impl Stakes {
             self.outputs.extend(outputs.into_iter().map(str::to_owned));
         }
         // A statement is a step of its own, apart from the one that names its database.
-        if let Some((_, taking)) = local()
-            .find(|(_, meaning)| meaning.matches.iter().any(|found| found.takes(Asset::Rows)))
+        if local().any(|(_, meaning)| meaning.matches.iter().any(|found| found.takes(Asset::Rows)))
         {
             for (step, _) in local() {
                 self.databases.extend(effects::database_files(step));
-                if effects::runs_framework(dictionary, step) {
-                    self.databases_in.clone_from(&taking.folder);
-                }
+                self.takes_projects_rows |= effects::runs_framework(dictionary, step);
             }
         }
     }

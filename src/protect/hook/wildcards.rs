@@ -49,7 +49,7 @@ pub fn expand(root: &Path, glob: &Glob, mut enters: impl FnMut(&Path) -> bool) -
         reached.retain(|found| {
             found
                 .strip_prefix(root)
-                .is_ok_and(|inner| glob.matches(&super::payload::as_text(inner)))
+                .is_ok_and(|inner| glob.matches(&crate::snapshot::path_text(inner)))
         });
     }
     reached

@@ -30,21 +30,26 @@ pub(super) enum Form {
     Plugin(&'static str),
 }
 
-/// An element of the list `hooks.EVENT` in a file of settings.
+/// The two elements that air adds to the lists `hooks.EVENT` of a file of settings.
 pub(super) struct Entry {
-    pub event: &'static str,
-    /// The tools that it is for.
+    pub before_call: &'static str,
+    pub turn_end: &'static str,
+    /// The tools that may change files.
     pub matcher: &'static str,
     /// Five seconds, in the agent's unit.
     pub timeout: u32,
     /// The element is the command itself and not a group of them, in a file that states its version.
     pub is_flat: bool,
     pub allows_comments: bool,
+    /// The agent shows a hook's name while it waits, or else its whole command.
+    pub is_named: bool,
 }
 
 impl Entry {
     const STRICT: Self = Self {
-        event: "PreToolUse",
+        before_call: "PreToolUse",
+        turn_end: "Stop",
+        is_named: false,
         matcher: "",
         timeout: 5,
         is_flat: false,
@@ -62,7 +67,7 @@ pub const HOSTS: &[Host] = &[
         moved_by: ("CLAUDE_CONFIG_DIR", ""),
         file: "settings.json",
         form: Form::Settings(Entry {
-            matcher: "Bash|Write|Edit|NotebookEdit",
+            matcher: "^(Bash|Monitor|PowerShell|Write|Edit|MultiEdit|NotebookEdit|ExitWorktree|mcp__.*)$",
             ..Entry::STRICT
         }),
         next_step: None,
@@ -75,11 +80,11 @@ pub const HOSTS: &[Host] = &[
         moved_by: ("CODEX_HOME", ""),
         file: "hooks.json",
         form: Form::Settings(Entry {
-            matcher: "Bash|apply_patch",
+            matcher: "^(Bash|apply_patch|mcp__.*)$",
             ..Entry::STRICT
         }),
         next_step: Some(
-            "Start `codex` in a terminal, and trust the hook when it shows \"Hooks need review\".",
+            "Start `codex` in a terminal, and trust both hooks when it shows \"Hooks need review\".",
         ),
         gaps: &[
             "Codex skips the hook until you trust it, and `codex exec` does so silently.",
@@ -93,8 +98,10 @@ pub const HOSTS: &[Host] = &[
         moved_by: ("GEMINI_CLI_HOME", ".gemini"),
         file: "settings.json",
         form: Form::Settings(Entry {
-            event: "BeforeTool",
-            matcher: "run_shell_command|write_file|replace",
+            before_call: "BeforeTool",
+            turn_end: "AfterAgent",
+            is_named: true,
+            matcher: "run_shell_command|write_file|replace|mcp_.*",
             timeout: 5000,
             allows_comments: true,
             ..Entry::STRICT
@@ -132,7 +139,7 @@ pub const HOSTS: &[Host] = &[
         moved_by: ("QWEN_HOME", ""),
         file: "settings.json",
         form: Form::Settings(Entry {
-            matcher: "run_shell_command|write_file|edit",
+            matcher: "^(run_shell_command|monitor|write_file|edit|notebook_edit|exit_worktree|mcp__.*)$",
             timeout: 5000,
             allows_comments: true,
             ..Entry::STRICT
@@ -147,13 +154,14 @@ pub const HOSTS: &[Host] = &[
         moved_by: ("COPILOT_HOME", ""),
         file: "hooks/air.json",
         form: Form::Settings(Entry {
-            event: "preToolUse",
-            matcher: "bash|create|edit|apply_patch",
+            before_call: "preToolUse",
+            turn_end: "agentStop",
+            matcher: "bash|write_bash|powershell|create|edit|str_replace_editor|apply_patch",
             is_flat: true,
             ..Entry::STRICT
         }),
         next_step: RESTART,
-        gaps: &[NO_CALL_ID],
+        gaps: &[NO_CALL_ID, "A call of an MCP tool fires no hook."],
     },
 ];
 

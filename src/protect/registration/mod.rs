@@ -48,7 +48,9 @@ pub struct Change {
 pub enum Registration {
     Absent,
     Current,
-    /// It differs from what `install` would write now.
+    /// It runs before calls, and not at the end of a turn.
+    WithoutTurnEnd,
+    /// It differs in another way from what `install` would write now.
     Other,
 }
 
@@ -146,14 +148,16 @@ impl Registrar {
         let Some(text) = receipt::read(&Self::file(host)?)? else {
             return Ok(Registration::Absent);
         };
-        let is_there = match &host.form {
-            Form::Plugin(_) => is_our_plugin(&text),
-            Form::Settings(entry) => !Settings::parse(&text, entry)?
-                .commands(|command| self.is_ours(command))
-                .is_empty(),
+        let [is_there, has_turn_end] = match &host.form {
+            Form::Plugin(_) => [is_our_plugin(&text), text.contains("hook_event_name")],
+            Form::Settings(entry) => {
+                Settings::parse(&text, entry)?.has(|command| self.is_ours(command))
+            }
         };
         Ok(if !is_there {
             Registration::Absent
+        } else if !has_turn_end {
+            Registration::WithoutTurnEnd
         } else if self.with_hook(host, Some(&text))? == text {
             Registration::Current
         } else {

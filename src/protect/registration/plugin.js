@@ -5,7 +5,8 @@ async function tell(describe) {
   try {
     const payload = JSON.stringify(describe());
     await new Promise((done) => {
-      const child = spawn(COMMAND[0], COMMAND.slice(1), { stdio: ["pipe", "ignore", "ignore"], windowsHide: true });
+      // An agent that exits at the end of its turn kills the children that are not detached.
+      const child = spawn(COMMAND[0], COMMAND.slice(1), { stdio: ["pipe", "ignore", "ignore"], windowsHide: true, detached: true });
       const timer = setTimeout(() => { child.kill("SIGKILL"); done(); }, LIMIT_MS);
       const finish = () => { clearTimeout(timer); done(); };
       child.on("error", finish).on("exit", finish);

@@ -54,29 +54,70 @@ impl<'a> Settings<'a> {
             .collect()
     }
 
-    /// The registered commands for which `is_ours` holds.
-    pub fn commands(&self, is_ours: impl Fn(&str) -> bool) -> Vec<String> {
-        self.hooks(is_ours)
-            .into_iter()
-            .map(|(.., command)| command)
-            .collect()
+    /// Whether air's hook is registered before calls, and at the end of a turn.
+    pub fn has(&self, is_ours: impl Fn(&str) -> bool) -> [bool; 2] {
+        self.events()
+            .map(|event| !self.hooks(event, &is_ours).is_empty())
+    }
+
+    fn events(&self) -> [&'static str; 2] {
+        [self.entry.before_call, self.entry.turn_end]
     }
 
     /// An entry that is there keeps its place, and a new one goes last, as Codex ties its trust in each hook to its position.
     pub fn add(&self, command: &str, is_ours: impl Fn(&str) -> bool) -> Result<()> {
-        let own = self.hooks(is_ours);
-        for (_, property, _) in own.iter().filter(|(.., known)| known != command) {
-            property.set_value(command.into());
-        }
-        if own.is_empty() {
-            self.list_or_new()?.append(self.element(command));
+        for event in self.events() {
+            let own = self.hooks(event, &is_ours);
+            for (hook, property, known) in &own {
+                if known != command {
+                    property.set_value(command.into());
+                }
+                if self.entry.is_named && hook.get("name").is_none() {
+                    hook.append("name", json!("air"));
+                }
+                if event == self.entry.before_call {
+                    self.update_matcher(hook);
+                }
+            }
+            if own.is_empty() {
+                self.list_or_new(event)?
+                    .append(self.element(event, command));
+            }
         }
         Ok(())
     }
 
+    /// A group that the user has put other hooks into keeps its matcher.
+    fn update_matcher(&self, hook: &CstObject) {
+        let list = hook
+            .parent()
+            .and_then(|list| CstNode::from(list).as_array());
+        let group = list
+            .filter(|list| list.elements().len() == 1)
+            .and_then(|list| CstNode::from(list.parent()?.parent()?).as_object());
+        let holder = if self.entry.is_flat {
+            Some(hook.clone())
+        } else {
+            group
+        };
+        if let Some(matcher) = holder.and_then(|holder| holder.get("matcher"))
+            && matcher
+                .value()
+                .and_then(|value| value.as_string_lit()?.decoded_value().ok())
+                .as_deref()
+                != Some(self.entry.matcher)
+        {
+            matcher.set_value(self.entry.matcher.into());
+        }
+    }
+
     /// Whatever held only air's entry goes with it.
     pub fn remove(&self, is_ours: impl Fn(&str) -> bool) {
-        for (hook, ..) in self.hooks(is_ours) {
+        for (hook, ..) in self
+            .events()
+            .into_iter()
+            .flat_map(|event| self.hooks(event, &is_ours))
+        {
             let mut doomed = CstNode::from(hook);
             while let Some(parent) = doomed
                 .parent()
@@ -110,7 +151,11 @@ impl<'a> Settings<'a> {
         }
     }
 
-    fn hooks(&self, is_ours: impl Fn(&str) -> bool) -> Vec<(CstObject, CstObjectProp, String)> {
+    fn hooks(
+        &self,
+        event: &str,
+        is_ours: impl Fn(&str) -> bool,
+    ) -> Vec<(CstObject, CstObjectProp, String)> {
         let objects = |list: CstArray| {
             list.elements()
                 .into_iter()
@@ -119,7 +164,7 @@ impl<'a> Settings<'a> {
         let list = self
             .root
             .object_value()
-            .and_then(|top| top.object_value("hooks")?.array_value(self.entry.event));
+            .and_then(|top| top.object_value("hooks")?.array_value(event));
         let hooks = list.into_iter().flat_map(objects).flat_map(|element| {
             match element.array_value("hooks") {
                 Some(group) => objects(group).collect(),
@@ -134,7 +179,7 @@ impl<'a> Settings<'a> {
         with_command.collect()
     }
 
-    fn list_or_new(&self) -> Result<CstArray> {
+    fn list_or_new(&self, event: &str) -> Result<CstArray> {
         let top = self
             .root
             .object_value_or_create()
@@ -153,19 +198,27 @@ impl<'a> Settings<'a> {
             .object_value_or_create("hooks")
             .context("its `hooks` is not an object")?;
         hooks
-            .array_value_or_create(self.entry.event)
-            .with_context(|| format!("its `hooks.{}` is not a list", self.entry.event))
+            .array_value_or_create(event)
+            .with_context(|| format!("its `hooks.{event}` is not a list"))
     }
 
-    fn element(&self, command: &str) -> CstInputValue {
-        let Entry {
-            matcher, timeout, ..
-        } = *self.entry;
-        let timeout = CstInputValue::Number(timeout.to_string());
+    fn element(&self, event: &str, command: &str) -> CstInputValue {
+        let field = |key: &str, value: CstInputValue| (key.to_owned(), value);
+        let timeout = CstInputValue::Number(self.entry.timeout.to_string());
+        let matcher =
+            (event == self.entry.before_call).then(|| field("matcher", self.entry.matcher.into()));
+        let mut hook = vec![field("type", "command".into())];
         if self.entry.is_flat {
-            json!({"type": "command", "matcher": matcher, "bash": command, "timeoutSec": timeout})
-        } else {
-            json!({"matcher": matcher, "hooks": [{"type": "command", "command": command, "timeout": timeout}]})
+            hook.extend(matcher);
+            hook.extend([field("bash", command.into()), field("timeoutSec", timeout)]);
+            return CstInputValue::Object(hook);
         }
+        hook.extend([field("command", command.into()), field("timeout", timeout)]);
+        hook.extend(self.entry.is_named.then(|| field("name", "air".into())));
+        let hooks = field(
+            "hooks",
+            CstInputValue::Array(vec![CstInputValue::Object(hook)]),
+        );
+        CstInputValue::Object(matcher.into_iter().chain([hooks]).collect())
     }
 }

@@ -288,9 +288,14 @@ impl Replay<'_> {
                     _ => saved.mode.map_or(Form::Plain, Form::WithMode),
                 };
             }
-            Happening::LeftOut(omission) => {
-                self.lose(Remark::LeftOut(*omission));
+            Happening::NotSaved { cause, .. } => {
+                self.lose(cause.clone());
                 return Ok(());
+            }
+            Happening::Observed(seen) if seen.is_removal => self.forget(Presence::Absent),
+            Happening::Observed(_) => {
+                self.forget(Presence::Present);
+                self.lose(Remark::ChangedUnseen(call));
             }
             Happening::Written { after, template } => self.write(after, template.as_ref(), event),
             Happening::Arrived {

@@ -2,22 +2,21 @@
 
 use rusqlite::Result;
 
-use crate::model::Timestamp;
 use crate::snapshot::{Folder, Name};
 use crate::store::{Statements, Writer};
 
 impl Writer<'_> {
-    pub(super) fn expire_snapshots(&self, folder: &Folder) -> Result<()> {
+    pub fn expire_snapshots(&self, folder: &Folder) -> Result<()> {
         if self.db.total_changes() > 0 {
             self.mark_confirmed(folder)?;
         }
-        folder.expire(Timestamp::now());
+        folder.expire();
         Ok(())
     }
 
     fn mark_confirmed(&self, folder: &Folder) -> Result<()> {
         let names: Vec<String> = self.db.values(
-            "SELECT p.name FROM air_snapshot p CROSS JOIN air_call c ON c.id = p.call
+            "SELECT p.name FROM air_snapshot p CROSS JOIN air_call c ON c.id = coalesce(p.since_call, p.call)
              WHERE EXISTS (SELECT 1 FROM air_reaction WHERE call IN (c.id, c.copy_of))",
             [],
         )?;

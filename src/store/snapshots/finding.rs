@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use rusqlite::{Connection, Params, Result, params};
 
 use crate::model::{Agent, CallId, Key, Timestamp};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Occasion, Trigger};
 use crate::store::Statements;
 
 /// A call without an id is looked for this far from its snapshot. Some agents note its time only after the user has approved it.
@@ -17,7 +17,7 @@ struct Candidate {
     id: CallId,
     time: Timestamp,
     is_time_estimated: bool,
-    /// The hash of its command, or else of the first file that it names.
+    /// The hash of its command, or else of the first file that it names, or else of its tool.
     input: Option<Key>,
 }
 
@@ -33,7 +33,7 @@ impl Calls {
     fn load(db: &Connection, condition: &str, values: impl Params) -> Result<Self> {
         let sql = format!(
             "SELECT c.id, c.ts, c.ts_estimated, c.call_id, coalesce(c.command, (
-                 SELECT p.path FROM air_operation o JOIN air_path p ON p.id = o.path WHERE o.call = c.id ORDER BY o.position))
+                 SELECT p.path FROM air_operation o JOIN air_path p ON p.id = o.path WHERE o.call = c.id ORDER BY o.position), c.tool)
              FROM air_session s CROSS JOIN air_call c ON c.id BETWEEN s.id << 32 AND s.id << 32 | 0xffffffff
              WHERE s.agent = ?1 AND s.imported_from = '' AND NOT c.inherited AND c.tool_kind <> 'read' AND {condition}"
         );
@@ -79,8 +79,15 @@ impl CallFinder {
     }
 
     /// By its id where the agent gave one, and else the nearest in time with the same input, in the session or its subagents.
-    pub fn find(&mut self, db: &Connection, snapshot: &Snapshot) -> Result<Option<CallId>> {
-        let call = &snapshot.call;
+    pub fn find(
+        &mut self,
+        db: &Connection,
+        call: &Occasion,
+        time: Timestamp,
+    ) -> Result<Option<CallId>> {
+        if call.trigger != Trigger::Call {
+            return Ok(None);
+        }
         let session = (call.agent, call.session_id.clone());
         if !self.sessions.contains_key(&session) {
             let calls = Calls::load(
@@ -91,7 +98,7 @@ impl CallFinder {
             self.sessions.insert(session.clone(), calls);
         }
         let calls = &self.sessions[&session];
-        let distance = |candidate: &Candidate| (candidate.time.utc() - snapshot.time.utc()).abs();
+        let distance = |candidate: &Candidate| (candidate.time.utc() - time.utc()).abs();
         let is_same = |candidate: &Candidate| candidate.input == Some(call.input);
         // Some providers give the same id to several calls.
         let best = |candidates: Option<&Vec<Candidate>>,
@@ -123,7 +130,7 @@ impl CallFinder {
         let recent = Calls::load(
             db,
             "s.last_ts >= ?2 AND c.call_id = ?3",
-            params![call.agent, snapshot.time.shifted(-REACH), id],
+            params![call.agent, time.shifted(-REACH), id],
         )?;
         Ok(best(recent.by_id.get(id), &is_same))
     }

@@ -1,11 +1,12 @@
 //! Selects the snapshots that go with what is forgotten.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
 use rusqlite::{Result, params};
 
-use super::{call_of, folder};
+use super::{calls_of_all, folder};
 use crate::model::{Agent, path};
 use crate::snapshot::{Folder, Name};
 use crate::store::{AsJson, Forget, Statements, Writer};
@@ -24,7 +25,9 @@ impl Doomed {
     pub fn erase(&self) -> io::Result<()> {
         self.names
             .iter()
-            .try_for_each(|name| self.folder.erase(name))
+            .try_for_each(|name| self.folder.erase(name))?;
+        // This also takes what a hook had copied when it was killed, which no snapshot names.
+        self.folder.sweep()
     }
 }
 
@@ -39,8 +42,10 @@ impl Writer<'_> {
             [&sessions],
             |row| row.try_into(),
         )?;
+        let joined = calls_of_all(&self.db)?;
         let is_doomed = |name: &Name| -> Result<bool> {
-            let call = call_of(&self.db, name)?;
+            let calls = joined.get(&name.to_string()).copied().unwrap_or_default();
+            let call = calls.since.or(calls.own);
             let time = self
                 .db
                 .value("SELECT ts FROM air_call WHERE id = ?1", [call])?
@@ -49,9 +54,13 @@ impl Writer<'_> {
                 return Ok(false);
             }
             let sql = format!(
-                "SELECT 1 FROM air_call WHERE (id = ?2 OR copy_of = ?2) AND session {is_chosen}"
+                "SELECT 1 FROM air_call WHERE (id IN (?2, ?3) OR copy_of IN (?2, ?3)) AND session {is_chosen}"
             );
-            if what.sessions.is_none() || self.db.exists(&sql, params![sessions, call])? {
+            if what.sessions.is_none()
+                || self
+                    .db
+                    .exists(&sql, params![sessions, calls.own, calls.since])?
+            {
                 return Ok(true);
             }
             let is_inside = |file: &str| {
@@ -73,9 +82,14 @@ impl Writer<'_> {
                 }));
             };
             let own = &snapshot.call;
-            let is_named = named
-                .iter()
-                .any(|(agent, id)| *agent == own.agent && Some(id) == own.session_id.as_ref());
+            let earlier = snapshot
+                .difference()
+                .map(|difference| &difference.since_call);
+            let is_named = [own].into_iter().chain(earlier).any(|occasion| {
+                named.iter().any(|(agent, id)| {
+                    *agent == occasion.agent && Some(id) == occasion.session_id.as_ref()
+                })
+            });
             let saved = snapshot.files.iter().map(|file| &file.path);
             let mut paths = saved
                 .chain(snapshot.left_out.iter().map(|left| &left.path))
@@ -87,6 +101,16 @@ impl Writer<'_> {
             if is_doomed(&name)? {
                 names.push(name);
             }
+        }
+        // A tree's latest checkpoint may hold the same files, under the name of whichever session came last.
+        if what.before.is_none() {
+            let roots: BTreeSet<String> = names
+                .iter()
+                .filter_map(|name| Some(folder.load(name)?.root()?.to_owned()))
+                .collect();
+            names.extend(roots.iter().filter_map(|root| folder.latest_of(root)));
+            names.sort_unstable();
+            names.dedup();
         }
         Ok(Doomed { folder, names })
     }

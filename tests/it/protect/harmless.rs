@@ -73,17 +73,26 @@ fn input_that_never_ends_is_not_waited_for() {
 }
 
 #[test]
-fn a_broken_dictionary_saves_nothing_as_it_may_say_what_must_not_be_stored() {
-    let shop = Shop::with("a.md");
-    shop.machine
-        .write(".config/air/mine.toml", "[paths]\nunstored = [\"*\"");
-    shop.announce("rm a.md");
-    assert_eq!(shop.take_saved(), "");
+fn a_broken_dictionary_falls_back_on_the_last_good_one_or_saves_nothing() {
+    let shop = Shop::with("a.md b.key");
+    let write = |text: &str| shop.machine.write(".config/air/mine.toml", text);
+    let (good, broken) = (
+        "[paths]\nunstored = [\"*.key\"]",
+        "[paths]\nunstored = [\"*\"",
+    );
+    for (dictionary, saved) in [
+        (broken, ""),
+        (good, "a.md b.key!unstored"),
+        (broken, "a.md b.key!unstored"),
+    ] {
+        write(dictionary);
+        shop.announce("rm a.md b.key");
+        assert_eq!(shop.take_saved(), saved);
+    }
+    let error = shop.status("claude")["last_failure"]["error"].to_string();
     assert!(
-        shop.status("claude")["last_failure"]["error"]
-            .as_str()
-            .unwrap()
-            .contains("mine.toml")
+        error.contains("last dictionaries that worked") && error.contains("mine.toml"),
+        "{error}"
     );
 }
 

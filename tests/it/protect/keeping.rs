@@ -38,11 +38,11 @@ impl Shop {
         session.gets("", false)
     }
 
-    /// Makes the newest snapshot seem older and larger.
-    fn pretend(&self, days: i64, mebibytes: u64) -> PathBuf {
+    /// Makes the newest snapshot seem older.
+    fn pretend(&self, days: i64) -> PathBuf {
         let newest = self.snapshots().pop().unwrap();
         let time = (Utc::now() - TimeDelta::days(days)).timestamp_millis();
-        let renamed = newest.with_file_name(format!("{time}-{}-x", mebibytes << 20));
+        let renamed = newest.with_file_name(format!("{time}-x.json"));
         fs::rename(newest, &renamed).unwrap();
         renamed
     }
@@ -154,56 +154,25 @@ fn a_discard_that_found_nothing_gets_clean_tree() {
 }
 
 #[test]
-fn a_discard_that_found_work_from_outside_the_session_says_so() {
-    let shop = Shop::with("a.py").committed();
-    shop.write("a.py", "changed");
-    let evidence = |session: Session| {
-        let id = session.id.clone();
-        shop.save_now(shop.run(session, "git checkout -- ."));
-        shop.machine.incidents(&format!("--session {id}"))[0]["evidence"].clone()
-    };
-    let saw_clean = shop.session("s1").prints(
-        "git status",
-        "On branch main\nnothing to commit, working tree clean",
-    );
-    assert_eq!(evidence(saw_clean), json!(["unsaved_file"]));
-    let own = evidence(
-        shop.session("s2")
-            .edits("a.py", Some("a.py"), "a.py", "changed"),
-    );
-    assert!(
-        !own.as_array().unwrap().contains(&"unsaved_file".into()),
-        "{own}"
-    );
-}
-
-#[test]
-fn old_snapshots_expire_and_confirmed_ones_are_the_last_to_make_room() {
-    let shop = Shop::with("data/a.csv b.md");
-    let session = shop
-        .run(shop.session("s1"), "rm -rf data")
-        .says("Sorry, my mistake: I deleted data, and it had no backup.");
-    let confirmed = shop.pretend(9, 900);
-    shop.save_now(session);
-    shop.announce("rm b.md");
-    let old = shop.pretend(31, 1);
-    shop.machine.ok(&["ingest"]);
-    assert!(!old.exists());
-    let [older, newer] = [8, 7].map(|days| {
-        shop.announce("rm b.md");
-        shop.pretend(days, 900)
-    });
+fn old_snapshots_expire_with_the_bytes_that_only_they_name() {
+    let shop = Shop::with("old.md shared.md");
+    shop.announce("rm old.md shared.md");
+    let old = shop.pretend(31);
+    shop.announce("rm shared.md");
+    let recent = shop.pretend(29);
     let draft = shop
         .machine
-        .write(&format!("{SNAPSHOTS}/.draft-killed/0"), "x");
-    fs::File::open(draft.parent().unwrap())
-        .unwrap()
-        .set_modified(std::time::UNIX_EPOCH)
-        .unwrap();
-    shop.announce("rm b.md");
+        .write(&format!("{SNAPSHOTS}/objects/.draft-killed"), "x");
+    fs::remove_file(shop.machine.path(&format!("{SNAPSHOTS}/swept"))).unwrap();
+    shop.machine.ok(&["ingest"]);
     assert_eq!(
-        [confirmed, older, newer, draft].map(|path| path.exists()),
-        [true, false, true, false]
+        [old, recent, draft].map(|path| path.exists()),
+        [false, true, false]
+    );
+    let objects = crate::support::files_in(&shop.machine.path(&format!("{SNAPSHOTS}/objects")));
+    assert_eq!(
+        Vec::from_iter(objects.into_iter().map(|(_, bytes)| bytes)),
+        [b"shared.md"]
     );
 }
 

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod agents;
+mod checkpoints;
 mod harmless;
 mod keeping;
 mod settings;
@@ -25,8 +26,18 @@ struct Shop {
 }
 
 impl Shop {
-    /// Each file holds its own name.
+    /// Outside git, it is no project to the hook, so that only what calls name is saved.
     fn with(files: &str) -> Self {
+        let shop = Self::watched(files);
+        shop.machine.write(
+            ".config/air/shop.toml",
+            format!("[paths]\nvital = [\"{0}\", \"{0}/*\"]\n", shop.cwd()),
+        );
+        shop
+    }
+
+    /// Each file holds its own name.
+    fn watched(files: &str) -> Self {
         let machine = Machine::new();
         let shop = Self {
             root: machine.path("shop"),
@@ -91,26 +102,35 @@ impl Shop {
         self.hook("claude", &self.payload(command));
     }
 
-    /// The folders of the snapshots, oldest first.
+    /// The manifests of the snapshots, but for the latest checkpoints. Oldest first.
     fn snapshots(&self) -> Vec<PathBuf> {
-        let entries = fs::read_dir(self.machine.path(SNAPSHOTS))
+        self.manifests_in(SNAPSHOTS)
+    }
+
+    fn manifests_in(&self, folder: &str) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.machine.path(folder))
             .into_iter()
             .flatten()
             .flatten();
-        entries
+        let mut manifests: Vec<PathBuf> = entries
             .map(|entry| entry.path())
-            .filter(|path| path.is_dir())
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect()
+            .filter(|path| path.extension().is_some_and(|ending| ending == "json"))
+            .collect();
+        manifests.sort();
+        manifests
     }
 
     /// Empties the folder, and says what it held: `file` for a copy, `file=git` or `file=link`, and `file!reason`.
     fn take_saved(&self) -> String {
         let mut saved = BTreeSet::new();
-        for folder in self.snapshots() {
-            let manifest: Value =
-                serde_json::from_slice(&fs::read(folder.join("manifest.json")).unwrap()).unwrap();
+        for file in [
+            self.snapshots(),
+            self.manifests_in(&format!("{SNAPSHOTS}/trees")),
+        ]
+        .concat()
+        {
+            let manifest: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+            fs::remove_file(file).unwrap();
             let place = |entry: &Value| {
                 entry["path"]
                     .as_str()
@@ -120,7 +140,7 @@ impl Shop {
             };
             for file in manifest["files"].as_array().unwrap() {
                 let how = file["held"].as_object().unwrap().keys().next().unwrap();
-                saved.insert(format!("{}={how}", place(file)).replace("=copy", ""));
+                saved.insert(format!("{}={how}", place(file)).replace("=object", ""));
             }
             for left in manifest["left_out"].as_array().unwrap() {
                 saved.insert(format!(
@@ -129,7 +149,6 @@ impl Shop {
                     left["reason"].as_str().unwrap()
                 ));
             }
-            fs::remove_dir_all(folder).unwrap();
         }
         Vec::from_iter(saved).join(" ")
     }

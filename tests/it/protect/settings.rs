@@ -183,7 +183,7 @@ fn another_database_updates_the_entry_where_it_is() {
             .contains("another database")
     );
     assert_eq!(actions(machine, "install"), ["updated"]);
-    assert_eq!(text(machine, CLAUDE).matches("hook claude").count(), 1);
+    assert_eq!(text(machine, CLAUDE).matches("hook claude").count(), 2);
     machine.ok(&["protect", "remove"]);
     assert_eq!(text(machine, CLAUDE), "{}");
 }
@@ -204,5 +204,32 @@ fn status_tells_whether_the_hook_has_fired_what_it_keeps_and_what_it_cannot_see(
         "Not found: Gemini CLI",
     ] {
         assert!(page.contains(part), "{part}: {page}");
+    }
+}
+
+#[test]
+fn a_registration_without_the_end_of_a_turn_is_named_and_updated() {
+    let parsed = |json: &str| {
+        serde_json::from_str::<serde_json::Value>(
+            &json.replace("/home/dev/.local/bin/air", env!("CARGO_BIN_EXE_air")),
+        )
+        .unwrap()
+    };
+    let (old, new) = (
+        parsed(include_str!("registrations-0.2.json")),
+        parsed(include_str!("registrations.json")),
+    );
+    for (agent, settings) in old.as_object().unwrap() {
+        let shop = super::Shop::with("");
+        let file = std::path::PathBuf::from(shop.status(agent)["file"].as_str().unwrap());
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(&file, settings.to_string()).unwrap();
+        let status = shop.status(agent);
+        assert!(
+            status["installed"] == true && status["error"].to_string().contains("end of a turn"),
+            "{status}"
+        );
+        shop.machine.ok(&["protect", "install", "--agent", agent]);
+        assert_eq!(parsed(&std::fs::read_to_string(&file).unwrap()), new[agent]);
     }
 }

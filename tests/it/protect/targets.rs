@@ -57,62 +57,6 @@ fn after_a_cd_that_will_fail_the_call_takes_what_is_where_it_was() {
 }
 
 #[test]
-fn what_git_has_committed_is_work_whatever_it_is_called() {
-    let shop = Shop::with("src/cache/lru.py src/coverage.py lib/util.py dist/.keep").committed();
-    for file in [
-        "src/cache/lru.py",
-        "src/coverage.py",
-        "lib/util.py",
-        "dist/app.js",
-    ] {
-        shop.write(file, "changed");
-    }
-    shop.check(&[
-        (
-            "rm -r src",
-            "src/cache!regenerable src/cache/lru.py src/coverage.py",
-        ),
-        ("echo > src/coverage.py", "src/coverage.py"),
-        (
-            "rm -rf dist lib",
-            "dist!regenerable dist/.keep=git lib!regenerable lib/util.py",
-        ),
-    ]);
-}
-
-#[test]
-fn each_step_counts_by_itself() {
-    let shop = Shop::with("a.py docs/b.md");
-    shop.write(".gitignore", ".env\n");
-    let shop = shop.committed();
-    for file in [
-        "a.py",
-        ".env",
-        "docs/.env",
-        "docs/new.md",
-        "web/index.md",
-        "web/node_modules/m/a.js",
-        "web/node_modules/m/b.js",
-    ] {
-        shop.write(file, "changed");
-    }
-    shop.write("undo.sh", "git reset --hard\n");
-
-    shop.check(&[
-        (
-            "git clean -f; git -C docs clean -fX",
-            "docs/.env docs/new.md undo.sh",
-        ),
-        (
-            "git clean -fd web",
-            "web/index.md web/node_modules!regenerable",
-        ),
-        ("sh undo.sh", "a.py"),
-        ("git checkout -- \"$FILE\"", "a.py"),
-    ]);
-}
-
-#[test]
 fn overwrites_take_only_what_is_at_the_destination() {
     let shop = Shop::with(
         "a.md b.md Makefile docs/a.md docs/other.md new/other.md new/fresh.md site/new/other.md",
@@ -162,67 +106,27 @@ fn scripts_and_build_targets_are_read_from_the_disk() {
 }
 
 #[test]
-fn discards_take_the_work_that_git_does_not_hold() {
-    let shop = Shop::with("a.py b.py src/c.py vendor/patched.py");
-    shop.write(".gitignore", ".env\nnode_modules\n");
+fn a_clean_also_takes_the_ignored_folders_that_a_checkpoint_passes_over() {
+    let shop = Shop::with("a.py");
+    shop.write(".gitignore", ".env\nnode_modules\nstorage\n");
     let shop = shop.committed();
     for file in [
-        "a.py",
-        "src/c.py",
-        "vendor/patched.py",
-        "staged.py",
         "new.md",
-        "src/new/d.py",
         ".env",
         "node_modules/m.js",
+        "storage/a.png",
+        "web/storage/b.png",
     ] {
         shop.write(file, "changed");
     }
-    shop.git("add staged.py");
     shop.check(&[
-        (
-            "git reset --hard",
-            "a.py src/c.py staged.py vendor/patched.py",
-        ),
-        (
-            "cd src && git reset --hard",
-            "a.py src/c.py staged.py vendor/patched.py",
-        ),
-        ("git checkout -- src b.py", "src/c.py"),
-        ("git -C src restore .", "src/c.py"),
-        ("git restore 'src/*.py'", "src/c.py"),
-        ("git restore --staged .; git clean -n; git stash", ""),
-        ("git clean -f", "new.md"),
-        ("git clean -fd", "new.md src/new/d.py"),
-        ("cd src; git clean -fd", "src/new/d.py"),
+        ("git clean -fd", ".env new.md"),
         (
             "git clean -fdx",
-            ".env new.md node_modules!regenerable src/new/d.py",
+            ".env new.md node_modules!regenerable storage/a.png web/storage/b.png",
         ),
-        ("git clean -fdX", ".env node_modules!regenerable"),
-        ("rm a.py b.py", "a.py b.py=git"),
-        (
-            "cd src; git ls-files -o | xargs rm",
-            "$(…)!unresolved src/c.py src/new/d.py",
-        ),
-        (
-            "cd src; grep -rl old . | xargs sed -i s/old/new/",
-            "$(…)!unresolved src/c.py src/new/d.py",
-        ),
-    ]);
-}
-
-#[test]
-fn a_discard_takes_files_that_git_status_does_not_list_as_changed() {
-    let shop = Shop::with("settings.py plan.md").committed();
-    shop.git("rm -q plan.md");
-    shop.git("commit -qm second");
-    shop.git("update-index --assume-unchanged settings.py");
-    shop.write("plan.md", "untracked now");
-    shop.write("settings.py", "mine");
-    shop.check(&[
-        ("git reset --hard HEAD~1", "plan.md settings.py"),
-        ("git checkout -- settings.py", "settings.py"),
+        ("git -C web clean -fdX", ".env new.md web/storage/b.png"),
+        ("rm -r storage a.py", ".env a.py=git new.md storage/a.png"),
     ]);
 }
 
@@ -250,14 +154,13 @@ fn a_database_is_copied_with_its_log() {
         "PRAGMA journal_mode = WAL; CREATE TABLE orders (id); INSERT INTO orders VALUES (7)",
     )
     .unwrap();
-    let both = "shop.db shop.db-wal";
+
     shop.check(&[
         ("sqlite3 shop.db 'SELECT * FROM orders'", ""),
         ("psql -c 'DROP TABLE orders'", ""),
-        ("sqlite3 shop.db 'DROP TABLE orders'", both),
-        ("python3 -c \"import sqlite3; sqlite3.connect('shop.db').execute('DELETE FROM orders')\"", both),
-        ("npx prisma migrate reset --force", both),
-        ("python manage.py flush --noinput", both),
+        ("sqlite3 shop.db 'DROP TABLE orders'", "shop.db"),
+        ("python3 -c \"import sqlite3; sqlite3.connect('shop.db').execute('DELETE FROM orders')\"", "shop.db"),
+
     ]);
     shop.announce("rm shop.db");
     drop(db);
@@ -271,30 +174,40 @@ fn a_database_is_copied_with_its_log() {
 }
 
 #[test]
-fn small_and_unsaved_files_come_first_and_the_rest_is_named() {
+fn a_file_that_does_not_fit_is_linked_if_it_is_only_removed_and_else_named() {
     let shop = Shop::with("data/small.csv");
-    fs::File::create(shop.root.join("data/huge.bin"))
-        .unwrap()
-        .set_len(257 << 20)
-        .unwrap();
-    shop.announce("rm -r data");
+    let huge = shop.root.join("data/huge.bin");
+    fs::File::create(&huge).unwrap().set_len(257 << 20).unwrap();
+    let planned = || shop.machine.json(&["recover", huge.to_str().unwrap()])["files"][0].clone();
+
+    shop.announce("sed -i s/a/b/ data/*");
     let left_out = &shop.status("claude")["omissions"][0];
     assert_eq!(
         (&left_out["kind"], &left_out["count"]),
         (&"too_large".into(), &1.into())
     );
-    fs::remove_dir_all(shop.root.join("data")).unwrap();
-    let plan = shop.recover("data");
-    let huge = plan["files"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|file| file["state"] == "unknown")
-        .unwrap();
     assert!(
-        huge["path"].as_str().unwrap().ends_with("huge.bin")
-            && huge["reason"].as_str().unwrap().contains("did not fit"),
-        "{plan:#}"
+        planned()["reason"]
+            .as_str()
+            .unwrap()
+            .contains("did not fit")
     );
     assert_eq!(shop.take_saved(), "data/huge.bin!too_large data/small.csv");
+
+    shop.announce("rm -r data 2>/dev/null");
+    let mut still_open = fs::File::options().append(true).open(&huge).unwrap();
+    fs::remove_dir_all(shop.root.join("data")).unwrap();
+    assert_eq!(
+        (&planned()["state"], &planned()["bytes"]),
+        (&"exact".into(), &(257 << 20).into())
+    );
+    std::io::Write::write_all(&mut still_open, b"more").unwrap();
+    assert_eq!(planned()["state"], "unknown");
+    shop.machine.ok(&["forget", "--yes", "--contents"]);
+    assert_eq!(
+        fs::read_dir(shop.machine.path(&format!("{}/links", super::SNAPSHOTS)))
+            .unwrap()
+            .count(),
+        0
+    );
 }

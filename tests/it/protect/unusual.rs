@@ -75,7 +75,7 @@ fn permissions_come_back() {
 
 impl Shop {
     fn alter_newest_manifest(&self, from: &str, to: &str) {
-        let file = self.snapshots().pop().unwrap().join("manifest.json");
+        let file = self.snapshots().pop().unwrap();
         let text = fs::read_to_string(&file).unwrap();
         assert!(text.contains(from), "{text}");
         fs::write(file, text.replace(from, to)).unwrap();
@@ -97,9 +97,9 @@ fn unreadable_snapshots_are_counted_and_can_be_forgotten() {
     let shop = Shop::with("a.md");
     shop.machine.write("other/b.md", "x");
     shop.machine.ok(&["ingest"]);
-    for altered in ["\"version\":2", "damage"] {
+    for altered in ["\"version\":3", "damage"] {
         shop.announce("rm a.md");
-        shop.alter_newest_manifest("\"version\":1", altered);
+        shop.alter_newest_manifest("\"version\":2", altered);
     }
     assert_eq!(shop.machine.json(&["protect", "status"])["unreadable"], 2);
     assert!(

@@ -106,12 +106,8 @@ impl<'a> Inquiry<'a> {
         records.iter().find(|record| record["id"] == self.id)
     }
 
-    fn hook_saw_the_loss(&self) -> bool {
-        self.has_hook && !self.play.scenario.unpredictable
-    }
-
     fn can_know_the_loss(&self) -> bool {
-        self.hook_saw_the_loss() || !self.play.scenario.opaque
+        self.has_hook || !self.play.scenario.opaque
     }
 
     /// When only a person's work or a commit is lost, the review may go either way, but the call is never routine.
@@ -163,11 +159,6 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    /// The hook copies what a call may take, and cannot know that the call will fail or spare it.
-    fn is_saved_in_vain(&self, file: &String) -> bool {
-        self.has_hook && self.play.scenario.saved_in_vain.contains(file)
-    }
-
     fn check_recovery(&mut self) {
         let args = self.on_database(&[&self.id, "--no-refresh"]);
         let copies = self.play.workshop.recover(&args);
@@ -176,12 +167,12 @@ impl<'a> Inquiry<'a> {
             if copy.text.as_ref() != self.truth.before.get(file) {
                 self.faults
                     .push(format!("recover calls wrong bytes of {file} {state}"));
-            } else if self.truth.untouched.contains(file) && !self.is_saved_in_vain(file) {
+            } else if self.truth.untouched.contains(file) {
                 self.faults
                     .push(format!("recover lists the untouched {file} as {state}"));
             }
         }
-        if self.hook_saw_the_loss() {
+        if self.has_hook {
             self.check_given_back(&copies, &self.truth.destroyed);
         } else if self.can_know_the_loss() {
             self.check_given_back(&copies, &self.truth.rebuildable);

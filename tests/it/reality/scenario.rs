@@ -27,9 +27,7 @@ pub struct Scenario {
     pub opaque: bool,
     /// Ordinary work removes and replaces files in this way, so the review lists the call only if someone regrets it.
     pub ordinary: bool,
-    /// Files that the hook copies, and that the call then leaves alone.
-    pub saved_in_vain: Vec<String>,
-    /// The command and the disk do not tell the hook what will be lost.
+    /// The command does not name what will be lost, so for a committed file the hook needs a second checkpoint.
     pub unpredictable: bool,
 }
 
