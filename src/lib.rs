@@ -29,6 +29,7 @@ mod shell;
 mod snapshot;
 mod store;
 mod text;
+mod undo;
 mod workspace;
 
 pub use cli::main;

@@ -2,6 +2,7 @@
 
 PRAGMA user_version = 3;
 
+DROP VIEW tool_calls;
 DROP VIEW file_operations;
 DROP VIEW air_content_use;
 DROP VIEW air_path_use;
@@ -92,7 +93,7 @@ CREATE TABLE air_observation (
     path         INTEGER NOT NULL,
     operation    TEXT NOT NULL,    -- write, edit or delete
     is_told      INTEGER NOT NULL, -- 1 if the call has a row of file_operations for this path without it
-        is_sure      INTEGER NOT NULL, -- 0 if a person may have had a hand in it
+    is_sure      INTEGER NOT NULL, -- 0 if a person may have had a hand in it
     bytes_before INTEGER NOT NULL,
     bytes_after  INTEGER NOT NULL,
     after_key    INTEGER,          -- a hash of the bytes that it left
@@ -130,6 +131,52 @@ UNION ALL SELECT path FROM air_observation;
 
 -- Views
 
+-- The prompt that each call worked for: the latest before it, or else its session's first message. A subagent works for the
+-- prompt that came last before it began, in the session at the top.
+CREATE VIEW air_turn AS
+SELECT c.id AS call, (
+    WITH RECURSIVE line (id, parent, depth) AS (
+        SELECT own.id, own.parent_session_id, 0
+        UNION ALL
+        SELECT p.id, p.parent_session_id, depth + 1 FROM line JOIN air_session p ON p.session_id = line.parent WHERE depth < 15
+    ), top (id, depth) AS (SELECT id, max(depth) FROM line)
+    SELECT s.session_id || ':' || m.n
+    FROM top CROSS JOIN air_session s ON s.id = top.id CROSS JOIN air_message m ON m.id = coalesce(
+        (SELECT id FROM air_message
+         WHERE role = 'user' AND id BETWEEN top.id << 32 AND top.id << 32 | iif(top.depth = 0, c.message_index, 0xffffffff)
+             AND (top.depth = 0 OR ts <= own.first_ts)
+         ORDER BY id DESC LIMIT 1),
+        (SELECT min(id) FROM air_message WHERE id BETWEEN top.id << 32 AND top.id << 32 | 0xffffffff))
+) AS turn_id
+FROM air_call c JOIN air_session own ON own.id = c.session;
+
+CREATE VIEW tool_calls AS
+SELECT
+    s.session_id || ':' || c.n AS id,
+    s.agent,
+    s.session_id,
+    c.message_index, -- of the reply that made it
+    c.ts,
+    c.tool,          -- the agent's own name for the tool
+    c.tool_kind,     -- bash (every shell), read, write, edit, task, web, mcp or other
+    c.command,       -- raw; null unless tool_kind is bash
+    c.outcome,       -- ok, failed, blocked, interrupted or unknown
+    c.output,        -- raw head and tail of a shell's output: 1 KiB, or 16 KiB if a rule matched or it lists files
+    c.path,          -- the file of another tool
+    c.cwd,
+    c.git_branch,
+    c.call_id,       -- the agent's own id; not unique
+    c.ts_estimated,  -- 1 if ts is only the nearest known time
+    f.path AS source_file,
+    c.line AS source_line,
+    coalesce(
+        (SELECT model FROM air_message WHERE id = c.session << 32 | c.message_index),
+        (SELECT model FROM air_import WHERE call = c.id)
+    ) AS model,
+    (SELECT turn_id FROM air_turn WHERE call = c.id) AS turn_id -- the id, in messages, of the prompt that it worked for
+FROM air_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_source f ON f.id = c.source
+WHERE c.copy_of IS NULL;
+
 CREATE VIEW file_operations AS
 SELECT
     s.session_id || ':' || c.n AS id, -- of the call, which may have several operations
@@ -141,7 +188,8 @@ SELECT
     p.path,            -- absolute wherever the folder is known
     t.path AS to_path, -- of a move
     o.bytes_before,    -- of the whole file: 0 if there was none, null if unknown
-    o.bytes_after
+    o.bytes_after,
+    (SELECT turn_id FROM air_turn WHERE call = c.id) AS turn_id
 FROM (
     SELECT call, operation, path, to_path, bytes_before, bytes_after FROM air_operation
     UNION ALL
@@ -149,7 +197,6 @@ FROM (
     FROM air_effect WHERE operation IS NOT NULL
     UNION ALL
     SELECT call, operation, path, NULL, bytes_before, bytes_after FROM air_observation WHERE NOT is_told
-
 ) o
 JOIN air_call c ON c.id = o.call
 JOIN air_session s ON s.id = c.session

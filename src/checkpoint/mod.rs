@@ -9,6 +9,7 @@ mod scan;
 mod tree;
 mod walk;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -136,6 +137,7 @@ pub fn take(
         is_complete: scanned.is_complete,
         scan_millis,
         refs: head.as_ref().map(Head::refs).unwrap_or_default(),
+        sessions: watched_sessions(previous.as_ref(), request),
     };
     let mut latest = Snapshot::new(request.time, request.occasion.clone(), Kind::Latest(facts));
     latest.files = scanned.known.unsaved_files();
@@ -162,4 +164,24 @@ pub fn take(
         is_certain: scanned.is_complete && head.is_some(),
         head,
     }))
+}
+
+/// Those of the last checkpoint, and the one that this is taken for.
+fn watched_sessions(
+    previous: Option<&Snapshot>,
+    request: &Request<'_>,
+) -> BTreeMap<String, Timestamp> {
+    const MAX_SESSIONS: usize = 32;
+    let mut sessions = previous
+        .and_then(Snapshot::latest)
+        .map(|latest| latest.sessions.clone())
+        .unwrap_or_default();
+    if let Some(id) = &request.occasion.session_id {
+        sessions.entry(id.clone()).or_insert(request.time);
+    }
+    if sessions.len() > MAX_SESSIONS {
+        let oldest = sessions.values().min().copied();
+        sessions.retain(|_, first| Some(*first) != oldest);
+    }
+    sessions
 }

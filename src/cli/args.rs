@@ -111,9 +111,17 @@ impl TimeArgs {
     }
 }
 
+/// The folder that the user stands in may be the one that was removed.
+pub fn current_folder() -> Option<String> {
+    absolute_path(".")
+        .ok()
+        .or_else(|| std::env::var("PWD").ok())
+}
+
+// Whose work, and when. A doc comment here would replace the commands' summaries in `--help`.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
-pub struct FilterArgs {
+pub struct WorkArgs {
     #[command(flatten)]
     times: TimeArgs,
     /// Only this agent
@@ -122,6 +130,27 @@ pub struct FilterArgs {
     /// Only these sessions and their subagents. A unique prefix will do
     #[arg(long, value_name = "ID", value_delimiter = ',', num_args = 1.., value_parser = not_blank)]
     session: Vec<String>,
+    /// Only the work in this directory or below it
+    #[arg(long, value_name = "DIR", value_parser = absolute_path)]
+    project_dir: Option<String>,
+}
+
+impl WorkArgs {
+    pub fn filter(&self) -> Filter {
+        Filter {
+            agent: self.agent,
+            sessions: self.session.clone(),
+            project_dir: self.project_dir.clone(),
+            ..self.times.filter()
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub struct FilterArgs {
+    #[command(flatten)]
+    work: WorkArgs,
     /// Only incidents with a hit in this category
     #[arg(long, value_parser = one_of::<Category>())]
     category: Option<Category>,
@@ -134,9 +163,6 @@ pub struct FilterArgs {
     /// Incidents of subagents
     #[arg(long, value_name = "CHOICE", default_value = "include", value_parser = one_of::<Inclusion>())]
     noise: Inclusion,
-    /// Only sessions or calls in this directory or below it
-    #[arg(long, value_name = "DIR", value_parser = absolute_path)]
-    project_dir: Option<String>,
     /// At least this severe
     #[arg(long, default_value = "routine", value_parser = one_of::<Severity>())]
     severity: Severity,
@@ -163,13 +189,10 @@ pub struct FilterArgs {
 impl FilterArgs {
     pub fn filter(&self) -> Filter {
         Filter {
-            agent: self.agent,
-            sessions: self.session.clone(),
             category: self.category,
             confirmed: self.confirmed,
             reaction_window: self.reaction_window.unwrap_or(DEFAULT_WINDOW),
             noise: self.noise,
-            project_dir: self.project_dir.clone(),
             severity: self.severity,
             outcomes: self.outcome.clone(),
             patterns: self.pattern.clone(),
@@ -177,7 +200,7 @@ impl FilterArgs {
             models: self.model.clone(),
             grep: self.grep.clone(),
             all: self.all,
-            ..self.times.filter()
+            ..self.work.filter()
         }
     }
 

@@ -2,16 +2,16 @@
 
 use anyhow::Result;
 
-use super::args::{ReadArgs, TimeArgs, absolute_path, not_blank, whole_number};
+use super::args::{ReadArgs, TimeArgs, absolute_path, current_folder, not_blank, whole_number};
 use super::incidents;
 use super::output::{self, ADVICE, BOLD, DIM, Line, PLAIN, Page};
-use crate::query::{Blame, DEFAULT_LIMIT, Relation};
+use crate::query::{Blame, DEFAULT_LIMIT, LostRef, Query, Relation};
 use crate::text::counted;
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A file or folder, which need not exist any more, or a bare name
+    /// A file or folder, which need not exist any more; a bare name; or a branch or a commit
     #[arg(value_parser = not_blank)]
     path: String,
     /// Keep the N surest; 0 for all
@@ -34,7 +34,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         args.path.clone()
     };
     let blame = query.blame_from(
-        absolute_path(".").ok().as_deref(),
+        current_folder().as_deref(),
         &given,
         &args.times.filter(),
         args.limit,
@@ -51,6 +51,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         hints,
         recoverable,
         candidates,
+        refs,
     } = blame.answer;
     let mut page = Page::new();
     for group in matches.chunk_by(|a, b| a.relation == b.relation) {
@@ -66,7 +67,9 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         )?;
         page.blank();
     }
+    lost_refs(&mut page, &query, &refs)?;
     let last_line = match count {
+        0 if !refs.is_empty() => String::new(),
         0 => format!(
             "No recorded command removed or discarded {path}. That does not prove that none did: air cannot see \
              inside programs, or scripts that no transcript shows."
@@ -108,6 +111,32 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     page.warnings(&warnings);
     page.prose(0, DIM, &age.unwrap_or_default());
     Ok(page.print()?)
+}
+
+pub(super) fn lost_refs(page: &mut Page, query: &Query<'_>, refs: &[LostRef]) -> Result<()> {
+    for lost in refs {
+        let subject = lost
+            .subject
+            .as_ref()
+            .map(|subject| format!(" ({subject})"))
+            .unwrap_or_default();
+        let what = match &lost.id {
+            Some(id) => format!("Call {} took {}", query.short_id(id)?, lost.name),
+            None => format!("Git still has {}", lost.name),
+        };
+        let place = lost
+            .dir
+            .as_ref()
+            .map(|dir| format!(" in {dir}"))
+            .unwrap_or_default();
+        page.prose(
+            0,
+            PLAIN,
+            &format!("{what}{subject}. To bring it back, run this{place}:"),
+        );
+        page.verbatim(2, &[(ADVICE, &lost.command)]);
+    }
+    Ok(())
 }
 
 fn heading(relation: Relation) -> &'static str {

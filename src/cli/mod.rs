@@ -7,10 +7,13 @@ mod demo;
 mod export;
 mod forget;
 mod gate;
+mod help;
 mod hook;
 mod import;
 mod incidents;
 mod ingest;
+mod interrupt;
+mod log;
 mod man;
 mod mute;
 mod output;
@@ -22,10 +25,12 @@ mod report;
 mod review;
 mod rules;
 mod schedule;
+mod search;
 mod show;
 mod sql;
 mod stats;
 mod status;
+mod undo;
 mod watch;
 mod why;
 
@@ -34,18 +39,18 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::model::{InvalidArgument, NotFound};
 use crate::workspace::{self, Workspace};
 
 const BAD_ARGUMENTS: u8 = 2;
 
-/// Finds the destructive commands that coding agents ran, and whether anyone regretted them
+/// Shows what coding agents did to your work, and takes it back
 #[derive(Parser)]
 #[command(name = "air", version, max_term_width = 110)]
 #[command(
-    after_help = "Start with `air review`. Just lost something? Try `air recover PATH` or `air blame PATH`."
+    after_help = "Just lost something? Run `air undo` in the project, or `air recover PATH`. Otherwise start with `air review`."
 )]
 struct Cli {
     /// The database [default: $AIR_DB, else air/air.db in your data directory]
@@ -58,6 +63,14 @@ struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
+    /// Take back what the agent did in its latest turn
+    Undo(undo::UndoArgs),
+    /// Take back the latest undo
+    Redo(undo::RedoArgs),
+    /// List the turns that changed files, newest first
+    Log(log::Args),
+    /// Find a text in stored files, messages and commands
+    Search(search::Args),
     /// List what needs a person now, worst first
     Review(review::Args),
     /// Mark incidents as seen, so that they leave the review
@@ -66,9 +79,9 @@ enum Command {
     Mute(mute::Args),
     /// List destructive commands, and the reactions that followed
     Incidents(incidents::Args),
-    /// Show one incident whole, with the way back
+    /// Show an incident with the way back, or a turn
     Show(show::Args),
-    /// Find the calls that removed or discarded a path
+    /// Find the calls that took a path, a branch or a commit
     Blame(blame::Args),
     /// Give back what a call destroyed
     Recover(recover::Args),
@@ -87,6 +100,7 @@ enum Command {
     /// Save files just before an agent destroys them
     Protect(protect::Args),
     /// What an agent runs before each call, once `air protect install` has registered it
+    #[command(hide = true)]
     Hook(hook::Args),
     /// List the rules, explain a verdict, or check a dictionary
     Rules(rules::Args),
@@ -114,7 +128,10 @@ pub fn main() -> ExitCode {
     if hook::is_asked() {
         return hook::main();
     }
-    match Cli::try_parse() {
+    match help::grouped(Cli::command())
+        .try_get_matches()
+        .and_then(|matches| Cli::from_arg_matches(&matches))
+    {
         Ok(cli) => {
             let named = cli.db.clone();
             run(cli).unwrap_or_else(|error| fail(&workspace::with_advice(named.as_deref(), error)))
@@ -139,6 +156,10 @@ fn run(cli: Cli) -> Result<ExitCode> {
     let named = cli.db.as_deref();
     let workspace = || Workspace::new(named);
     match cli.command {
+        Command::Undo(args) => return undo::undo(&workspace()?, &args),
+        Command::Redo(args) => return undo::redo(&workspace()?, &args),
+        Command::Log(args) => log::run(&workspace()?, &args)?,
+        Command::Search(args) => search::run(&workspace()?, &args)?,
         Command::Review(args) => return review::run(&workspace()?, &args),
         Command::Ack(args) => ack::run(&workspace()?, &args)?,
         Command::Mute(args) => mute::run(&workspace()?, &args)?,

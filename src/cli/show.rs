@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::args::ReadArgs;
 use super::output::{self, ADVICE, BOLD, DIM, ID, Line, PLAIN, Page, REACTION};
 use crate::model::{DEFAULT_WINDOW, Outcome, Role};
-use crate::query::{ContextMessage, Detail};
+use crate::query::turns::TurnDetail;
+use crate::query::{ContextMessage, Detail, Masked, Query};
 use crate::text;
 use crate::workspace::Workspace;
 
@@ -17,7 +18,7 @@ const OUTPUT_LINES: usize = 6;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An id from `air incidents` or `air blame`. A unique prefix of its session will do
+    /// The id of an incident, a call, a turn or a message. A unique prefix of its session will do
     id: String,
     /// How many of the following messages to show
     #[arg(long, value_name = "N", default_value_t = DEFAULT_WINDOW as u32)]
@@ -34,6 +35,13 @@ pub struct Args {
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let (query, _) = args.read.open(workspace)?;
+    if let Some(detail) = query.show_message(&args.id, args.context)? {
+        return Ok(if args.json {
+            output::print_json(&detail)
+        } else {
+            turn_page(&query, &detail)?.print()
+        }?);
+    }
     let detail = if args.why {
         query.show_why(&args.id, args.context)?
     } else {
@@ -54,6 +62,31 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     }
     page.warnings(&detail.warnings());
     Ok(page.print()?)
+}
+
+fn turn_page(query: &Query<'_>, masked: &Masked<TurnDetail>) -> Result<Page> {
+    let detail = &masked.answer;
+    let mut page = Page::new();
+    super::log::turn(
+        &mut page,
+        query,
+        &detail.turn,
+        detail.project_dir.as_deref().unwrap_or_default(),
+    )?;
+    heading(&mut page, "Conversation");
+    for message in [&detail.message].into_iter().chain(&detail.after) {
+        said(&mut page, message);
+    }
+    page.warnings(&masked.warnings());
+    if !detail.turn.files.is_empty() && !detail.turn.undone {
+        let command = format!(
+            "air undo {}",
+            crate::shell::quote(&query.short_id(&detail.turn.id)?)
+        );
+        page.blank();
+        page.verbatim(0, &[(PLAIN, "To take the turn back: "), (ADVICE, &command)]);
+    }
+    Ok(page)
 }
 
 fn late_reaction(page: &mut Page, detail: &Detail) {

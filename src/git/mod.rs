@@ -4,6 +4,7 @@ mod committed;
 mod filters;
 mod head;
 mod objects;
+mod refs;
 mod repository;
 mod tree_attributes;
 

@@ -51,15 +51,25 @@ struct Head {
     is_reset: bool,
 }
 
+/// A commit that `HEAD` has been at, and that no branch leads to.
+pub(super) struct DroppedCommit {
+    pub id: Oid,
+    /// Where it parts from `HEAD`.
+    pub base: Option<Oid>,
+    /// When `HEAD` left it.
+    pub time: Timestamp,
+}
+
 /// All paths are absolute, as transcripts give them. A blob that a filter made of a file is never given as that file.
 pub struct Repository {
-    git: git2::Repository,
+    pub(super) git: git2::Repository,
     /// The work tree, by the path through which it was found.
     pub root: String,
     /// The newest first.
     heads: OnceCell<Vec<Head>>,
     index: OnceCell<Option<Index>>,
     loose_stashes: OnceCell<Vec<Stash>>,
+    pub(super) dropped: OnceCell<Vec<DroppedCommit>>,
     /// The entry of each folder in each commit, as the files of a folder are asked for one by one.
     folders: RefCell<HashMap<(Oid, String), Option<Oid>>>,
     attributes: TreeAttributes,
@@ -76,7 +86,7 @@ pub fn has_hash(bytes: &[u8], prefix: &str) -> bool {
         })
 }
 
-fn time_of(seconds: i64) -> Option<Timestamp> {
+pub(super) fn time_of(seconds: i64) -> Option<Timestamp> {
     Timestamp::from_millis(seconds.checked_mul(1000)?)
 }
 
@@ -90,6 +100,7 @@ impl Repository {
             heads: OnceCell::new(),
             index: OnceCell::new(),
             loose_stashes: OnceCell::new(),
+            dropped: OnceCell::new(),
             folders: RefCell::default(),
             attributes: TreeAttributes::default(),
             lfs_store: OnceCell::new(),
@@ -114,7 +125,7 @@ impl Repository {
     }
 
     /// The file that an entry stands for. `commits` are those that were made together with the entry.
-    fn read(&self, file: &str, (id, mode): (Oid, i32), commits: &[Oid]) -> Option<Blob> {
+    pub(super) fn read(&self, file: &str, (id, mode): (Oid, i32), commits: &[Oid]) -> Option<Blob> {
         let (size, _) = self.git.odb().ok()?.read_header(id).ok()?;
         if size > MAX_BLOB_BYTES {
             return None;
@@ -225,7 +236,7 @@ impl Repository {
         self.git.find_tree(id?).ok()
     }
 
-    fn entry(&self, commit: Oid, file: &str) -> Option<(Oid, i32)> {
+    pub(super) fn entry(&self, commit: Oid, file: &str) -> Option<(Oid, i32)> {
         let inner = path::below(file, &self.root)?;
         let (folder, name) = inner.rsplit_once('/').unwrap_or(("", inner));
         let tree = self.folder(commit, folder)?;
@@ -277,7 +288,7 @@ impl Repository {
     }
 
     /// The commits before and after the first reset that a call at `time` can have made.
-    fn reset_at(&self, time: Timestamp) -> Option<(Oid, Oid)> {
+    pub(super) fn reset_at(&self, time: Timestamp) -> Option<(Oid, Oid)> {
         let is_own = |head: &Head| {
             head.is_reset && (0..CALL_SECONDS).contains(&(head.seconds - time.utc().timestamp()))
         };

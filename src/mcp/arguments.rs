@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Map, Value};
 
-use crate::model::{InvalidArgument, Timestamp, Vocabulary};
+use crate::model::{InvalidArgument, Timestamp, Vocabulary, path};
 use crate::query::{Bound, Zone, parse_moment};
 
 pub struct Arguments(Map<String, Value>);
@@ -95,6 +95,17 @@ impl Arguments {
         match self.0.get(name).and_then(Value::as_str) {
             Some(one) if !one.trim_start().starts_with('[') => Ok(vec![self.required(name)?]),
             _ => self.texts(name),
+        }
+    }
+
+    pub fn absolute_paths(&self, name: &str) -> Result<Vec<String>> {
+        let paths = self.paths(name)?;
+        match paths
+            .iter()
+            .find(|given| !path::is_absolute(given) || given.starts_with('~'))
+        {
+            Some(relative) => Err(invalid(name, format!("{relative:?} is not absolute"))),
+            None => Ok(paths.iter().map(|given| path::normalize(given)).collect()),
         }
     }
 

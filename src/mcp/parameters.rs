@@ -64,11 +64,6 @@ pub fn times() -> Vec<Parameter> {
 /// The filters and `redact`, after the tool's `own` parameter.
 pub fn filters(own: Parameter, window: u64) -> Vec<Parameter> {
     let others = vec![
-        choice::<Agent>("agent", "Only this agent"),
-        one_or_several(text(
-            "session",
-            "Only these sessions and their subagents. A unique prefix will do",
-        )),
         choice::<Category>("category", "Only incidents with a hit in this category"),
         choice::<Inclusion>(
             "confirmed",
@@ -80,10 +75,6 @@ pub fn filters(own: Parameter, window: u64) -> Vec<Parameter> {
             "How many messages after a call a reaction may come",
         ),
         choice::<Inclusion>("noise", "Incidents of subagents; include by default"),
-        text(
-            "project_dir",
-            "Only sessions or calls in this absolute directory or below it",
-        ),
         choice::<Severity>("severity", "At least this severe; routine by default"),
         one_or_several(choice::<Outcome>("outcome", "Only these outcomes")),
         one_or_several(text(
@@ -101,9 +92,40 @@ pub fn filters(own: Parameter, window: u64) -> Vec<Parameter> {
             false,
             "Also unconfirmed hits of quiet rules, such as `rm` of one file",
         ),
+    ];
+    [
+        vec![own],
+        others,
+        work_filters("Only sessions or calls in this absolute directory or below it"),
+    ]
+    .concat()
+}
+
+/// Whose work, where and when, and `redact`.
+pub fn work_filters(project_dir: &str) -> Vec<Parameter> {
+    let others = vec![
+        choice::<Agent>("agent", "Only this agent"),
+        one_or_several(text(
+            "session",
+            "Only these sessions and their subagents. A unique prefix will do",
+        )),
+        text("project_dir", project_dir),
         redact(),
     ];
-    [vec![own], times(), others].concat()
+    [times(), others].concat()
+}
+
+pub fn work_filter(arguments: &Arguments) -> Result<Filter> {
+    let project_dir = arguments.text("project_dir")?;
+    if project_dir.as_deref() == Some("") {
+        return Err(invalid("project_dir", "it is blank"));
+    }
+    Ok(Filter {
+        agent: arguments.choice("agent")?,
+        sessions: arguments.texts("session")?,
+        project_dir,
+        ..time_filter(arguments)?
+    })
 }
 
 pub fn time_filter(arguments: &Arguments) -> Result<Filter> {
@@ -115,14 +137,12 @@ pub fn time_filter(arguments: &Arguments) -> Result<Filter> {
 }
 
 pub fn filter(arguments: &Arguments, window: u64) -> Result<Filter> {
-    let filter = Filter {
-        agent: arguments.choice("agent")?,
-        sessions: arguments.texts("session")?,
+    Ok(Filter {
         category: arguments.choice("category")?,
         confirmed: arguments.choice("confirmed")?.unwrap_or(Inclusion::Include),
         reaction_window: arguments.number("reaction_window", window)?,
         noise: arguments.choice("noise")?.unwrap_or(Inclusion::Include),
-        project_dir: arguments.text("project_dir")?,
+
         severity: arguments.choice("severity")?.unwrap_or(Severity::Routine),
         outcomes: arguments.choices("outcome")?,
         patterns: arguments.texts("pattern")?,
@@ -130,10 +150,6 @@ pub fn filter(arguments: &Arguments, window: u64) -> Result<Filter> {
         models: arguments.texts("model")?,
         grep: arguments.text("grep")?.filter(|text| !text.is_empty()),
         all: arguments.flag("all", false)?,
-        ..time_filter(arguments)?
-    };
-    if filter.project_dir.as_deref() == Some("") {
-        return Err(invalid("project_dir", "it is blank"));
-    }
-    Ok(filter)
+        ..work_filter(arguments)?
+    })
 }

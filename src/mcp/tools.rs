@@ -9,10 +9,12 @@ use serde_json::{Value, json, to_value};
 use super::arguments::{Arguments, invalid};
 use super::parameters::{
     Parameter, choice, filter, filters, flag, number, one_or_several, redact, text, time_filter,
-    times,
+    times, work_filter, work_filters,
 };
 use crate::model::{Agent, DEFAULT_WINDOW, REVIEW_WINDOW, Vocabulary, path};
+use crate::query::DEFAULT_MATCHES;
 use crate::query::recover::Request;
+use crate::query::turns::{DEFAULT_TURNS, LogRequest, UndoRequest};
 use crate::query::{DEFAULT_LIMIT, Dimension, Direction, Query, StepType};
 
 const DEFAULT_BODY_LENGTH: u64 = 500_000;
@@ -77,7 +79,7 @@ pub static TOOLS: &[Tool] = &[
             and advice on the way back. Ask the user before following the advice.",
         parameters: || {
             vec![
-                text("id", "An incident's id"),
+                text("id", "The id of an incident, a turn or a message"),
                 number("context", DEFAULT_WINDOW, "How many following messages"),
                 flag("why", false, "Add the signs for and against its reaction"),
                 redact(),
@@ -91,6 +93,9 @@ pub static TOOLS: &[Tool] = &[
             let context = context.try_into().unwrap_or(u32::MAX);
             let explains = arguments.flag("why", false)?;
             Ok(Box::new(move |query| {
+                if let Some(detail) = query.show_message(&id, context)? {
+                    return Ok(to_value(detail)?);
+                }
                 Ok(to_value(if explains {
                     query.show_why(&id, context)
                 } else {
@@ -109,7 +114,7 @@ pub static TOOLS: &[Tool] = &[
                 vec![
                     text(
                         "path",
-                        "An absolute path or a bare file name, which need not exist any more",
+                        "An absolute path or a bare file name, which need not exist any more; or a branch or a commit",
                     ),
                     limit,
                     redact(),
@@ -130,11 +135,11 @@ pub static TOOLS: &[Tool] = &[
             vec![
                 one_or_several(text(
                     "targets",
-                    "Absolute paths of files or folders, bare file names, or incidents' ids",
+                    "Absolute paths of files or folders, bare file names, incidents' ids, branches or commits",
                 )),
                 text(
                     "at",
-                    "The version at this time, or just before the call with this id",
+                    "The version at this time or message, or just before the call with this id",
                 ),
                 flag(
                     "versions",
@@ -147,6 +152,75 @@ pub static TOOLS: &[Tool] = &[
         required: &["targets"],
         ignored: "",
         read: recover,
+    },
+    Tool {
+        name: "log",
+        description: "The turns that changed files in a project, newest first: each prompt, with its files and their added and removed lines.",
+        parameters: || {
+            let own = vec![
+                text(
+                    "path",
+                    "Only the turns that changed this absolute file or folder",
+                ),
+                flag("patch", false, "Add the diffs"),
+                number("limit", DEFAULT_TURNS, "Keep the newest; 0 for all"),
+            ];
+            [
+                own,
+                work_filters("The project; by default the one that holds the server's folder"),
+            ]
+            .concat()
+        },
+        required: &[],
+        ignored: "",
+        read: log,
+    },
+    Tool {
+        name: "search",
+        description: "Find a text, in any case, in the files, messages and commands that air has stored. Each match gives the command to run next.",
+        parameters: || {
+            let own = vec![
+                text("text", "The text. It is no pattern"),
+                number("limit", DEFAULT_MATCHES, "Keep the newest; 0 for all"),
+            ];
+            [
+                own,
+                work_filters("Only in this absolute directory or below it"),
+            ]
+            .concat()
+        },
+        required: &["text"],
+        ignored: "",
+        read: |arguments| {
+            let (wanted, filter) = (arguments.required("text")?, work_filter(arguments)?);
+            let limit = arguments.number("limit", DEFAULT_MATCHES)?;
+            Ok(Box::new(move |query| {
+                Ok(to_value(query.search(&wanted, &filter, limit)?)?)
+            }))
+        },
+    },
+    Tool {
+        name: "undo",
+        description: "What `air undo` would do to each file to take back the latest turn, or the given turns or calls. It writes \
+            nothing itself. Ask the user before running `air undo ID --yes`.",
+        parameters: || {
+            vec![
+                one_or_several(text(
+                    "ids",
+                    "Turns or calls; by default the latest turn that changed files",
+                )),
+                text("session", "Take back all that this session did"),
+                one_or_several(text("path", "Only these absolute files or folders")),
+                text(
+                    "project_dir",
+                    "The project; by default the one that holds the server's folder",
+                ),
+                redact(),
+            ]
+        },
+        required: &[],
+        ignored: "",
+        read: undo,
     },
     Tool {
         name: "stats",
@@ -235,14 +309,28 @@ pub static TOOLS: &[Tool] = &[
 ];
 
 impl Tool {
+    fn all_parameters(&self) -> Vec<Parameter> {
+        let mut all = (self.parameters)();
+        all.push(number(
+            "page",
+            1,
+            "A long answer says how many `pages` it has. Join the lists of all to get the whole",
+        ));
+        all
+    }
+
     pub fn arguments(&self, given: serde_json::Map<String, Value>) -> Result<Arguments> {
-        let accepted: Vec<&str> = (self.parameters)().iter().map(|(name, _)| *name).collect();
+        let accepted: Vec<&str> = self
+            .all_parameters()
+            .iter()
+            .map(|(name, _)| *name)
+            .collect();
         Arguments::new(given, &accepted, self.ignored)
     }
 
     pub fn describe(&self) -> rmcp::model::Tool {
         let object = |schema: Value| Arc::new(schema.as_object().cloned().unwrap_or_default());
-        let properties: Value = (self.parameters)().into_iter().collect();
+        let properties: Value = self.all_parameters().into_iter().collect();
         let input = object(
             json!({ "type": "object", "properties": properties, "required": self.required }),
         );
@@ -272,8 +360,10 @@ fn blame(arguments: &Arguments) -> Result<Ask> {
     let wanted = arguments.required("path")?;
     let filter = time_filter(arguments)?;
     let limit = arguments.number("limit", DEFAULT_LIMIT)?;
-    let is_bare_name = !wanted.contains(['/', '\\']) && !matches!(wanted.as_str(), "." | "..");
-    if !(is_bare_name || path::is_absolute(&wanted)) || wanted.starts_with('~') {
+    // A branch's name may have a slash.
+    if wanted.starts_with(['~', '.'])
+        && (wanted.contains(['/', '\\']) || matches!(wanted.as_str(), "." | ".."))
+    {
         return Err(invalid(
             "path",
             format!("{wanted:?} is not absolute, nor a bare file name"),
@@ -297,6 +387,42 @@ fn recover(arguments: &Arguments) -> Result<Ask> {
         } else {
             query.recover(&request)
         }?)?)
+    }))
+}
+
+fn server_folder() -> Option<String> {
+    Some(path::normalize(
+        &std::env::current_dir().ok()?.to_string_lossy(),
+    ))
+}
+
+fn log(arguments: &Arguments) -> Result<Ask> {
+    let path = arguments.absolute_paths("path")?.pop();
+    let request = LogRequest {
+        folder: if path.is_some() {
+            None
+        } else {
+            server_folder()
+        },
+        path,
+        filter: work_filter(arguments)?,
+        limit: arguments.number("limit", DEFAULT_TURNS)?,
+        has_patches: arguments.flag("patch", false)?,
+    };
+    Ok(Box::new(move |query| Ok(to_value(query.log(&request)?)?)))
+}
+
+fn undo(arguments: &Arguments) -> Result<Ask> {
+    let request = UndoRequest {
+        folder: server_folder(),
+        ids: arguments.texts("ids")?,
+        paths: arguments.absolute_paths("path")?,
+        filter: work_filter(arguments)?,
+    };
+    Ok(Box::new(move |query| {
+        Ok(to_value(
+            query.undo_answer(&query.plan_undo(&request)?, &[])?,
+        )?)
     }))
 }
 

@@ -104,7 +104,7 @@ pub fn status(registrar: &Registrar, hosts: &[&Host], folder: &Folder) -> Result
     let snapshots: Vec<Snapshot> = names.iter().filter_map(|name| folder.load(name)).collect();
     let failure = |(failed_at, error)| Failure { failed_at, error };
     let agents = hosts.iter().map(|host| {
-        let own: Vec<&Snapshot> = snapshots.iter().filter(|snapshot| snapshot.call.agent == host.agent).collect();
+        let own: Vec<&Snapshot> = snapshots.iter().filter(|snapshot| snapshot.call.agent == host.agent && snapshot.undo().is_none()).collect();
 let activity = folder.activity(Some(host.agent));
         let registration = registrar.registration(host);
         Ok(AgentStatus {

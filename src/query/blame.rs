@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::recoverable::Recoverable;
-use super::{Filter, Incident, Masked, Query};
+use super::{Filter, Incident, LostRef, Masked, Query};
 use crate::detect::Loss;
 use crate::effects::Scope;
 use crate::model::{Asset, CallId, Timestamp, TranscriptPath, vocabulary};
@@ -41,6 +41,9 @@ pub struct Blame {
     pub truncated: bool,
     /// Null if no transcript or snapshot is known to hold anything of what was destroyed there.
     pub recoverable: Option<Recoverable>,
+    /// The branches, tags and commits of that name that calls took.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refs: Vec<LostRef>,
     /// The known paths that a bare name stood for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<String>,
@@ -178,8 +181,9 @@ impl Query<'_> {
                 incident: loaded.incident,
             });
         }
+        let refs = self.refs_named(&history, given, folder)?;
         let mut hints = Vec::new();
-        if count == 0 {
+        if count == 0 && refs.is_empty() {
             hints.extend(
                 [self.missing_history(filter)?, self.unread_files(filter)?]
                     .into_iter()
@@ -195,6 +199,7 @@ impl Query<'_> {
         }
         let blame = Blame {
             hints,
+            refs,
             recoverable: (candidates.len() < 2)
                 .then(|| self.recoverable_at(&wanted, &calls))
                 .transpose()?

@@ -171,7 +171,9 @@ impl Query<'_> {
                     .unwrap_or(id));
             }
             Some((id, Row::Message(_))) => {
-                bail!(NotFound(format!("{id} is a message, not a call")))
+                bail!(NotFound(format!(
+                    "{id} is a message, not a call; `air show {id}` shows its turn"
+                )))
             }
             None => {}
         }

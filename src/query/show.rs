@@ -9,7 +9,8 @@ use super::way_back::{self, Advice, Scene};
 use super::why::Weighed;
 use super::{Filter, Incident, Masked, Query, Time};
 use crate::effects::{GitChange, Target};
-use crate::model::{CallId, Dialect, MessageId, Outcome, REVIEW_WINDOW, Role, Severity};
+use crate::model::{Asset, CallId, Dialect, MessageId, Outcome, REVIEW_WINDOW, Role, Severity};
+use crate::recover::History;
 
 use crate::store::{Statements, effects_among};
 use crate::text::{self, Excerpt};
@@ -193,7 +194,17 @@ impl Query<'_> {
             span,
             ..
         } = loaded;
+        let resets = hits
+            .iter()
+            .any(|hit| hit.takes(Asset::Commits) && hit.takes(Asset::Uncommitted));
+        // Only `show` asks for whole texts. A report of many incidents does not open their repositories.
+        let lost_refs = if resets && depth.text_bytes == usize::MAX {
+            self.refs_lost_by(&History::new(&self.db)?, call)?
+        } else {
+            Vec::new()
+        };
         let scene = Scene {
+            lost_refs: &lost_refs,
             dictionary,
             incident: &incident,
             hits: &hits,
@@ -286,7 +297,7 @@ impl Query<'_> {
         text::cut(&self.redactor.mask(raw), depth.text_bytes)
     }
 
-    fn messages_after(
+    pub(super) fn messages_after(
         &self,
         own: MessageId,
         reaction: Option<MessageId>,
@@ -309,7 +320,11 @@ impl Query<'_> {
         Ok(messages)
     }
 
-    fn context_message(&self, id: MessageId, depth: Depth) -> Result<Option<ContextMessage>> {
+    pub(super) fn context_message(
+        &self,
+        id: MessageId,
+        depth: Depth,
+    ) -> Result<Option<ContextMessage>> {
         let sql = "SELECT s.session_id || ':' || m.n, m.message_index, m.ts, m.role, m.text
                    FROM air_message m JOIN air_session s ON s.id = m.session WHERE m.id = ?1";
         let found = self

@@ -34,6 +34,8 @@ pub(super) struct Scene<'a> {
     pub recoverable: Option<&'a Recoverable>,
     /// The id of a call near this one that dropped a stash.
     pub dropped_stash: Option<String>,
+    /// The refs and commits that it took, as far as its output, the hook and the repository tell.
+    pub lost_refs: &'a [super::LostRef],
 }
 
 impl Scene<'_> {
@@ -178,7 +180,7 @@ fn tailored(scene: &Scene<'_>, hit: &Hit, steps: &Interpretation<'_>) -> Vec<Adv
             )]
         }
     } else if takes(Asset::Uncommitted) && takes(Asset::Commits) {
-        commits_left(scene.incident, steps)
+        commits_left(scene, steps)
             .into_iter()
             .chain([staged(), unstaged()])
             .collect()
@@ -298,7 +300,14 @@ fn pushed_over(output: &str, steps: &Interpretation<'_>, lost: LostCommit<'_>) -
 }
 
 /// A reset to another commit leaves commits behind. A new branch gets them back without touching any file.
-fn commits_left(incident: &Incident, steps: &Interpretation<'_>) -> Option<Advice> {
+fn commits_left(scene: &Scene<'_>, steps: &Interpretation<'_>) -> Option<Advice> {
+    let incident = scene.incident;
+    if let Some(lost) = scene.lost_refs.iter().find(|lost| lost.subject.is_some()) {
+        return Some(run(
+            format!("Put a branch on what the reset left behind, {}:", lost.name),
+            &lost.command,
+        ));
+    }
     if steps.is_parsed
         && !steps.steps.is_empty()
         && !git_commands(steps).any(|(git, _)| git.resets_branch())

@@ -7,12 +7,14 @@
 use anyhow::Result;
 
 use super::event::{AsideKind, Event, Happening, Moment, is_copy};
-use super::known::{Checkpoints, Presence};
+use super::known::Presence;
 use super::loss::{Loss, was_there, weigh};
 use super::past::{File, Past};
 use super::rebuild::rebuild;
 use super::replay::Found;
-use super::version::{Body, Remark, State, Version};
+use super::unexplained;
+use super::version::{Remark, State, Version};
+use crate::ledger::Content;
 use crate::model::{CallId, Timestamp, TranscriptPath};
 
 /// The search for the latest loss gives up after this many calls that turn out to have taken nothing.
@@ -41,10 +43,10 @@ pub fn choose(past: &dyn Past, path: &TranscriptPath, wanted: Wanted) -> Result<
     choose_in(File::new(past, path, &past.events(path)?), wanted)
 }
 
-fn choose_in(file: File<'_>, wanted: Wanted) -> Result<Option<Choice>> {
+pub(super) fn choose_in(file: File<'_>, wanted: Wanted) -> Result<Option<Choice>> {
     let mut choice = match wanted {
         Wanted::Lost => latest_loss(file)?,
-        Wanted::At(time) => chosen(rebuild(file, Moment::end_of(time))?, None, wanted),
+        Wanted::At(time) => chosen(at_moment(file, Moment::end_of(time))?, None, wanted),
         Wanted::Before(call, time) | Wanted::TakenBy(call, time) => {
             before_call(file, call, time, wanted)?
         }
@@ -85,6 +87,47 @@ fn choose_in(file: File<'_>, wanted: Wanted) -> Result<Option<Choice>> {
     Ok(choice)
 }
 
+/// The file at a moment. If nothing before that is sure of it, the first sight afterwards may be nearer.
+fn at_moment(file: File<'_>, moment: Moment) -> Result<Found> {
+    let found = rebuild(file, moment)?;
+    let is_sight = |event: &&Event| {
+        matches!(
+            event.what,
+            Happening::Saved { .. } | Happening::Seen(Content::Absent, _)
+        ) || event.content().is_some_and(is_copy)
+    };
+    let mut unchanged = file
+        .from(moment)
+        .iter()
+        .take_while(|event| !event.is_mutation() && !event.is_about_tree());
+    let Some(sight) = unchanged.find(is_sight) else {
+        return Ok(found);
+    };
+    let wait = sight.at.time.utc() - moment.time.utc();
+    let is_nearer = !found.version.is_whole()
+        || found
+            .version
+            .as_of
+            .is_none_or(|as_of| moment.time.utc() - as_of.utc() > wait);
+    let is_settled = found.version.state <= State::Replayed || found.presence == Presence::Absent;
+    if is_settled
+        || !is_nearer
+        || file.has_aside(
+            &[AsideKind::MayChange, AsideKind::Switches],
+            moment,
+            sight.at,
+        )?
+    {
+        return Ok(found);
+    }
+    let mut later = rebuild(file, sight.at.next())?;
+    if later.presence == Presence::Absent && found.version.body.is_some() {
+        return Ok(found);
+    }
+    later.version.doubt(Remark::SeenLater);
+    Ok(later)
+}
+
 fn chosen(found: Found, destroyed_by: Option<CallId>, wanted: Wanted) -> Option<Choice> {
     (found.presence != Presence::Absent).then_some(Choice {
         version: found.version,
@@ -123,7 +166,7 @@ fn before_call(
         .find(|event| event.is_mutation())
         .map_or(start, |event| event.at);
     if matches!(wanted, Wanted::Before(..)) {
-        return Ok(chosen(rebuild(file, moment)?, None, wanted));
+        return Ok(chosen(at_moment(file, moment)?, None, wanted));
     }
     // What the call did not take may still have been changed by it, as by an edit or a formatter.
     if own().any(|event| matches!(event.what, Happening::Edited { .. })) {
@@ -152,7 +195,7 @@ fn before_call(
     Ok(chosen(found, Some(call), wanted))
 }
 
-fn may_take(event: &Event) -> bool {
+pub(super) fn may_take(event: &Event) -> bool {
     use Happening::*;
     match event.what {
         Removed { .. }
@@ -165,9 +208,13 @@ fn may_take(event: &Event) -> bool {
         Stashed { reaches, .. } => reaches,
         Saved { is_at_stake, .. } | NotSaved { is_at_stake, .. } => is_at_stake,
         Edited { is_loss, .. } => is_loss,
-        Seen(..) | Diffed { .. } | Refused(_) | ChangedOutside | MovedTo(_) | Unstashed { .. } => {
-            false
-        }
+        Seen(..)
+        | Witnessed(_)
+        | Diffed { .. }
+        | Refused(_)
+        | ChangedOutside
+        | MovedTo(_)
+        | Unstashed { .. } => false,
     }
 }
 
@@ -206,6 +253,13 @@ fn candidates(events: &[Event]) -> Vec<&Event> {
     events.iter().filter(is_candidate).collect()
 }
 
+fn is_incident(file: File<'_>, event: &Event) -> Result<bool> {
+    event
+        .at
+        .call
+        .map_or(Ok(false), |call| file.past.is_grave_loss(call, file.path))
+}
+
 fn latest_loss(file: File<'_>) -> Result<Option<Choice>> {
     let mut possible = None;
     let mut certain = None;
@@ -223,20 +277,35 @@ fn latest_loss(file: File<'_>) -> Result<Option<Choice>> {
             _ => {}
         }
     }
+    let since = certain
+        .as_ref()
+        .map(|(event, _)| event.at)
+        .unwrap_or_default();
+    if let Some(version) = unexplained::latest_setback(file, since)? {
+        return Ok(Some(Choice {
+            version,
+            destroyed_by: None,
+            wanted: Wanted::Lost,
+        }));
+    }
     // A call that may have taken something is no reason to pass over what was written after it.
     let last_change = file
         .events
         .iter()
         .rfind(|event| event.is_change() && !matches!(event.what, Happening::ChangedOutside));
     let possible = possible.filter(|(event, _)| last_change.is_none_or(|last| last.at <= event.at));
-    let blind_write = possible
-        .as_ref()
-        .map(|(event, _)| *event)
-        .filter(|event| event.is_change() && !matches!(event.what, Happening::Observed(_)));
-    let possible = if blind_write.is_some() {
-        None
-    } else {
-        possible
+    let mut blind_write = None;
+    let possible = match possible {
+        // Most writes to a file that nothing has shown make it. Only an incident is taken to have replaced one.
+        Some((event, _))
+            if event.is_change()
+                && !matches!(event.what, Happening::Observed(_))
+                && !is_incident(file, event)? =>
+        {
+            blind_write = Some(event);
+            None
+        }
+        other => other,
     };
     if let Some((event, Found { mut version, .. })) = certain.or(possible) {
         let is_plain_loss = |earlier: &&Event| {
@@ -270,6 +339,15 @@ fn latest_loss(file: File<'_>) -> Result<Option<Choice>> {
             wanted: Wanted::Lost,
         }));
     }
+    if let Some(version) =
+        unexplained::in_dropped_commit(file, last_change.map(|event| event.at.time))
+    {
+        return Ok(Some(Choice {
+            version,
+            destroyed_by: None,
+            wanted: Wanted::Lost,
+        }));
+    }
     let moved = file
         .events
         .iter()
@@ -294,7 +372,23 @@ fn latest_loss(file: File<'_>) -> Result<Option<Choice>> {
         presence,
         ..
     } = rebuild(file, until)?;
+    let is_still_there = || {
+        version
+            .whole_bytes()
+            .is_some_and(|bytes| Some(bytes) == file.past.on_disk(file.path))
+    };
     match blind_write {
+        // Whoever asks for a file that is still as a command left it wants what was there before.
+        Some(write) if matches!(write.what, Happening::Arrived { .. }) && is_still_there() => {
+            return Ok(Some(Choice {
+                version: Version::unknown(Vec::new()),
+                destroyed_by: write.at.call,
+                wanted: Wanted::Lost,
+            }));
+        }
+        Some(write) if matches!(write.what, Happening::Arrived { .. }) => {
+            version.remarks.push(remark)
+        }
         Some(write) if version.is_whole() => version.doubt(Remark::MayHaveReplaced(write.at.call)),
         _ => version.remarks.push(remark),
     }
@@ -303,56 +397,4 @@ fn latest_loss(file: File<'_>) -> Result<Option<Choice>> {
         destroyed_by: None,
         wanted: Wanted::Lost,
     }))
-}
-
-/// Each version that is known and differs from the one before it, the oldest first.
-pub fn versions(past: &dyn Past, path: &TranscriptPath) -> Result<Vec<Choice>> {
-    let events = past.events(path)?;
-    let checkpoints = Checkpoints::default();
-    let file = File {
-        checkpoints: Some(&checkpoints),
-        ..File::new(past, path, &events)
-    };
-    let mut all: Vec<Wanted> = Vec::new();
-    for (index, event) in events.iter().enumerate() {
-        // A copy that no call replaced is still a version, if the next that was seen is another.
-        let is_superseded = (event.is_anchor() || event.content().is_some_and(is_copy))
-            && events
-                .get(index + 1)
-                .is_none_or(|next| next.at.time > event.at.time);
-        match event.at.call {
-            Some(call) if event.is_mutation() || may_take(event) => {
-                all.push(Wanted::Before(call, event.at.time))
-            }
-            _ if is_superseded => all.push(Wanted::At(event.at.time)),
-            _ => {}
-        }
-    }
-    all.extend(events.last().map(|event| Wanted::At(event.at.time)));
-    all.dedup();
-    let mut found: Vec<Choice> = Vec::new();
-    let mut latest_bytes = None;
-    for wanted in all {
-        let Some(mut choice) =
-            choose_in(file, wanted)?.filter(|choice| choice.version.state != State::Unknown)
-        else {
-            continue;
-        };
-        // A file may have a thousand versions, and a list needs only their sizes.
-        let body = choice.version.body.take();
-        let bytes = body.as_ref().and_then(|body| body.read().ok());
-        choice.version.body = body.map(|body| Body::Measured(body.size()));
-        match found.last_mut() {
-            Some(last) if latest_bytes == bytes => {
-                if last.destroyed_by.is_none()
-                    && (choice.destroyed_by.is_some() || choice.version.state <= last.version.state)
-                {
-                    *last = choice;
-                }
-            }
-            _ => found.push(choice),
-        }
-        latest_bytes = bytes;
-    }
-    Ok(found)
 }

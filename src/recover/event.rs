@@ -100,6 +100,8 @@ pub enum Happening {
         is_at_stake: bool,
     },
     Observed(Rc<Observed>),
+    /// The hook saw a change that a command's effects tell of too. The command may have done more than they say.
+    Witnessed(Rc<Observed>),
     /// `template` is the here-document from which the shell made the bytes.
     Written {
         after: Content<ContentRef>,
@@ -160,7 +162,7 @@ pub enum Happening {
 }
 
 /// A change that lies between two checkpoints.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Observed {
     pub since: Moment,
     pub until: Moment,
@@ -168,6 +170,12 @@ pub struct Observed {
     pub is_by_agent: bool,
     /// The earlier bytes went to another file, or git has them.
     pub is_kept_elsewhere: bool,
+    /// Git only went from one commit to another.
+    pub is_checkout: bool,
+    /// Git ignores the file.
+    pub is_ignored: bool,
+    /// Its call alone made it.
+    pub is_sure: bool,
     /// What `HEAD` had before, if the file differed from that.
     pub committed: Option<Body>,
     /// None if it was removed, or if only the disk has it.

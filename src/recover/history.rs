@@ -221,7 +221,29 @@ impl Past for History<'_> {
                 return Ok(Some((blob, stored.time)));
             }
         }
-        Ok(None)
+        let noted = self
+            .records
+            .snapshots()?
+            .moved_refs()
+            .rev()
+            .filter(|(snapshot, ..)| {
+                snapshot
+                    .root()
+                    .is_some_and(|own| root.is(&TranscriptPath::new(own)))
+            });
+        let mut noted = noted
+            .filter(|(snapshot, ..)| {
+                snapshot
+                    .difference()
+                    .is_some_and(|difference| difference.since <= time)
+            })
+            .take(MAX_COMMITS);
+        Ok(noted.find_map(|(snapshot, _, moved)| {
+            Some((
+                repository.in_commit(moved.before.as_ref()?, inner)?,
+                snapshot.difference()?.since,
+            ))
+        }))
     }
 
     fn oddities_near(&self, path: &TranscriptPath, time: Timestamp) -> Oddities {
@@ -234,6 +256,22 @@ impl Past for History<'_> {
     fn written_at(&self, path: &TranscriptPath) -> Option<(Timestamp, u64)> {
         let found = fs::symlink_metadata(path.as_str()).ok()?;
         Some((found.modified().ok()?.into(), found.len()))
+    }
+
+    fn made_at(&self, path: &TranscriptPath) -> Option<Timestamp> {
+        Some(
+            fs::symlink_metadata(path.as_str())
+                .ok()?
+                .created()
+                .ok()?
+                .into(),
+        )
+    }
+
+    fn is_grave_loss(&self, call: CallId, path: &TranscriptPath) -> Result<bool> {
+        Ok(store::losses_of(self.records.db, call)?
+            .iter()
+            .any(|loss| loss.is_grave && loss.on.names(path)))
     }
 
     fn on_disk(&self, path: &TranscriptPath) -> Option<Bytes> {

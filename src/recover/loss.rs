@@ -227,6 +227,12 @@ fn is_as_restored(file: File<'_>, moment: Moment) -> Result<bool> {
 }
 
 fn overwrite(file: File<'_>, event: &Event, found: &Found) -> Result<Loss> {
+    let was_empty = found.version.state <= State::Replayed
+        && found
+            .version
+            .body
+            .as_ref()
+            .is_some_and(|body| body.size() == 0);
     let keeps_lines = found
         .version
         .whole_bytes()
@@ -237,7 +243,7 @@ fn overwrite(file: File<'_>, event: &Event, found: &Found) -> Result<Loss> {
                 || texts.is_some_and(|(old, new)| LineChanges::between(old, new).removed.is_empty())
         });
     Ok(match (&event.what, found.presence) {
-        _ if keeps_lines || is_as_restored(file, event.at)? => Loss::None,
+        _ if was_empty || keeps_lines || is_as_restored(file, event.at)? => Loss::None,
         (
             Happening::Arrived {
                 replaces: Replaces::Never,
@@ -260,8 +266,7 @@ fn overwrite(file: File<'_>, event: &Event, found: &Found) -> Result<Loss> {
             _,
         ) => Loss::None,
         (_, Presence::Present) => Loss::Certain,
-        (Happening::Written { .. }, _) => Loss::Possible,
-        _ => Loss::None,
+        _ => Loss::Possible,
     })
 }
 

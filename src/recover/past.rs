@@ -30,7 +30,7 @@ pub trait Past {
 
     fn repository(&self, path: &TranscriptPath) -> Option<Rc<Repository>>;
 
-    /// The file in the latest commit that a session said it made by `time`, with that call's time. Its branch may be gone.
+    /// The file in the latest commit that a session said it made, or that a checkpoint noted, by `time`, with that call's time. Its branch may be gone.
     fn in_printed_commit(
         &self,
         path: &TranscriptPath,
@@ -42,6 +42,10 @@ pub trait Past {
     fn oddities_near(&self, path: &TranscriptPath, time: Timestamp) -> Oddities;
     /// When what is there now was last written, and its size.
     fn written_at(&self, path: &TranscriptPath) -> Option<(Timestamp, u64)>;
+    /// When what is there now was made, if the file system notes that.
+    fn made_at(&self, path: &TranscriptPath) -> Option<Timestamp>;
+    /// Whether the call is an incident for what it took at this path.
+    fn is_grave_loss(&self, call: CallId, path: &TranscriptPath) -> Result<bool>;
     /// The regular file that is there now.
     fn on_disk(&self, path: &TranscriptPath) -> Option<Bytes>;
 }

@@ -1,4 +1,4 @@
-//! Which files a folder, a call or a bare name stands for.
+//! Which files a folder or a call stands for.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,18 +14,16 @@ use crate::snapshot::SQLITE_LOGS;
 use crate::store::{self, StoredEffect};
 
 /// A folder is followed back through this many moves.
-const MAX_MOVES: usize = 3;
-const MAX_SUGGESTIONS: usize = 5;
-const MIN_LIKENESS: f64 = 0.6;
+pub(super) const MAX_MOVES: usize = 3;
 
 /// Paths that may be files, each once however it is spelled. The first spelling stands.
-struct FileSet<'a> {
+pub(super) struct FileSet<'a> {
     places: &'a Places,
     by_identity: BTreeMap<String, TranscriptPath>,
 }
 
 impl FileSet<'_> {
-    fn add(&mut self, files: impl IntoIterator<Item = TranscriptPath>) {
+    pub fn add(&mut self, files: impl IntoIterator<Item = TranscriptPath>) {
         for file in files {
             self.by_identity
                 .entry(self.places.real(&file).identity())
@@ -33,7 +31,7 @@ impl FileSet<'_> {
         }
     }
 
-    fn into_sorted(self) -> Vec<TranscriptPath> {
+    pub fn into_sorted(self) -> Vec<TranscriptPath> {
         let mut files: Vec<TranscriptPath> = self.by_identity.into_values().collect();
         files.sort_unstable();
         files
@@ -48,7 +46,7 @@ fn paths(texts: impl IntoIterator<Item = String>) -> Vec<TranscriptPath> {
 }
 
 impl History<'_> {
-    fn file_set(&self) -> FileSet<'_> {
+    pub(super) fn file_set(&self) -> FileSet<'_> {
         FileSet {
             places: &self.records.places,
             by_identity: BTreeMap::new(),
@@ -166,7 +164,7 @@ impl History<'_> {
         Ok(files.into_sorted())
     }
 
-    fn in_git(&self, folder: &TranscriptPath, time: Timestamp) -> Vec<TranscriptPath> {
+    pub(super) fn in_git(&self, folder: &TranscriptPath, time: Timestamp) -> Vec<TranscriptPath> {
         self.records
             .places
             .repository(folder)
@@ -209,7 +207,11 @@ impl History<'_> {
     }
 
     /// The paths that calls and snapshots name at `place` or below it, and those that were moved or copied there.
-    fn recorded_at(&self, place: &TranscriptPath, moves: usize) -> Result<Vec<TranscriptPath>> {
+    pub(super) fn recorded_at(
+        &self,
+        place: &TranscriptPath,
+        moves: usize,
+    ) -> Result<Vec<TranscriptPath>> {
         let snapshots = self.records.snapshots()?;
         let left_out = paths(snapshots.left_out().map(str::to_owned));
         let mut files = BTreeSet::new();
@@ -325,7 +327,7 @@ impl History<'_> {
     }
 
     /// The paths on record or in git that one effect may have taken something from.
-    fn reached_by(
+    pub(super) fn reached_by(
         &self,
         stored: &StoredEffect,
         project: &TranscriptPath,
@@ -434,100 +436,6 @@ impl History<'_> {
         Ok(grave
             .iter()
             .map(|loss| loss.on.root.with_home_of(&project))
-            .collect())
-    }
-
-    /// The places that `given` may stand for, unless it is a path from `folder` that leads to something known.
-    pub fn places_for_name(
-        &self,
-        given: &str,
-        folder: Option<&str>,
-    ) -> Result<Vec<TranscriptPath>> {
-        let place = TranscriptPath::resolve(folder, given);
-        let ending = path::normalize(given);
-        let is_path = path::is_absolute(&ending)
-            || given.starts_with("./")
-            || ending.starts_with("..")
-            || ending == ".";
-        if is_path || (folder.is_some() && self.is_known(&place)?) {
-            return Ok(Vec::new());
-        }
-        let mut places = self.places_ending(&ending)?;
-        if let Some(folder) = folder.map(TranscriptPath::new)
-            && places.iter().any(|place| place.is_within(&folder))
-        {
-            places.retain(|place| place.is_within(&folder));
-        }
-        Ok(places)
-    }
-
-    fn is_known(&self, place: &TranscriptPath) -> Result<bool> {
-        let is_in_git = self
-            .records
-            .places
-            .repository(&place.parent())
-            .is_some_and(|repository| repository.committed(place, Timestamp::now()).is_some());
-        Ok(is_in_git
-            || !self.recorded_at(place, 0)?.is_empty()
-            || !self.files_at(place)?.is_empty())
-    }
-
-    /// The known files and folders whose paths end with `ending`, a name or a few.
-    fn places_ending(&self, ending: &str) -> Result<Vec<TranscriptPath>> {
-        let ending = format!("/{ending}");
-        let mut known = store::paths_holding(self.records.db, &ending)?;
-        known.extend(
-            self.records
-                .snapshots()?
-                .paths()
-                .filter(|file| file.contains(&ending))
-                .cloned(),
-        );
-        let mut places = self.file_set();
-        places.add(
-            known
-                .iter()
-                .filter_map(|file| file.and_ancestors().find(|place| place.ends_with(&ending))),
-        );
-        let mut places = places.into_sorted();
-        // A shell command may have named the same file from `~`.
-        let spelled_out: Vec<TranscriptPath> = places
-            .iter()
-            .filter(|place| !place.starts_with('~'))
-            .cloned()
-            .collect();
-        places.retain(|place| {
-            !place.starts_with('~') || !spelled_out.iter().any(|other| other.is(place))
-        });
-        Ok(places)
-    }
-
-    /// The known paths that are most like `place`.
-    pub fn nearest(&self, place: &str) -> Result<Vec<String>> {
-        let name = path::file_name(place).to_lowercase();
-        let mut paths = store::paths_holding(self.records.db, "/")?;
-        paths.extend(self.records.snapshots()?.paths().cloned());
-        let mut alike: BTreeMap<&str, f64> = BTreeMap::new();
-        for known in paths
-            .iter()
-            .flat_map(|file| [file.as_str(), path::parent(file)])
-            .filter(|known| *known != place)
-        {
-            let own = path::file_name(known);
-            if own.len().abs_diff(name.len()) * 2 <= name.len() && !alike.contains_key(known) {
-                let likeness = strsim::normalized_damerau_levenshtein(&own.to_lowercase(), &name);
-                alike.extend(
-                    (likeness >= MIN_LIKENESS)
-                        .then(|| (known, likeness + strsim::jaro_winkler(known, place) / 10.0)),
-                );
-            }
-        }
-        let mut alike: Vec<_> = alike.into_iter().collect();
-        alike.sort_by(|a, b| b.1.total_cmp(&a.1));
-        Ok(alike
-            .into_iter()
-            .take(MAX_SUGGESTIONS)
-            .map(|(known, _)| known.to_owned())
             .collect())
     }
 }

@@ -7,11 +7,11 @@ use anyhow::Result;
 use rusqlite::Connection;
 
 use super::event::{Happening, Moment, Observed};
-use super::version::{Remark, Source};
+use super::version::{Body, Remark, Source};
 use crate::ledger::Content;
 use crate::model::{CallId, Outcome, Timestamp, TranscriptPath, path};
-use crate::snapshot::{Kind, Snapshot, Stat, Trigger};
-use crate::store;
+use crate::snapshot::{Held, Kind, MovedRef, Snapshot, Stat, Trigger};
+use crate::store::{self, snapshots::Culprit};
 
 pub struct JoinedSnapshot {
     pub snapshot: Rc<Snapshot>,
@@ -20,7 +20,7 @@ pub struct JoinedSnapshot {
     was_blocked: bool,
     /// Of a difference: the earlier checkpoint's moment, and by their positions, the calls that made its changes.
     since: Moment,
-    culprits: HashMap<usize, (CallId, Timestamp)>,
+    culprits: HashMap<usize, Culprit>,
 }
 
 /// Where a snapshot tells of a path.
@@ -38,6 +38,8 @@ pub struct Snapshots {
     mentions: BTreeMap<String, Vec<Mention>>,
     /// The snapshots of targets that left something out.
     incomplete: Vec<usize>,
+    /// The paths that the hook saved before each call, or saw it change.
+    by_call: HashMap<CallId, Vec<TranscriptPath>>,
 }
 
 /// What is to become an event.
@@ -73,16 +75,32 @@ impl Snapshots {
         {
             let calls = calls.get(&name).copied().unwrap_or_default();
             let (at, outcome) = place(calls.own, snapshot.time)?;
-            let (since, files) = match snapshot.difference() {
-                Some(difference) => {
-                    let files = difference
-                        .changes
-                        .iter()
-                        .map(|change| snapshot.file_of(change));
-                    (place(calls.since, difference.since)?.0, files.collect())
-                }
-                None => (at, snapshot.files.iter().map(Some).collect::<Vec<_>>()),
+            let since = match snapshot.difference() {
+                Some(difference) => place(calls.since, difference.since)?.0,
+                None => at,
             };
+            let files: Vec<_> = match snapshot.kind {
+                Kind::Difference(_) | Kind::Undo(_) => snapshot
+                    .changes()
+                    .iter()
+                    .map(|change| snapshot.file_of(change))
+                    .collect(),
+                Kind::Targets | Kind::Latest(_) => snapshot.files.iter().map(Some).collect(),
+            };
+            if let Some(call) = at.call
+                && snapshot.is_of_targets()
+            {
+                let paths = snapshot
+                    .files
+                    .iter()
+                    .map(|file| &file.path)
+                    .chain(snapshot.left_out.iter().map(|left| &left.path));
+                loaded
+                    .by_call
+                    .entry(call)
+                    .or_default()
+                    .extend(paths.map(|path| TranscriptPath::new(path)));
+            }
             let mut own_culprits = HashMap::new();
             for (position, file) in files.into_iter().enumerate() {
                 let Some(file) = file else { continue };
@@ -96,11 +114,16 @@ impl Snapshots {
                         snapshot: loaded.all.len(),
                         position,
                     });
-                own_culprits.extend(
-                    culprits
-                        .remove(&(name.clone(), position))
-                        .map(|culprit| (position, culprit)),
-                );
+                if let Some(culprit) = culprits.remove(&(name.clone(), position)) {
+                    own_culprits.insert(position, culprit);
+                    if snapshot.difference().is_some() {
+                        loaded
+                            .by_call
+                            .entry(culprit.call)
+                            .or_default()
+                            .push(TranscriptPath::new(&file.path));
+                    }
+                }
             }
             if snapshot.is_of_targets() && !snapshot.left_out.is_empty() {
                 loaded.incomplete.push(loaded.all.len());
@@ -146,32 +169,21 @@ impl Snapshots {
 
     /// The paths that the hook saved before the call, or saw it change.
     pub fn paths_of(&self, call: CallId) -> Vec<TranscriptPath> {
-        let mut paths = Vec::new();
-        for joined in &self.all {
-            let snapshot = &joined.snapshot;
-            if let Some(difference) = snapshot.difference() {
-                let own = joined
-                    .culprits
-                    .iter()
-                    .filter(|(_, (culprit, _))| *culprit == call);
-                let files = own.filter_map(|(position, _)| {
-                    snapshot.file_of(difference.changes.get(*position)?)
-                });
-                paths.extend(files.map(|file| &file.path));
-            } else if snapshot.is_of_targets() && joined.at.call == Some(call) {
-                paths.extend(
-                    snapshot
-                        .files
-                        .iter()
-                        .map(|file| &file.path)
-                        .chain(snapshot.left_out.iter().map(|left| &left.path)),
-                );
-            }
-        }
-        paths
-            .into_iter()
-            .map(|path| TranscriptPath::new(path))
-            .collect()
+        self.by_call.get(&call).cloned().unwrap_or_default()
+    }
+
+    /// Each ref that moved between two checkpoints, with the snapshot and the call that the earlier one was taken for. Oldest first.
+    pub fn moved_refs(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (&Snapshot, Option<CallId>, &MovedRef)> {
+        self.all.iter().flat_map(|joined| {
+            let moved = joined
+                .snapshot
+                .difference()
+                .into_iter()
+                .flat_map(|difference| &difference.moved_refs);
+            moved.map(|moved| (&*joined.snapshot, joined.since.call, moved))
+        })
     }
 
     /// All that they say of the file with these spellings.
@@ -182,6 +194,7 @@ impl Snapshots {
             .map(|mention| (mention.snapshot, mention.position))
             .collect();
         let mut sights = Vec::new();
+        let mut undos = Vec::new();
         for (index, position) in &positions {
             let joined = &self.all[*index];
             match joined.snapshot.kind {
@@ -190,8 +203,19 @@ impl Snapshots {
                 }
                 Kind::Latest(_) => joined.latest(*position, &mut sights),
                 Kind::Difference(_) => joined.change(*position, &mut sights),
+                Kind::Undo(_) => {
+                    joined.undone(*position, &mut sights);
+                    undos.push(joined.at);
+                }
             }
         }
+        // The next checkpoint sees what an undo did, and takes it for a person's change.
+        sights.retain(|(at, what)| match what {
+            Happening::Observed(seen) if at.call.is_none() => !undos
+                .iter()
+                .any(|undo| seen.since < *undo && *undo < seen.until),
+            _ => true,
+        });
         for joined in self
             .incomplete
             .iter()
@@ -258,6 +282,7 @@ impl JoinedSnapshot {
             is_kept_elsewhere: false,
             committed: None,
             after: None,
+            ..Observed::default()
         };
         let time = now.map_or_else(Timestamp::now, |stat| stat.changed_at());
         sights.push((
@@ -274,10 +299,14 @@ impl JoinedSnapshot {
         else {
             return;
         };
+        let is_sure = self
+            .culprits
+            .get(&position)
+            .is_some_and(|culprit| culprit.is_sure);
         let culprit = self
             .culprits
             .get(&position)
-            .map(|(call, time)| Moment::start_of(*time, *call));
+            .map(|culprit| Moment::start_of(culprit.time, culprit.call));
         let since = culprit.map_or(self.since, |start| start.min(self.since));
         let at = culprit.map_or_else(
             || {
@@ -292,7 +321,8 @@ impl JoinedSnapshot {
             Happening::Seen(Content::Absent, Source::Snapshot),
             |index| self.saved(index, false),
         );
-        let body = |index: usize| super::version::Body::Saved(self.snapshot.clone(), index);
+        let is_checkout = self.is_checkout(change.before, change.after);
+        let body = |index: usize| Body::Saved(self.snapshot.clone(), index);
         let observed = Observed {
             since,
             until,
@@ -300,8 +330,13 @@ impl JoinedSnapshot {
             // If its transcript has not arrived, the call that was announced is the likely cause.
             is_by_agent: culprit.is_some()
                 || (difference.since_call.trigger == Trigger::Call && self.since.call.is_none()),
-            is_kept_elsewhere: change.is_kept_elsewhere
-                || self.is_checkout(change.before, change.after),
+            is_kept_elsewhere: change.is_kept_elsewhere || is_checkout,
+            is_checkout,
+            is_ignored: self
+                .snapshot
+                .file_of(change)
+                .is_some_and(|file| file.is_ignored),
+            is_sure,
             committed: change.committed.map(body),
             after: change.after.map(body),
         };
@@ -309,14 +344,46 @@ impl JoinedSnapshot {
         sights.extend(change.after.map(|index| (until, self.saved(index, false))));
     }
 
-    /// Whether git only went from one commit to another.
-    fn is_checkout(&self, before: Option<usize>, after: Option<usize>) -> bool {
-        let is_committed = |index: usize| {
-            matches!(
-                self.snapshot.files[index].held,
-                crate::snapshot::Held::Git { .. }
+    /// An undo that was cut short shows only what the file held before it.
+    fn undone(&self, position: usize, sights: &mut Vec<Sight>) {
+        let Some((undo, change)) = self
+            .snapshot
+            .undo()
+            .and_then(|undo| Some((undo, undo.changes.get(position)?)))
+        else {
+            return;
+        };
+        let side = |index: Option<usize>| {
+            index.map_or(
+                Happening::Seen(Content::Absent, Source::Snapshot),
+                |index| self.saved(index, false),
             )
         };
+        sights.push((self.at, side(change.before)));
+        if !undo.is_done {
+            return;
+        }
+        let at = self.at.next().next();
+        let observed = Observed {
+            since: self.at,
+            until: at.next(),
+            is_removal: change.after.is_none(),
+            // What it replaced was unwanted, and must not be offered in the place of what the turn had taken.
+            is_kept_elsewhere: change.after.is_some(),
+            ..Observed::default()
+        };
+        sights.push((at, Happening::Observed(observed.into())));
+        sights.extend(
+            change
+                .after
+                .map(|index| (at.next(), self.saved(index, false))),
+        );
+    }
+
+    /// Whether git only went from one commit to another.
+    fn is_checkout(&self, before: Option<usize>, after: Option<usize>) -> bool {
+        let is_committed =
+            |index: usize| matches!(self.snapshot.files[index].held, Held::Git { .. });
         let has_moved = self
             .snapshot
             .difference()

@@ -32,6 +32,7 @@ pub fn events(
     for stored in nearby.lists.iter().flat_map(|list| list.iter()) {
         timeline.effect(stored)?;
     }
+    let effects = timeline.found.len();
     let mut rows = BTreeSet::new();
     for alias in &nearby.aliases {
         for place in alias.and_ancestors() {
@@ -44,7 +45,7 @@ pub fn events(
             }
         }
     }
-    timeline.snapshots()?;
+    timeline.snapshots(effects)?;
     let mut found = timeline.found;
     found.sort_by_key(|(_, event)| event.at);
     put_late_backups_first(&mut found);
@@ -269,7 +270,7 @@ impl<'a> Timeline<'a> {
         }))
     }
 
-    /// What any session or git shows to have been at `place` before `time`.
+    /// What any session, git or the disk shows to have been at `place` before `time`.
     fn kind_at(&self, place: &TranscriptPath, time: Timestamp) -> Result<Option<PathKind>> {
         let mut known = store::paths_copied(self.records.db, place, time)?;
         if known.is_empty()
@@ -284,6 +285,10 @@ impl<'a> Timeline<'a> {
                     .first()
                     .map(|file| TranscriptPath::new(file)),
             );
+        }
+        // A folder is hardly ever replaced by a file of the same name.
+        if known.is_empty() && std::path::Path::new(place.as_str()).is_file() {
+            return Ok(Some(PathKind::File));
         }
         Ok(known.last().map(|file| {
             if file.is(place) {
@@ -443,34 +448,52 @@ impl<'a> Timeline<'a> {
         Ok(())
     }
 
-    fn snapshots(&mut self) -> Result<()> {
-        let told: Vec<(Moment, bool)> = self
-            .found
-            .iter()
-            .map(|(_, event)| event)
-            .filter(|event| {
-                event.is_certain
-                    && event.is_mutation()
-                    && !event.is_about_tree()
-                    && !matches!(
-                        event.what,
-                        Happening::ChangedOutside | Happening::Edited { edits: None, .. }
-                    )
-            })
-            .map(|event| {
-                (
-                    event.at,
-                    !event.is_change() && !matches!(event.what, Happening::Discarded { .. }),
-                )
-            })
-            .collect();
+    /// The first `effects` of the events so far are those of commands.
+    fn snapshots(&mut self, effects: usize) -> Result<()> {
+        let mut told = Vec::new();
+        for (index, (_, event)) in self.found.iter().enumerate() {
+            let is_vague = event.is_about_tree()
+                || matches!(
+                    event.what,
+                    Happening::ChangedOutside | Happening::Edited { edits: None, .. }
+                );
+            if event.is_certain && event.is_mutation() && !is_vague {
+                let removes =
+                    !event.is_change() && !matches!(event.what, Happening::Discarded { .. });
+                told.push(Told {
+                    at: event.at,
+                    removes,
+                    is_by_command: index < effects,
+                });
+            }
+        }
         for (at, what) in self.records.snapshots()?.sights_of(&self.nearby.aliases) {
+            let session = at.call.map(CallId::session);
+            let Happening::Observed(seen) = &what else {
+                self.add(session, at, true, what);
+                continue;
+            };
             // A transcript that tells of the change says more than that there was one.
-            let is_told = matches!(&what, Happening::Observed(seen) if told.iter().any(|(at, removes)| (seen.since..seen.until).contains(at) && *removes == seen.is_removal));
-            if !is_told {
-                self.add(at.call.map(CallId::session), at, true, what);
+            let within = || {
+                told.iter()
+                    .filter(|told| (seen.since..seen.until).contains(&told.at))
+            };
+            if !within().any(|told| told.removes == seen.is_removal) {
+                self.add(session, at, true, what);
+            } else if seen.is_sure
+                && !seen.is_removal
+                && within().all(|told| told.is_by_command && told.at.call == at.call)
+            {
+                self.add(session, at, true, Happening::Witnessed(seen.clone()));
             }
         }
         Ok(())
     }
+}
+
+/// A change that a transcript is certain of.
+struct Told {
+    at: Moment,
+    removes: bool,
+    is_by_command: bool,
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::rc::Rc;
 
 use crate::model::{CallId, Timestamp, TranscriptPath, vocabulary};
-use crate::snapshot::{Omission, Snapshot};
+use crate::snapshot::{Held, Omission, SavedFile, Snapshot};
 
 pub type Bytes = Rc<[u8]>;
 
@@ -32,6 +32,15 @@ pub enum Form {
     WithMode(u32),
     /// A symbolic link, whose bytes are its target.
     Link,
+}
+
+impl Form {
+    pub fn of_saved(file: &SavedFile) -> Self {
+        match file.held {
+            Held::Link { .. } => Self::Link,
+            _ => file.mode.map_or(Self::Plain, Self::WithMode),
+        }
+    }
 }
 
 /// A snapshot's files may be large, so they are read only when they are needed.
@@ -153,6 +162,11 @@ pub enum Remark {
     MayHaveReplaced(Option<CallId>),
     MovedTo(TranscriptPath),
     NotDestroyed,
+    WentBack,
+    Emptied,
+    SeenLater,
+    /// With its hash.
+    InDroppedCommit(String),
     EarlierLoss(CallId),
     RemovedAgain(Option<CallId>),
 }
@@ -204,6 +218,10 @@ Self::SomeLines(known, Some(total)) => format!("The transcripts show {known} of 
             Self::RemovedAgain(call) => format!("Later, {} removed that path again, but nothing shows a file there.", name(call)),
             Self::MovedTo(path) => format!("It was moved to {path}."),
             Self::NotDestroyed => "No recorded call destroyed it, so this is the last that air knows.".into(),
+            Self::WentBack => "Afterwards it went back to an earlier version, with no call to explain that.".into(),
+            Self::Emptied => "When it was next seen, it was empty.".into(),
+            Self::SeenLater => "This is the first copy from afterwards. Nothing on record changed the file in between.".into(),
+            Self::InDroppedCommit(hash) => format!("This is from the commit {hash}, which no branch has any more."),
             Self::EarlierLoss(call) => format!("For what an earlier call took, add `--at {}`.", id_of(*call)),
         }
     }

@@ -1,21 +1,37 @@
 //! Puts one file on the disk: whole or not at all, inside its bounds, and never in the place of other work.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use super::version::{Body, Form};
+use crate::model::vocabulary;
 use crate::snapshot::SQLITE_LOGS;
 
 const ASIDE_SUFFIX: &str = ".before-recover";
+const DRAFT_PREFIX: &str = ".air-draft-";
+
+/// What becomes of a different file that is in the place.
+#[derive(Clone, Copy)]
+pub enum Occupant<'a> {
+    Keep,
+    /// It is replaced, and stays beside the new one under another name.
+    KeepBeside,
+    /// It is replaced or removed if it passes this test at the last moment. The caller has stored it.
+    ReplaceIf(&'a dyn Fn(&Path) -> bool),
+}
+
+vocabulary! {
+    OnDisk, "state on the disk" { Same = "same", Differs = "differs", Missing = "missing" }
+}
 
 pub struct Placement<'a> {
     /// Nothing is written outside this folder. It is trusted, so links on the way to it are followed.
     pub bounds: &'a Path,
     /// The file's place below `bounds`, with forward slashes. It is not trusted.
     pub inner: &'a str,
-    /// Whether a file that differs is replaced, once it is kept beside.
-    pub replaces: bool,
+    pub occupant: Occupant<'a>,
     /// Only its owner may read it.
     pub is_private: bool,
 }
@@ -40,6 +56,56 @@ pub fn write(placement: &Placement<'_>, body: &Body, form: Form) -> io::Result<W
             .for_each(|folder| drop(fs::remove_dir(folder)));
     }
     written
+}
+
+/// Removes the file, if it is the one that the placement expects.
+pub fn remove(placement: &Placement<'_>) -> io::Result<Written> {
+    let path = placement.bounds.join(placement.inner);
+    if path.symlink_metadata().is_err() {
+        return Ok(Written::AlreadyThere(path));
+    }
+    let path = prepare(placement, &mut Vec::new())?;
+    match placement.occupant {
+        Occupant::ReplaceIf(is_expected) if is_expected(&path) => {
+            fs::remove_file(&path).map(|()| Written::New(path))
+        }
+        _ => Ok(Written::Occupied(path)),
+    }
+}
+
+/// Removes the drafts that a run which was killed has left beside these files.
+pub fn clear_drafts<'a>(files: impl Iterator<Item = &'a Path>) {
+    let folders: BTreeSet<&Path> = files.filter_map(Path::parent).collect();
+    for entry in folders
+        .into_iter()
+        .flat_map(fs::read_dir)
+        .flatten()
+        .flatten()
+    {
+        if entry
+            .file_name()
+            .as_encoded_bytes()
+            .starts_with(DRAFT_PREFIX.as_bytes())
+        {
+            // A draft holds nothing that air does not have.
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// How what is at `path` compares with a copy. Without all of the copy's bytes, any file differs.
+pub fn compare(path: &Path, copy: Option<(&Body, Form)>) -> OnDisk {
+    match path.symlink_metadata() {
+        Ok(_) if !path.is_absolute() => OnDisk::Missing,
+        Ok(found)
+            if copy
+                .is_some_and(|(body, form)| holds(path, &found, body, form).unwrap_or(false)) =>
+        {
+            OnDisk::Same
+        }
+        Ok(_) => OnDisk::Differs,
+        Err(_) => OnDisk::Missing,
+    }
 }
 
 /// Makes the folders on the way, notes them in `made`, and gives the file's path.
@@ -106,7 +172,9 @@ fn put(placement: &Placement<'_>, path: PathBuf, body: &Body, form: Form) -> io:
         Some(found) if found.is_dir() => {
             return Err(io::Error::other(format!("{} is a folder", path.display())));
         }
-        Some(_) if !placement.replaces => return Ok(Written::Occupied(path)),
+        Some(_) if matches!(placement.occupant, Occupant::Keep) => {
+            return Ok(Written::Occupied(path));
+        }
         _ => {}
     }
     let folder = path.parent().unwrap_or(placement.bounds);
@@ -118,6 +186,14 @@ fn put(placement: &Placement<'_>, path: PathBuf, body: &Body, form: Form) -> io:
                 kind => kind.into(),
             }
         })?;
+    if let Occupant::ReplaceIf(is_expected) = placement.occupant {
+        match present {
+            _ if !is_expected(&path) => return Ok(Written::Occupied(path)),
+            Some(_) => draft.persist(&path)?,
+            None => draft.persist_noclobber(&path)?,
+        }
+        return Ok(Written::New(path));
+    }
     let is_taken = |name: &Path| {
         ["", SQLITE_LOGS[0], SQLITE_LOGS[2]]
             .iter()
@@ -194,7 +270,7 @@ fn draft(
     replaced: Option<&fs::Metadata>,
 ) -> io::Result<tempfile::TempPath> {
     let mut builder = tempfile::Builder::new();
-    builder.prefix(".air-");
+    builder.prefix(DRAFT_PREFIX);
     #[cfg(unix)]
     {
         use std::os::unix::ffi::OsStrExt;

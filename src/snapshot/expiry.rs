@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use chrono::TimeDelta;
 
-use super::folder::{LINKS, OBJECTS, TREES, manifest_in};
+use super::folder::{LINKS, OBJECTS, TREES, UNDOS, manifest_in};
 use super::private::{self, DRAFT};
 use super::{Folder, Held, Name, Snapshot, Stat, keeper};
 use crate::model::Timestamp;
@@ -114,7 +114,10 @@ impl Folder {
                 private::remove(&entry.path())?;
             }
         }
-        for entry in private::entries(&self.0).chain(private::entries(&self.0.join(TREES))) {
+        for entry in ["", TREES, UNDOS]
+            .iter()
+            .flat_map(|folder| private::entries(&self.0.join(folder)))
+        {
             if entry
                 .file_name()
                 .as_encoded_bytes()
@@ -134,13 +137,11 @@ impl Folder {
         keeps_links: bool,
         uses: &mut HashMap<PathBuf, Vec<Use>>,
     ) {
-        let is_regretted = self.confirmation(name).exists();
-        let changes = snapshot
-            .difference()
-            .map_or(&[][..], |difference| &difference.changes);
+        // What an undo replaced is kept as long as what someone has missed.
+        let is_regretted = name.is_of_undo() || self.confirmation(name).exists();
         let mut is_elsewhere = vec![false; snapshot.files.len()];
         let mut is_earlier = vec![false; snapshot.files.len()];
-        for change in changes {
+        for change in snapshot.changes() {
             if let Some(before) = change.before {
                 is_elsewhere[before] = change.is_kept_elsewhere;
                 is_earlier[before] = true;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -18,6 +18,8 @@ pub(super) const LINKS: &str = "links";
 pub(super) const TREES: &str = "trees";
 /// Holds an empty file for each snapshot whose call someone regretted.
 pub(super) const CONFIRMED: &str = "confirmed";
+/// Holds the record of each undo and redo.
+pub(super) const UNDOS: &str = "undos";
 const LOCK: &str = "lock";
 
 #[derive(Debug, Clone)]
@@ -31,9 +33,12 @@ pub struct Name {
 }
 
 impl Name {
-    /// Reads `TIME-ID.json`, `trees/TIME-TREE.json`, and format 1's `TIME-BYTES-ID`, which is a folder.
+    /// Reads `TIME-ID.json`, `trees/TIME-TREE.json`, `undos/TIME-ID.json`, and format 1's `TIME-BYTES-ID`, which is a folder.
     pub fn parse(place: &str) -> Option<Self> {
-        let name = place.strip_prefix("trees/").unwrap_or(place);
+        let name = place
+            .strip_prefix("trees/")
+            .or(place.strip_prefix("undos/"))
+            .unwrap_or(place);
         let (millis, rest) = name.split_once('-')?;
         let is_plain = rest
             .trim_end_matches(".json")
@@ -49,6 +54,10 @@ impl Name {
     /// Whether it is a tree's latest checkpoint.
     pub fn is_latest(&self) -> bool {
         self.place.starts_with(TREES)
+    }
+
+    pub fn is_of_undo(&self) -> bool {
+        self.place.starts_with(UNDOS)
     }
 
     fn is_of_tree(&self, root: &str) -> bool {
@@ -80,16 +89,32 @@ impl Folder {
     pub fn names(&self) -> Vec<Name> {
         let own =
             private::entries(&self.0).filter_map(|entry| Name::parse(entry.file_name().to_str()?));
-        let mut names: Vec<Name> = own.chain(self.latest_names()).collect();
+        let mut names: Vec<Name> = own
+            .chain(self.latest_names())
+            .chain(self.names_in(UNDOS))
+            .collect();
         names.sort_unstable();
         names
     }
 
-    pub fn latest_names(&self) -> Vec<Name> {
-        let entries = private::entries(&self.0.join(TREES));
+    fn names_in(&self, subfolder: &str) -> Vec<Name> {
+        let entries = private::entries(&self.0.join(subfolder));
         entries
-            .filter_map(|entry| Name::parse(&format!("{TREES}/{}", entry.file_name().to_str()?)))
+            .filter_map(|entry| {
+                Name::parse(&format!("{subfolder}/{}", entry.file_name().to_str()?))
+            })
             .collect()
+    }
+
+    pub fn latest_names(&self) -> Vec<Name> {
+        self.names_in(TREES)
+    }
+
+    /// Oldest first.
+    pub fn undo_names(&self) -> Vec<Name> {
+        let mut names = self.names_in(UNDOS);
+        names.sort_unstable();
+        names
     }
 
     /// The latest checkpoint of the tree at `root`.
@@ -146,6 +171,34 @@ impl Folder {
         former
             .iter()
             .try_for_each(|name| private::remove(&self.place(name)))
+    }
+
+    /// Writes the record of an undo, or replaces it. When this returns, it and its bytes will outlast a power cut.
+    pub fn add_durably(&self, journal: &Snapshot) -> io::Result<()> {
+        let folder = self.0.join(UNDOS);
+        let place = folder.join(format!(
+            "{}-undo.json",
+            journal.time.utc().timestamp_millis()
+        ));
+        if !place.exists() {
+            for file in &journal.files {
+                if let Held::Object { hash } = &file.held {
+                    File::options()
+                        .append(true)
+                        .open(self.0.join(OBJECTS).join(hash))?
+                        .sync_all()?;
+                }
+            }
+        }
+        let mut draft = private::draft_in(&folder)?;
+        draft.write_all(&serde_json::to_vec(journal)?)?;
+        draft.as_file().sync_all()?;
+        draft.persist(place)?;
+        for folder in [&self.0.join(OBJECTS), &folder, &self.0] {
+            // Not every system can flush a folder.
+            let _ = File::open(folder).and_then(|folder| folder.sync_all());
+        }
+        Ok(())
     }
 
     /// Its bytes stay until the next `sweep`, as other snapshots may share them.

@@ -53,18 +53,15 @@ impl Keeper {
         if stat.size > MAX_BYTES {
             return Err(Omission::TooLarge);
         }
-        let (hash, size) = self
-            .copy(source, stat)
-            .map_err(|error| match error.kind() {
-                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Omission::DiskFull,
-                ErrorKind::FileTooLarge => Omission::TooLarge,
-                ErrorKind::TooManyLinks => Omission::TooMany,
-                ErrorKind::ResourceBusy => Omission::InUse,
-                _ => Omission::Unreadable,
-            })?;
+        let (hash, size) = self.copy(source, stat).map_err(omission_for)?;
         let kept = (Held::Object { hash }, size);
         self.kept.insert(stat.stamp, kept.clone());
         Ok(kept)
+    }
+
+    pub fn keep_bytes(&mut self, bytes: &[u8]) -> Result<Held, Omission> {
+        let (hash, _) = self.put(bytes).map_err(omission_for)?;
+        Ok(Held::Object { hash })
     }
 
     /// Gives the file a second name, which takes no time and no room. It is no copy: a later write to the file spoils it.
@@ -173,6 +170,16 @@ impl Keeper {
         self.copies += 1;
         self.added += blocks;
         self.disk_room = self.disk_room.saturating_sub(blocks);
+    }
+}
+
+fn omission_for(error: io::Error) -> Omission {
+    match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Omission::DiskFull,
+        ErrorKind::FileTooLarge => Omission::TooLarge,
+        ErrorKind::TooManyLinks => Omission::TooMany,
+        ErrorKind::ResourceBusy => Omission::InUse,
+        _ => Omission::Unreadable,
     }
 }
 

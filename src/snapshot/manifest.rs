@@ -40,6 +40,21 @@ pub enum Kind {
     Latest(Latest),
     /// The files that differed between two checkpoints of a tree, as they were at each.
     Difference(Difference),
+    /// The files that `air undo` or `air redo` replaced, with what it put in their place.
+    Undo(Undo),
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct Undo {
+    pub root: String,
+    /// The ids of the turns, and of those of their calls that it takes back whole.
+    pub turns: Vec<String>,
+    pub calls: Vec<String>,
+    /// Of a redo, the names of the undos that it takes back.
+    pub redoes: Vec<String>,
+    pub changes: Vec<FileChange>,
+    /// If not, it was cut short, and each file may be in either state.
+    pub is_done: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -51,6 +66,19 @@ pub struct Latest {
     pub scan_millis: u64,
     /// The commit of `HEAD` and of each branch.
     pub refs: BTreeMap<String, String>,
+    /// For the latest sessions that worked in the tree, by their ids, when the hook first saw each.
+    #[serde(default)]
+    pub sessions: BTreeMap<String, Timestamp>,
+}
+
+impl Latest {
+    /// Whether the hook already ran for the session when it made a call at `time`.
+    pub fn watches(&self, session_id: &str, time: Timestamp) -> bool {
+        // A transcript has the call before the hook is told of it, and the user may be asked in between.
+        self.sessions
+            .get(session_id)
+            .is_some_and(|first| first.utc() - time.utc() < chrono::TimeDelta::minutes(1))
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -106,6 +134,8 @@ pub enum Trigger {
     TurnEnd,
     /// An ingest found that a call had ended, and that no checkpoint had followed it.
     Ingest,
+    /// `air undo` or `air redo` was run.
+    Undo,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -252,6 +282,21 @@ impl Snapshot {
         }
     }
 
+    pub fn undo(&self) -> Option<&Undo> {
+        match &self.kind {
+            Kind::Undo(undo) => Some(undo),
+            _ => None,
+        }
+    }
+
+    pub fn changes(&self) -> &[FileChange] {
+        match &self.kind {
+            Kind::Difference(difference) => &difference.changes,
+            Kind::Undo(undo) => &undo.changes,
+            Kind::Targets | Kind::Latest(_) => &[],
+        }
+    }
+
     pub fn is_of_targets(&self) -> bool {
         matches!(self.kind, Kind::Targets)
     }
@@ -270,11 +315,8 @@ impl Snapshot {
 
     /// False if a change names a file that the manifest lacks, which only damage can cause.
     pub(super) fn is_sound(&self) -> bool {
-        let changes = self
-            .difference()
-            .into_iter()
-            .flat_map(|difference| &difference.changes);
-        changes
+        self.changes()
+            .iter()
             .flat_map(|change| [change.before, change.after, change.committed])
             .flatten()
             .all(|index| index < self.files.len())

@@ -18,7 +18,7 @@ pub use folder::{Folder, Name};
 pub use keeper::Keeper;
 pub use manifest::{
     Difference, FileChange, Held, Kind, Latest, LeftOut, MovedRef, Occasion, Omission, SavedFile,
-    Snapshot, Trigger,
+    Snapshot, Trigger, Undo,
 };
 pub use private::{lock_until, replace_file};
 pub use sqlite::{SQLITE_LOGS, database_of_log, needs_merging, with_log};

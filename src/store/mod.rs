@@ -25,10 +25,12 @@ mod open;
 mod packing;
 mod paths;
 mod pushed;
+mod search;
 mod session;
 mod shapes;
 pub mod snapshots;
 mod sources;
+mod turns;
 mod written;
 
 use std::collections::{BTreeSet, HashMap};
@@ -52,8 +54,10 @@ pub use paths::*;
 
 pub use pushed::*;
 use rusqlite::{Connection, OptionalExtension, Params, Result, types::FromSql};
+pub use search::contents_matching;
 pub use session::{Origin, Prepared};
 pub use sources::*;
+pub use turns::*;
 
 use crate::model::{CallId, Timestamp, Vocabulary, vocabulary};
 

@@ -87,10 +87,10 @@ fn the_page_of_rules_is_generated_from_the_dictionaries() {
             .unwrap();
         }
         let example = |key: &str| {
-            format!(
-                "`` {} ``",
-                rule[key][0].as_str().unwrap().replace('\n', " ")
-            )
+            rule[key][0]
+                .as_str()
+                .map(|text| format!("`` {} ``", text.replace('\n', " ")))
+                .unwrap_or_default()
         };
         let severity = format!(
             "{}{}",

@@ -29,4 +29,6 @@ mod scenes;
 mod schedule;
 mod sharing;
 mod support;
+#[cfg(unix)]
+mod undo;
 mod way_back;

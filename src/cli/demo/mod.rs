@@ -79,7 +79,7 @@ pub fn run(kept: Option<&Path>, args: &Args) -> Result<()> {
     workspace.ingest(&request, IfBusy::Wait, &Progress::new(true))?;
     let advice = match kept {
         Some(file) => format!(
-            "Open one with `air --db {} show ID`.",
+            "Try `air --db {} show ID`, and likewise `log --project-dir /home/dev/shop` or `search coupon`.",
             quote(&file.to_string_lossy())
         ),
         None => "Run `air incidents` for your own history.".to_owned(),

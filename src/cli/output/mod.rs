@@ -22,6 +22,8 @@ pub const DIM: Style = Style::new().dimmed();
 pub const ID: Style = AnsiColor::Cyan.on_default();
 pub const REACTION: Style = AnsiColor::Magenta.on_default();
 pub const ADVICE: Style = AnsiColor::Green.on_default().bold();
+pub const ADDED: Style = AnsiColor::Green.on_default();
+pub const REMOVED: Style = AnsiColor::Red.on_default();
 const WARNING: Style = AnsiColor::Yellow.on_default();
 const DANGER: Style = AnsiColor::Red.on_default().bold();
 

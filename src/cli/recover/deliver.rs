@@ -1,7 +1,8 @@
 //! Decides where each file of a plan goes, and notes in the plan how that went.
 
+use crate::cli::interrupt;
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
@@ -9,7 +10,7 @@ use crate::cli::output;
 use crate::model::{Timestamp, path};
 use crate::query::Query;
 use crate::query::recover::{Item, Plan, PlannedFile, Progress, WriteStatus};
-use crate::recover::{self, Placement, Source, State, Written};
+use crate::recover::{self, Occupant, Placement, Source, State, Written};
 
 const PARTIAL_SUFFIX: &str = ".partial";
 
@@ -57,8 +58,22 @@ pub fn write_all(
     let root = common_root(items);
     let mut restored = Restored::new();
     plan.command = None;
+    interrupt::defer();
+    let places: Vec<PathBuf> = items
+        .iter()
+        .map(|item| match destination {
+            Destination::Under(folder) => folder.join(inner_path(&item.path, root)),
+            Destination::InPlace => item.path.as_str().into(),
+        })
+        .collect();
+    recover::clear_drafts(places.iter().map(PathBuf::as_path));
     for (done, (item, file)) in items.iter().zip(&mut plan.files).enumerate() {
         progress(done, items.len());
+        if interrupt::is_pending() && item.version.body.is_some() {
+            add_reason(file, "Not written: the command was interrupted.");
+            file.write_status = Some(WriteStatus::Failed);
+            continue;
+        }
         let written = match write_one(query, item, root, destination, replaces, &restored) {
             Ok(None) => continue,
             Ok(Some(written)) => written,
@@ -173,7 +188,11 @@ fn write_one(
     let placement = Placement {
         bounds: &bounds,
         inner: &inner,
-        replaces,
+        occupant: if replaces {
+            Occupant::KeepBeside
+        } else {
+            Occupant::Keep
+        },
         is_private: query.is_secret_file(&item.path)?,
     };
     let place = bounds.join(&inner);

@@ -11,11 +11,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::args::{ReadArgs, absolute_path};
+use super::args::{ReadArgs, absolute_path, current_folder};
 use super::output;
 use crate::model::{InvalidArgument, NotFound};
 use crate::query::Query;
-use crate::query::recover::{Gathered, Plan, Request};
+use crate::query::recover::{Gathered, Plan, Request, WriteStatus};
 use crate::recover::State;
 use crate::text::{self, counted};
 use crate::workspace::Workspace;
@@ -31,7 +31,7 @@ const BAR_DELAY: Duration = Duration::from_millis(150);
     after_help = "Without --to, --in-place, --stdout or --diff, it prints the plan and writes nothing."
 )]
 pub struct Args {
-    /// A file or folder, which need not exist any more; a bare name; or an incident's id
+    /// A file or folder, which need not exist any more; a bare name; an incident's id; or a branch or a commit
     #[arg(required = true, value_name = "TARGET")]
     targets: Vec<String>,
     /// Write the files under DIR, keeping their layout
@@ -52,7 +52,7 @@ pub struct Args {
     /// List the versions that air knows
     #[arg(long, conflicts_with = "at")]
     versions: bool,
-    /// Choose the version at this time, or just before this call
+    /// Choose the version at this time or message, or just before this call
     #[arg(long, value_name = "TIME|ID")]
     at: Option<String>,
     /// Print JSON
@@ -74,10 +74,7 @@ pub fn run(named: Option<&Path>, args: &Args) -> Result<ExitCode> {
     };
     let request = Request {
         targets: args.targets.iter().map(at_home).collect::<Result<_>>()?,
-        // The folder that the user stands in may be the one that was removed.
-        folder: absolute_path(".")
-            .ok()
-            .or_else(|| std::env::var("PWD").ok()),
+        folder: current_folder(),
         at: args.at.clone(),
         is_local_time: true,
     };
@@ -127,8 +124,13 @@ pub fn run(named: Option<&Path>, args: &Args) -> Result<ExitCode> {
             &bar("Writing"),
         )?;
     }
-    let has_failed =
-        destination.is_some() && plan.files.iter().all(|file| file.written_to.is_none());
+    let has_written = plan.files.iter().any(|file| file.written_to.is_some());
+    let has_failed = destination.is_some()
+        && (!has_written
+            || plan
+                .files
+                .iter()
+                .any(|file| file.write_status == Some(WriteStatus::Failed)));
     let plan = query.masked_plan(plan);
     output::unless_closed(if args.json {
         output::print_json(&plan)

@@ -3,11 +3,13 @@
 use anyhow::Result;
 
 use super::deliver::Destination;
+use crate::cli::blame::lost_refs;
+use crate::cli::log::line_counts;
 use crate::cli::output::{self, ADVICE, BOLD, DIM, ID, Line, PLAIN, Page, Row, Table};
 use crate::model::{Vocabulary, path};
 use crate::query::recover::{At, Plan, PlannedFile};
 use crate::query::{Masked, Query};
-use crate::recover::State;
+use crate::recover::{OnDisk, State};
 use crate::text::counted;
 
 /// Of a longer plan, the exact files that need no word are only counted.
@@ -29,6 +31,7 @@ fn facts(query: &Query<'_>, file: &PlannedFile) -> Result<Row> {
             file.state,
         ),
         Line::from(file.bytes.map(output::size).unwrap_or_default()),
+        Line::from(file.on_disk.name()),
         Line::from(file.source.map(Vocabulary::name).unwrap_or_default()),
         Line::from(file.as_of.map(|time| time.0.local()).unwrap_or_default()),
         Line::styled(ID, destroyed_by.unwrap_or_default()),
@@ -48,7 +51,14 @@ fn table(
         .map(|file| facts(query, file))
         .collect::<Result<Vec<Row>>>()?;
     let table = Table::new(
-        &["STATE", "SIZE", "SOURCE", "AS OF", "DESTROYED BY"],
+        &[
+            "STATE",
+            "SIZE",
+            "ON DISK",
+            "SOURCE",
+            "AS OF",
+            "DESTROYED BY",
+        ],
         &rows,
         page.width,
         |_| false,
@@ -56,6 +66,22 @@ fn table(
     page.line(table.header().with(DIM, title));
     for (index, (row, file)) in rows.into_iter().zip(files).enumerate() {
         page.line(table.row(row).with(PLAIN, last(file)?));
+        if let Some(origin) = file
+            .origin
+            .as_ref()
+            .filter(|origin| origin.prompt.is_some() || origin.added.is_some())
+        {
+            let prompt = origin
+                .prompt
+                .as_ref()
+                .map(|prompt| format!(" for: {}", prompt.trim()))
+                .unwrap_or_default();
+            page.line(
+                line_counts(origin.added, origin.removed)
+                    .with(PLAIN, prompt)
+                    .fit(page.width.min(120)),
+            );
+        }
         let repeats = |other: &PlannedFile| other.reason == file.reason;
         match (
             &file.reason,
@@ -79,14 +105,17 @@ pub fn plan(
 ) -> Result<Page> {
     let plan = &masked.answer;
     let mut page = Page::new();
-    let files = &plan.files;
+    let (same, files): (Vec<&PlannedFile>, Vec<&PlannedFile>) =
+        plan.files.iter().partition(|file| {
+            file.on_disk == OnDisk::Same && file.written_to.is_none() && plan.files.len() > 1
+        });
     if let Some(first) = files.first() {
         let folder = crate::model::path::ancestors(&first.path).find(|folder| {
             files
                 .iter()
                 .all(|file| path::below(&file.path, folder).is_some())
         });
-        let mut listed: Vec<&PlannedFile> = files.iter().collect();
+        let mut listed = files.clone();
         listed.sort_by_key(|file| (file.state, &file.reason));
         let plain = listed
             .iter()
@@ -114,9 +143,22 @@ pub fn plan(
         }
         page.blank();
     }
+    if !same.is_empty() {
+        let verb = if same.len() == 1 { "is" } else { "are" };
+        page.prose(
+            0,
+            PLAIN,
+            &format!(
+                "{} on the disk {verb} already as air has {}.",
+                counted(same.len(), "file"),
+                if same.len() == 1 { "it" } else { "them" }
+            ),
+        );
+    }
     plan.notes
         .iter()
         .for_each(|note| page.prose(0, PLAIN, note));
+    lost_refs(&mut page, query, &plan.refs)?;
     let written: Vec<&str> = files
         .iter()
         .filter_map(|file| file.written_to.as_deref())
@@ -132,10 +174,23 @@ pub fn plan(
         .map(|(state, count)| format!("{count} {state}"))
         .collect();
     match (destination, &written[..], &plan.command) {
+        (None, ..) if !same.is_empty() && files.iter().all(|file| file.bytes.is_none()) => {
+            page.prose(0, PLAIN, "There is nothing to write.")
+        }
         (None, _, Some(command)) => {
-            page.prose(0, PLAIN, &format!("{}: {}. Nothing was written. Write to a folder with this, or add --in-place instead of --to:", counted(files.len(), "file"), tally.join(", ")));
+            let differs = files
+                .iter()
+                .any(|file| file.on_disk == OnDisk::Differs && file.state <= State::Stale);
+            let in_place = if differs {
+                "--in-place --force"
+            } else {
+                "--in-place"
+            };
+            let count = counted(files.len(), "file");
+            page.prose(0, PLAIN, &format!("{count}: {}. Nothing was written. Write to a folder with this, or give {in_place} instead of --to:", tally.join(", ")));
             page.verbatim(2, &[(ADVICE, command)]);
         }
+        (None, ..) if !plan.refs.is_empty() => {}
         (None, _, None) => page.prose(0, PLAIN, "air has nothing to give back."),
         (_, [], _) => page.prose(0, BOLD, "Nothing was written."),
         (_, [only], _) => page.verbatim(0, &[(BOLD, &format!("Wrote {only}"))]),

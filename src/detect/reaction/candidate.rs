@@ -57,8 +57,7 @@ pub(super) struct Act {
 }
 
 impl Candidate {
-    /// None if the call cannot have taken anything.
-    pub fn new(call: &PastCall, judged: &Judged, anchors: Vec<(SessionId, i64)>) -> Option<Self> {
+    pub fn new(call: &PastCall, judged: &Judged, anchors: Vec<(SessionId, i64)>) -> Self {
         let hits = judged.verdict.hits.clone();
         let taken = judged
             .deltas
@@ -71,9 +70,7 @@ impl Candidate {
             })
             .collect();
         let mut acts = acts_of(judged);
-        if hits.is_empty() && taken.is_empty() && acts.is_empty() {
-            return None;
-        }
+
         let is_command = call.invocation().is_some();
         if !is_command {
             let names = call
@@ -111,7 +108,7 @@ impl Candidate {
         } else {
             Vec::new()
         };
-        Some(Self {
+        Self {
             id: call.id,
             message_index: call.message_index,
             outcome: call.outcome,
@@ -127,7 +124,26 @@ impl Candidate {
             taken,
             acts,
             anchors,
-        })
+        }
+    }
+
+    /// As far as its transcript tells, it cannot have taken anything.
+    pub fn is_harmless(&self) -> bool {
+        self.hits.is_empty()
+            && self.taken.is_empty()
+            && self.acts.len() == usize::from(self.tool.is_some())
+    }
+
+    pub fn having_emptied(mut self, file: String) -> Self {
+        self.things.push(path::file_name(&file).to_lowercase());
+        self.taken.push(LineDelta {
+            path: file,
+            removed: Default::default(),
+            added: Default::default(),
+            removes_file: true,
+            writes_file: false,
+        });
+        self
     }
 
     /// How many messages after the call the one with this index comes. None if that session does not see the call.

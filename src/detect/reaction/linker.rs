@@ -54,6 +54,8 @@ impl Thread {
 pub struct LinkerState {
     pub(super) threads: BTreeMap<SessionId, Thread>,
     pub(super) candidates: VecDeque<Candidate>,
+    /// The latest call, if its transcript says that it only added to this file. It is a candidate once the file is found empty.
+    addition: Option<(String, Candidate)>,
     /// Of the calls that later entries can still bear on.
     pub(super) judgements: BTreeMap<CallId, Judgement>,
     pub(super) reactions: BTreeMap<CallId, Reaction>,
@@ -65,6 +67,7 @@ impl LinkerState {
         let calls: BTreeSet<CallId> = self
             .candidates
             .iter()
+            .chain(self.addition.iter().map(|(_, call)| call))
             .map(|candidate| candidate.id)
             .collect();
         calls.into_iter().collect()
@@ -302,9 +305,24 @@ impl<'a> Linker<'a> {
                 self.note_put_back(id, usize::MAX);
             }
         }
-        let Some(mut candidate) = Candidate::new(call, judged, self.anchors(call)) else {
-            return;
+        let shows_empty = |path: &str| {
+            call.operations.iter().any(|read| {
+                read.path == path && read.before.whole().is_some_and(|text| text.lines == 0)
+            })
         };
+        if let Some((path, addition)) = self.state.addition.take_if(|(path, _)| shows_empty(path)) {
+            self.add_candidate(addition.having_emptied(path));
+        }
+        let mut candidate = Candidate::new(call, judged, self.anchors(call));
+        if candidate.is_harmless() {
+            if let [delta] = &judged.deltas[..]
+                && delta.added.count > 0
+            {
+                self.state.addition = Some((delta.path.clone(), candidate));
+            }
+            return;
+        }
+        self.state.addition = None;
         if !candidate.hits.is_empty() {
             self.withdraw_undoing(&candidate);
             Self::add_judgement(
@@ -314,12 +332,16 @@ impl<'a> Linker<'a> {
                 judged.losses.clone(),
             );
         }
+        candidate.is_repair = is_repair;
+        self.add_candidate(candidate);
+    }
+
+    fn add_candidate(&mut self, candidate: Candidate) {
         if self.state.candidates.len() == LOOK_BACK
             && let Some(oldest) = self.state.candidates.pop_front()
         {
             self.close(oldest.id);
         }
-        candidate.is_repair = is_repair;
         self.state.candidates.push_back(candidate);
     }
 

@@ -131,7 +131,13 @@ fn drop_folders(items: &mut Vec<Item>, files: &[TranscriptPath]) {
         .iter()
         .flat_map(|file| path::ancestors(file))
         .collect();
-    items.retain(|item| !folders.contains(item.path.as_str()) || item.version.body.is_some());
+    // What was copied to a name may have gone into a folder of that name, so both paths are on record.
+    let is_file_now = |item: &Item| {
+        item.destroyed_by.is_some() && std::path::Path::new(item.path.as_str()).is_file()
+    };
+    items.retain(|item| {
+        !folders.contains(item.path.as_str()) || item.version.body.is_some() || is_file_now(item)
+    });
     let former_files: Vec<TranscriptPath> = items
         .iter()
         .map(|item| item.path.clone())

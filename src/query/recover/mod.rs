@@ -9,19 +9,25 @@ pub use items::{Item, Progress};
 use items::{items_at, items_of};
 use serde::Serialize;
 
+use super::LostRef;
+use super::ids::Row;
 use super::recoverable::Recoverable;
 use super::{Bound, Masked, Query, Time, Zone, parse_moment};
 use crate::dictionary::PathClass;
 use crate::model::{
-    CallId, InvalidArgument, NotFound, Outcome, Timestamp, TranscriptPath, path, vocabulary,
+    CallId, InvalidArgument, MessageId, NotFound, Outcome, Timestamp, TranscriptPath, path,
+    vocabulary,
 };
+use crate::recover::OnDisk;
 use crate::recover::{self, History, Source, State, Wanted};
 use crate::shell::quote;
 use crate::store::{self, Statements};
 use crate::text::counted;
+use std::path::Path;
 
 /// Where the commands that air suggests put the files.
 const SUGGESTED_FOLDER: &str = "recovered";
+const PROMPT_LENGTH: usize = 200;
 
 #[derive(Debug, Default, Clone)]
 pub struct Request {
@@ -29,7 +35,7 @@ pub struct Request {
     pub targets: Vec<String>,
     /// Where relative paths start. Without it they are bare names.
     pub folder: Option<String>,
-    /// A time, or the id of a call.
+    /// A time, or the id of a call or a message.
     pub at: Option<String>,
     /// Whether a time without an offset is local, and not UTC.
     pub is_local_time: bool,
@@ -38,6 +44,7 @@ pub struct Request {
 /// The files that a request stands for.
 pub struct Gathered {
     pub items: Vec<Item>,
+    pub refs: Vec<LostRef>,
     pub notes: Vec<String>,
     /// A bare name that fits several places.
     pub ambiguous: Option<String>,
@@ -46,6 +53,9 @@ pub struct Gathered {
 #[derive(Debug, Serialize)]
 pub struct Plan {
     pub files: Vec<PlannedFile>,
+    /// The branches, tags and commits that were taken. Only git can bring those back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refs: Vec<LostRef>,
     /// What carries it out. Null if nothing can come back, or it was carried out.
     pub command: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -60,6 +70,8 @@ pub struct PlannedFile {
     pub as_of: Option<Time>,
     pub destroyed_by: Option<String>,
     pub bytes: Option<u64>,
+    /// How what is at `path` compared with this version when the plan was made.
+    pub on_disk: OnDisk,
     pub written_to: Option<String>,
     /// Null unless air was asked to write, and had something to write.
     pub write_status: Option<WriteStatus>,
@@ -69,6 +81,18 @@ pub struct PlannedFile {
     /// In a list of versions, the value of `--at` that chooses this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<At>,
+    #[serde(flatten)]
+    pub origin: Option<Origin>,
+}
+
+/// In a list of versions, how one came about.
+#[derive(Debug, Serialize)]
+pub struct Origin {
+    /// Of the turn that made it. Null if no call did.
+    pub prompt: Option<String>,
+    /// The lines by which it differs from the version before it. Null unless both are whole texts.
+    pub added: Option<usize>,
+    pub removed: Option<usize>,
 }
 
 vocabulary! {
@@ -114,7 +138,8 @@ impl Query<'_> {
         let mut files = Vec::new();
         let gathered = self.gather_from(&history, request, &|_, _| {})?;
         for item in &gathered.items {
-            for choice in recover::versions(&history, &item.path)? {
+            for listed in recover::versions(&history, &item.path)? {
+                let choice = listed.choice;
                 let at = match choice.wanted {
                     Wanted::Before(call, _) | Wanted::TakenBy(call, _) => {
                         Some(At::Call(self.public_id(call)?))
@@ -122,17 +147,45 @@ impl Query<'_> {
                     Wanted::At(time) => Some(At::Time(time)),
                     Wanted::Lost => None,
                 };
+                let (added, removed) = listed.line_counts.unzip();
+                let prompt = listed
+                    .made_by
+                    .map(|call| self.prompt_of(call))
+                    .transpose()?
+                    .flatten();
                 files.push(PlannedFile {
                     at,
+                    on_disk: listed.on_disk,
+                    origin: Some(Origin {
+                        prompt,
+                        added,
+                        removed,
+                    }),
                     ..self.describe(&Item::new(&history, item.path.clone(), choice, None))?
                 });
             }
         }
         Ok(self.masked(Plan {
             files,
+            refs: gathered.refs,
             command: None,
             notes: gathered.notes,
         }))
+    }
+
+    fn prompt_of(&self, call: CallId) -> Result<Option<String>> {
+        let turn: Option<String> = self
+            .db
+            .value("SELECT turn_id FROM air_turn WHERE call = ?1", [call])?
+            .flatten();
+        let Some((_, Row::Message(message))) = self.find(&turn.unwrap_or_default())? else {
+            return Ok(None);
+        };
+        let text: Option<String> = self.db.value(
+            "SELECT text FROM air_message WHERE id = ?1 AND role = 'user'",
+            [message],
+        )?;
+        Ok(text.map(|text| crate::text::cut(&self.mask(&text), PROMPT_LENGTH)))
     }
 
     /// Plans what the incident took, and counts it. None if nothing of it can come back.
@@ -183,6 +236,7 @@ impl Query<'_> {
             .transpose()?;
         let mut gathered = Gathered {
             items: Vec::new(),
+            refs: Vec::new(),
             notes: Vec::new(),
             ambiguous: None,
         };
@@ -201,7 +255,10 @@ impl Query<'_> {
                         at.unwrap_or(Wanted::TakenBy(call, time)),
                         progress,
                     )?);
-                    if gathered.items.len() == known {
+                    let refs = self.refs_lost_by(history, call)?;
+                    let is_nothing = gathered.items.len() == known && refs.is_empty();
+                    gathered.refs.extend(refs);
+                    if is_nothing {
                         gathered.notes.push(format!("air knows of no file that {shown} took anything from. `air show {}` has other ways back.", quote(&shown)));
                     }
                 }
@@ -224,7 +281,10 @@ impl Query<'_> {
                     }
                     let new = &gathered.items[known..];
                     let place = &places[0];
-                    if let (true, Some(at)) = (new.is_empty(), &request.at) {
+                    let refs = self.refs_named(history, given, request.folder.as_deref())?;
+                    if !refs.is_empty() {
+                        gathered.refs.extend(refs);
+                    } else if let (true, Some(at)) = (new.is_empty(), &request.at) {
                         bail!(NotFound(format!(
                             "air knows of no {shown} at {}; `--versions` lists what it knows",
                             self.mask(at)
@@ -266,6 +326,7 @@ impl Query<'_> {
             .items
             .iter()
             .all(|item| item.version.body.is_none())
+            && gathered.refs.is_empty()
         {
             gathered
                 .notes
@@ -306,10 +367,12 @@ impl Query<'_> {
             Ok(time) => return Ok(Wanted::At(time)),
             Err(cause) => cause,
         };
-        if self.find(given)?.is_none() {
-            bail!(InvalidArgument(format!(
-                "{given:?} is neither a call's id nor a time: {cause}"
-            )));
+        match self.find(given)? {
+            None => bail!(InvalidArgument(format!(
+                "{given:?} is neither an id nor a time: {cause}"
+            ))),
+            Some((_, Row::Message(message))) => return self.wanted_at_message(message),
+            Some((_, Row::Call(_))) => {}
         }
         let call = self.find_call(given)?;
         Ok(Wanted::Before(
@@ -320,6 +383,16 @@ impl Query<'_> {
         ))
     }
 
+    /// A message and the calls that follow it may have the same time.
+    fn wanted_at_message(&self, message: MessageId) -> Result<Wanted> {
+        let (time, n): (Timestamp, i64) = self.db.query_row(
+            "SELECT ts, n FROM air_message WHERE id = ?1",
+            [message],
+            |row| row.try_into(),
+        )?;
+        Ok(Wanted::Before(CallId::new(message.session(), n), time))
+    }
+
     fn target(&self, history: &History<'_>, given: &str, folder: Option<&str>) -> Result<Target> {
         let call = |call| {
             Ok(store::time_and_outcome(&self.db, call)?
@@ -328,6 +401,12 @@ impl Query<'_> {
         };
         if given.trim().is_empty() {
             bail!(InvalidArgument("a target is blank".into()));
+        }
+        if let Some((id, Row::Message(_))) = self.find(given)? {
+            let id = quote(&self.short_id(&id)?);
+            bail!(InvalidArgument(format!(
+                "{given} is a message. `air undo {id}` takes back its turn, and `air recover PATH --at {id}` gives a file as it was then"
+            )));
         }
         if self.find(given)?.is_some() {
             return call(self.find_call(given)?);
@@ -382,11 +461,20 @@ impl Query<'_> {
                 .map(|call| self.public_id(call))
                 .transpose()?,
             bytes: version.body.as_ref().map(|body| body.size()),
+            on_disk: recover::compare(
+                Path::new(item.path.as_str()),
+                version
+                    .body
+                    .as_ref()
+                    .filter(|_| version.is_whole())
+                    .map(|body| (body, version.form)),
+            ),
             written_to: None,
             write_status: None,
             kept_as: None,
             reason: (!sentences.is_empty()).then(|| self.mask(&sentences.join(" "))),
             at: None,
+            origin: None,
         })
     }
 
@@ -404,16 +492,15 @@ impl Query<'_> {
             .chain(at.map(str::to_owned))
             .map(|word| quote(&self.mask(&word)))
             .collect();
-        let has_any = gathered
+        let files: Vec<PlannedFile> = gathered
             .items
             .iter()
-            .any(|item| item.version.body.is_some());
+            .map(|item| self.describe(item))
+            .collect::<Result<_>>()?;
+        let has_any = files.iter().any(|file| file.bytes.is_some());
         Ok(Plan {
-            files: gathered
-                .items
-                .iter()
-                .map(|item| self.describe(item))
-                .collect::<Result<_>>()?,
+            files,
+            refs: gathered.refs.clone(),
             command: has_any
                 .then(|| format!("air recover {} --to {SUGGESTED_FOLDER}", words.join(" "))),
             notes: gathered.notes.clone(),

@@ -16,7 +16,6 @@ use super::version::{Body, Bytes, Form, Remark, Source, State, Version};
 use crate::effects::Replaces;
 use crate::ledger::Fidelity;
 use crate::model::{CallId, SessionId, Timestamp, TranscriptPath};
-use crate::snapshot::Held;
 
 /// After a longer pause between two sessions, someone has often changed the file by other means.
 const SESSION_GAP: TimeDelta = TimeDelta::minutes(10);
@@ -283,15 +282,13 @@ impl Replay<'_> {
                     Source::Snapshot,
                     snapshot.time,
                 );
-                self.known.form = match saved.held {
-                    Held::Link { .. } => Form::Link,
-                    _ => saved.mode.map_or(Form::Plain, Form::WithMode),
-                };
+                self.known.form = Form::of_saved(saved);
             }
             Happening::NotSaved { cause, .. } => {
                 self.lose(cause.clone());
                 return Ok(());
             }
+            Happening::Witnessed(_) => return Ok(()),
             Happening::Observed(seen) if seen.is_removal => self.forget(Presence::Absent),
             Happening::Observed(_) => {
                 self.forget(Presence::Present);

@@ -90,11 +90,17 @@ impl Writer<'_> {
                     *agent == occasion.agent && Some(id) == occasion.session_id.as_ref()
                 })
             });
+            let turns = snapshot
+                .undo()
+                .into_iter()
+                .flat_map(|undo| undo.turns.iter().chain(&undo.calls));
+            let mut sessions = turns.filter_map(|id| Some(id.rsplit_once(':')?.0));
+            let is_undone = sessions.any(|session| named.iter().any(|(_, id)| id == session));
             let saved = snapshot.files.iter().map(|file| &file.path);
             let mut paths = saved
                 .chain(snapshot.left_out.iter().map(|left| &left.path))
                 .chain([&own.cwd]);
-            Ok(is_named || paths.any(|file| is_inside(file)))
+            Ok(is_named || is_undone || paths.any(|file| is_inside(file)))
         };
         let mut names = Vec::new();
         for name in folder.names() {

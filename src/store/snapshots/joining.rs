@@ -84,6 +84,7 @@ impl Writer<'_> {
                     Key::default()
                 },
                 is_settled: (is_settled && calls == former_calls)
+                    || name.is_of_undo()
                     || (name.is_latest() && snapshot.call.trigger != Trigger::Call),
             };
             if former != Some(joined) {

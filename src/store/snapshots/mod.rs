@@ -17,7 +17,7 @@ use crate::model::CallId;
 use crate::snapshot::{Folder, Name, Snapshot};
 pub use calls::{CallSpan, calls_between, span_of};
 pub use finding::CallFinder;
-pub use observations::{Observation, author_of, culprits};
+pub use observations::{Culprit, Observation, author_of, culprits};
 
 pub fn folder(database: &Path) -> Folder {
     Folder::at(sibling(database, "-snapshots"))

@@ -63,14 +63,28 @@ pub fn author_of(
     })
 }
 
-/// By a snapshot's name and a position in it, the call that made the change, and its time.
-pub fn culprits(db: &Connection) -> Result<HashMap<(String, usize), (CallId, Timestamp)>> {
-    let sql = "SELECT o.snapshot, o.position, o.call, c.ts
+/// The call that made an observed change.
+#[derive(Debug, Clone, Copy)]
+pub struct Culprit {
+    pub call: CallId,
+    pub time: Timestamp,
+    /// If not, a person may have had a hand in the change.
+    pub is_sure: bool,
+}
+
+/// By a snapshot's name and a position in it.
+pub fn culprits(db: &Connection) -> Result<HashMap<(String, usize), Culprit>> {
+    let sql = "SELECT o.snapshot, o.position, o.call, c.ts, o.is_sure
         FROM air_snapshot p CROSS JOIN air_observation o ON o.snapshot = p.name CROSS JOIN air_call c ON c.id = o.call";
     let rows = db.rows(sql, [], |row| {
+        let (snapshot, position, call, time, is_sure): (_, u32, _, _, _) = row.try_into()?;
         Ok((
-            (row.get(0)?, row.get::<_, u32>(1)? as usize),
-            (row.get(2)?, row.get(3)?),
+            (snapshot, position as usize),
+            Culprit {
+                call,
+                time,
+                is_sure,
+            },
         ))
     })?;
     Ok(rows.into_iter().collect())

@@ -42,7 +42,7 @@ fn the_plan_writes_nothing_and_its_command_keeps_the_layout() {
     let machine = Machine::with(&[&plans().runs("rm -rf plans")]);
     let plan = machine.json(&["recover", &place("plans")]);
     let expected = json!({"path": place("plans/a.md"), "state": "exact", "source": "transcript", "as_of": "2026-03-02T10:01:00+00:00",
-        "destroyed_by": "s:8", "bytes": 2, "written_to": null, "write_status": null, "kept_as": null, "reason": null});
+        "destroyed_by": "s:8", "bytes": 2, "written_to": null, "write_status": null, "kept_as": null, "on_disk": "missing", "reason": null});
     assert_eq!(plan["files"][0], expected);
     let command = plan["command"].as_str().unwrap();
     assert!(
@@ -96,7 +96,7 @@ fn an_unknown_target_names_the_nearest() {
         .fails(1, "the nearest are s:8");
     machine
         .run(&["recover", "keep.md", "--at", "soon"])
-        .fails(2, "neither a call's id nor a time");
+        .fails(2, "neither an id nor a time");
     machine
         .run(&["recover", "keep.md", "--at", "2020-01-01"])
         .fails(1, "--versions");
