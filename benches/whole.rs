@@ -157,6 +157,20 @@ impl Bench {
         for query in ["review", "stats"] {
             bench.time(query, 21, &[query, "--no-refresh"], |_| {});
         }
+        for query in ["log", "undo"] {
+            bench.time(
+                query,
+                21,
+                &[query, "--no-refresh", "--project-dir", "/home/dev/shop"],
+                |_| {},
+            );
+        }
+        bench.time(
+            "search",
+            5,
+            &["search", "--no-refresh", "a phrase that no file has"],
+            |_| {},
+        );
         fs::create_dir_all(bench.path(".config/air")).unwrap();
         bench.time("ingest, after a dictionary change", 3, &["ingest"], |run| {
             fs::write(

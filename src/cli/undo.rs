@@ -1,5 +1,6 @@
 //! `air undo` and `air redo`.
 
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
@@ -114,7 +115,15 @@ fn run(
     if !args.json {
         let mut page = plan_page(query, &masked.answer, direction)?;
         page.warnings(&masked.warnings());
-        if has_work && !args.yes && !can_ask {
+        if !has_work && !plan.is_empty() {
+            page.verbatim(
+                0,
+                &[
+                    (PLAIN, "No file can be taken back. To choose another turn: "),
+                    (ADVICE, "air log"),
+                ],
+            );
+        } else if has_work && !args.yes && !can_ask {
             page.verbatim(
                 0,
                 &[
@@ -241,15 +250,11 @@ fn plan_page(query: &Query<'_>, plan: &UndoAnswer<'_>, direction: Direction) -> 
     if !plan.not_covered.is_empty() {
         page.line(Line::styled(BOLD, "Not taken back"));
     }
-    // Calls that are beyond files come first, and a program that ran many times is named once.
-    let mut calls: Vec<_> = plan.not_covered.iter().collect();
-    calls.sort_by_key(|call| {
-        (
-            call.reason.starts_with('`'),
-            call.reason.starts_with('`').then_some(&call.reason),
-        )
-    });
-    calls.dedup_by_key(|call| &call.reason);
+    let calls: Vec<_> = plan
+        .not_covered
+        .iter()
+        .filter(|call| call.program.is_none())
+        .collect();
     for call in calls.iter().take(LISTED_CALLS) {
         page.line(
             Line::spaces(2)
@@ -266,6 +271,20 @@ fn plan_page(query: &Query<'_>, plan: &UndoAnswer<'_>, direction: Direction) -> 
                 calls.len() - LISTED_CALLS
             ),
         );
+    }
+    let programs: BTreeSet<&str> = plan
+        .not_covered
+        .iter()
+        .filter_map(|call| call.program.as_deref())
+        .collect();
+    if !programs.is_empty() {
+        let named: Vec<&str> = programs.iter().copied().take(LISTED_CALLS).collect();
+        let more = if programs.len() > named.len() {
+            " and others"
+        } else {
+            ""
+        };
+        page.prose(2, PLAIN, &format!("Any changes by {}{more}, which no transcript shows. After `air protect install`, air sees those too.", named.join(", ")));
     }
     page.warnings(plan.notes);
     Ok(page)

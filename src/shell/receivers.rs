@@ -272,8 +272,12 @@ impl Walker<'_> {
     /// Runs a file that is named as a program, if its text is known.
     pub(super) fn run_file(&mut self, file: &Arg, args: &[Arg]) {
         let dialect = self.scope.dialect;
+        let ending = file.text.rsplit_once('.').map_or("", |(_, ending)| ending);
         let language = |text: &str| match text.lines().next().filter(|line| line.starts_with("#!"))
         {
+            // A runner such as `bun` or `uv run` goes by the name.
+            _ if lists("js mjs cjs ts mts tsx", ending) => Syntax::Javascript.into(),
+            _ if ending == "py" => Syntax::Python.into(),
             Some(line) if line.contains("node") => Syntax::Javascript.into(),
             Some(line) if !line.contains("sh") => Syntax::Python.into(),
             _ => Language::Shell(dialect),

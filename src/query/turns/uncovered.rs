@@ -14,6 +14,9 @@ use crate::store::{self, TurnCall};
 pub struct NotCovered {
     pub id: String,
     pub reason: String,
+    /// Set if it is listed only because air did not see what this program did.
+    #[serde(skip)]
+    pub program: Option<String>,
 }
 
 impl Query<'_> {
@@ -28,11 +31,22 @@ impl Query<'_> {
             .filter(|call| matches!(call.kind, ToolKind::Bash | ToolKind::Mcp | ToolKind::Other))
         {
             let mut reasons = self.beyond_files(history, call)?;
-            reasons.extend(self.unseen(history, call)?);
+            let unseen = self
+                .unseen_program(history, call)?
+                .map(|program| self.mask(&program));
+            let program = if reasons.is_empty() {
+                unseen.clone()
+            } else {
+                None
+            };
+            reasons.extend(unseen.map(|program| {
+                format!("{program} may have changed files that no transcript shows.")
+            }));
             if !reasons.is_empty() {
                 all.push(NotCovered {
                     id: self.public_id(call.id)?,
                     reason: self.mask(&reasons.join(" ")),
+                    program,
                 });
             }
         }
@@ -73,7 +87,9 @@ impl Query<'_> {
         }
         let mut hits = store::hits_of(&self.db, call.id)?;
         hits.retain(|hit| {
-            hit.severity > Severity::Routine && !hit.evidence.contains(&Evidence::NoEffect)
+            hit.severity > Severity::Routine
+                && !(hit.quiet && call.kind == ToolKind::Mcp)
+                && !hit.evidence.contains(&Evidence::NoEffect)
         });
         let kinds = [
             (Asset::Rows, "a database"),
@@ -94,7 +110,7 @@ impl Query<'_> {
         Ok(reasons)
     }
 
-    fn unseen(&self, history: &History<'_>, call: &TurnCall) -> Result<Option<String>> {
+    fn unseen_program(&self, history: &History<'_>, call: &TurnCall) -> Result<Option<String>> {
         let effects = store::effects_of(&self.db, call.id)?;
         let is_unseen = |stored: &&store::StoredEffect| {
             stored.effect.change == Change::Unknown
@@ -110,11 +126,13 @@ impl Query<'_> {
             |row| row.get(0),
         )?;
         let is_watched = history.was_watched(&session_id, call.time)?;
+        let program = &first.effect.program;
         Ok((!is_watched).then(|| {
-            format!(
-                "`{}` may have changed files that no transcript shows.",
-                first.effect.program
-            )
+            if program.contains(' ') && !program.starts_with("git ") {
+                program.clone()
+            } else {
+                format!("`{program}`")
+            }
         }))
     }
 

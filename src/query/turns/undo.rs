@@ -194,6 +194,12 @@ impl Query<'_> {
             .flat_map(|turn| turn.calls.iter().copied())
             .collect();
         let mut notes = self.warnings_of_work(&chosen)?;
+        if !std::path::Path::new(project.as_str()).is_dir() {
+            notes.push(format!(
+                "The folder {} is not on this machine.",
+                self.mask(&project)
+            ));
+        }
         notes.extend(
             files
                 .is_empty()
