@@ -335,3 +335,44 @@ fn recover_gives_the_plan_and_no_contents() {
         machine.json(&["show", "s:3", "--why"])
     );
 }
+
+#[test]
+fn log_search_and_the_plan_of_undo_answer_and_write_nothing() {
+    let machine = Machine::new();
+    let file = machine.write("shop/cart.py", "coupon = 2\n");
+    let root = file.parent().unwrap().to_str().unwrap();
+    let session = Session::new("s").in_folder(root).user("Double the coupon");
+    machine.save(
+        &session
+            .writes("cart.py", Some("coupon = 1\n"), "coupon = 2\n")
+            .says("Done."),
+    );
+    let mut client = Client::new(&machine);
+    let log = client.call("log", json!({"project_dir": root}));
+    assert_eq!(log["turns"][0]["prompt"], "Double the coupon");
+    let found = client.call("search", json!({"text": "COUPON = 1"}));
+    assert_eq!(found["matches"][0]["line"], "coupon = 1");
+    let plan = client.call("undo", json!({"project_dir": root}));
+    assert_eq!(plan["turns"][0], log["turns"][0]["id"]);
+    assert_eq!(plan["files"][0]["action"], "restore");
+    assert_eq!(std::fs::read_to_string(file).unwrap(), "coupon = 2\n");
+}
+
+#[test]
+fn a_long_answer_comes_in_pages() {
+    let long = (0..80).fold(Session::new("s"), |session, number| {
+        session.user(&format!("Step {number}. ").repeat(200))
+    });
+    let machine = Machine::with(&[&long]);
+    let mut client = Client::new(&machine);
+    let pages = client.call("read_session", json!({"uuid": "s"}))["pages"]
+        .as_u64()
+        .unwrap();
+    let mut messages = 0;
+    for page in 1..=pages {
+        let answer = client.call("read_session", json!({"uuid": "s", "page": page}));
+        assert!(answer.to_string().len() < 51_000);
+        messages += answer["messages"].as_array().unwrap().len();
+    }
+    assert_eq!(messages, 80);
+}
