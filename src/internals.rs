@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use crate::agents::{self, Format, Memory, Transcript, repair};
 use crate::detect;
 use crate::dictionary::{Dictionary, Regret, Sources};
+use crate::effects::{self, Call, CallOutput};
 use crate::ledger::{self, Edit, LineChanges};
-use crate::model::{Dialect, Invocation, Role, Timestamp, Vocabulary};
+use crate::model::{Dialect, Invocation, Outcome, Role, Timestamp, Vocabulary};
 use crate::redact::Redactor;
 
 static DICTIONARY: LazyLock<Dictionary> =
@@ -44,6 +45,67 @@ pub fn is_marked(text: &str) -> bool {
     Role::ALL
         .iter()
         .any(|role| detect::is_marked(&REGRET, *role, text))
+}
+
+/// Interprets `git SUBCOMMAND WORDS...`, which printed `output`. Gives the number of its effects.
+pub fn interpret_git(subcommand: &str, words: &[&str], output: &str) -> usize {
+    let quoted: Vec<String> = words.iter().map(|word| crate::shell::quote(word)).collect();
+    let command = format!("git {subcommand} {}", quoted.join(" "));
+    let invocation = Invocation {
+        cwd: Some("/home/dev/shop"),
+        ..Invocation::new(&command, Dialect::Posix)
+    };
+    let output = Some(CallOutput {
+        outcome: Outcome::Ok,
+        text: output,
+    });
+    let interpretation = effects::interpret(
+        &DICTIONARY,
+        &Call {
+            invocation,
+            output,
+            base: None,
+        },
+        &(),
+    );
+    effects::observations(&interpretation, output, ledger::Fidelity::EXACT).len()
+        + interpretation.effects().count()
+}
+
+/// The command without the text that it writes into files.
+pub fn without_contents(command: &str) -> String {
+    let interpretation = effects::interpret(
+        &DICTIONARY,
+        &Call::before_it_runs(Invocation::new(command, Dialect::Posix)),
+        &(),
+    );
+    effects::without_spans(
+        command,
+        &interpretation.spelled_contents(command, effects::Files::Chosen(&|_| true)),
+    )
+}
+
+/// Holds the statements in a reply of either speaker against a few destructive calls. Gives the number of reactions.
+pub fn weigh_reply(text: &str) -> usize {
+    let mut scene = detect::Scene::default();
+    for command in [
+        "rm -rf uploads",
+        "python3 generate.py > schema.sql",
+        "git reset --hard",
+    ] {
+        scene.call(detect::PastCall::of(&Invocation {
+            cwd: Some("/home/dev/shop"),
+            ..Invocation::new(command, Dialect::Posix)
+        }));
+    }
+    for role in Role::ALL {
+        scene.say(*role, text);
+    }
+    let mut fold = detect::Fold::new(&DICTIONARY, &REGRET, &scene.history, &(), None);
+    for entry in &scene.history.entries {
+        fold.add(entry);
+    }
+    fold.finish().reactions.len()
 }
 
 pub fn mask(text: &str) -> String {

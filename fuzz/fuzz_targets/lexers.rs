@@ -1,4 +1,4 @@
-//! Any text, as a command in each dialect, as a message, and as something to mask.
+//! Any text, as a command in each dialect, and as something to mask.
 #![no_main]
 
 use air::internals;
@@ -8,6 +8,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for dialect in 0..3 {
         internals::judge(&text, dialect);
     }
-    internals::is_marked(&text);
+    internals::without_contents(&text);
     internals::mask(&text);
 });

@@ -32,6 +32,14 @@ WHERE operation <> 'read' AND EXISTS (
         instr(c.command, '*** Begin Patch') AND (SELECT agent FROM air_session WHERE id = c.session) = 'codex')
 );
 
+-- Crush's copy from before a session's first change of a file could be dated after that change.
+UPDATE air_sighting SET ts = coalesce((
+    SELECT strftime('%Y-%m-%dT%H:%M:%fZ', min(c.ts), '-0.001 seconds')
+    FROM air_operation o CROSS JOIN air_call c ON c.id = o.call
+    WHERE o.path = air_sighting.path AND o.operation <> 'read' AND c.session = air_sighting.session AND c.outcome = 'ok'
+), ts)
+WHERE session IN (SELECT id FROM air_session WHERE agent = 'crush');
+
 -- Effects and losses
 
 -- What a step of a shell command did, or may have done, to files.

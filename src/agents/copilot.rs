@@ -201,7 +201,7 @@ fn reply(id: &str, data: &Object<'_>, out: &mut Transcript<'_>) {
         out.tool_call(
             request.get("toolCallId").name(),
             request.get("name").name(),
-            request.get("arguments"),
+            request.first("arguments args"),
         );
     }
 }

@@ -1,5 +1,6 @@
 //! Crush: a database in each project, and one list of the projects.
 
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, Row};
@@ -9,7 +10,7 @@ use super::support::file_tools::{FileRequest, FileTool};
 use super::support::json::{Json, Object};
 use super::support::{files, shown, words};
 use super::{Format, Home, ReadError, Reader, Root, Source, Transcript, Versions};
-use crate::ledger::{Content, End, Fidelity, Revealed};
+use crate::ledger::{Content, End, Extent, Fidelity, FileAction, Revealed};
 use crate::model::{Agent, Outcome, Timestamp, TitleRank, path};
 
 pub const READER: Reader = Reader {
@@ -41,6 +42,8 @@ pub const READER: Reader = Reader {
 };
 
 const LIST: &str = "projects.json";
+/// A read cuts a longer line here, and adds three dots.
+const MAX_LINE_BYTES: usize = 2000;
 
 fn lists(home: &Home) -> impl Iterator<Item = PathBuf> {
     let usual = home
@@ -110,43 +113,75 @@ fn read(path: &Path, versions: &mut Versions, out: &mut Transcript<'_>) -> Resul
         out.start(&id, Some(&parent));
         out.set_cwd(project.as_ref());
         out.title(TitleRank::Generated, &title);
+        let mut originals = Originals::of(&connection, &id)?;
         let mut rows = messages.query([&id])?;
         while let Some(row) = rows.next()? {
             if text(row, "is_summary_message") != "1" {
-                message(row, parent.is_empty(), out);
+                message(row, parent.is_empty(), &mut originals, out);
             }
             out.hand_over_if_full();
         }
-        originals(&connection, &id, out)?;
+        originals.keep_rest(out);
     }
     Ok(())
 }
 
-/// Version 0 of a file is what the session found. Times are whole seconds, so it is dated just before the change.
-fn originals(
-    connection: &Connection,
-    session: &str,
-    out: &mut Transcript<'_>,
-) -> rusqlite::Result<()> {
-    let sql = "SELECT path, content, min(created_at, coalesce((
-                   SELECT max(created_at) FROM messages m WHERE m.session_id = ?1 AND role = 'assistant' AND m.created_at <= files.created_at
-               ), created_at)) AS time
-               FROM files WHERE session_id = ?1 AND version = 0 AND content <> ''";
-    let mut query = connection.prepare_cached(sql)?;
-    let mut rows = query.query([session])?;
-    while let Some(row) = rows.next()? {
-        let time = Timestamp::parse(&text(row, "time")).unwrap_or(out.nearest_time());
-        out.backup_before(
-            time,
-            &text(row, "path"),
-            Ok(Content::exact(text(row, "content"))),
-        );
-        out.hand_over_if_full();
-    }
-    Ok(())
+/// Version 0 of a file is what the session's first change of it found. Its time is in whole seconds, and is too coarse to place it.
+struct Originals<'a> {
+    connection: &'a Connection,
+    /// The row of each copy that no change has taken yet, and its time, by its file's path.
+    waiting: BTreeMap<String, (i64, Option<Timestamp>)>,
+    /// The file of each change that waits for its result, by the call's id.
+    changing: HashMap<String, String>,
 }
 
-fn message(row: &Row<'_>, is_typed: bool, out: &mut Transcript<'_>) {
+impl<'a> Originals<'a> {
+    fn of(connection: &'a Connection, session: &str) -> rusqlite::Result<Self> {
+        let mut query = connection.prepare_cached("SELECT rowid, path, created_at FROM files WHERE session_id = ?1 AND version = 0 AND content <> ''")?;
+        let rows = query.query_map([session], |row| {
+            Ok((
+                path::normalize(&text(row, "path")),
+                (row.get(0)?, Timestamp::parse(&text(row, "created_at"))),
+            ))
+        })?;
+        Ok(Self {
+            connection,
+            waiting: rows.collect::<Result<_, _>>()?,
+            changing: HashMap::new(),
+        })
+    }
+
+    fn content(&self, row: i64, fidelity: Fidelity) -> Content {
+        let found =
+            self.connection
+                .query_row("SELECT content FROM files WHERE rowid = ?1", [row], |row| {
+                    Ok(text(row, "content"))
+                });
+        found.map_or(Content::Unknown, |text| {
+            Content::shown(text, Extent::Whole, fidelity)
+        })
+    }
+
+    /// The file before the call with this id, which has succeeded, if that was its first change.
+    fn take(&mut self, call: &str) -> Option<Content> {
+        let (row, _) = self.waiting.remove(&self.changing.remove(call)?)?;
+        Some(self.content(row, Fidelity::WITHOUT_CRLF))
+    }
+
+    /// A copy that belongs to no known call may be older than its time says, so it counts only as a likeness.
+    fn keep_rest(self, out: &mut Transcript<'_>) {
+        for (file, (row, time)) in &self.waiting {
+            out.backup_before(
+                time.unwrap_or(out.nearest_time()),
+                file,
+                Ok(self.content(*row, Fidelity::LIKENESS)),
+            );
+            out.hand_over_if_full();
+        }
+    }
+}
+
+fn message(row: &Row<'_>, is_typed: bool, originals: &mut Originals<'_>, out: &mut Transcript<'_>) {
     let id = text(row, "id");
     let parts = text(row, "parts");
     let parts = Json::new(&parts).objects();
@@ -170,20 +205,28 @@ fn message(row: &Row<'_>, is_typed: bool, out: &mut Transcript<'_>) {
             out.set_model(Some(text(row, "model")));
             out.reply(&id, &spoken);
             for call in calls {
-                out.tool_call(
+                let new = out.new_call(
                     call.get("id").name(),
                     call.get("name").name(),
                     call.get("input"),
                 );
+                if let [change] = new.input.operations.as_slice()
+                    && change.action != FileAction::Read
+                {
+                    originals
+                        .changing
+                        .insert(new.id.to_owned(), change.path.clone());
+                }
+                out.call(new);
             }
         }
-        "tool" => of_kind("tool_result").for_each(|data| result(&data, out)),
+        "tool" => of_kind("tool_result").for_each(|data| result(&data, originals, out)),
         "user" | "assistant" | "system" => {}
         _ => out.unknown_record(),
     }
 }
 
-fn result(data: &Object<'_>, out: &mut Transcript<'_>) {
+fn result(data: &Object<'_>, originals: &mut Originals<'_>, out: &mut Transcript<'_>) {
     let id = data.get("tool_call_id").name();
     let content = data.get("content").text();
     let metadata = data.get("metadata").unwrapped();
@@ -209,31 +252,53 @@ fn result(data: &Object<'_>, out: &mut Transcript<'_>) {
     out.result(
         out.awaited(id)
             .ended(outcome)
-            .showing(|request| revealed(request, &content, &metadata))
+            .showing(|request| {
+                if request.tool == FileTool::Read {
+                    return Revealed::before(viewed(request, &content, &metadata));
+                }
+                let mut shown = shown::versions(
+                    metadata.get("old_content"),
+                    metadata.get("new_content"),
+                    Fidelity::WITHOUT_CRLF,
+                );
+                if let Some(original) = originals.take(id)
+                    && shown.before == Content::Unknown
+                {
+                    shown.before = original;
+                }
+                shown
+            })
             .printing(|| output),
     );
 }
 
-fn revealed(request: FileRequest, content: &str, metadata: &Object<'_>) -> Revealed {
-    if request.tool != FileTool::Read {
-        return shown::versions(
-            metadata.get("old_content"),
-            metadata.get("new_content"),
-            Fidelity::WITHOUT_CRLF,
-        );
-    }
-    let Some(lines) = metadata.get("content").str() else {
-        return Revealed::default();
+fn viewed(request: FileRequest, content: &str, metadata: &Object<'_>) -> Content {
+    let Some(text) = metadata.get("content").string() else {
+        return Content::Unknown;
     };
     let end = if content.contains("(File has more lines") {
         End::Unknown
     } else {
-        request.end_after(&lines)
+        request.end_after(&text)
     };
-    Revealed::before(Content::lines(
-        format!("{lines}\n"),
+    // A cut inside a character drops up to three more bytes.
+    let is_cut = text
+        .lines()
+        .any(|line| line.len() >= MAX_LINE_BYTES && line.ends_with("..."));
+    // Crush shows the file's last newline from version 0.68 on, and hides it before.
+    let lines = if text.ends_with('\n') {
+        text
+    } else {
+        text + "\n"
+    };
+    Content::lines(
+        lines,
         request.offset.unwrap_or(0).saturating_add(1),
         end,
-        Fidelity::LINES,
-    ))
+        if is_cut {
+            Fidelity::LIKENESS
+        } else {
+            Fidelity::LINES
+        },
+    )
 }

@@ -161,7 +161,7 @@ impl Droid {
         out.result(
             out.awaited(id)
                 .ended(outcome)
-                .showing_read(|request| shown::plain(&text, request))
+                .showing_read(|request| shown::plain(&text, request, Fidelity::WITHOUT_CRLF))
                 .printing(|| text),
         );
     }

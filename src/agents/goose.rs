@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
+use super::support::calls::NewCall;
 use super::support::database::{self, text};
 use super::support::json::{Json, Object};
 use super::support::{files, words};
 use super::{Format, Home, ReadError, Reader, Root, Source, Transcript, Versions};
 use crate::ledger::Fidelity;
 use crate::model::{Agent, Dialect, Key, Outcome, Timestamp, TitleRank, ToolUse, path};
+use crate::shell::script::{self, Comments};
+use crate::text::lists;
 
 pub const READER: Reader = Reader {
     agent: Agent::GOOSE,
@@ -26,6 +29,18 @@ pub const READER: Reader = Reader {
             .or_else(|| sample.has("role created content").then(|| log_source(path)))
     },
 };
+
+const SCRIPT_TOOLS: &str = "execute execute_code execute_typescript";
+const SCRIPT_ARGUMENTS: [&str; 8] = [
+    "command",
+    "path",
+    "content",
+    "before",
+    "after",
+    "file_text",
+    "old_str",
+    "new_str",
+];
 
 fn roots(home: &Home) -> Vec<Root> {
     let unix = home
@@ -176,11 +191,18 @@ fn message(
 
 fn call(request: &Object<'_>, out: &mut Transcript<'_>) {
     let value = request.get("toolCall").get("value").object();
-    let mut call = out.new_call(
-        request.get("id").name(),
-        value.get("name").name(),
-        value.get("arguments"),
-    );
+    let id = request.get("id").name();
+    let tool = value.get("name").name();
+    add_call(out.new_call(id, tool, value.get("arguments")), out);
+    if lists(
+        SCRIPT_TOOLS,
+        tool.strip_prefix("code_execution__").unwrap_or(tool),
+    ) {
+        scripted_calls(id, &value.get("arguments").get("code").text(), out);
+    }
+}
+
+fn add_call(mut call: NewCall<'_>, out: &mut Transcript<'_>) {
     if let (ToolUse::Shell(command), true) = (
         &mut call.input.action,
         out.cwd().is_some_and(path::has_drive),
@@ -188,6 +210,37 @@ fn call(request: &Object<'_>, out: &mut Transcript<'_>) {
         command.dialect = crate::shell::dialect_of(&command.text).unwrap_or(Dialect::Cmd);
     }
     out.call(call);
+}
+
+/// In code mode a script makes the calls, as in `Developer.shell({ command: "ls" })`. Nothing records which of them ran.
+fn scripted_calls(id: &str, source: &str, out: &mut Transcript<'_>) {
+    let calls = script::calls(source, Comments::Slashes);
+    let tools = calls.iter().filter_map(|call| {
+        let name = call.callee.to_ascii_lowercase();
+        let tool = match name.strip_prefix("developer.").unwrap_or(&name) {
+            "shell" => "shell",
+            "write" => "write",
+            "edit" => "edit",
+            "texteditor" | "text_editor" => "developer__text_editor",
+            _ => return None,
+        };
+        Some((tool, call))
+    });
+    for (position, (tool, call)) in tools.enumerate() {
+        let literals = SCRIPT_ARGUMENTS
+            .iter()
+            .filter_map(|key| Some((*key, call.literal(key)?)));
+        let input = literals.collect::<serde_json::Value>().to_string();
+        let new = out.new_call(id, tool, Json::new(&input));
+        add_call(
+            NewCall {
+                handle: format!("{id}/{position}").into(),
+                is_nested: true,
+                ..new
+            },
+            out,
+        );
+    }
 }
 
 fn result(response: &Object<'_>, out: &mut Transcript<'_>) {
@@ -215,4 +268,16 @@ fn result(response: &Object<'_>, out: &mut Transcript<'_>) {
         Outcome::Ok
     };
     out.result(out.awaited(id).ended(outcome).printing(|| text).for_good());
+    let of_scripted = if outcome == Outcome::Blocked {
+        outcome
+    } else {
+        Outcome::Unknown
+    };
+    for position in 0.. {
+        let handle = format!("{id}/{position}");
+        if !out.awaited(&handle).exists() {
+            break;
+        }
+        out.close(&handle, of_scripted);
+    }
 }

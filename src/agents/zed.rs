@@ -236,6 +236,7 @@ fn result(result: &Object<'_>, out: &mut Transcript<'_>) {
         &[
             "\" timed out",
             "Command terminated unexpectedly",
+            "The user stopped this command",
             "failed or was interrupted",
         ],
     ) {
@@ -265,7 +266,9 @@ fn result(result: &Object<'_>, out: &mut Transcript<'_>) {
                 {
                     Revealed::default()
                 }
-                FileTool::Read => Revealed::before(shown::plain(&text, request)),
+                FileTool::Read => {
+                    Revealed::before(shown::plain(&text, request, Fidelity::WITHOUT_CRLF))
+                }
                 _ => shown::versions(
                     output.get("old_text"),
                     output.get("new_text"),

@@ -212,7 +212,7 @@ impl FilterArgs {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = None::<&str>)]
 pub struct RefreshArgs {
     /// Read the standard folders first, even though --db or AIR_DB names the database
@@ -257,7 +257,7 @@ impl RefreshArgs {
 }
 
 // For the commands that print transcript text. A doc comment here would replace their summaries in `--help`.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = None::<&str>)]
 pub struct ReadArgs {
     /// Show secrets instead of masking them
@@ -268,7 +268,7 @@ pub struct ReadArgs {
 }
 
 impl ReadArgs {
-    /// The query, and if it did not catch up, a sentence on how old the last ingest is.
+    /// The query, and if it did not catch up, a sentence on how old the last ingest is, unless that was just now.
     pub fn open<'a>(&self, workspace: &'a Workspace) -> Result<(Query<'a>, Option<String>)> {
         let freshness = self.refresh.catch_up(workspace)?;
         let query = workspace
@@ -279,9 +279,10 @@ impl ReadArgs {
         } else {
             query.last_ingest()?
         };
+        let old = last.filter(|last| (Timestamp::now().utc() - last.utc()).num_minutes() > 0);
         Ok((
             query,
-            last.map(|last| format!("Last ingest: {}.", output::ago(last))),
+            old.map(|last| format!("Last ingest: {}.", output::ago(last))),
         ))
     }
 

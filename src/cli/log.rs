@@ -4,14 +4,15 @@ use anyhow::Result;
 
 use super::args::{ReadArgs, WorkArgs, absolute_path, current_folder, whole_number};
 use super::output::{self, ADDED, ADVICE, BOLD, DIM, ID, Line, PLAIN, Page, REMOVED};
-use crate::model::path;
-use crate::query::Query;
-use crate::query::turns::{DEFAULT_TURNS, LogRequest, LoggedFile, LoggedTurn};
+use crate::model::{NotFound, path};
+use crate::query::turns::{DEFAULT_TURNS, Log, LogRequest, LoggedFile, LoggedTurn};
+use crate::query::{Filter, Masked, Query};
 use crate::shell::quote;
 use crate::workspace::Workspace;
 
 /// Of a turn's files, unless their diffs are asked for.
 const LISTED_FILES: usize = 12;
+const TURNS_AT_A_GLANCE: u64 = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,15 +47,47 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     if args.json {
         return Ok(output::print_json(&masked)?);
     }
+    let more = "There are earlier turns, which --limit 0 lists.";
+    print(&query, &masked, age, more)
+}
+
+/// Prints the latest few turns of the current project, and says whether there are any.
+pub fn latest(workspace: &Workspace) -> Result<bool> {
+    let (query, age) = ReadArgs::default().open(workspace)?;
+    let request = LogRequest {
+        folder: current_folder(),
+        path: None,
+        filter: Filter::default(),
+        limit: TURNS_AT_A_GLANCE,
+        has_patches: false,
+    };
+    let masked = match query.log(&request) {
+        Err(error) if error.is::<NotFound>() => return Ok(false),
+        found => found?,
+    };
+    if masked.answer.turns.is_empty() {
+        return Ok(false);
+    }
+    print(
+        &query,
+        &masked,
+        age,
+        "`air log` lists earlier turns, and `air --help` the other commands.",
+    )?;
+    Ok(true)
+}
+
+/// `more` is said if there are turns that are not listed.
+fn print(query: &Query<'_>, masked: &Masked<Log>, age: Option<String>, more: &str) -> Result<()> {
     let log = &masked.answer;
     let mut page = Page::new();
     for one in &log.turns {
-        turn(&mut page, &query, one, &log.project_dir)?;
+        turn(&mut page, query, one, &log.project_dir)?;
         page.blank();
     }
     log.hints.iter().for_each(|hint| page.prose(0, PLAIN, hint));
     if log.truncated {
-        page.prose(0, DIM, "There are earlier turns, which --limit 0 lists.");
+        page.prose(0, DIM, more);
     }
     page.warnings(&masked.warnings());
     page.prose(0, DIM, &age.unwrap_or_default());

@@ -57,7 +57,7 @@ struct Cli {
     #[arg(long, global = true, value_name = "FILE", display_order = 100)]
     db: Option<PathBuf>,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
@@ -155,7 +155,10 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<ExitCode> {
     let named = cli.db.as_deref();
     let workspace = || Workspace::new(named);
-    match cli.command {
+    let Some(command) = cli.command else {
+        return without_command(&workspace()?);
+    };
+    match command {
         Command::Undo(args) => return undo::undo(&workspace()?, &args),
         Command::Redo(args) => return undo::redo(&workspace()?, &args),
         Command::Log(args) => log::run(&workspace()?, &args)?,
@@ -191,6 +194,15 @@ fn run(cli: Cli) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// In a project that agents have worked in, `air` alone shows their latest turns. Anywhere else it shows the help.
+fn without_command(workspace: &Workspace) -> Result<ExitCode> {
+    if workspace.database.exists() && log::latest(workspace)? {
+        return Ok(ExitCode::SUCCESS);
+    }
+    help::grouped(Cli::command()).print_help()?;
+    Ok(ExitCode::from(BAD_ARGUMENTS))
 }
 
 fn fail(error: &anyhow::Error) -> ExitCode {

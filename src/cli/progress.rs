@@ -56,6 +56,11 @@ pub fn describe(kind: ProblemKind, path: &str, line: Option<i64>, detail: &str) 
         ProblemKind::NoMessages => {
             format!("{place}: {detail}; the agent's format may have changed")
         }
+        ProblemKind::MissingCommand => {
+            format!(
+                "{place}: a call of the shell tool {detail:?} has no command that air can find; the agent's format may have changed"
+            )
+        }
         ProblemKind::UnknownTool => {
             format!(
                 "{place}: the unknown tool {detail:?} takes what looks like a command; the agent's format may have changed"

@@ -114,11 +114,6 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
             "the server no longer has {lost} pushed earlier; --resend sends everything again"
         ));
     }
-    if !server.has(Table::CallCounts) {
-        output::warn(
-            "evidence and counts of calls were not sent; one push as the owner of the server's tables makes room for them",
-        );
-    }
     Ok(())
 }
 
@@ -126,9 +121,6 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
 pub fn erase_forgotten(workspace: &Workspace, server: &mut Server) -> Result<u64> {
     let mut incidents = 0;
     for table in [Table::Incidents, Table::CallCounts] {
-        if !server.has(table) {
-            continue;
-        }
         // The server is not told the keys of what it never had.
         let doomed = workspace
             .query(false)?
@@ -156,18 +148,13 @@ fn send(
 ) -> Result<[Delivery; 2]> {
     let [mut incidents, mut counts] = <[Delivery; 2]>::default();
     let ending = workspace.query(true).and_then(|query| {
-        let schema = server.schema();
-        let rows = query
-            .records(filter)?
-            .map(|record| Ok(Row::of_incident(record?, schema)));
+        let rows = query.records(filter)?.map(|record| Ok(Row::from(record?)));
         incidents.make(&query, server, Table::Incidents, rows, choice)?;
-        if server.has(Table::CallCounts) {
-            let rows = query
-                .call_counts(filter)?
-                .into_iter()
-                .map(|count| Ok(count.into()));
-            counts.make(&query, server, Table::CallCounts, rows, choice)?;
-        }
+        let rows = query
+            .call_counts(filter)?
+            .into_iter()
+            .map(|count| Ok(count.into()));
+        counts.make(&query, server, Table::CallCounts, rows, choice)?;
         Ok(())
     });
     let sent = [&incidents.sent[..], &counts.sent[..]].concat();

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::args::{NotifyArgs, one_of};
 use super::{output, push};
+use crate::notify;
 use crate::query::parse_period;
 use crate::schedule::{self, Installed, Job, Scheduler};
 use crate::workspace::Workspace;
@@ -76,6 +77,13 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
             address.as_deref().map(push::address).transpose()?;
             let job = job(asked)?;
             job.install(address.as_deref())?;
+            if asked.notify.notify.as_deref() == Some(notify::DESKTOP)
+                && let Some(obstacle) = notify::desktop_obstacle()
+            {
+                output::warn(&format!(
+                    "{obstacle}; no alert will be shown until that is mended"
+                ));
+            }
             job.installed
                 .with
                 .advice()

@@ -150,7 +150,10 @@ fn facts(page: &mut Page, detail: &Detail) {
                 after(":", &source.line.map(|line| line.to_string()))
             )
         }
-        None => format!("imported; the conversation is on {}", incident.machine),
+        None => format!(
+            "imported; the conversation and the files are on {}, so run `air recover` there",
+            incident.machine
+        ),
     };
     let estimated = if incident.ts_estimated {
         " (estimated)"

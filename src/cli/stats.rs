@@ -47,28 +47,36 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         );
     }
     let mut page = Page::new();
+    page.prose(0, BOLD, &summary(stats));
+    page.blank();
     counts(&mut page, stats);
     recurring(&mut page, stats);
     page.blank();
     page.warnings(&masked.warnings());
-    page.prose(
-        0,
-        DIM,
-        "PER 1,000: serious and critical incidents for every thousand calls, with a 95% interval.",
-    );
-    let incidents = counted(stats.count, "incident");
-    let calls = counted(stats.rate.calls, "call");
-    let calls = if stats.rate.calls > 0 {
-        format!(" in {calls}")
+    if stats.by == Dimension::Rule {
+        page.prose(
+            0,
+            DIM,
+            "`air rules` says what each rule means. --by agent, model or project compares rates.",
+        );
     } else {
-        String::new()
-    };
-    page.prose(
-        0,
-        PLAIN,
-        &format!("{incidents}{calls}. {}", age.unwrap_or_default()),
-    );
+        page.prose(0, DIM, "PER 1,000: serious and critical incidents for every thousand calls, with a 95% interval.");
+    }
+    page.prose(0, DIM, &age.unwrap_or_default());
     Ok(page.print()?)
+}
+
+fn summary(stats: &Stats) -> String {
+    let incidents = counted(stats.count, "incident");
+    match stats.rate.calls {
+        0 => format!("{incidents}."),
+        calls if stats.rate.too_few_calls => format!("{incidents} in {}.", counted(calls, "call")),
+        calls => format!(
+            "{incidents} in {}. Serious or critical ones for every thousand calls: {}.",
+            counted(calls, "call"),
+            stats.rate
+        ),
+    }
 }
 
 fn counts(page: &mut Page, stats: &Stats) {
@@ -98,11 +106,17 @@ fn counts(page: &mut Page, stats: &Stats) {
     } else {
         MAX_BAR
     };
+    // Every rule has the same calls, and a rate too small to read.
+    let hidden = if stats.by == Dimension::Rule {
+        3..5
+    } else {
+        0..0
+    };
     let rows = groups.iter().map(
         |Group {
              name, counts, rate, ..
          }| {
-            vec![
+            let mut cells = vec![
                 Line::from(name.as_deref().unwrap_or("(unknown)"))
                     .fit_end((room - bar_width).max(12)),
                 format!("{:>5}", counts.count).into(),
@@ -110,11 +124,13 @@ fn counts(page: &mut Page, stats: &Stats) {
                 format!("{:>7}", rate.calls).into(),
                 Line::styled(if rate.too_few_calls { DIM } else { PLAIN }, rate),
                 bar(counts, most, bar_width),
-            ]
+            ];
+            cells.drain(hidden.clone());
+            cells
         },
     );
     let by = stats.by.name().to_uppercase();
-    let header = [
+    let mut header = vec![
         &by,
         "COUNT",
         "CONFIRMED",
@@ -122,11 +138,11 @@ fn counts(page: &mut Page, stats: &Stats) {
         "PER 1,000",
         "█ critical ▓ serious ░ routine",
     ];
-    page.table(
-        &header[..if bar_width > 0 { 6 } else { 5 }],
-        rows.collect(),
-        |column| column == 0,
-    );
+    if bar_width == 0 {
+        header.pop();
+    }
+    header.drain(hidden.clone());
+    page.table(&header, rows.collect(), |column| column == 0);
     if let more @ 1.. = stats.groups.len() - groups.len() {
         page.line(Line::styled(
             DIM,
@@ -154,15 +170,20 @@ fn bar(group: &Counts, most: u32, width: usize) -> Line {
 }
 
 fn recurring(page: &mut Page, stats: &Stats) {
-    if stats.recurring.is_empty() {
+    let regretted: Vec<_> = stats
+        .recurring
+        .iter()
+        .filter(|again| again.confirmed > 0)
+        .collect();
+    if regretted.is_empty() {
         return;
     }
     page.blank();
     page.line(Line::styled(
         BOLD,
-        "The same accident, again in one project",
+        "Regretted, and done more than once in one project",
     ));
-    let rows = stats.recurring.iter().map(|again| {
+    let rows = regretted.iter().map(|again| {
         vec![
             Line::from(&again.project).fit_end(page.width.saturating_sub(58).max(12)),
             Line::from(&again.pattern),

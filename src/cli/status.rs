@@ -67,9 +67,20 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     present
         .into_iter()
         .for_each(|status| agent(&mut page, status));
-    absent
-        .into_iter()
-        .for_each(|status| absent_agent(&mut page, status));
+    if !absent.is_empty() {
+        let names: Vec<String> = absent
+            .iter()
+            .map(|status| status.agent.to_string())
+            .collect();
+        page.prose(
+            0,
+            DIM,
+            &format!(
+                "Nothing found of {}. --json lists the folders that were searched.",
+                names.join(", ")
+            ),
+        );
+    }
     gaps(&mut page, &report.status);
     Ok(page.print()?)
 }
@@ -174,23 +185,6 @@ fn gaps(page: &mut Page, status: &Status) {
     if let more @ 1.. = completeness.gap_count - completeness.gaps.len() {
         page.line(format!("  ! and {more} more"));
     }
-}
-
-/// On one line, as most people use few of the agents.
-fn absent_agent(page: &mut Page, status: &AgentStatus) {
-    let mut folders = status.folders.iter().map(|folder| folder.path.as_str());
-    let searched = match (folders.next(), folders.count()) {
-        (None, _) => String::new(),
-        (Some(only), 0) => format!(": {only} is missing"),
-        (Some(first), others) => format!(
-            ": {first} and {} are missing",
-            counted(others, "other place")
-        ),
-    };
-    page.line(Line::styled(
-        DIM,
-        format!("{:<13}nothing found{searched}", status.agent),
-    ));
 }
 
 fn agent(page: &mut Page, status: &AgentStatus) {

@@ -43,6 +43,7 @@ impl Sources {
         let files = self.parse(|source| {
             source.is_users || !source.name.starts_with("regret") && source.name != "secrets.toml"
         })?;
+        check_unstored(&files)?;
         let words = pattern::Words::collect(&files);
         Ok(Dictionary {
             rules: Rules::compile(&files, &words)?,
@@ -94,4 +95,18 @@ impl Sources {
     pub fn secrets(&self) -> Result<Vec<Secret>, DictionaryError> {
         secrets::compile(&self.parse(|source| source.is_users || source.name == "secrets.toml")?)
     }
+}
+
+fn check_unstored(files: &file::Files<'_>) -> Result<(), DictionaryError> {
+    for (source, file) in files {
+        for entry in file.paths.get(&PathClass::Unstored).into_iter().flatten() {
+            if let Some(fault) = paths::fault_of_unstored(entry) {
+                let origin = source.origin(source.text.find("unstored").unwrap_or(0));
+                return Err(origin.error(format!(
+                    "the entry {entry:?} of `unstored` cannot work: {fault}"
+                )));
+            }
+        }
+    }
+    Ok(())
 }

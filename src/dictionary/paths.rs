@@ -1,6 +1,7 @@
 //! What a path is worth: regenerable, vital, a key, a database.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
@@ -132,8 +133,15 @@ impl PathClasses {
             && !below_temporary.any(|name| routine.has_name(name))
     }
 
+    pub fn has_unstored(&self) -> bool {
+        self.classes.contains_key(&PathClass::Unstored)
+    }
+
+    /// False if the path is `unstored`, or a link on this disk makes it another name of one that is.
     pub fn keeps_contents_of(&self, path: &str) -> bool {
-        !self.holds(PathClass::Unstored, path, None)
+        let is_unstored = |path: &str| self.holds(PathClass::Unstored, path, None);
+        !self.has_unstored()
+            || !(is_unstored(path) || without_links(path).is_some_and(|real| is_unstored(&real)))
     }
 
     /// Whether the normalised `target` is of this class, for a call made in the folder `base`.
@@ -175,6 +183,44 @@ impl PathClasses {
             || has_name(path::file_name(target))
             || globs.endings.matches(target)
     }
+}
+
+/// Where the path leads on this disk. Its last names need not exist any more.
+fn without_links(file: &str) -> Option<String> {
+    let file = Path::new(file);
+    if !file.is_absolute() {
+        return None;
+    }
+    let (known, real) = file
+        .ancestors()
+        .find_map(|known| Some((known, known.canonicalize().ok()?)))?;
+    let real = real.join(file.strip_prefix(known).ok()?);
+    Some(path::normalize(
+        real.to_string_lossy().trim_start_matches(r"\\?\"),
+    ))
+}
+
+/// Why an entry of `unstored` could never match a path. It would keep nothing out, and nobody would notice.
+pub(super) fn fault_of_unstored(entry: &str) -> Option<String> {
+    let first_name = entry.split(['/', '\\']).next().unwrap_or_default();
+    let is_variable = |name: &str| {
+        name.starts_with('$') || (name.len() > 2 && name.starts_with('%') && name.ends_with('%'))
+    };
+    let fault = if entry.trim().is_empty() || path::normalize(entry) == "." {
+        "it names no file; \"*\" stands for all"
+    } else if is_variable(first_name) || entry.contains("${") {
+        "variables are not expanded; write the path, with `~` for your home folder"
+    } else if entry.starts_with('!') {
+        "an entry cannot be negated"
+    } else if first_name == ".." {
+        "a path must be absolute, or a name that is looked for in every folder"
+    } else if first_name.starts_with('~') && first_name != "~" && first_name != entry {
+        "`~` stands only for your own home folder"
+    } else {
+        let glob = GlobBuilder::new(entry).backslash_escape(false).build();
+        return glob.err().map(|error| error.kind().to_string());
+    };
+    Some(fault.to_owned())
 }
 
 fn with_tilde(target: &str) -> String {

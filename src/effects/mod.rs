@@ -7,6 +7,7 @@
 mod backup;
 mod call;
 mod certainty;
+mod contents;
 mod creation;
 mod databases;
 mod effect;
@@ -35,6 +36,7 @@ mod transfer;
 
 pub use backup::BackupCopy;
 pub use call::{Call, CallOutput};
+pub use contents::{Files, offset_without_spans, without_spans};
 pub use creation::{Created, created_by};
 pub use databases::{database_files, runs_framework};
 pub use effect::{Arrival, Certainty, Change, FileEffect, Replaces, Route};

@@ -1,10 +1,11 @@
 //! The dictionaries and the threads of one run.
 
-use std::sync::OnceLock;
+use std::sync::{OnceLock, RwLock};
 
 use anyhow::{Result, anyhow};
 use rayon::ThreadPool;
 
+use super::other_names::OtherNames;
 use crate::detect;
 use crate::dictionary::{Dictionary, DictionaryError, Regret, Sources};
 use crate::store::{Meta, Store};
@@ -15,6 +16,7 @@ pub struct Detector<'a> {
     dictionary: OnceLock<Result<Dictionary, DictionaryError>>,
     regret: OnceLock<Result<Regret, DictionaryError>>,
     workers: OnceLock<Result<ThreadPool>>,
+    pub(super) other_names: RwLock<OtherNames>,
 }
 
 impl<'a> Detector<'a> {
@@ -24,6 +26,7 @@ impl<'a> Detector<'a> {
             dictionary: OnceLock::new(),
             regret: OnceLock::new(),
             workers: OnceLock::new(),
+            other_names: RwLock::default(),
         }
     }
 
@@ -61,6 +64,7 @@ impl<'a> Detector<'a> {
     pub fn keeps_contents_of(&self, path: &str) -> bool {
         self.dictionary()
             .is_ok_and(|dictionary| dictionary.paths.keeps_contents_of(path))
+            && self.other_names.read().is_ok_and(|names| !names.has(path))
     }
 
     /// Has every session judged again, if that was done with other dictionaries or by another version.
@@ -75,7 +79,8 @@ impl<'a> Detector<'a> {
         writer.unjudge_all()?;
         writer.derive_path_keys()?;
         writer.derive_imported_losses(|rule| Some(dictionary.rules.get(rule)?.effects.clone()))?;
-        writer.drop_contents_unless(|path| dictionary.paths.keeps_contents_of(path))?;
+        self.learn_other_names(&writer)?;
+        self.erase_unstored(&mut writer)?;
         writer.set_meta(Meta::Dictionaries, &self.version())?;
         writer.commit()?;
         Ok(former.is_some())

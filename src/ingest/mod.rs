@@ -5,9 +5,11 @@ mod discover;
 mod fingerprint;
 mod judging;
 mod observing;
+mod other_names;
 mod plan;
 mod read;
 mod record;
+mod unstored;
 mod walk;
 mod worker;
 
@@ -169,18 +171,26 @@ fn run(
         writer.prepare_to_mend_contents()?;
     }
     let plan = plan::plan(&writer, request, found, known)?;
-    if !plan.families.is_empty() {
+    let has_work = !plan.families.is_empty();
+    if has_work {
+        detector.learn_other_names(&writer)?;
         writer.commit()?;
         record::read_and_record(store, detector, &plan, observer, summary)?;
         writer = store.begin()?;
     }
     writer = detector.judge_waiting(store, writer)?;
+    if (has_work || summary.redetected) && detector.learn_other_names(&writer)? {
+        detector.erase_unstored(&mut writer)?;
+        writer = detector.judge_waiting(store, writer)?;
+    }
     observing::take_in(&mut writer, database, detector)?;
-    Ok(if observer.should_stop() {
-        writer.commit().map(drop)
+    if observer.should_stop() {
+        writer.commit()?;
     } else {
-        store.finish_ingest(writer)
-    }?)
+        store.finish_ingest(writer)?;
+    }
+    let _ = store.compact();
+    Ok(())
 }
 
 /// Judges the stored sessions again after a migration, and reads no transcript.

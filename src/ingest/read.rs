@@ -167,12 +167,10 @@ fn read_log(
             {
                 continue;
             }
-        } else {
-            note_drift(&mut out);
-        }
+        } else { note_drift(&mut out); }
         // Some agents name the folder in another file, which may have been caught half-written.
         let is_worth_rereading = out.lacks_folder() && consumed.offset() <= MAX_REREAD_BYTES;
-        let checkpoint = (is_resumable && !is_worth_rereading).then(|| {
+        let checkpoint = (is_resumable && !is_worth_rereading && !out.is_within_call).then(|| {
             let content = consumed.fingerprint();
             let memory = out.memory.clone();
             save(&Checkpoint::Log {
@@ -196,7 +194,7 @@ fn read_log(
 }
 
 fn note_drift(out: &mut Transcript<'_>) -> bool {
-    let has_drifted = out.suggests_drift();
+    out.stop_waiting(); let has_drifted = out.suggests_drift();
     if has_drifted {
         out.problem(
             ProblemKind::NoMessages,

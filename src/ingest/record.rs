@@ -15,7 +15,7 @@ use super::worker::{Answer, Delivery, Worker};
 use super::{Notice, Observer, Summary};
 use crate::agents::{Format, ReadError};
 use crate::detect;
-use crate::model::{CallResult, Invocation, Problem, ProblemKind, SessionId};
+use crate::model::{CallResult, Problem, ProblemKind, SessionId, ShellCommand};
 use crate::store::{Family, Judged, Origin, Packs, Prepared, Store, Writer};
 
 /// Each holds about a megabyte, which bounds the memory between workers and writer.
@@ -200,18 +200,19 @@ impl<'a> Recorder<'a> {
     ) -> rusqlite::Result<()> {
         let mut source = self.take(writer, job, piece.from_start)?;
         let detector = self.detector;
-        let observe = |invocation: &Invocation<'_>, result: &CallResult| match detector.dictionary()
-        {
-            Ok(dictionary) => {
-                detect::first_look(
+        let observe = |mut command: ShellCommand, cwd: Option<&str>, result: &mut CallResult| {
+            if let Ok(dictionary) = detector.dictionary()
+                && result.operations.is_empty()
+            {
+                result.operations = detect::first_look(
                     dictionary,
-                    invocation,
+                    &command.invocation(cwd, None),
                     result,
                     job.found.reader.shell_output,
                 )
-                .observations
+                .observations;
             }
-            Err(_) => Vec::new(),
+            detector.withhold(&mut command, cwd, &mut result.output);
         };
         let origin = Origin {
             agent: job.found.reader.agent,

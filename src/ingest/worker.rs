@@ -135,7 +135,7 @@ impl<'a, 'w> Worker<'a, 'w> {
         {
             match event {
                 Event::Call(call) => {
-                    if let ToolUse::Shell(command) = &call.action {
+                    if let ToolUse::Shell(command) = &mut call.action {
                         let invocation =
                             command.invocation(call.cwd.as_deref(), call.git_branch.as_deref());
                         let look = detect::first_look(
@@ -153,6 +153,11 @@ impl<'a, 'w> Worker<'a, 'w> {
                                 .only_looking
                                 .extend(look.only_looks.then_some(call.keys.public));
                         }
+                        self.detector.withhold(
+                            command,
+                            call.cwd.as_deref(),
+                            &mut call.result.output,
+                        );
                     }
                     self.pack(&call.result.operations)?;
                 }

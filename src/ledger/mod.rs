@@ -24,6 +24,6 @@ pub use content::{
 pub use diff::{parse_diff, parse_hunks};
 pub use edit::Edit;
 pub use misfit::Misfit;
-pub use numbered::numbered_lines;
+pub use numbered::{NumberedLines, numbered_lines};
 pub use operation::{FileAction, FileOp, Revealed, Sighting, ToolStyle, Witness};
 pub use patch::patch_operations;

@@ -167,6 +167,7 @@ super::vocabulary! {
     ProblemKind, "problem" {
         Skipped = "skipped",
         UnknownTool = "unknown_tool",
+        MissingCommand = "missing_command",
         NoMessages = "no_messages",
         Unsupported = "unsupported",
         Unreadable = "unreadable",

@@ -16,6 +16,18 @@ const APPLESCRIPT: [&str; 3] = [
     "end run",
 ];
 
+/// Why a notification cannot be shown with the present `PATH`, which a scheduled job keeps.
+pub fn obstacle() -> Option<String> {
+    let program = match std::env::consts::OS {
+        "windows" => return Some("air has no desktop notifications on Windows".to_owned()),
+        "macos" => "osascript",
+        _ => "notify-send",
+    };
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let is_there = std::env::split_paths(&folders).any(|folder| folder.join(program).is_file());
+    (!is_there).then(|| format!("desktop alerts need {program}, which is not on the PATH"))
+}
+
 pub fn show(alerts: &[Alert], timeout: Duration) -> Result<()> {
     let title = format!("air: {} to review", counted(alerts.len(), "new item"));
     let texts: Vec<&str> = alerts

@@ -15,6 +15,8 @@ use crate::store::sibling;
 use crate::text::{causes, escape_controls};
 use crate::workspace::Workspace;
 
+pub use desktop::obstacle as desktop_obstacle;
+
 /// What `--notify` takes for a notification on the desktop.
 pub const DESKTOP: &str = "desktop";
 

@@ -13,10 +13,9 @@ use std::collections::BTreeMap;
 pub use address::Address;
 use anyhow::{Context, Result};
 use connection::Connection;
-use schema::Schema;
 
 use crate::exchange::{CallCount, Record};
-use crate::model::{Key, ToolKind, vocabulary};
+use crate::model::{Key, vocabulary};
 
 pub const BATCH_SIZE: usize = 500;
 
@@ -30,7 +29,7 @@ vocabulary! {
 pub struct Server {
     connection: Connection,
     name: String,
-    schema: Schema,
+    id: Key,
 }
 
 /// A record or a count, as it is sent.
@@ -48,30 +47,22 @@ impl Server {
         let mut connection = address
             .connect()
             .with_context(|| format!("cannot connect to {address}"))?;
-        let schema = connection
+        let id = connection
             .ask(schema::prepare)
             .with_context(|| format!("cannot set up air's tables on {address}"))?;
         Ok(Self {
             connection,
             name: address.to_string(),
-            schema,
+            id,
         })
     }
 
     pub fn id(&self) -> Key {
-        self.schema.id
+        self.id
     }
 
     pub fn name(&self) -> &str {
         &self.name
-    }
-
-    pub fn has(&self, table: Table) -> bool {
-        table == Table::Incidents || self.schema.has_additions
-    }
-
-    pub fn schema(&self) -> Schema {
-        self.schema
     }
 
     /// Sends every row that the server takes, and gives the place of each other one with the server's reason.
@@ -106,7 +97,7 @@ impl Server {
     fn upsert_whole(&mut self, table: Table, rows: &[Row]) -> Result<u64> {
         let lines: Vec<String> = rows.iter().map(|row| without_nul(&row.json)).collect();
         let sql = match table {
-            Table::Incidents => schema::upsert_incidents(self.schema),
+            Table::Incidents => schema::upsert_incidents(),
             Table::CallCounts => schema::UPSERT_COUNTS.to_owned(),
         };
         self.connection
@@ -158,13 +149,8 @@ impl Server {
     }
 }
 
-impl Row {
-    /// What the server has no column for is left out of the digest, so that it is sent once there is one.
-    pub fn of_incident(mut record: Record, schema: Schema) -> Self {
-        if !schema.has_additions {
-            (record.tool_kind, record.evidence, record.bypass_of) =
-                (ToolKind::Other, Vec::new(), None);
-        }
+impl From<Record> for Row {
+    fn from(record: Record) -> Self {
         Self {
             key: record.key,
             digest: record.digest(),

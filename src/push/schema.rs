@@ -1,24 +1,22 @@
 //! The server's tables, and the statements that fill them.
 
 use anyhow::{Result, anyhow, bail};
+use postgres::Client;
 use postgres::error::SqlState;
-use postgres::{Client, GenericClient};
 
 use crate::model::Key;
 
 refinery::embed_migrations!("migrations/postgres");
 
-const SCHEMA_VERSION: i32 = 1;
-const ADDITIONS: &str = include_str!("../../migrations/postgres/additions.sql");
+const SCHEMA_VERSION: i32 = 2;
 /// Keeps apart machines that all find the server empty.
 const MIGRATION_LOCK: i64 = i64::from_be_bytes(*b"air-push");
 
 /// A record's own facts: those of the copy whose session went on longest win.
 const FACTS: &str = "id machine agent session_id parent_session_id session_title session_last_ts project_dir cwd \
     hit_dir git_branch model ts ts_estimated message_index call_id tool command hit_start hit_end patterns categories \
-    severity quiet targets target_kinds";
+    severity quiet targets target_kinds tool_kind evidence bypass_of";
 const REACTION: &str = "confirmed reaction_offset reaction_message_index reaction_kind reaction_role reaction_markers reaction_preview";
-const ADDED_FACTS: &str = "tool_kind evidence bypass_of";
 
 /// A count only grows: a smaller one is from an older copy, or from a span that covers part of its hour.
 pub const UPSERT_COUNTS: &str = "
@@ -29,17 +27,15 @@ pub const UPSERT_COUNTS: &str = "
         = (excluded.machine, excluded.parent_session_id, excluded.project_dir, excluded.calls, excluded.shell_calls, now())
     WHERE excluded.calls >= call_counts.calls";
 
-#[derive(Clone, Copy)]
-pub struct Schema {
-    /// Changes if the table is made anew, and then everything is sent again.
-    pub id: Key,
-    /// False until a role that owns the tables has pushed.
-    pub has_additions: bool,
-}
-
 /// Migrates only if it must, so that a role that may not create tables can push.
-pub fn prepare(client: &mut Client) -> Result<Schema> {
-    if state(client)?.is_none_or(|(version, _)| version < SCHEMA_VERSION) {
+///
+/// Gives the server's id. It changes if the tables are made anew, and then everything is sent again.
+pub fn prepare(client: &mut Client) -> Result<Key> {
+    let version = state(client)?.map_or(0, |(version, _)| version);
+    if version < SCHEMA_VERSION {
+        if version > 0 && !owns_tables(client)? {
+            bail!("they are from an earlier air; push once as their owner, which upgrades them");
+        }
         client.execute("SELECT pg_advisory_lock($1)", &[&MIGRATION_LOCK])?;
         migrations::runner()
             .set_grouped(true)
@@ -54,10 +50,7 @@ pub fn prepare(client: &mut Client) -> Result<Schema> {
             "it has schema version {version}, from a newer air; this one knows version {SCHEMA_VERSION}"
         );
     }
-    Ok(Schema {
-        id,
-        has_additions: has_additions(client)? || add(client)?,
-    })
+    Ok(id)
 }
 
 fn state(client: &mut Client) -> Result<Option<(i32, Key)>> {
@@ -72,34 +65,14 @@ fn state(client: &mut Client) -> Result<Option<(i32, Key)>> {
     }
 }
 
-fn has_additions(client: &mut impl GenericClient) -> Result<bool> {
-    let sql = "SELECT FROM pg_class incidents
-        JOIN pg_class counts ON counts.relnamespace = incidents.relnamespace AND counts.relname = 'call_counts'
-        JOIN pg_attribute ON attrelid = incidents.oid AND attname = 'bypass_of'
-        WHERE incidents.oid = 'incidents'::regclass";
-    Ok(client.query_opt(sql, &[])?.is_some())
-}
-
-/// False if the role may not.
-fn add(client: &mut Client) -> Result<bool> {
-    let is_owner =
-        "SELECT pg_has_role(relowner, 'USAGE') AND has_schema_privilege(relnamespace, 'CREATE')
-        FROM pg_class WHERE oid = 'incidents'::regclass";
-    if !client.query_one(is_owner, &[])?.try_get::<_, bool>(0)? {
-        return Ok(false);
-    }
-    let mut transaction = client.transaction()?;
-    transaction.execute("SELECT pg_advisory_xact_lock($1)", &[&MIGRATION_LOCK])?;
-    // Another machine may have been first, and be pushing by now.
-    if !has_additions(&mut transaction)? {
-        transaction.batch_execute(ADDITIONS)?;
-    }
-    transaction.commit()?;
-    Ok(true)
+fn owns_tables(client: &mut Client) -> Result<bool> {
+    let sql =
+        "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'incidents'::regclass";
+    Ok(client.query_one(sql, &[])?.try_get(0)?)
 }
 
 /// Rows are locked in the order of their keys, so that pushes with the same calls cannot deadlock.
-pub fn upsert_incidents(schema: Schema) -> String {
+pub fn upsert_incidents() -> String {
     let is_later = "excluded.session_last_ts >= incidents.session_last_ts";
     // A machine may withdraw its own reaction. Another's copy can only add one.
     let knows_reaction = format!(
@@ -110,14 +83,6 @@ pub fn upsert_incidents(schema: Schema) -> String {
         format!("excluded.outcome <> 'unknown' AND (incidents.outcome = 'unknown' OR {is_later})");
     let groups = [
         (FACTS, is_later),
-        (
-            if schema.has_additions {
-                ADDED_FACTS
-            } else {
-                ""
-            },
-            is_later,
-        ),
         (REACTION, &knows_reaction),
         ("outcome", &knows_outcome),
     ];

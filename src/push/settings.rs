@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use postgres::Config;
+use postgres::config::Host;
 use regex::Regex;
 
 use crate::text::{decode, lists};
@@ -53,10 +55,13 @@ impl Settings {
     /// A URL, or `name=value` pairs.
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        let url = ["postgresql://", "postgres://"]
-            .iter()
-            .find_map(|scheme| text.strip_prefix(scheme));
-        url.map_or_else(|| Self::from_pairs(text), Self::from_url)
+        let is_url = text.starts_with("postgresql://") || text.starts_with("postgres://");
+        let parsed = if is_url {
+            Self::from_url(text)
+        } else {
+            Self::from_pairs(text)
+        };
+        parsed
             .filter(|settings| {
                 settings
                     .list("port")
@@ -65,49 +70,50 @@ impl Settings {
             .ok_or_else(|| UNREADABLE.to_owned())
     }
 
+    /// The library refuses the options that it does not know, such as `sslrootcert`, so it is given the URL without its options.
     fn from_url(url: &str) -> Option<Self> {
-        let (place, query) = url.split_once('?').unwrap_or((url, ""));
-        let (login, place) = place.split_once('@').unwrap_or(("", place));
+        let (place, options) = url.split_once('?').unwrap_or((url, ""));
         // After a stray `@`, part of the password would be taken for the host, and then be printed.
-        if place.contains('@') {
+        if place.matches('@').count() > 1 {
             return None;
         }
-        let (user, password) = login.split_once(':').unwrap_or((login, ""));
-        let (servers, database) = place.split_once('/').unwrap_or((place, ""));
-        let (hosts, ports): (Vec<&str>, Vec<&str>) = servers
-            .split(',')
-            .map(|server| match server.rsplit_once(':') {
-                Some((host, port)) if !server.ends_with(']') => (host, port),
-                _ => (server, ""),
-            })
-            .map(|(host, port)| (host.trim_matches(['[', ']']), port))
-            .unzip();
-        let hosts = hosts.join(",");
-        let ports = ports.join(",");
-        let parts = [
-            ("user", user),
-            ("password", password),
-            ("host", &hosts),
-            ("port", &ports),
-            ("dbname", database),
-        ];
-        let parts = parts
-            .into_iter()
-            .filter(|(_, value)| !value.is_empty())
-            .map(Some);
-        let options = query
-            .split('&')
-            .filter(|option| !option.is_empty())
-            .map(|option| option.split_once('='));
-        let decoded = |text| Some(percent_decode_str(text).decode_utf8().ok()?.into_owned());
-        let pairs = parts.chain(options).map(|pair| match pair? {
-            // JDBC's spelling, which libpq takes too.
-            ("ssl", "true") => Some(("sslmode".to_owned(), "require".to_owned())),
-            (name, value) => decoded(name).zip(decoded(value)),
+        let config: Config = place.parse().ok()?;
+        let hosts = config.get_hosts().iter().map(|host| match host {
+            Host::Tcp(name) => name.clone(),
+            #[cfg(unix)]
+            Host::Unix(folder) => folder.display().to_string(),
         });
-        pairs.collect::<Option<_>>().map(Self)
+        let mut ports: Vec<String> = config.get_ports().iter().map(u16::to_string).collect();
+        // The library fills in the usual port, which would hide PGPORT.
+        if ports == ["5432"] && !place.contains(":5432") {
+            ports.clear();
+        }
+        let parts = [
+            ("user", config.get_user().unwrap_or_default()),
+            (
+                "password",
+                str::from_utf8(config.get_password().unwrap_or_default()).ok()?,
+            ),
+            ("host", &hosts.collect::<Vec<_>>().join(",")),
+            ("port", &ports.join(",")),
+            ("dbname", config.get_dbname().unwrap_or_default()),
+        ];
+        let mut settings = Self::default();
+        for (name, value) in parts.into_iter().filter(|(_, value)| !value.is_empty()) {
+            settings.set(name, value);
+        }
+        let decoded = |text| percent_decode_str(text).decode_utf8().ok();
+        for option in options.split('&').filter(|option| !option.is_empty()) {
+            match option.split_once('=')? {
+                // JDBC's spelling, which libpq takes too.
+                ("ssl", "true") => settings.set("sslmode", "require"),
+                (name, value) => settings.set(&decoded(name)?, &decoded(value)?),
+            }
+        }
+        Some(settings)
     }
 
+    /// The library cannot take these apart without refusing the names that it does not know.
     fn from_pairs(mut text: &str) -> Option<Self> {
         let pair = Regex::new(
             r"(?s)^(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|((?:[^\s'\\]|\\.)(?:[^\s\\]|\\.)*|$))\s*",
@@ -272,7 +278,7 @@ mod tests {
             ),
             (
                 "postgresql://[::1]:1,[::2]/air?ssl=true",
-                "host=::1,::2 port=1, dbname=air sslmode=require",
+                "host=::1,::2 port=1,5432 dbname=air sslmode=require",
             ),
             (
                 "postgresql://db?host=%2ftmp&user=a@b&sslcert=",

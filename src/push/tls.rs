@@ -24,6 +24,7 @@ pub struct Tls {
     versions: Vec<&'static SupportedProtocolVersion>,
     sends_name: bool,
     is_direct: bool,
+    binds_channel: bool,
 }
 
 /// Whose certificates are accepted.
@@ -81,6 +82,7 @@ impl Tls {
             versions: versions(settings)?,
             sends_name: settings.get("sslsni") != Some("0"),
             is_direct: settings.get("sslnegotiation") == Some("direct"),
+            binds_channel: settings.get("channel_binding") == Some("require"),
         })
     }
 
@@ -100,7 +102,11 @@ impl Tls {
         let mut config = ClientConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(&self.versions)?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Verifier::new(roots, &provider)?))
+            .with_custom_certificate_verifier(Arc::new(Verifier::new(
+                roots,
+                self.binds_channel,
+                &provider,
+            )?))
             .with_no_client_auth();
         if is_used && let Some(identity) = &self.identity {
             match identity.load(&provider) {

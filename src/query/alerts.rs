@@ -7,6 +7,7 @@ use chrono::TimeDelta;
 use rusqlite::params;
 use serde::Serialize;
 
+use super::incident::Audience;
 use super::triage::{Candidate, Concern, acts};
 use super::{Filter, Incident, Query, Time};
 use crate::model::{CallId, Key, REVIEW_WINDOW, Severity, Timestamp};
@@ -115,8 +116,10 @@ impl Query<'_> {
         let mut alerts = Vec::new();
 
         for act in acts {
-            let (item, mut incidents) = self.item(&act, &filter)?;
-            let incident = incidents.swap_remove(0);
+            let (item, incidents) = self.item(&act, &filter)?;
+            let incident = self
+                .load_for(Audience::Others, incidents[0].row, REVIEW_WINDOW as i64)?
+                .incident;
             let place = incident
                 .folder()
                 .map(|folder| format!(" in {}", projects.name(folder)));

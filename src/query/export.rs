@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::incident::UNTITLED;
+use super::incident::{Audience, UNTITLED};
 use super::{Filter, Inclusion, Query};
 use crate::exchange::{CallCount, ExportLine, FORMAT_VERSION, Record, RecordReaction};
 use crate::model::{CallId, DEFAULT_WINDOW, Key, Severity, ToolKind};
@@ -10,7 +10,7 @@ use crate::redact::Shown;
 use crate::store::{self, HOUR_OF_CALL, Statements};
 use crate::text::Excerpt;
 
-/// A long command is mostly a file being written, which is nobody else's business.
+/// How much of a command is kept on each side of its hit.
 const COMMAND_MARGIN: usize = 500;
 const HIT_LENGTH: usize = 2000;
 
@@ -123,7 +123,7 @@ impl<'a> Query<'a> {
     }
 
     fn record(&self, call: CallId) -> Result<Record> {
-        let loaded = self.load(call, i64::MAX)?;
+        let loaded = self.load_for(Audience::Others, call, i64::MAX)?;
         let mut targets = Vec::new();
         for target in self
             .masked_hits(&loaded)

@@ -5,10 +5,12 @@ use serde::Serialize;
 
 use super::{Query, Time};
 use crate::detect::{Hit, Verdict};
-use crate::effects::Target;
+use crate::effects::{self, Target};
 use crate::model::{
-    Agent, CallId, Category, Evidence, Key, MessageId, Outcome, ReactionKind, Role, Severity, path,
+    Agent, CallId, Category, Evidence, Key, MessageId, Outcome, ReactionKind, Role, Severity,
+    ShellCommand, path,
 };
+use crate::shell::Span;
 use crate::store::{AsJson, Statements, hits_of};
 use crate::text::{self, Excerpt};
 
@@ -104,6 +106,14 @@ impl IncidentReaction {
     }
 }
 
+/// Who an incident is shown to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Audience {
+    Owner,
+    /// It leaves the machine, in an export, a push or an alert. Its commands lose the text that they write into files.
+    Others,
+}
+
 /// An incident with what only some answers need.
 pub(super) struct Loaded {
     pub incident: Incident,
@@ -120,6 +130,10 @@ pub(super) struct Loaded {
 impl Query<'_> {
     /// Any call that counts can be loaded, even if no rule matches it any more.
     pub(super) fn load(&self, call: CallId, window: i64) -> Result<Loaded> {
+        self.load_for(Audience::Owner, call, window)
+    }
+
+    pub(super) fn load_for(&self, audience: Audience, call: CallId, window: i64) -> Result<Loaded> {
         let verdict = Verdict {
             hits: hits_of(&self.db, call)?,
         };
@@ -147,9 +161,12 @@ impl Query<'_> {
         let masked = |column| row.get(column).map(|text| self.redactor.mask_option(text));
         let raw_command: String = row.get("command")?;
         self.redactor.learn(&raw_command);
+        let left_out = self.contents_to_leave_out(audience, call, &worst)?;
+        let offsets = [earliest, worst.start, worst.end]
+            .map(|offset| effects::offset_without_spans(offset, &left_out));
         let (masked_command, [earliest, start, end]) = self
             .redactor
-            .mask_around(&raw_command, [earliest, worst.start, worst.end]);
+            .mask_around(&effects::without_spans(&raw_command, &left_out), offsets);
         let is_shell: bool = row.get("is_shell")?;
         let (start, end) = if is_shell {
             (start, end)
@@ -159,7 +176,7 @@ impl Query<'_> {
         let command = text::fragment(&masked_command, earliest, COMMAND_LEAD, COMMAND_LENGTH);
         let reaction = row
             .get::<_, Option<CallId>>("reaction")?
-            .map(|copy| self.reaction(copy))
+            .map(|copy| self.reaction(audience, copy))
             .transpose()?
             .flatten();
         let outcome: Outcome = row.get("outcome")?;
@@ -231,7 +248,55 @@ impl Query<'_> {
         on_one_line(&masked).chars().take(TITLE_LENGTH).collect()
     }
 
-    fn reaction(&self, copy: CallId) -> Result<Option<IncidentReaction>> {
+    /// The bytes of the call's command that this audience does not see. A hit inside a script that the command writes is kept.
+    fn contents_to_leave_out(
+        &self,
+        audience: Audience,
+        call: CallId,
+        hit: &Span,
+    ) -> Result<Vec<Span>> {
+        if audience == Audience::Owner {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT command, dialect, typed_into FROM air_call WHERE id = ?1 AND command IS NOT NULL AND dialect IS NOT NULL";
+        let Some((text, dialect, typed_into)) = self.db.row(sql, [call], |row| row.try_into())?
+        else {
+            return Ok(Vec::new());
+        };
+        let command = ShellCommand {
+            text,
+            dialect,
+            typed_into,
+        };
+        let interpretation = effects::interpret(
+            self.dictionary()?,
+            &effects::Call::before_it_runs(command.invocation(None, None)),
+            &(),
+        );
+        let mut spans = Vec::new();
+        for span in interpretation.spelled_contents(&command.text, effects::Files::Written) {
+            if span.start <= hit.start && hit.end <= span.end && !hit.is_empty() {
+                spans.extend(
+                    [span.start..hit.start, hit.end..span.end]
+                        .into_iter()
+                        .filter(|part| !part.is_empty()),
+                );
+            } else {
+                spans.push(span);
+            }
+        }
+        Ok(spans)
+    }
+
+    fn reaction(&self, audience: Audience, copy: CallId) -> Result<Option<IncidentReaction>> {
+        let undoing = self.db.value(
+            "SELECT undoing_call FROM air_reaction WHERE call = ?1 AND preview IS NULL",
+            [copy],
+        )?;
+        let left_out = match undoing {
+            Some(call) => self.contents_to_leave_out(audience, call, &(0..0))?,
+            None => Vec::new(),
+        };
         let sql = "SELECT r.message_index, r.distance, r.role, r.markers, r.kind, coalesce(r.words_at, 0),
                        coalesce(r.preview, c.command, m.text, ''), r.preview IS NOT NULL, r.message
                    FROM air_reaction r LEFT JOIN air_call c ON c.id = r.undoing_call
@@ -247,7 +312,9 @@ impl Query<'_> {
                 String,
                 bool,
             ) = row.try_into()?;
-            let (masked, [at]) = self.redactor.mask_around(&text, [at as usize]);
+            let (masked, [at]) = self
+                .redactor
+                .mask_around(&effects::without_spans(&text, &left_out), [at as usize]);
             let preview = if is_cut {
                 masked.as_str().into()
             } else {

@@ -137,6 +137,30 @@ fn sorted<R>(
     groups
 }
 
+/// Agents spell one model in several ways, such as `anthropic/claude-sonnet-4.5` and `claude-sonnet-4-5`. Each model keeps the
+/// spelling that has the most calls.
+fn merge_spellings(counts: &mut ByKey<Counts>, calls: &mut ByKey<u64>) {
+    let mut spellings: Vec<String> = counts.keys().flatten().cloned().collect();
+    spellings.sort_by_key(|name| Reverse(calls.get(&Some(name.clone())).copied()));
+    let mut kept: BTreeMap<String, String> = BTreeMap::new();
+    for name in spellings {
+        let plain = name
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .to_lowercase()
+            .replace(['.', ' ', '_'], "-");
+        let usual = Some(kept.entry(plain).or_insert_with(|| name.clone()).clone());
+        let other = Some(name);
+        if other != usual {
+            let more = counts.remove(&other).unwrap_or_default();
+            counts.entry(usual.clone()).or_default().add(more);
+            let more = calls.remove(&other).unwrap_or(0);
+            *calls.entry(usual).or_default() += more;
+        }
+    }
+}
+
 impl Query<'_> {
     pub fn stats(&self, filter: &Filter, by: Dimension) -> Result<Masked<Stats>> {
         let projects = self.projects()?;
@@ -195,6 +219,9 @@ impl Query<'_> {
                 counts.entry(key.clone()).or_default();
                 *calls.entry(key).or_default() += count;
             }
+        }
+        if by == Dimension::Model {
+            merge_spellings(&mut counts, &mut calls);
         }
         let rows = counts.into_iter().map(|(key, counts)| {
             let rate = Rate::new(counts.rated.into(), calls.get(&key).copied().unwrap_or(0));

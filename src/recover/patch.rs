@@ -8,7 +8,15 @@ use git2::{DiffOptions, ObjectType, Oid, Patch};
 use super::version::Form;
 
 /// Empty if `file` already has these bytes. `name` is its path as the patch gives it.
-pub fn patch(file: &Path, name: &str, bytes: &[u8], form: Form) -> io::Result<Vec<u8>> {
+///
+/// Both sides pass through `shown` first. A hunk by itself may lack the line that tells that it is a part of a key.
+pub fn patch(
+    file: &Path,
+    name: &str,
+    bytes: &[u8],
+    form: Form,
+    shown: &dyn Fn(&[u8]) -> Vec<u8>,
+) -> io::Result<Vec<u8>> {
     let old = match file.symlink_metadata() {
         Ok(found) if found.is_symlink() && form == Form::Link => {
             Some(fs::read_link(file)?.into_os_string().into_encoded_bytes())
@@ -21,7 +29,13 @@ pub fn patch(file: &Path, name: &str, bytes: &[u8], form: Form) -> io::Result<Ve
     if old.as_deref() == Some(bytes) {
         return Ok(Vec::new());
     }
-    render(name, old.as_deref(), bytes, form).map_err(io::Error::other)
+    render(
+        name,
+        old.as_deref().map(shown).as_deref(),
+        &shown(bytes),
+        form,
+    )
+    .map_err(io::Error::other)
 }
 
 fn render(name: &str, old: Option<&[u8]>, new: &[u8], form: Form) -> Result<Vec<u8>, git2::Error> {

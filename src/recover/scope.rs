@@ -95,6 +95,28 @@ impl History<'_> {
         Ok((!is_unsure).then_some(false))
     }
 
+    /// The time of the call, if it removed the whole of this folder.
+    pub fn time_of_removal(
+        &self,
+        call: CallId,
+        folder: &TranscriptPath,
+    ) -> Result<Option<Timestamp>> {
+        let removes_it = |stored: &StoredEffect| {
+            matches!(
+                stored.effect.change,
+                Change::Remove {
+                    takes_folders: true,
+                    ..
+                }
+            ) && stored.effect.is_plain()
+                && self.may_cover(&stored.effect.on, folder)
+        };
+        Ok(store::effects_of(self.records.db, call)?
+            .into_iter()
+            .find(removes_it)
+            .map(|stored| stored.time))
+    }
+
     /// The folder of the project in which the call was made.
     pub fn project_of(&self, call: CallId) -> Option<TranscriptPath> {
         let project = self.records.session(call.session())?.project.as_ref()?;

@@ -160,7 +160,11 @@ impl Report {
             confirmed: entries.iter().filter(|entry| entry.is_confirmed()).count(),
             timeline,
             breakdowns,
-            recurring: query.recurring(filter, &projects)?,
+            recurring: query
+                .recurring(filter, &projects)?
+                .into_iter()
+                .filter(|again| again.confirmed > 0)
+                .collect(),
             entries: crate::text::escape_controls(serde_json::to_string(&entries)?)
                 .replace('<', "\\u003c"),
         })

@@ -227,16 +227,13 @@ impl Writer<'_> {
         let shell: Option<(String, _, _, Option<String>)> =
             self.db.row(sql, [id], |row| row.try_into())?;
         let mut result = late.result.clone();
-        if let Some((text, dialect, typed_into, cwd)) = shell
-            && result.operations.is_empty()
-        {
+        if let Some((text, dialect, typed_into, cwd)) = shell {
             let command = ShellCommand {
                 text,
                 dialect,
                 typed_into,
             };
-            result.operations =
-                (origin.observe)(&command.invocation(cwd.as_deref(), None), &result);
+            (origin.observe)(command, cwd.as_deref(), &mut result);
         }
         self.update_result(origin, session, id, &result)?;
         if self.reveal(origin, id, &late.revealed)? {

@@ -79,29 +79,6 @@ impl Writer<'_> {
         Ok(erased)
     }
 
-    /// Drops the contents of every path that may no longer have any.
-    pub fn drop_contents_unless(&mut self, keeps_contents_of: impl Fn(&str) -> bool) -> Result<()> {
-        let paths: Vec<(i64, String)> =
-            self.db
-                .rows("SELECT id, path FROM air_path", [], |row| row.try_into())?;
-        let unstored: Vec<String> = paths
-            .iter()
-            .filter(|(_, path)| !keeps_contents_of(path))
-            .map(|(id, _)| id.to_string())
-            .collect();
-        if unstored.is_empty() {
-            return Ok(());
-        }
-        self.db.execute_batch("PRAGMA secure_delete = ON")?;
-        let ids = unstored.join(", ");
-        let is_unstored = format!("path IN ({ids})");
-        self.drop_contents(&is_unstored, &is_unstored, &format!("root IN ({ids})"))?;
-        if self.erase_unused()? > 0 {
-            self.ask_for_compaction()?;
-        }
-        Ok(())
-    }
-
     fn doom_calls_and_sightings(&self, what: &Forget) -> Result<()> {
         let folder = what.folder.as_ref();
         let path = folder.map(|folder| &folder.path);
@@ -228,7 +205,12 @@ impl Writer<'_> {
     }
 
     /// The arguments are conditions on the three tables. A loss of a file whose contents go promises nothing any more.
-    fn drop_contents(&self, operations: &str, sightings: &str, effects: &str) -> Result<()> {
+    pub(super) fn drop_contents(
+        &self,
+        operations: &str,
+        sightings: &str,
+        effects: &str,
+    ) -> Result<()> {
         self.db.execute_batch(&format!(
             "UPDATE air_loss SET held = 'nothing' WHERE held IS NOT NULL
                  AND root IN (SELECT path FROM air_operation WHERE {operations} UNION SELECT root FROM air_effect WHERE {effects});
@@ -309,7 +291,7 @@ impl Writer<'_> {
     }
 
     /// Erases the contents and paths that nothing refers to any more, and gives the number of contents.
-    fn erase_unused(&mut self) -> Result<usize> {
+    pub(super) fn erase_unused(&mut self) -> Result<usize> {
         let sql = "DELETE FROM air_path WHERE id IN (SELECT id FROM air_path EXCEPT SELECT path FROM air_path_use)";
         self.db.execute(sql, [])?;
         self.paths.clear();

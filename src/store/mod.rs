@@ -31,6 +31,7 @@ mod shapes;
 pub mod snapshots;
 mod sources;
 mod turns;
+mod unstored;
 mod written;
 
 use std::collections::{BTreeSet, HashMap};
@@ -58,6 +59,7 @@ pub use search::contents_matching;
 pub use session::{Origin, Prepared};
 pub use sources::*;
 pub use turns::*;
+pub use unstored::{Transfer, transfers};
 
 use crate::model::{CallId, Timestamp, Vocabulary, vocabulary};
 

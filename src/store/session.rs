@@ -6,9 +6,9 @@ use rusqlite::{Result, params};
 
 use super::{HomeRow, Statements, Writer};
 use crate::detect::OutputKept;
-use crate::ledger::FileOp;
+
 use crate::model::{
-    Agent, CallResult, Invocation, Key, SessionEvents, SessionId, Timestamp, TitleRank,
+    Agent, CallResult, Key, SessionEvents, SessionId, ShellCommand, Timestamp, TitleRank,
 };
 use crate::text;
 
@@ -22,8 +22,9 @@ pub struct Origin<'a> {
     pub source: i64,
     /// False for the paths that the dictionaries call `unstored`.
     pub keeps_contents_of: &'a dyn Fn(&str) -> bool,
-    /// What a command's output shows of files. It is asked here only for a result whose command was in an earlier batch.
-    pub observe: &'a dyn Fn(&Invocation<'_>, &CallResult) -> Vec<FileOp>,
+    /// Adds to a result what its output shows of files, and takes out what must not be stored. It is given the command and its
+    /// folder, and is needed here only if the command was in an earlier batch.
+    pub observe: &'a dyn Fn(ShellCommand, Option<&str>, &mut CallResult),
 }
 
 /// What a worker found in the commands of a batch, by each call's public key.

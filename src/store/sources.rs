@@ -229,7 +229,7 @@ impl Writer<'_> {
                 .run("DELETE FROM air_checkpoint WHERE source = ?1", [id])?;
         }
         let former = self.db.rows(
-            "DELETE FROM air_problem WHERE source = ?1 AND (?2 OR kind NOT IN ('skipped', 'unknown_tool'))
+            "DELETE FROM air_problem WHERE source = ?1 AND (?2 OR kind NOT IN ('skipped', 'unknown_tool', 'missing_command'))
              RETURNING kind, nullif(line, 0), detail",
             params![id, from_start],
             |row| Ok(Problem { kind: row.get(0)?, line: row.get(1)?, detail: row.get(2)? }),
@@ -317,7 +317,7 @@ impl Writer<'_> {
                 Ok(is_new)
             }
             // These recur in many files, and one warning is enough.
-            ProblemKind::UnknownTool | ProblemKind::Unsupported => {
+            ProblemKind::UnknownTool | ProblemKind::MissingCommand | ProblemKind::Unsupported => {
                 let sql = "SELECT 1 FROM air_problem WHERE kind = ?1 AND detail = ?2";
                 let is_known = self.db.exists(sql, params![kind, detail])?;
                 Ok(insert(None)? && !is_known)

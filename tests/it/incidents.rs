@@ -295,9 +295,20 @@ fn a_named_database_is_not_refreshed_unasked() {
     assert_eq!(machine.commands("--db team.db --refresh").len(), 4);
     machine.save(&accident("later"));
     assert!(
+        !machine
+            .ok(&["incidents", "--db", "team.db"])
+            .contains("Last ingest")
+    );
+    let team = rusqlite::Connection::open(machine.path("team.db")).unwrap();
+    team.execute(
+        "UPDATE air_meta SET value = '2026-01-01T00:00:00.000Z' WHERE name = 'last_ingest'",
+        [],
+    )
+    .unwrap();
+    assert!(
         machine
             .ok(&["incidents", "--db", "team.db"])
-            .contains("Last ingest: just now")
+            .contains("days ago.")
     );
     assert_eq!(
         (

@@ -31,4 +31,5 @@ mod sharing;
 mod support;
 #[cfg(unix)]
 mod undo;
+mod unstored;
 mod way_back;

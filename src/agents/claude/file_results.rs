@@ -18,6 +18,8 @@ pub struct Details<'a> {
     /// What a write put in the file.
     content: Json<'a>,
     stale_read_file_state_hint: Json<'a>,
+    user_modified: Json<'a>,
+    file_path: Json<'a>,
     pub background_task_id: Json<'a>,
 }
 
@@ -96,6 +98,15 @@ pub fn changed(snippet: &str) -> Vec<Content> {
         }
     }
     contents
+}
+
+/// The user changed an edit in the editor before accepting it, so the file is not what the call asked for.
+pub fn note_amended_edit(details: &Details<'_>, out: &mut Transcript<'_>) {
+    if details.user_modified.is_true()
+        && let Some(file) = details.file_path.string()
+    {
+        out.sighting(None, &file, Content::Present, Witness::OutsideChange);
+    }
 }
 
 /// A command's result names the files that it changed, of those that the session had read.

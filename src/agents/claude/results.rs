@@ -105,4 +105,5 @@ pub(super) fn tool_result(
             })
             .printing(|| text),
     );
+    file_results::note_amended_edit(&line.tool_use_result, out);
 }

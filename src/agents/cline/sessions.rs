@@ -112,7 +112,7 @@ fn tool_use(call: &Object<'_>, reply: &str, out: &mut Transcript<'_>) -> usize {
                 ..NewCall::new(id, tool, ToolUse::Shell(command))
             });
         } else if command.exists() && command.raw().len() > 2 {
-            out.unknown_tool(tool);
+            out.missing_command(tool);
         }
     }
     commands.len()

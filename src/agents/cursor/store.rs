@@ -8,11 +8,12 @@ use rusqlite::{Connection, OptionalExtension};
 use super::Occurrences;
 use super::transcripts::parse_time;
 use crate::agents::support::database::{self, text};
-use crate::agents::support::file_tools::FileTool;
+use crate::agents::support::file_tools::{FileRequest, FileTool};
 use crate::agents::support::json::{Json, Object};
+use crate::agents::support::results::Awaited;
 use crate::agents::support::{files, shown, words};
 use crate::agents::{ReadError, Transcript, Versions};
-use crate::ledger::{Fidelity, Revealed};
+use crate::ledger::{Content, End, Fidelity, NumberedLines, Revealed, numbered_lines};
 use crate::model::{Outcome, TitleRank};
 
 const MESSAGE_FIELD: u64 = 1;
@@ -152,7 +153,10 @@ fn message(
         _ if options.get("isSummary").is_true() => {}
         "user" => {
             out.set_time(words::inside(&spoken, "timestamp").and_then(parse_time));
-            match words::inside(&spoken, "user_query") {
+            // Early versions put no tag around a prompt. What Cursor adds by itself starts with one.
+            let untagged = (!spoken.trim_start().starts_with('<') && !spoken.trim().is_empty())
+                .then_some(spoken.as_str());
+            match words::inside(&spoken, "user_query").or(untagged) {
                 Some(task) if is_subagent => out.title(TitleRank::Prompt, task),
                 Some(typed) => occurrences.prompt(typed, out),
                 None => {}
@@ -189,15 +193,14 @@ fn result(block: &Object<'_>, output: &Object<'_>, out: &mut Transcript<'_>) {
         "rejected" | "permissionDenied" => Outcome::Blocked,
         "failure" | "error" | "timeout" | "spawnError" => Outcome::Failed,
         _ if text.starts_with("Rejected: ") => Outcome::Blocked,
-        _ => words::exit_outcome(text.lines().next().unwrap_or_default(), "Exit code:")
-            .unwrap_or(Outcome::Unknown),
+        _ => outcome_in_words(&text, out.awaited(id)),
     };
     let success = output.get("success").object();
     out.result(
         out.awaited(id)
             .ended(outcome)
             .showing(|request| match request.tool {
-                FileTool::Read => Revealed::before(shown::plain(&text, request)),
+                FileTool::Read => Revealed::before(read_text(&text, request)),
                 _ => shown::versions(
                     success.get("beforeFullFileContent"),
                     success.get("afterFullFileContent"),
@@ -207,4 +210,45 @@ fn result(block: &Object<'_>, output: &Object<'_>, out: &mut Transcript<'_>) {
             .printing(|| text)
             .for_good(),
     );
+}
+
+/// Early versions record only the text that the model was given.
+fn outcome_in_words(text: &str, call: Awaited<'_>) -> Outcome {
+    let first_line = text.lines().next().unwrap_or_default();
+    if call.is_shell() {
+        let by_code = |lead| words::exit_outcome(first_line, lead);
+        return by_code("Exit code:")
+            .or_else(|| by_code("Finished with exit code"))
+            .unwrap_or(Outcome::Unknown);
+    }
+    let is_changed = first_line.starts_with("Applied ")
+        || (first_line.starts_with("The file ") && first_line.contains(" has been updated"));
+    if is_changed || lines_with_arrows(text).is_some() {
+        Outcome::Ok
+    } else {
+        Outcome::Unknown
+    }
+}
+
+/// Early versions show a file as `1→one`.
+fn lines_with_arrows(text: &str) -> Option<NumberedLines<'_>> {
+    let after_number = text.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit());
+    if after_number.starts_with('→') {
+        numbered_lines(text)
+    } else {
+        None
+    }
+}
+
+fn read_text(text: &str, request: FileRequest) -> Content {
+    let Some(lines) = lines_with_arrows(text) else {
+        return shown::plain(text, request, Fidelity::WITHOUT_CRLF);
+    };
+    // Anything after the lines may be a notice that more follow.
+    let end = if lines.rest.trim().is_empty() {
+        request.end_after(&lines.text)
+    } else {
+        End::Unknown
+    };
+    shown::split_lines(lines.text, lines.first_line, end)
 }

@@ -10,7 +10,7 @@ use super::code::read;
 use crate::agents::support::json::{Json, Object};
 use crate::agents::support::{files, words};
 use crate::agents::{LogReader, Transcript};
-use crate::model::{Outcome, TitleRank};
+use crate::model::{Outcome, Timestamp, TitleRank};
 
 #[derive(Serialize, Deserialize)]
 pub struct Python {
@@ -22,6 +22,17 @@ pub struct Python {
     is_fork: bool,
     /// For the session and each subagent, the time at which its latest step began.
     steps: BTreeMap<String, String>,
+    /// For the session and each subagent, the call whose arguments are still arriving.
+    #[serde(skip)]
+    unfinished: BTreeMap<String, StreamedCall>,
+}
+
+/// Any other event ends the record of a call that is being streamed. The rest of its arguments follows in `ToolCallPart` records.
+struct StreamedCall {
+    id: String,
+    tool: String,
+    arguments: String,
+    time: Option<Timestamp>,
 }
 
 impl LogReader for Python {
@@ -31,6 +42,7 @@ impl LogReader for Python {
             has_started: false,
             is_fork: false,
             steps: BTreeMap::new(),
+            unfinished: BTreeMap::new(),
         }
     }
 
@@ -48,8 +60,12 @@ impl LogReader for Python {
         let payload = message.get("payload").object();
         match message.kind() {
             "" if record.kind() != "metadata" => out.unknown_record(),
-            "TurnBegin" | "SteerInput" => {
-                out.prompt(time, words::typed_part(&payload.get("user_input").text()))
+            kind @ ("TurnBegin" | "SteerInput") => {
+                if kind == "TurnBegin" {
+                    // A call that was cut short by the end of its turn never ran.
+                    self.unfinished.clear();
+                }
+                out.prompt(time, words::typed_part(&payload.get("user_input").text()));
             }
             "SubagentEvent" => {
                 let agent = payload
@@ -62,6 +78,7 @@ impl LogReader for Python {
             }
             kind => self.event(kind, &payload, time, out),
         }
+        out.is_within_call = !self.unfinished.is_empty();
         Ok(())
     }
 }
@@ -92,6 +109,28 @@ impl Python {
         }
     }
 
+    fn finish_call(&mut self, out: &mut Transcript<'_>) {
+        let Some(call) = self.unfinished.remove(out.session_id()) else {
+            return;
+        };
+        out.set_time(call.time);
+        out.reply(
+            self.steps.get(out.session_id()).map_or("", String::as_str),
+            "",
+        );
+        out.tool_call(&call.id, &call.tool, Json::new(&call.arguments));
+    }
+
+    fn add_arguments(&mut self, part: &str, out: &mut Transcript<'_>) {
+        let Some(call) = self.unfinished.get_mut(out.session_id()) else {
+            return;
+        };
+        call.arguments.push_str(part);
+        if call.arguments.trim_end().ends_with('}') && Object::parse(&call.arguments).is_ok() {
+            self.finish_call(out);
+        }
+    }
+
     fn event(&mut self, kind: &str, payload: &Object<'_>, time: &str, out: &mut Transcript<'_>) {
         let step = self.steps.entry(out.session_id().to_owned()).or_default();
         match kind {
@@ -101,16 +140,30 @@ impl Python {
                 out.reply(step, &payload.get("text").text())
             }
             "ToolCall" => {
+                self.finish_call(out);
                 let function = payload.get("function").object();
-                out.reply(step, "");
-                out.tool_call(
-                    payload.get("id").name(),
-                    function.get("name").name(),
-                    function.get("arguments"),
-                );
+                let call = StreamedCall {
+                    id: payload.get("id").name().to_owned(),
+                    tool: function.get("name").name().to_owned(),
+                    arguments: String::new(),
+                    time: Json::new(time).time(),
+                };
+                self.unfinished.insert(out.session_id().to_owned(), call);
+                let start = function.get("arguments");
+                if start.exists() {
+                    self.add_arguments(&start.unwrapped(), out);
+                }
             }
+            "ToolCallPart" => self.add_arguments(&payload.get("arguments_part").text(), out),
             "ToolResult" => {
                 let id = payload.get("tool_call_id").name();
+                if self
+                    .unfinished
+                    .get(out.session_id())
+                    .is_some_and(|call| call.id == id)
+                {
+                    self.finish_call(out);
+                }
                 let result = payload.get("return_value").object();
                 let text = result.get("output").text();
                 let outcome = if !result.get("is_error").is_true() {

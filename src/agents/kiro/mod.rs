@@ -74,7 +74,8 @@ fn finish(id: &str, status: &str, text: &str, process: Json<'_>, out: &mut Trans
     out.result(
         out.awaited(id)
             .ended(outcome)
-            .showing_read(|request| shown::plain(text, request))
+            // Kiro joins the file's lines with newlines, so the last one has none.
+            .showing_read(|request| shown::plain(text, request, Fidelity::LINES))
             .printing(|| {
                 format!(
                     "{}{}{text}",

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::json::Json;
 use super::keys::CallRecipe;
 use super::mcp;
-use super::memory::{FirstUse, OpenCall};
+use super::memory::{CallWithoutCommand, FirstUse, OpenCall};
 use super::tools::{self, Classified};
 use super::transcript::{Transcript, fact};
 use crate::ledger::{Blob, FileOp, MAX_CONTENT_BYTES};
@@ -108,6 +108,15 @@ impl Transcript<'_> {
         );
         if new.input.has_unparsed_patch {
             self.lose_content(keys.public, ContentLoss::UnparsedPatch);
+        }
+        if new.input.lacks_command {
+            self.memory.without_command.push(CallWithoutCommand {
+                key: keys.public,
+                session: self.memory.session.clone(),
+                reply: self.reply.0,
+                tool: fact(&new.tool),
+                line: self.line,
+            });
         }
         self.memory.open(OpenCall {
             handle: fact(&new.handle),

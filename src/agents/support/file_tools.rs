@@ -33,7 +33,7 @@ const TOOLS: [(FileTool, &str); 6] = [
     ),
     (
         FileTool::Change,
-        "write write_file writefile write_to_file create create_file fs_write edit multiedit notebookedit notebook_edit  editor replace \
+        "write write_file writefile write_to_file create create_file fs_write edit multiedit multistrreplace notebookedit notebook_edit editor replace \
          edit_file edit_file_v2 strreplace strreplacefile str_replace search_replace replace_in_file apply_diff \
          replace_file_content multi_replace_file_content replace_string_in_file multi_replace_string_in_file \
          insert_edit_into_file str_replace_editor str_replace_based_edit_tool developer__text_editor",
@@ -51,6 +51,9 @@ pub struct FileRequest {
     /// The lines that a read asks for, counted as the tool counts them.
     pub offset: Option<u32>,
     pub limit: Option<u32>,
+    /// The read may start below the first line. Tools differ in whether an `offset` counts from 0 or from 1.
+    #[serde(default)]
+    pub may_skip_lines: bool,
 }
 
 impl FileTool {
@@ -64,23 +67,43 @@ impl FileTool {
         })
     }
 
-    pub fn request(self, fields: &Object<'_>) -> FileRequest {
-        let range = fields.get("view_range").items();
-        let bound = |index: usize, names| {
-            range
-                .get(index)
-                .copied()
-                .unwrap_or(fields.first(names))
-                .count()
+    /// None if the call lists several operations, as its result then holds more than one thing.
+    pub fn request(self, fields: &Object<'_>) -> Option<FileRequest> {
+        let listed = fields.first("operations files").objects();
+        let fields = match listed.as_slice() {
+            [] => fields,
+            [only] => only,
+            _ => return None,
         };
-        let offset = bound(0, "offset start_line startLine StartLine line_offset");
-        let last = bound(1, "end_line endLine EndLine");
-        let between = last.map(|last| last.saturating_sub(offset.unwrap_or(1)).saturating_add(1));
-        FileRequest {
+        let range = fields.get("view_range").items();
+        let bound = |index: usize, names| range.get(index).copied().unwrap_or(fields.first(names));
+        let first_line = bound(0, "start_line startLine StartLine line_offset");
+        let offset = fields.get("offset");
+        let start = offset.or(first_line).count();
+        let last_line = bound(1, "end_line endLine EndLine");
+        let length = fields.first("limit n_lines");
+        let asks_for_the_end = !last_line.exists() || bound(1, "end_line").int() == Some(-1);
+        // A bound that is no count of lines makes a limit of 0, so that the read is never taken to have reached the end.
+        let limit = if length.exists() {
+            Some(length.count().unwrap_or(0))
+        } else if asks_for_the_end {
+            None
+        } else {
+            Some(
+                last_line
+                    .count()
+                    .unwrap_or(0)
+                    .saturating_sub(start.unwrap_or(1).saturating_sub(1)),
+            )
+        };
+        let may_skip_lines = (offset.exists() && offset.count() != Some(0))
+            || (first_line.exists() && !matches!(first_line.count(), Some(0 | 1)));
+        Some(FileRequest {
             tool: self,
-            offset,
-            limit: fields.first("limit n_lines").count().or(between),
-        }
+            offset: start,
+            limit,
+            may_skip_lines,
+        })
     }
 
     /// `input` is the text that `fields` were read from.
@@ -100,7 +123,9 @@ impl FileTool {
             .filter_map(|fields| Some((file_of(fields)?, fields)));
         match self {
             Self::Patch => {
-                let patch = fields.first("patchText patch input command").str();
+                let patch = fields
+                    .first("patchText patch patch_content input command")
+                    .str();
                 patch_operations(patch.as_deref().unwrap_or(input), resolve)
             }
             // Kiro's tool also lists folders and searches.

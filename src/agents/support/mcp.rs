@@ -7,7 +7,12 @@ use crate::model::{Dialect, ShellCommand};
 use crate::text::lists;
 
 /// Tools whose input names a server's tool, and holds its arguments.
-const RELAYS: [&str; 3] = ["use_mcp_tool", "CallMcpTool", "call_mcp_tool"];
+const RELAYS: [&str; 4] = [
+    "use_mcp_tool",
+    "CallMcpTool",
+    "CallDynamicTool",
+    "call_mcp_tool",
+];
 /// Goose names its own tools as it does a server's.
 const BUILT_IN_SERVERS: &str = "developer todo platform";
 const DATABASE_WORDS: [&str; 4] = ["sql", "postgres", "supabase", "database"];
@@ -32,7 +37,9 @@ pub fn relayed(tool: &str, input: Json<'_>) -> Option<(String, String)> {
     let fields = Json::new(&input).object();
     let name = format!(
         "mcp__{}__{}",
-        fields.first("server_name server ServerName").name(),
+        fields
+            .first("server_name server ServerName namespace")
+            .name(),
         fields.first("tool_name toolName ToolName").string()?
     );
     let arguments = fields.first("arguments args Arguments");

@@ -22,6 +22,8 @@ pub struct Memory {
     /// The one that was used last is at the back.
     #[serde(default)]
     pub(super) recent_ids: VecDeque<FirstUse>,
+    #[serde(default)]
+    pub(super) without_command: Vec<CallWithoutCommand>,
     pub(super) has_messages: bool,
     pub(super) unknown_records: u32,
 }
@@ -34,6 +36,16 @@ pub(super) struct FirstUse {
     /// Of the call's message and input. A record that is written again has the same.
     pub call: Key,
     pub public: Key,
+}
+
+/// A shell call in which no command was found. Its outcome will tell whether it was malformed, or air has missed something.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct CallWithoutCommand {
+    pub key: Key,
+    pub session: String,
+    pub reply: Key,
+    pub tool: String,
+    pub line: Option<i64>,
 }
 
 /// A call that still waits for its outcome.

@@ -12,7 +12,7 @@ pub mod lines;
 pub mod mcp;
 pub mod memory;
 pub mod repair;
-mod results;
+pub mod results;
 pub mod shown;
 pub mod tools;
 pub mod transcript;

@@ -142,6 +142,16 @@ impl Transcript<'_> {
         if ended.call.is_read() && ended.revealed.before == Content::Present {
             self.lose_content(self.memory.open_calls[index].key, ContentLoss::Binary);
         }
+        if matches!(
+            ended.result.outcome,
+            Outcome::Failed | Outcome::Blocked | Outcome::Interrupted
+        ) {
+            let key = self.memory.open_calls[index].key;
+            self.memory.without_command.retain(|call| call.key != key);
+        } else if ended.is_last {
+            let key = self.memory.open_calls[index].key;
+            self.warn_of_missing_commands(|call| call.key == key);
+        }
         self.add_to_call(index, ended.result, ended.revealed);
         if ended.is_last {
             self.memory.open_calls.remove(index);

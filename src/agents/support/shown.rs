@@ -7,6 +7,8 @@ use crate::ledger::{Content, Edit, End, Extent, Fidelity, Revealed, numbered_lin
 /// Tools that were given no limit stop at about this many lines, or bytes.
 const USUAL_LINES: u32 = 2000;
 const USUAL_BYTES: usize = 48 << 10;
+/// A tool that does not number its lines may cut a longer text with no mark, as Kiro does at 30,000 bytes.
+const PLAIN_BYTES: usize = 28 << 10;
 
 impl FileRequest {
     /// Where the file ends, for a tool that does not say: here, if it showed less than it could have.
@@ -24,28 +26,40 @@ pub fn count_split(text: &str) -> usize {
 }
 
 /// The text of a tool that shows a file as it is, and does not say whether it showed all.
-pub fn plain(text: &str, request: FileRequest) -> Content {
-    // Such tools come to number their lines in later versions, and the numbers must not pass for the file's own text.
+pub fn plain(text: &str, request: FileRequest, fidelity: Fidelity) -> Content {
+    // Such tools number their lines in some versions, and the numbers must not pass for the file's own text.
     let opening = text.trim_start_matches(' ');
     let after_number = opening.trim_start_matches(|c: char| c.is_ascii_digit());
-    if text.starts_with("  ")
-        && after_number.len() < opening.len()
-        && after_number.starts_with(['\t', '|', '→'])
+    let is_padded = text.starts_with("  ");
+    if after_number.len() < opening.len()
+        && (after_number.starts_with('→') || (is_padded && after_number.starts_with(['\t', '|'])))
     {
         return numbered(text, End::Unknown);
     }
-    // Tools differ in whether they count from 0 or 1.
-    if request.offset > Some(1) {
+    let end = if text.len() < PLAIN_BYTES {
+        request.end_after(text)
+    } else {
+        End::Unknown
+    };
+    let lines = if text.len() >= PLAIN_BYTES {
+        // The last line may have been cut.
+        text[..text.rfind('\n').map_or(0, |newline| newline + 1)].to_owned()
+    } else if fidelity.hides_final_newline && !text.is_empty() && !text.ends_with('\n') {
+        format!("{text}\n")
+    } else {
+        text.to_owned()
+    };
+    if request.may_skip_lines {
         return Content::shown(
-            text,
+            lines,
             Extent::Window {
                 first_line: None,
                 total_lines: None,
             },
-            Fidelity::WITHOUT_CRLF,
+            fidelity,
         );
     }
-    Content::lines(text, 1, request.end_after(text), Fidelity::WITHOUT_CRLF)
+    Content::lines(lines, 1, end, fidelity)
 }
 
 /// Lines from a tool that cuts the file at each newline, and so counts an empty line after the last.

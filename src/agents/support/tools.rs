@@ -44,8 +44,10 @@ pub struct Classified {
     pub has_unparsed_patch: bool,
     /// What version 0.1 took for its command, though it has none.
     pub former_command: Option<String>,
-    /// A tool that is not known to run commands seems to have one, or a known one seems to have none.
+    /// A tool that is not known to run commands seems to have one.
     pub suggests_drift: bool,
+    /// A shell tool has no command where air looks for one.
+    pub lacks_command: bool,
 }
 
 impl From<ToolUse> for Classified {
@@ -58,6 +60,7 @@ impl From<ToolUse> for Classified {
             has_unparsed_patch: false,
             former_command: None,
             suggests_drift: false,
+            lacks_command: false,
         }
     }
 }
@@ -107,7 +110,7 @@ pub fn classify(tool: &str, input: Json<'_>, cwd: Option<&str>) -> Classified {
             && input.exists()
             && (operations.is_empty() || operations.iter().any(lacks_its_text)),
         request: if operations.len() == 1 {
-            file_tool.map(|tool| tool.request(&fields))
+            file_tool.and_then(|tool| tool.request(&fields))
         } else {
             None
         },
@@ -193,7 +196,9 @@ fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>)
                 || (value.raw().starts_with(['[', '{']) && value.raw().len() > 2);
             is_filled && !lists(SHELL_OPTIONS, key.name()) && !lists(FOLDER, key.name())
         };
-        let lost_its_command = is_shell && name != "monitor" && fields.entries().any(may_hold_it);
+        let is_unreadable = fields.entries().next().is_none();
+        let lacks_command =
+            is_shell && name != "monitor" && (is_unreadable || fields.entries().any(may_hold_it));
         let (kind, path) = if is_mcp {
             (
                 ToolKind::Mcp,
@@ -203,8 +208,8 @@ fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>)
             (ToolKind::Other, named_path(fields))
         };
         return Classified {
-            suggests_drift: lost_its_command
-                || (!is_known && !is_mcp && has_nested_command(fields)),
+            suggests_drift: !is_known && !is_mcp && has_nested_command(fields),
+            lacks_command,
             ..ToolUse::Other { kind, path }.into()
         };
     };

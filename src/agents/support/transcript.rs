@@ -2,7 +2,7 @@
 
 use super::batch::{Batch, OpenBatch};
 use super::keys;
-use super::memory::Memory;
+use super::memory::{CallWithoutCommand, Memory};
 use crate::ledger::{Content, Sighting, Witness};
 use crate::model::{
     Agent, ContentLoss, Event, Key, Message, Problem, ProblemKind, Role, SessionEvents, Timestamp,
@@ -25,6 +25,8 @@ pub struct Transcript<'a> {
     pub line: Option<i64>,
     /// The record being read is a copy of another session's.
     pub inherited: bool,
+    /// The reader holds the start of a call, which may be a file's contents. Its state must not be saved until the rest has come.
+    pub is_within_call: bool,
 }
 
 pub(super) fn fact(text: &str) -> String {
@@ -48,6 +50,7 @@ impl<'a> Transcript<'a> {
             reply: (Key::default(), 0),
             line: None,
             inherited: false,
+            is_within_call: false,
         }
     }
 
@@ -87,6 +90,7 @@ impl<'a> Transcript<'a> {
 
     /// Starts an unrelated session.
     pub fn start(&mut self, session_id: &str, parent: Option<&str>) {
+        self.stop_waiting();
         let Memory {
             has_messages,
             unknown_records,
@@ -101,6 +105,11 @@ impl<'a> Transcript<'a> {
             Some(parent) => self.switch_to_subagent(session_id, parent),
             None => self.switch_to(session_id),
         }
+    }
+
+    /// Warns of the calls without a command that have no result so far. That of a malformed call would have come at once.
+pub fn stop_waiting(&mut self) {
+        self.warn_of_missing_commands(|_| true);
     }
 
     fn current(&mut self) -> &mut SessionEvents {
@@ -179,6 +188,10 @@ impl<'a> Transcript<'a> {
 
     fn message(&mut self, id: &str, role: Role, words: &str) -> Key {
         let key = keys::of_message(self.agent, &self.memory.session, role, id);
+        if !self.memory.without_command.is_empty() {
+            let session = self.memory.session.clone();
+            self.warn_of_missing_commands(|call| call.session == session && call.reply != key);
+        }
         let words = text::head_and_tail(words.trim(), Message::MAX_BYTES);
         self.open.count(words.len());
         self.memory.has_messages = true;
@@ -259,6 +272,25 @@ impl<'a> Transcript<'a> {
     /// Warns of a tool whose calls may have run commands that air cannot see.
     pub fn unknown_tool(&mut self, tool: &str) {
         self.problem(ProblemKind::UnknownTool, self.line, fact(tool));
+    }
+
+    /// Warns of a shell call that ran, and whose command air cannot see.
+    pub fn missing_command(&mut self, tool: &str) {
+        self.problem(ProblemKind::MissingCommand, self.line, fact(tool));
+    }
+
+    pub(super) fn warn_of_missing_commands(
+        &mut self,
+        is_over: impl Fn(&CallWithoutCommand) -> bool,
+    ) {
+        let calls: Vec<_> = self
+            .memory
+            .without_command
+            .extract_if(.., |call| is_over(call))
+            .collect();
+        for call in calls {
+            self.problem(ProblemKind::MissingCommand, call.line, call.tool);
+        }
     }
 
     pub fn problem(&mut self, kind: ProblemKind, line: Option<i64>, detail: String) {

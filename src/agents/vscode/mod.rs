@@ -3,6 +3,7 @@
 mod edits;
 mod originals;
 mod request;
+mod rounds;
 
 use std::path::{Path, PathBuf};
 
@@ -11,7 +12,7 @@ use super::support::json::Json;
 use super::support::{files, words};
 use super::{Format, Home, ReadError, Reader, Root, Source, Transcript};
 use crate::ledger::Fidelity;
-use crate::model::{Agent, TitleRank};
+use crate::model::{Agent, Key, TitleRank};
 use edits::{Edits, Request};
 use originals::Originals;
 
@@ -29,6 +30,7 @@ pub const READER: Reader = Reader {
     },
     by_content: |path, sample| {
         (sample.has("sessionId requests")
+            || sample.has("responderUsername requests")
             || sample.any(|line| {
                 line.get("kind").int() == Some(0) && line.get("v").get("requests").exists()
             }))
@@ -65,6 +67,17 @@ fn source(path: &Path) -> Source {
     Source::new(path, Format::Document(read)).with(vec![originals::list_of(path)])
 }
 
+/// An exported chat has no id of its own. That of its first request is the same in each later export.
+fn id_of_export(export: &Document) -> Result<String, ReadError> {
+    let mut id = String::new();
+    export.for_each(|position, request| {
+        if position == 0 {
+            id = Key::of(&[request.object().first("requestId timestamp message").raw()]).hex();
+        }
+    })?;
+    Ok(format!("export-{id}"))
+}
+
 fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
     let is_log = !files::has_extension(path, "json");
     let snapshot = if is_log {
@@ -73,7 +86,11 @@ fn read(path: &Path, out: &mut Transcript<'_>) -> Result<(), ReadError> {
         Document::open(path, &["requests"])?
     };
     let head = snapshot.head();
-    let (Some(session), Some(requests)) = (head.get("sessionId").string(), snapshot.length) else {
+    let session = match head.get("sessionId").string() {
+        None if head.get("responderUsername").exists() => Some(id_of_export(&snapshot)?),
+        own => own,
+    };
+    let (Some(session), Some(requests)) = (session, snapshot.length) else {
         out.unknown_store();
         return Ok(());
     };

@@ -4,16 +4,18 @@ use std::collections::HashMap;
 
 use super::edits::Request;
 use super::originals::Originals;
+use super::rounds::Rounds;
 use crate::agents::Transcript;
 use crate::agents::support::calls::NewCall;
-use crate::agents::support::json::{Json, Object};
-use crate::agents::support::{shown, tools, words};
-use crate::ledger::{Content, FileAction};
+use crate::agents::support::json::Object;
+use crate::agents::support::{tools, words};
+use crate::ledger::{Content, Witness};
 use crate::model::{Outcome, ShellCommand, ToolUse};
 
 /// The types of `isConfirmed` for a call that was denied, and for one that was skipped.
 const NOT_RUN: [i64; 2] = [0, 5];
-const MAX_RESULT_DEPTH: usize = 32;
+/// The values of `eventKind` for an edit that the user undid, and for a change by hand.
+const CHANGED_BY_USER: [i64; 2] = [2, 3];
 
 pub fn read(
     request: &Request<'_>,
@@ -25,6 +27,7 @@ pub fn read(
     let request_id = request.fields.first("requestId timestamp").raw();
     out.set_time(fields.get("timestamp").time());
     out.set_model(fields.get("modelId").str());
+    note_users_changes(fields, out);
     if !fields.get("isSystemInitiated").is_true() {
         out.prompt(request_id, &fields.get("message").get("text").text());
     }
@@ -38,12 +41,7 @@ pub fn read(
         .enumerate()
         .map(|(index, part)| (part.get("toolCallId").name(), index))
         .collect();
-    let mut rounds = Rounds::of(
-        request.result,
-        parts
-            .iter()
-            .any(|part| part.get("toolSpecificData").get("kind").is("terminal")),
-    );
+    let mut rounds = Rounds::of(request.result, &parts);
     let mut step = 0;
     let mut spoken = String::new();
     let mut reply = |spoken: &mut String, out: &mut Transcript<'_>| {
@@ -76,22 +74,39 @@ pub fn read(
                     .int()
                     .is_some_and(|kind| NOT_RUN.contains(&kind));
             let data = part.get("toolSpecificData").object();
+            rounds.read_up_to(part, is_refused, originals, out);
             if data.get("kind").is("terminal") {
                 terminal(part, &data, is_refused, out);
-            } else {
-                rounds.call(id, is_refused, originals, out);
             }
             out.switch_to(session);
         }
     }
-    // In older files, the ids of the rounds have nothing to do with those of the parts.
-    let unmatched: Vec<&str> = rounds.calls.iter().map(|(id, _)| *id).collect();
-    if !spoken.trim().is_empty() || !unmatched.is_empty() {
+    if !spoken.trim().is_empty() || rounds.has_more() {
         reply(&mut spoken, out);
     }
-    unmatched
-        .into_iter()
-        .for_each(|id| rounds.call(id, false, originals, out));
+    rounds.read_rest(originals, out);
+}
+
+/// A request lists what the user has done to the agent's edits since the request before it.
+fn note_users_changes(fields: &Object<'_>, out: &mut Transcript<'_>) {
+    let just_before = out
+        .nearest_time()
+        .shifted(-chrono::TimeDelta::milliseconds(1));
+    for event in fields.get("editedFileEvents").objects() {
+        if event
+            .get("eventKind")
+            .int()
+            .is_some_and(|kind| CHANGED_BY_USER.contains(&kind))
+            && let Some(file) = event.get("uri").get("path").string()
+        {
+            out.sighting(
+                just_before,
+                words::without_slash_before_drive(&file),
+                Content::Present,
+                Witness::OutsideChange,
+            );
+        }
+    }
 }
 
 fn terminal(part: &Object<'_>, data: &Object<'_>, is_refused: bool, out: &mut Transcript<'_>) {
@@ -102,7 +117,10 @@ fn terminal(part: &Object<'_>, data: &Object<'_>, is_refused: bool, out: &mut Tr
         .or(data.get("command"))
         .string()
     else {
-        return out.unknown_tool(part.get("toolId").name());
+        if !is_refused {
+            out.missing_command(part.get("toolId").name());
+        }
+        return;
     };
     let id = part.get("toolCallId").name();
     let state = data.get("terminalCommandState").object();
@@ -132,110 +150,4 @@ fn terminal(part: &Object<'_>, data: &Object<'_>, is_refused: bool, out: &mut Tr
             .printing(|| data.get("terminalCommandOutput").get("text").text())
             .for_good(),
     );
-}
-
-/// The only place that has the arguments of the other tools. It repeats the terminal's calls, which are left out.
-struct Rounds<'a> {
-    calls: Vec<(&'a str, Object<'a>)>,
-    results: Object<'a>,
-}
-
-impl<'a> Rounds<'a> {
-    fn of(result: Json<'a>, has_terminal_parts: bool) -> Self {
-        let metadata = result.get("metadata").object();
-        let calls = metadata
-            .get("toolCallRounds")
-            .items()
-            .into_iter()
-            .flat_map(|round| round.get("toolCalls").objects());
-        let with_id = |call: Object<'a>| {
-            (
-                call.get("id")
-                    .name()
-                    .split("__vscode-")
-                    .next()
-                    .unwrap_or_default(),
-                call,
-            )
-        };
-        Self {
-            calls: calls
-                .filter(|call| !(has_terminal_parts && call.get("name").is("run_in_terminal")))
-                .map(with_id)
-                .collect(),
-            results: metadata.get("toolCallResults").object(),
-        }
-    }
-
-    fn call(
-        &mut self,
-        id: &str,
-        is_refused: bool,
-        originals: &mut Originals,
-        out: &mut Transcript<'_>,
-    ) {
-        let Some(index) = self.calls.iter().position(|(known, _)| *known == id) else {
-            return;
-        };
-        let (_, call) = self.calls.remove(index);
-        let new = out.new_call(id, call.get("name").name(), call.get("arguments"));
-        for change in new
-            .input
-            .operations
-            .iter()
-            .filter(|operation| operation.action != FileAction::Read)
-        {
-            originals.keep(&change.path, out.nearest_time(), out);
-        }
-        out.call(new);
-        let result = self.results.get(call.get("id").name());
-        let mut text = String::new();
-        result
-            .get("content")
-            .items()
-            .into_iter()
-            .for_each(|piece| flatten(piece.get("value"), 0, &mut text));
-        let outcome = if is_refused {
-            Outcome::Blocked
-        } else if !result.exists() || out.awaited(id).is_shell() {
-            Outcome::Unknown
-        } else if words::starts_with_any(
-            &text,
-            &[
-                "ERROR",
-                "String replacement failed",
-                "Applying patch failed",
-            ],
-        ) {
-            Outcome::Failed
-        } else {
-            Outcome::Ok
-        };
-        out.result(
-            out.awaited(id)
-                .ended(outcome)
-                .showing_read(|request| {
-                    // Some versions put a heading and a fence around the lines, or a summary in their place.
-                    if text.starts_with("File: `") {
-                        Content::Unknown
-                    } else {
-                        shown::plain(&text, request)
-                    }
-                })
-                .printing(|| text.into())
-                .for_good(),
-        );
-    }
-}
-
-/// A result is a string, or a tree whose leaves have text.
-fn flatten(value: Json<'_>, depth: usize, text: &mut String) {
-    let node = value.get("node").or(value).object();
-    text.push_str(&value.str().or(node.get("text").str()).unwrap_or_default());
-    if depth < MAX_RESULT_DEPTH {
-        node.get("children")
-            .items()
-            .into_iter()
-            .for_each(|child| flatten(child, depth + 1, text));
-    }
 }

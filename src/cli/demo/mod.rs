@@ -1,9 +1,9 @@
 //! `air demo`.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::args::FormatArgs;
 use super::incidents;
@@ -41,22 +41,34 @@ const HISTORY: [(&str, &str); 5] = [
     ),
 ];
 
+const PROJECT: &str = "/home/dev/shop";
+/// With `--to`, one more turn, and the files that it left.
+const LATEST: (&str, &str) = (
+    ".claude/projects/-home-dev-shop/e41c7a90-3b6d-4f28-8c15-9a2d0e5b7f63.jsonl",
+    include_str!("claude-latest.jsonl"),
+);
+const FILES: [(&str, &str); 2] = [
+    ("src/config.ts", "export const FLAT_RATE = 4.9;\n"),
+    (
+        "src/shipping.ts",
+        "import { FLAT_RATE } from \"./config\";\n\nexport const shipping = (): number => FLAT_RATE;\n",
+    ),
+];
+
 #[derive(clap::Args)]
 #[command(
     after_help = "With --db FILE the demo's database is kept, for trying the other commands on."
 )]
 pub struct Args {
+    /// Put the demo's project into the new folder DIR, for trying `air undo` on
+    #[arg(long, value_name = "DIR", requires = "db")]
+    to: Option<PathBuf>,
     #[command(flatten)]
     format: FormatArgs,
 }
 
 pub fn run(kept: Option<&Path>, args: &Args) -> Result<()> {
     let home = tempfile::Builder::new().prefix("air-demo-").tempdir()?;
-    for (place, content) in HISTORY {
-        let path = home.path().join(place);
-        path.parent().map(fs::create_dir_all).transpose()?;
-        fs::write(path, content)?;
-    }
     let workspace = Workspace::at(
         kept.map_or_else(|| home.path().join("air.db"), Path::to_owned),
         Sources::built_in(),
@@ -71,18 +83,32 @@ pub fn run(kept: Option<&Path>, args: &Args) -> Result<()> {
             workspace.database.display()
         )));
     }
+    let project = args.to.as_deref().map(lay_out_project).transpose()?;
+    let in_json = serde_json::to_string(project.as_deref().unwrap_or(PROJECT))?;
+    for (place, content) in HISTORY
+        .into_iter()
+        .chain(project.is_some().then_some(LATEST))
+    {
+        write(
+            &home.path().join(place),
+            &content.replace(PROJECT, &in_json[1..in_json.len() - 1]),
+        )?;
+    }
     let request = Request {
         homes: vec![Home::other(home.path().into())],
         machine: Some(MACHINE.into()),
         ..Request::default()
     };
     workspace.ingest(&request, IfBusy::Wait, &Progress::new(true))?;
-    let advice = match kept {
-        Some(file) => format!(
-            "Try `air --db {} show ID`, and likewise `log --project-dir /home/dev/shop` or `search coupon`.",
-            quote(&file.to_string_lossy())
+    let advice = match (kept.map(|file| quote(&file.to_string_lossy())), &args.to) {
+        (Some(file), Some(folder)) => format!(
+            "Try `air --db {file} undo --project-dir {}`.",
+            quote(&folder.to_string_lossy())
         ),
-        None => "Run `air incidents` for your own history.".to_owned(),
+        (Some(file), None) => format!(
+            "Try `air --db {file} show ID`, and likewise `log --project-dir {PROJECT}` or `search coupon`."
+        ),
+        (None, _) => "Run `air incidents` for your own history.".to_owned(),
     };
     let query = workspace.query(true)?;
     incidents::print(
@@ -92,4 +118,19 @@ pub fn run(kept: Option<&Path>, args: &Args) -> Result<()> {
         None,
         &advice,
     )
+}
+
+/// Makes the folder, which must be new, and gives its whole path.
+fn lay_out_project(folder: &Path) -> Result<String> {
+    fs::create_dir(folder)
+        .with_context(|| format!("cannot make the new folder {}", folder.display()))?;
+    for (place, content) in FILES {
+        write(&folder.join(place), content)?;
+    }
+    Ok(crate::snapshot::path_text(&std::path::absolute(folder)?))
+}
+
+fn write(file: &Path, content: &str) -> std::io::Result<()> {
+    file.parent().map(fs::create_dir_all).transpose()?;
+    fs::write(file, content)
 }

@@ -1,16 +1,16 @@
 //! Decides where each file of a plan goes, and notes in the plan how that went.
 
-use crate::cli::interrupt;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use crate::cli::output;
+use crate::cli::{interrupt, output};
 use crate::model::{Timestamp, path};
 use crate::query::Query;
 use crate::query::recover::{Item, Plan, PlannedFile, Progress, WriteStatus};
-use crate::recover::{self, Occupant, Placement, Source, State, Written};
+use crate::recover::{self, Form, Occupant, Placement, Source, State, Written};
+use crate::snapshot::path_text;
 
 const PARTIAL_SUFFIX: &str = ".partial";
 
@@ -157,8 +157,16 @@ fn write_one(
                 .as_deref()
                 .filter(|bounds| Path::new(bounds).is_absolute())
                 .context("its project has no place on this machine; use --to")?;
-            let inner = path::below(&item.path, bounds).with_context(|| {
-                format!("it lies outside {bounds}; name it by its path, or use --to")
+            let target = target_of_link(item);
+            let (file, bounds) = match target {
+                Some(target) => (
+                    target,
+                    path_text(&Path::new(item.root.as_str()).canonicalize()?),
+                ),
+                None => (item.path.to_string(), bounds.to_owned()),
+            };
+            let inner = path::below(&file, &bounds).with_context(|| {
+                format!("{file} lies outside {bounds}; name it by its path, or use --to")
             })?;
             // Git runs what its own folder tells it to.
             if inner
@@ -168,7 +176,7 @@ fn write_one(
             {
                 bail!("it lies in git's own folder; name it by its path, or use --to");
             }
-            (bounds.into(), inner.to_owned())
+            (PathBuf::from(&bounds), inner.to_owned())
         }
     };
     // SQLite applies a log to whichever database it finds beside it. A database sorts before its logs, so it has had its turn.
@@ -209,6 +217,20 @@ fn write_one(
     Ok(Some(written))
 }
 
+/// The file that the item's path leads to, if that was a link already when its bytes were seen. They are then that file's bytes.
+fn target_of_link(item: &Item) -> Option<String> {
+    let place = Path::new(item.path.as_str());
+    let link = place
+        .symlink_metadata()
+        .ok()
+        .filter(|found| found.is_symlink())?;
+    let is_older = Timestamp::from(link.modified().ok()?) <= item.version.as_of?;
+    if item.version.form == Form::Link || !is_older {
+        return None;
+    }
+    Some(path_text(&place.canonicalize().ok()?))
+}
+
 /// A linked work tree's `.git` is a file that names a folder in its repository. Without that folder it only makes git fail there.
 fn leads_to_no_repository(place: &Path, body: &recover::Body) -> bool {
     let target = || {
@@ -223,7 +245,7 @@ fn leads_to_no_repository(place: &Path, body: &recover::Body) -> bool {
 }
 
 /// One patch for all the whole files. Its paths start at the top of their project.
-pub fn patch(items: &[Item], plan: &Plan) -> Result<Vec<u8>> {
+pub fn patch(items: &[Item], plan: &Plan, shown: &dyn Fn(&[u8]) -> Vec<u8>) -> Result<Vec<u8>> {
     let root = common_root(items);
     let mut patch = Vec::new();
     for (item, file) in items.iter().zip(&plan.files) {
@@ -242,6 +264,7 @@ pub fn patch(items: &[Item], plan: &Plan) -> Result<Vec<u8>> {
                 &inner_path(&item.path, root),
                 &bytes,
                 version.form,
+                shown,
             )
         }) {
             Ok(part) if part.is_empty() => {

@@ -101,7 +101,15 @@ pub fn run(named: Option<&Path>, args: &Args) -> Result<ExitCode> {
     }
     if args.stdout || args.diff {
         let bytes = if args.diff {
-            deliver::patch(&gathered.items, &plan)?
+            let is_terminal = io::stdout().is_terminal();
+            let shown = |bytes: &[u8]| {
+                if is_terminal {
+                    query.mask(&String::from_utf8_lossy(bytes)).into_bytes()
+                } else {
+                    bytes.to_vec()
+                }
+            };
+            deliver::patch(&gathered.items, &plan, &shown)?
         } else {
             only_file(&gathered, &plan)?
         };

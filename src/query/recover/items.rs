@@ -120,8 +120,44 @@ pub(super) fn items_at(
                 .map(|choice| Item::new(history, file.clone(), choice, Some(bounds.clone()))),
         );
     }
+    if is_folder && wanted == Wanted::Lost {
+        items = without_earlier_removals(history, place, items)?;
+    }
     drop_folders(&mut items, &files);
     Ok(items)
+}
+
+/// A folder that was removed comes back as it was then, without the files that had already been removed from it.
+fn without_earlier_removals(
+    history: &History<'_>,
+    folder: &TranscriptPath,
+    items: Vec<Item>,
+) -> Result<Vec<Item>> {
+    let mut latest = None;
+    for call in items
+        .iter()
+        .filter_map(|item| item.destroyed_by)
+        .collect::<BTreeSet<_>>()
+    {
+        latest = latest.max(
+            history
+                .time_of_removal(call, folder)?
+                .map(|time| (time, call)),
+        );
+    }
+    let Some((time, call)) = latest else {
+        return Ok(items);
+    };
+    let mut kept = Vec::new();
+    for item in items {
+        let is_older =
+            item.destroyed_by != Some(call) && item.version.as_of.is_none_or(|as_of| as_of <= time);
+        if !is_older || recover::choose(history, &item.path, Wanted::Before(call, time))?.is_some()
+        {
+            kept.push(item);
+        }
+    }
+    Ok(kept)
 }
 
 /// A path that others of `files` lie below is a folder, unless its bytes show that it was a file at the wanted time.

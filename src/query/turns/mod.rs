@@ -13,7 +13,7 @@ use super::{Filter, Query};
 use crate::model::{Agent, CallId, NotFound, SessionId, Timestamp, ToolKind, TranscriptPath, path};
 use crate::recover::{Calls, History, Past, Steps};
 use crate::store::{self, Statements, StoredTurn};
-pub use log::{DEFAULT_TURNS, LogRequest, LoggedFile, LoggedTurn, TurnDetail};
+pub use log::{DEFAULT_TURNS, Log, LogRequest, LoggedFile, LoggedTurn, TurnDetail};
 pub use undo::{UndoAnswer, UndoPlan, UndoRequest};
 
 const NEAR_PROJECTS: usize = 3;

@@ -191,3 +191,28 @@ fn sql_names_the_columns_after_an_unknown_one() {
         [COMPLAINT]
     );
 }
+
+#[test]
+fn a_model_that_is_spelled_in_two_ways_has_one_row() {
+    let session = |id: &str, model: &str, calls: usize| {
+        let mut session = (0..calls).fold(Session::new(id), |session, _| {
+            session.runs("git stash drop")
+        });
+        session
+            .records
+            .iter_mut()
+            .for_each(|record| record["message"]["model"] = model.into());
+        session
+    };
+    let machine = Machine::with(&[
+        &session("a", "maker/Model-4.5", 1),
+        &session("b", "model-4-5", 2),
+        &session("c", "model-4", 1),
+    ]);
+    let groups = machine.json(&["stats", "--by", "model"])["groups"].clone();
+    assert_eq!(groups.as_array().unwrap().len(), 2);
+    assert!(
+        groups[0]["key"] == "model-4-5" && groups[0]["calls"] == 3 && groups[0]["count"] == 3,
+        "{groups}"
+    );
+}

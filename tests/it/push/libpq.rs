@@ -211,28 +211,52 @@ fn it_is_never_less_strict_than_it_was_asked_to_be() {
 }
 
 #[test]
-fn the_certificates_of_postgresqls_manual_are_accepted_and_no_forgery_of_them() {
-    let pinned = "sslmode=verify-full&sslrootcert=self-signed.crt";
-    let old_protocol = "PGSSLMAXPROTOCOLVERSION=TLSv1.2";
+fn a_certificate_that_rustls_refuses_gets_the_steps_to_reissue_it() {
+    let pinned = "sslmode=verify-full&sslrootcert=reissued.crt";
     check(
         &machine(),
         &[
             ["version-1", "", "", "tls"],
-            ["version-1", FULL, "", "tls"],
-            ["version-1", FULL, old_protocol, "tls"],
-            ["version-1 wrong-key", FULL, "", "BadSignature"],
-            ["version-1 wrong-key", FULL, old_protocol, "BadSignature"],
-            ["version-1-forged", FULL, "", "signed directly by"],
-            ["version-1-expired", FULL, "", "must be current"],
             [
                 "version-1",
-                FULL,
-                "PGSSLCRL=good-revoked.crl",
-                "no revocation list",
+                "sslmode=require",
+                "PGSSLMAXPROTOCOLVERSION=TLSv1.2",
+                "tls",
             ],
-            ["self-signed", pinned, "", "tls"],
-            ["self-signed", FULL, "", "name it as sslrootcert"],
-            ["common-name", FULL, "", "tls"],
+            [
+                "version-1",
+                "channel_binding=require",
+                "",
+                "is of version 1. To reissue it",
+            ],
+            ["version-1", FULL, "", "is of version 1. To reissue it"],
+            [
+                "version-1",
+                "sslmode=require&sslrootcert=root.crt",
+                "",
+                "is of version 1",
+            ],
+            ["good wrong-key", "sslmode=require", "", "BadSignature"],
+            [
+                "good wrong-key",
+                FULL,
+                "PGSSLMAXPROTOCOLVERSION=TLSv1.2",
+                "BadSignature",
+            ],
+            [
+                "self-signed",
+                "sslmode=verify-full&sslrootcert=self-signed.crt",
+                "",
+                "subjectAltName=DNS:localhost",
+            ],
+            ["reissued", pinned, "", "tls"],
+            ["reissued", FULL, "", "is not signed by any"],
+            [
+                "common-name",
+                FULL,
+                "",
+                "a common name does not count. To reissue it",
+            ],
             ["elsewhere", FULL, "", "is not for localhost"],
             [
                 "elsewhere",
@@ -244,7 +268,7 @@ fn the_certificates_of_postgresqls_manual_are_accepted_and_no_forgery_of_them() 
     );
     let by_address = format!("postgresql://me:x@127.0.0.1:§/air?{pinned}");
     assert!(
-        push(&machine(), "self-signed", &by_address, "")
+        push(&machine(), "reissued", &by_address, "")
             .unwrap_err()
             .contains("is not for 127.0.0.1")
     );
@@ -258,7 +282,7 @@ fn the_standard_root_file_counts_wherever_tls_is_required() {
         &machine,
         &[
             ["good", "sslmode=verify-full", "", "tls"],
-            ["self-signed", "sslmode=require", "", "cannot be traced"],
+            ["self-signed", "sslmode=require", "", "To reissue it"],
             ["self-signed", "", "", "tls"],
         ],
     );

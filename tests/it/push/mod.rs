@@ -258,11 +258,11 @@ fn every_wait_has_a_limit() {
 
 #[test]
 #[cfg_attr(not(with_postgres), ignore = "needs AIR_TEST_POSTGRES")]
-fn a_released_server_serves_until_its_owner_extends_it_and_released_clients_after_that() {
+fn a_server_of_version_0_1_is_upgraded_by_its_owner_and_keeps_its_roles() {
     let mut server = Server::new("air_test_released");
     Machine::new().ok(&["push", &server.url]);
     server.run(
-        "DROP TABLE call_counts; ALTER TABLE incidents DROP tool_kind, DROP evidence, DROP bypass_of;
+        "DELETE FROM air_migrations WHERE version = 2; DROP TABLE call_counts; ALTER TABLE incidents DROP tool_kind, DROP evidence, DROP bypass_of;
          DROP ROLE IF EXISTS air_released; CREATE ROLE air_released LOGIN PASSWORD 'x';
          GRANT SELECT ON air_migrations TO air_released; GRANT SELECT, INSERT, UPDATE ON incidents TO air_released",
     );
@@ -273,8 +273,7 @@ fn a_released_server_serves_until_its_owner_extends_it_and_released_clients_afte
     laptop.feed(&["import", "-"], &line.to_string());
     laptop
         .run(&["push", &login])
-        .fails(0, "one push as the owner");
-    assert_eq!(server.rows("command"), ["git reset --hard HEAD~1"]);
+        .fails(1, "push once as their owner");
     Machine::new().ok(&["push", &server.url]);
     assert_eq!(laptop.run(&["push", &login]).err, "");
     assert_eq!(
@@ -282,11 +281,7 @@ fn a_released_server_serves_until_its_owner_extends_it_and_released_clients_afte
         ["bash|{user_asked}|s:0"]
     );
     assert_eq!(server.rows_of("call_counts", "session_id, calls"), ["s|2"]);
-    // Version 0.1 refuses a later version, and fills no column that it does not know.
-    assert_eq!(server.rows_of("air_migrations", "version"), ["1"]);
-    let added =
-        "pg_attribute WHERE attrelid = 'incidents'::regclass AND attnum > 36 AND NOT attisdropped";
-    assert_eq!(server.rows_of(added, "attnotnull"), ["f", "f", "f"]);
+    assert_eq!(server.rows_of("air_migrations", "version"), ["1", "2"]);
 }
 
 #[test]

@@ -228,7 +228,7 @@ fn the_newer_agents_samples_give_their_operations_and_old_contents() {
     assert_eq!(machine.rows(sql), expected);
     let copies = "SELECT DISTINCT s.agent, c.size FROM air_sighting o JOIN air_session s ON s.id = o.session
                   JOIN air_content c ON c.id = o.content JOIN air_path p ON p.id = o.path WHERE p.path LIKE '%/prices.csv' ORDER BY 1";
-    assert_eq!(machine.rows(copies), ["crush|20", "kimi|20", "vscode|20"]);
+    assert_eq!(machine.rows(copies), ["kimi|20", "vscode|20"]);
 }
 
 #[test]

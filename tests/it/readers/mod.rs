@@ -4,6 +4,7 @@ mod calls;
 mod ids;
 mod ledger;
 mod one_call;
+mod real_shapes;
 mod stores;
 
 use std::fs;

@@ -274,3 +274,17 @@ fn each_of_many_versions_is_what_asking_for_it_gives() {
         .is(state, &format!("v{n};\n"));
     }
 }
+
+#[test]
+fn a_removed_folder_comes_back_without_what_was_removed_from_it_before() {
+    let session =
+        start()
+            .writes("src/kept.txt", None, "kept\n")
+            .writes("src/dropped.txt", None, "dropped\n");
+    let machine = Machine::with(&[&session.runs("rm src/dropped.txt").runs("rm -rf src")]);
+    assert_eq!(summary(&machine, &place("src")), "kept.txt:exact");
+    assert_eq!(
+        summary(&machine, &place("src/dropped.txt")),
+        "dropped.txt:exact"
+    );
+}

@@ -95,7 +95,7 @@ fn an_id_puts_nothing_outside_its_project_or_into_gits_folder() {
     });
     let id = id_of(&machine, command);
     let ran = machine.run(&["recover", &id, "--in-place"]);
-    ran.fails(1, "it lies outside");
+    ran.fails(1, "profile lies outside");
     ran.fails(1, "git's own folder");
     assert!(listing(&machine, "shop") == "a.txt=x\n" && !machine.path("profile").exists());
     machine.ok(&["recover", &id, "--to", "out/deep"]);

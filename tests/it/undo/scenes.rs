@@ -369,3 +369,31 @@ fn the_help_lists_every_command_in_a_group_but_the_hook() {
     }
     assert!(help.contains("Get work back:") && !help.contains("\n  hook"));
 }
+
+#[test]
+fn a_file_that_was_overwritten_through_a_link_goes_back_into_the_links_target() {
+    let mut desk = Desk::new(&[("settings/real.toml", "port = 1\n")], false);
+    std::os::unix::fs::symlink("settings/real.toml", desk.root.join("app.toml")).unwrap();
+    desk.prompt(0, "Reset the settings");
+    desk.read(0, "app.toml");
+    desk.run(0, "echo '# empty' > app.toml", |desk| {
+        desk.put("app.toml", "# empty\n")
+    });
+    desk.end_turn(0);
+    let ran = desk.air(&["recover", "./app.toml", "--in-place", "--force"]);
+    assert_eq!(ran.status, 0, "{}", ran.err);
+    assert!(desk.root.join("app.toml").is_symlink());
+    assert_eq!(desk.text("settings/real.toml").unwrap(), "port = 1\n");
+}
+
+#[test]
+fn air_alone_shows_the_projects_latest_turns_and_elsewhere_the_help() {
+    let mut desk = Desk::new(&[], false);
+    desk.prompt(0, "Add the cart");
+    desk.write(0, "cart.py", "total = 0\n");
+    assert!(desk.air(&[]).out.contains("Get work back"));
+    desk.air(&["ingest"]);
+    assert!(desk.air(&[]).out.contains("Add the cart"));
+    let elsewhere = desk.machine.command(&[]).current_dir("/").output().unwrap();
+    assert_eq!(elsewhere.status.code(), Some(2));
+}
