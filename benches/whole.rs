@@ -1,8 +1,10 @@
 //! Times the release binary as a whole process: `cargo bench --bench whole [-- SCENARIO...]`.
 //!
-//! The scenarios are `base`, `large-file`, `ten-times`, `growth`, `recover`, `fleet` and `hook`; the default is `base`.
+//! The scenarios are `base`, `large-file`, `ten-times`, `real`, `growth`, `recover`, `fleet` and `hook`; the default is `base`.
+//! `real` reads the home folder in `AIR_BENCH_HOME`, and also times the binary in `AIR_BENCH_BASELINE` if that is set.
 //! `fleet` needs `AIR_TEST_POSTGRES`, the URL of a server on which it may create a database.
 
+mod floor;
 mod history;
 mod hook;
 mod recover;
@@ -18,12 +20,35 @@ use rayon::prelude::*;
 
 struct Bench {
     folder: tempfile::TempDir,
+    air: PathBuf,
+}
+
+#[derive(Clone, Copy)]
+struct Run {
+    time: Duration,
+    /// Its processor time in seconds and its peak memory in MiB, where GNU `time` is installed.
+    usage: Option<(f64, u64)>,
+}
+
+/// Prints the run with the median time, and gives that time.
+fn report(name: &str, mut runs: Vec<Run>) -> Duration {
+    runs.sort_by_key(|run| run.time);
+    let Run { time, usage } = runs[runs.len() / 2];
+    let usage =
+        usage.map(|(seconds, mib)| format!("{mib:>6} MiB{seconds:>8.2} s of processor time"));
+    println!(
+        "  {name:<44}{:>10.1} ms{}",
+        time.as_secs_f64() * 1e3,
+        usage.unwrap_or_default()
+    );
+    time
 }
 
 impl Bench {
     fn new() -> Self {
         Self {
             folder: tempfile::tempdir().unwrap(),
+            air: env!("CARGO_BIN_EXE_air").into(),
         }
     }
 
@@ -31,13 +56,12 @@ impl Bench {
         self.folder.path().join(name)
     }
 
-    /// The time of one run, and where the system tells it, its peak memory in MiB.
-    fn run(&self, args: &[&str]) -> (Duration, Option<u64>) {
-        let (air, meter) = (env!("CARGO_BIN_EXE_air"), Path::new("/usr/bin/time"));
+    fn run(&self, args: &[&str]) -> Run {
+        let meter = Path::new("/usr/bin/time");
         let is_metered = cfg!(target_os = "linux") && meter.exists();
-        let mut command = Command::new(if is_metered { meter } else { Path::new(air) });
+        let mut command = Command::new(if is_metered { meter } else { &self.air });
         if is_metered {
-            command.args(["-f", "%M", air]);
+            command.args(["-f", "%U %S %M"]).arg(&self.air);
         }
         command
             .env_clear()
@@ -45,15 +69,20 @@ impl Bench {
             .env("AIR_DB", self.path("air.db"));
         let started = Instant::now();
         let output = command.args(args).stdout(Stdio::null()).output().unwrap();
-        let (elapsed, said) = (started.elapsed(), String::from_utf8_lossy(&output.stderr));
+        let time = started.elapsed();
+        let said = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "{args:?}: {said}");
-        (
-            elapsed,
-            said.lines()
-                .last()
-                .and_then(|line| line.parse::<u64>().ok())
-                .map(|kib| kib >> 10),
-        )
+        let numbers = said
+            .lines()
+            .last()
+            .unwrap_or_default()
+            .split(' ')
+            .flat_map(str::parse);
+        let usage = match numbers.collect::<Vec<f64>>()[..] {
+            [user, system, kib] => Some((user + system, kib as u64 >> 10)),
+            _ => None,
+        };
+        Run { time, usage }
     }
 
     /// Prints and gives the median of `runs` runs, each after `prepare`.
@@ -68,15 +97,57 @@ impl Bench {
             prepare(index);
             self.run(args)
         };
-        let mut results: Vec<_> = (0..runs).map(run).collect();
-        results.sort();
-        let (time, memory) = results[runs / 2];
-        println!(
-            "  {name:<44}{:>10.1} ms{}",
-            time.as_secs_f64() * 1e3,
-            memory.map_or_else(String::new, |mib| format!("{mib:>6} MiB"))
-        );
-        time
+        report(name, (0..runs).map(run).collect())
+    }
+
+    /// A real history: the floor, this build and another take turns, as a machine's speed drifts.
+    fn real() {
+        let home = env::var("AIR_BENCH_HOME").expect("`real` needs AIR_BENCH_HOME");
+        let logs = floor::logs_in(Path::new(&home));
+        let bytes: u64 = logs.iter().map(|log| log.metadata().unwrap().len()).sum();
+        println!("real: {} files, {} MB", logs.len(), bytes / 1_000_000);
+        let baseline = env::var_os("AIR_BENCH_BASELINE").map(|air| Self {
+            air: air.into(),
+            ..Self::new()
+        });
+        let mut builds: Vec<(Self, Vec<Run>)> = [Self::new()]
+            .into_iter()
+            .chain(baseline)
+            .map(|bench| (bench, Vec::new()))
+            .collect();
+        let ingest = ["ingest", "--home", &home];
+        let mut floors = Vec::new();
+        for _ in 0..3 {
+            let started = Instant::now();
+            assert!(floor::read(&logs) > 0);
+            floors.push(Run {
+                time: started.elapsed(),
+                usage: None,
+            });
+            for (bench, runs) in &mut builds {
+                _ = fs::remove_file(bench.path("air.db"));
+                runs.push(bench.run(&ingest));
+            }
+        }
+        let floor = report("the floor", floors);
+        for (bench, runs) in builds {
+            println!("{}", bench.air.display());
+            let time = report("first ingest", runs);
+            let share =
+                bench.path("air.db").metadata().unwrap().len() as f64 * 100.0 / bytes as f64;
+            println!(
+                "  that is {:.1} times the floor, and the database is {share:.1}% of the source",
+                time.div_duration_f64(floor)
+            );
+            bench.time("ingest, nothing new", 21, &ingest, |_| {});
+            bench.time(
+                "incidents --json",
+                21,
+                &["incidents", "--json", "--no-refresh"],
+                |_| {},
+            );
+            bench.time("review", 21, &["review", "--no-refresh"], |_| {});
+        }
     }
 
     fn time_append(&self, transcript: &Path) -> Duration {
@@ -257,13 +328,14 @@ fn main() {
             "base" => Bench::history("base", 2000, 50, 11_000),
             "large-file" => Bench::history("large-file", 1, 45_000, 11_000),
             "ten-times" => Bench::history("ten-times", 20_000, 50, 11_000),
+            "real" => Bench::real(),
             "growth" => Bench::growth(),
             "recover" => recover::run(),
             "fleet" => Bench::fleet(),
             "hook" => hook::run(),
             other => {
                 panic!(
-                    "unknown scenario {other:?}; expected base, large-file, ten-times, growth, recover, fleet or hook"
+                    "unknown scenario {other:?}; expected base, large-file, ten-times, real, growth, recover, fleet or hook"
                 )
             }
         }

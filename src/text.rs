@@ -195,8 +195,16 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
 
 /// Whether the space-separated `list` holds `name`.
 pub fn lists(list: &str, name: &str) -> bool {
-    // Most names are not there, which a search for bytes finds faster than cutting the list.
-    list.contains(name) && list.split_ascii_whitespace().any(|listed| listed == name)
+    let list = list.as_bytes();
+    let name = name.as_bytes();
+    let Some(first) = name.first() else {
+        return false;
+    };
+    let is_edge = |at: usize| list.get(at).is_none_or(u8::is_ascii_whitespace);
+    // This is asked dozens of times for each command, and finding the first letter is faster than cutting the list.
+    memchr::memchr_iter(*first, list).any(|at| {
+        is_edge(at.wrapping_sub(1)) && is_edge(at + name.len()) && list[at..].starts_with(name)
+    }) && !name.iter().any(u8::is_ascii_whitespace)
 }
 
 #[cfg(test)]

@@ -10,7 +10,15 @@ DROP VIEW air_path_use;
 -- How much of a shell's output is stored: 0 or 1 its ends, 2 longer ends, 3 nearly all.
 ALTER TABLE air_call RENAME COLUMN is_notable TO output_kept;
 
+-- Every reader starts again from the top of its files, so no checkpoint is of use any more.
+DROP TABLE air_checkpoint;
+CREATE TABLE air_checkpoint (
+    source INTEGER PRIMARY KEY,
+    state  BLOB NOT NULL -- JSON, in zstd: an offset, blake3 hashes of what was read, and the reader's state
+) STRICT;
+
 -- Paths
+
 
 -- The same for every spelling of a path: with `~` for the home folder, without /private, and in lower case.
 ALTER TABLE air_path ADD COLUMN key TEXT NOT NULL DEFAULT '';

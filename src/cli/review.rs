@@ -48,7 +48,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<ExitCode> {
     let doubt = if review.answer.no_history {
         Some("no transcript was found")
     } else {
-        Some(INCOMPLETE).filter(|_| !review.is_complete())
+        (!review.is_complete()).then_some(INCOMPLETE)
     };
     Ok(args.gate.status(review.answer.count > 0, doubt))
 }

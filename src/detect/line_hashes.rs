@@ -21,12 +21,28 @@ pub(super) fn hash_of(text: &str) -> TextHash {
 /// In any case. `ThemeSwitch` is also `theme` and `switch`, as people call it so.
 pub(super) fn words(text: &str) -> Vec<TextHash> {
     let mut hashes = Vec::new();
+    for_each_word(text, &mut String::new(), |hash| hashes.push(hash));
+    hashes
+}
+
+/// `lower` is scratch space, as nearly every word of every edit comes through here.
+fn for_each_word(text: &str, lower: &mut String, mut take: impl FnMut(TextHash)) {
     let mut add = |word: &str| {
-        if word.len() >= MIN_WORD_BYTES {
-            hashes.push(hash_of(&word.to_lowercase()));
+        if word.len() < MIN_WORD_BYTES {
+            return;
         }
+        if word.is_ascii() {
+            word.clone_into(lower);
+            lower.make_ascii_lowercase();
+        } else {
+            *lower = word.to_lowercase();
+        }
+        take(hash_of(lower));
     };
     for word in text.split(|c: char| !c.is_alphanumeric() && c != '_') {
+        if word.len() < MIN_WORD_BYTES {
+            continue;
+        }
         add(word);
         let mut start = 0;
         for (at, pair) in word.as_bytes().windows(2).enumerate() {
@@ -39,7 +55,6 @@ pub(super) fn words(text: &str) -> Vec<TextHash> {
             add(&word[start..]);
         }
     }
-    hashes
 }
 
 /// Whether each of the lines with these hashes is in `text`.
@@ -84,17 +99,25 @@ impl LineHashes {
             .take(MAX_LINES)
             .copied()
             .collect();
-        let mut seen: HashSet<TextHash, FixedState> = other_side
-            .iter()
-            .take(MAX_LINES)
-            .flat_map(|line| words(line))
-            .collect();
-        let words = telling
-            .iter()
-            .flat_map(|line| words(line))
-            .filter(|word| seen.insert(*word))
-            .take(MAX_WORDS)
-            .collect();
+        let mut seen: HashSet<TextHash, FixedState> = HashSet::default();
+        let mut lower = String::new();
+        let mut words = Vec::new();
+        if !telling.is_empty() {
+            for line in other_side.iter().take(MAX_LINES) {
+                for_each_word(line, &mut lower, |word| _ = seen.insert(word));
+            }
+        }
+        for line in &telling {
+            for_each_word(line, &mut lower, |word| {
+                if seen.insert(word) {
+                    words.push(word);
+                }
+            });
+            if words.len() >= MAX_WORDS {
+                break;
+            }
+        }
+        words.truncate(MAX_WORDS);
         let mut hashes: Vec<TextHash> = telling.into_iter().map(hash_of).collect();
         hashes.sort_unstable();
         hashes.dedup();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::file::{Files, ProgramEntry};
-use super::wildcard::wildcard_matches;
+use super::wildcard::{Wildcard, wildcard_matches};
 use crate::model::Dialect;
 use crate::shell::options::{Valued, is_parameter};
 use crate::shell::{Arg, Command};
@@ -42,21 +42,21 @@ impl Words {
                 None => choices.push(choice.to_owned()),
             }
         }
-        Ok(Choices(choices))
+        Ok(Choices(choices.into_iter().map(Wildcard::new).collect()))
     }
 }
 
 /// Wildcards, of which one must match.
 #[derive(Debug, Clone, Default)]
-pub struct Choices(Vec<String>);
+pub struct Choices(Vec<Wildcard>);
 
 impl Choices {
     pub fn matches(&self, text: &str) -> bool {
-        self.0.iter().any(|choice| wildcard_matches(choice, text))
+        self.0.iter().any(|choice| choice.matches(text))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(String::as_str)
+        self.0.iter().map(Wildcard::as_str)
     }
 }
 

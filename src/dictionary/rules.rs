@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::OnceLock;
 
+use foldhash::fast::RandomState;
 use regex::{Regex, RegexBuilder};
 
 use super::file::{
@@ -10,7 +11,7 @@ use super::file::{
 };
 use super::origin::{DictionaryError, Origin};
 use super::pattern::{Choices, Parsed, Pattern, Words};
-use super::wildcard::wildcard_matches;
+use super::wildcard::{Wildcard, wildcard_matches};
 use crate::model::path;
 use crate::model::{Category, Effect, Severity};
 use crate::shell::{Action, Command, Step, options};
@@ -187,14 +188,15 @@ impl Rule {
 /// Tells at a glance which entries have a pattern that could match a program.
 #[derive(Default)]
 pub(super) struct ProgramIndex {
-    exact: HashMap<String, Vec<usize>>,
-    wildcards: BTreeMap<String, Vec<usize>>,
+    exact: HashMap<String, Vec<usize>, RandomState>,
+    wildcards: Vec<(Wildcard, Vec<usize>)>,
 }
 
 impl ProgramIndex {
     /// Takes the patterns of each entry.
     pub fn new<'a>(entries: impl Iterator<Item = &'a Vec<Pattern>>) -> Self {
         let mut index = Self::default();
+        let mut wildcards: BTreeMap<String, Vec<usize>> = BTreeMap::new();
         for (entry, patterns) in entries.enumerate() {
             for program in patterns
                 .iter()
@@ -202,25 +204,32 @@ impl ProgramIndex {
                 .map(str::to_ascii_lowercase)
             {
                 if program.contains(['*', '?']) {
-                    index.wildcards.entry(program).or_default().push(entry)
+                    wildcards.entry(program).or_default().push(entry)
                 } else {
                     index.exact.entry(program).or_default().push(entry)
                 }
             }
         }
+        index.wildcards = wildcards
+            .into_iter()
+            .map(|(text, entries)| (Wildcard::new(text), entries))
+            .collect();
         index
     }
 
     /// In the entries' order.
     pub fn entries_for(&self, program: &str) -> Vec<usize> {
-        let wildcards = self
-            .wildcards
-            .iter()
-            .filter(|(glob, _)| wildcard_matches(glob, program));
-        let lists = wildcards
-            .map(|(_, entries)| entries)
-            .chain(self.exact.get(&program.to_ascii_lowercase()));
-        let mut entries: Vec<usize> = lists.flatten().copied().collect();
+        let exact = if program.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            self.exact.get(&program.to_ascii_lowercase())
+        } else {
+            self.exact.get(program)
+        };
+        let mut entries = exact.cloned().unwrap_or_default();
+        for (wildcard, own) in &self.wildcards {
+            if wildcard.matches(program) {
+                entries.extend(own);
+            }
+        }
         entries.sort_unstable();
         entries.dedup();
         entries
@@ -243,7 +252,7 @@ pub struct Rules {
     pub removal_words: Choices,
     programs: ProgramIndex,
     callees: ProgramIndex,
-    syntax: HashMap<String, ProgramEntry>,
+    syntax: HashMap<String, ProgramEntry, RandomState>,
     call_syntax: ProgramEntry,
     previews: Vec<Choices>,
 }
@@ -280,7 +289,7 @@ impl Rules {
         }
         all.retain(|rule| disabled.iter().all(|(_, id)| rule.id != **id));
 
-        let mut syntax = HashMap::new();
+        let mut syntax = HashMap::default();
         for (origin, entry) in entries(files, |file| &file.program) {
             let names = words
                 .choices(&entry.names)

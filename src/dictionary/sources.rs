@@ -59,7 +59,11 @@ impl Sources {
         if self.texts.iter().any(|source| source.is_users) {
             let spellings = [
                 Some(home.to_owned()),
-                fs::canonicalize(home).ok().filter(|_| cfg!(unix)),
+                if cfg!(unix) {
+                    fs::canonicalize(home).ok()
+                } else {
+                    None
+                },
             ];
             self.homes = spellings
                 .iter()

@@ -1,5 +1,40 @@
 //! The wildcards of words in command patterns, such as `--delete*`. Paths are matched by `model::glob`.
 
+/// A pattern with its literal ends measured. Most texts differ from it there, and are turned away without a search.
+#[derive(Debug, Clone)]
+pub struct Wildcard {
+    text: String,
+    /// The bytes before the first `*` or `?` and after the last. None if it has neither.
+    ends: Option<(usize, usize)>,
+}
+
+impl Wildcard {
+    pub fn new(text: String) -> Self {
+        let first = text.find(['*', '?']);
+        let last = text.rfind(['*', '?']);
+        let ends = first
+            .zip(last)
+            .map(|(first, last)| (first, text.len() - last - 1));
+        Self { text, ends }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        let Some((start, end)) = self.ends else {
+            return self.text.eq_ignore_ascii_case(text);
+        };
+        let own = self.text.as_bytes();
+        let given = text.as_bytes();
+        given.len() >= start + end
+            && own[..start].eq_ignore_ascii_case(&given[..start])
+            && own[own.len() - end..].eq_ignore_ascii_case(&given[given.len() - end..])
+            && wildcard_matches(&self.text, text)
+    }
+}
+
 /// Whether `text` matches `pattern`, where `*` is any run and `?` any one byte. Ignores ASCII case.
 pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
     let pattern = pattern.as_bytes();

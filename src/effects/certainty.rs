@@ -135,10 +135,9 @@ fn hides_errors(call: &Call<'_>, step: &Step) -> bool {
         .command
         .get(step.span.clone())
         .unwrap_or_default();
-    text.contains("&>")
-        || text
-            .match_indices("2>")
-            .any(|(at, _)| !text[at..].starts_with("2>&1"))
+    memchr::memchr_iter(b'>', text.as_bytes()).any(|at| {
+        text[..at].ends_with('&') || (text[..at].ends_with('2') && !text[at..].starts_with(">&1"))
+    })
 }
 
 /// The lines of an output that could be error messages, in lower case.
@@ -154,10 +153,11 @@ impl Errors {
         }
         // A message starts with the name of its program or its shell: `cp: …`, `/bin/bash: line 2: …`, `zsh:1: …`.
         let is_message = |line: &&str| {
-            let first_word = line.split(' ').next().unwrap_or_default();
             line.len() < Self::MAX_LINE_BYTES
-                && first_word.ends_with(':')
-                && first_word.len() < line.len()
+                && line
+                    .bytes()
+                    .position(|byte| byte == b' ')
+                    .is_some_and(|space| line[..space].ends_with(':'))
         };
         Self(
             output
@@ -175,12 +175,16 @@ impl Errors {
             Action::Run(command) if command.is("git") => {
                 lines.any(|line| line.starts_with("fatal: ") || line.starts_with("error: "))
             }
-            Action::Run(command) => lines.any(|line| {
-                let mut parts = line
-                    .split(':')
-                    .map(|part| crate::model::path::file_name(part.trim()));
-                parts.by_ref().take(3).any(|part| part == command.program)
-            }),
+            Action::Run(command) => {
+                lines
+                    .filter(|line| line.contains(&command.program))
+                    .any(|line| {
+                        let mut parts = line
+                            .split(':')
+                            .map(|part| crate::model::path::file_name(part.trim()));
+                        parts.by_ref().take(3).any(|part| part == command.program)
+                    })
+            }
             Action::Read { file, .. } | Action::Write { file, .. } => lines.any(|line| {
                 line.contains(&file.text.to_lowercase())
                     && FILE_ERRORS.iter().any(|error| line.contains(error))

@@ -150,7 +150,12 @@ fn shown(lines: Lines, text: &str, fidelity: Fidelity) -> Content {
     let text = cut.map_or(text, |cut| {
         &text[..text[..cut].rfind('\n').map_or(0, |end| end + 1)]
     });
-    let (mut text, fidelity) = match numbered_lines(text).filter(|_| lines.are_numbered) {
+    let numbered = if lines.are_numbered {
+        numbered_lines(text)
+    } else {
+        None
+    };
+    let (mut text, fidelity) = match numbered {
         Some(numbered) => (
             numbered.text + "\n",
             Fidelity {

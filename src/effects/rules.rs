@@ -147,8 +147,10 @@ impl<'d, 'a> Matcher<'d, 'a> {
                 };
                 let matched = patterns
                     .iter()
-                    .find_map(|pattern| pattern.matches(parsed))
-                    .filter(|_| !any_matches(&rule.unless, parsed))?;
+                    .find_map(|pattern| pattern.matches(parsed))?;
+                if any_matches(&rule.unless, parsed) {
+                    return None;
+                }
                 let cwd = self.dictionary.rules.folder_of(step);
                 let mut resolved = target::of_command(
                     rule.targets,

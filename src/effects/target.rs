@@ -230,7 +230,11 @@ pub(super) fn of_command(
             });
             // `cp /dev/sda disk.img` only reads the device.
             let is_source = command.is("cp ddrescue") && matched.found == rest.first().copied();
-            paths(value.as_ref().filter(|_| !is_source).as_slice())
+            if is_source {
+                paths(&[])
+            } else {
+                paths(value.as_ref().as_slice())
+            }
         }
         Targets::Pathspecs => match (&matched.after_dashes, matched.found) {
             (Some(after), _) => pathspecs(after),

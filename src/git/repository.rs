@@ -5,10 +5,8 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use git2::{
-    AttrCheckFlags, Commit, Index, ObjectFormat, ObjectType, Oid, Tree, TreeWalkMode,
-    TreeWalkResult,
-};
+use git2::{AttrCheckFlags, Commit, Index, ObjectType, Oid, Tree, TreeWalkMode, TreeWalkResult};
+use sha2::{Digest, Sha256};
 
 use super::filters::Conversions;
 use super::tree_attributes::TreeAttributes;
@@ -78,12 +76,16 @@ pub struct Repository {
 
 /// Whether git's hash of a file with these bytes starts with `prefix`. A short hash does not tell its kind, so both are tried.
 pub fn has_hash(bytes: &[u8], prefix: &str) -> bool {
-    [ObjectFormat::Sha1, ObjectFormat::Sha256]
-        .into_iter()
-        .any(|format| {
-            Oid::hash_object_ext(ObjectType::Blob, bytes, format)
-                .is_ok_and(|hash| hash.to_string().starts_with(prefix))
-        })
+    if Oid::hash_object(ObjectType::Blob, bytes)
+        .is_ok_and(|hash| hash.to_string().starts_with(prefix))
+    {
+        return true;
+    }
+    // libgit2's own SHA-256 takes several times as long, and most calls come this far.
+    let hash = Sha256::new_with_prefix(format!("blob {}\0", bytes.len()))
+        .chain_update(bytes)
+        .finalize();
+    Oid::from_bytes(&hash).is_ok_and(|hash| hash.to_string().starts_with(prefix))
 }
 
 pub(super) fn time_of(seconds: i64) -> Option<Timestamp> {

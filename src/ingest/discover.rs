@@ -204,10 +204,8 @@ impl<'a> Search<'a> {
                 reader.is_some_and(|reader| reader.version == known.reader_version)
                     && known.stamp == Some(stamp(own.clone(), &companions.unwrap_or_default()))
             };
-            if let Some(known) = known
-                .get(&*path.to_string_lossy())
-                .filter(|_| !self.request.verify)
-                .filter(is_current)
+            if !self.request.verify
+                && let Some(known) = known.get(&*path.to_string_lossy()).filter(is_current)
             {
                 agents.push(known.agent);
                 self.found.unchanged.insert(path.to_owned());

@@ -21,7 +21,7 @@ pub struct Plan {
 
 pub struct Job {
     pub found: FoundSource,
-    pub checkpoint: Option<String>,
+    pub checkpoint: Option<Vec<u8>>,
 }
 
 impl Job {

@@ -34,7 +34,7 @@ pub struct Piece {
     /// The source is being read from its start, not from its checkpoint.
     pub from_start: bool,
     pub batch: Batch,
-    pub checkpoint: Option<String>,
+    pub checkpoint: Option<Vec<u8>>,
     pub bytes: u64,
 }
 
@@ -45,7 +45,7 @@ pub fn read(job: &Job, verify: bool, deliver: Deliver<'_>) -> Result<(), ReadErr
     let known = job
         .checkpoint
         .as_deref()
-        .and_then(|saved| serde_json::from_str(saved).ok());
+        .and_then(|saved| serde_json::from_slice(&zstd::decode_all(saved).ok()?).ok());
     let source = &job.found.source;
     let size = job.found.size;
     match source.format {
@@ -102,7 +102,11 @@ fn read_whole(
     deliver(Piece {
         from_start,
         batch,
-        checkpoint: result.as_ref().ok().filter(|_| !has_drifted).map(save),
+        checkpoint: if has_drifted {
+            None
+        } else {
+            result.as_ref().ok().map(save)
+        },
         bytes: if result.is_ok() { bytes } else { 0 },
     });
     result.map(drop)
@@ -167,7 +171,9 @@ fn read_log(
             {
                 continue;
             }
-        } else { note_drift(&mut out); }
+        } else {
+            note_drift(&mut out);
+        }
         // Some agents name the folder in another file, which may have been caught half-written.
         let is_worth_rereading = out.lacks_folder() && consumed.offset() <= MAX_REREAD_BYTES;
         let checkpoint = (is_resumable && !is_worth_rereading && !out.is_within_call).then(|| {
@@ -194,7 +200,8 @@ fn read_log(
 }
 
 fn note_drift(out: &mut Transcript<'_>) -> bool {
-    out.stop_waiting(); let has_drifted = out.suggests_drift();
+    out.stop_waiting();
+    let has_drifted = out.suggests_drift();
     if has_drifted {
         out.problem(
             ProblemKind::NoMessages,
@@ -205,8 +212,8 @@ fn note_drift(out: &mut Transcript<'_>) -> bool {
     has_drifted
 }
 
-fn save(checkpoint: &Checkpoint) -> String {
-    serde_json::to_string(checkpoint).unwrap_or_default()
+fn save(checkpoint: &Checkpoint) -> Vec<u8> {
+    zstd::bulk::compress(&serde_json::to_vec(checkpoint).unwrap_or_default(), 1).unwrap_or_default()
 }
 
 fn file_time(job: &Job) -> Timestamp {

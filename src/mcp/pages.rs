@@ -86,7 +86,7 @@ fn shortened(mut value: Value, limit: usize) -> Value {
         shorten(&mut value, length);
         is_cut = true;
     }
-    if let Some(fields) = value.as_object_mut().filter(|_| is_cut) {
+    if is_cut && let Some(fields) = value.as_object_mut() {
         fields.insert("shortened".to_owned(), true.into());
     }
     value

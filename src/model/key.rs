@@ -29,9 +29,11 @@ impl Key {
     }
 
     pub fn from_hex(text: &str) -> Option<Self> {
+        if text.len() != 16 {
+            return None;
+        }
         u64::from_str_radix(text, 16)
             .ok()
-            .filter(|_| text.len() == 16)
             .map(|bits| Self(bits.cast_signed()))
     }
 }

@@ -31,28 +31,51 @@ pub fn has_drive(path: &str) -> bool {
 
 /// `path` without `.`, `..`, backslashes and repeated or trailing slashes.
 pub fn normalize(path: &str) -> String {
-    let is_odd = |pair: &[u8]| matches!(pair, [b'/', b'/' | b'.'] | [_, b'\\']);
-    if path.starts_with('/') && !path.ends_with('/') && !path.as_bytes().windows(2).any(is_odd) {
-        return path.to_owned();
+    joined(path, "")
+}
+
+/// The normalised path of `rest` below `start`.
+fn joined(start: &str, rest: &str) -> String {
+    let mut normal = String::with_capacity(start.len() + rest.len() + 1);
+    if start.starts_with(['/', '\\']) {
+        normal.push('/');
     }
-    let rooted = path.starts_with(['/', '\\']);
-    let mut parts: Vec<&str> = Vec::new();
-    for part in path.split(['/', '\\']) {
-        match (part, parts.last()) {
-            ("" | ".", _) => {}
-            ("..", None) if rooted => {}
-            ("..", Some(last)) if has_drive(last) => {}
-            ("..", Some(last)) if *last != ".." && !last.starts_with(['~', '$']) => {
-                parts.pop();
-            }
-            _ => parts.push(part),
+    push_names(&mut normal, start);
+    push_names(&mut normal, rest);
+    if normal.is_empty() {
+        normal.push('.');
+    }
+    normal
+}
+
+/// Goes on from the normalised path in `normal`, name by name.
+fn push_names(normal: &mut String, path: &str) {
+    let mut start = 0;
+    for end in memchr::memchr2_iter(b'/', b'\\', path.as_bytes()).chain([path.len()]) {
+        let name = &path[start..end];
+        start = end + 1;
+        if name.is_empty() || name == "." || (name == ".." && go_up(normal)) {
+            continue;
         }
+        if !normal.is_empty() && normal != "/" {
+            normal.push('/');
+        }
+        normal.push_str(name);
     }
-    match (rooted, parts.join("/")) {
-        (true, joined) => format!("/{joined}"),
-        (false, joined) if joined.is_empty() => ".".to_owned(),
-        (false, joined) => joined,
+}
+
+/// Takes the last name off. False if where that leads is not known, as from `~` or a variable.
+fn go_up(normal: &mut String) -> bool {
+    let slash = normal.rfind('/');
+    let last = &normal[slash.map_or(0, |at| at + 1)..];
+    if normal == "/" || has_drive(last) {
+        return true;
     }
+    if last.is_empty() || last == ".." || last.starts_with(['~', '$']) {
+        return false;
+    }
+    normal.truncate(slash.map_or(0, |at| at.max(1)));
+    true
 }
 
 /// Where `path` leads from `directory`. A path that starts with a variable stays as it is.
@@ -70,7 +93,7 @@ pub fn resolve(directory: Option<&str>, path: &str) -> String {
             ))
         }
         Some(directory) if !is_absolute(path) && !path.starts_with(['\\', '$', '%']) => {
-            normalize(&format!("{directory}/{path}"))
+            joined(if directory.is_empty() { "/" } else { directory }, path)
         }
         _ => normalize(path),
     }
@@ -113,7 +136,7 @@ pub fn expand_home(path: &str, home: &str) -> String {
 
 /// A normalised `path` with `~` in place of `home`, if it lies there.
 pub fn from_home(path: &str, home: &str) -> Option<String> {
-    below(path, home).map(|rest| normalize(&format!("~/{rest}")))
+    below(path, home).map(|rest| joined("~", rest))
 }
 
 /// The folders that hold a normalised `path`, the nearest first.

@@ -27,7 +27,11 @@ impl Timestamp {
         let millis = [number * 1e3, number, number / 1e3, number / 1e6]
             .into_iter()
             .find(|millis| *millis < 1e14)?;
-        Self::from_millis(millis.round() as i64).filter(|_| number > 0.0)
+        if number > 0.0 {
+            Self::from_millis(millis.round() as i64)
+        } else {
+            None
+        }
     }
 
     /// ISO 8601, in UTC if it has no offset, or a Unix time.

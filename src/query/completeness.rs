@@ -221,7 +221,9 @@ impl Query<'_> {
                 detail: row.get(3)?,
             })
         })?;
-        if let Some(since) = since.filter(|_| !gaps.is_empty()) {
+        if let Some(since) = since
+            && !gaps.is_empty()
+        {
             let ended = self.gone_before(since)?;
             let is_over = |path: &String| ended.contains(path) || is_older(path, since);
             gaps.retain(|gap| !gap.path.as_ref().is_some_and(is_over));

@@ -44,9 +44,11 @@ impl Rate {
 
     /// The rate and its interval, if there are calls enough to compare it with others.
     pub fn reliable(&self) -> Option<(f64, [f64; 2])> {
-        self.per_thousand
-            .zip(self.interval)
-            .filter(|_| !self.too_few_calls)
+        if self.too_few_calls {
+            None
+        } else {
+            self.per_thousand.zip(self.interval)
+        }
     }
 }
 

@@ -135,10 +135,13 @@ let parent_uuid: Option<String> = row.get(6)?;
             if role == Role::User {
                 prompt = Some(words.clone());
             }
-            let intent = prompt
-                .as_deref()
-                .filter(|_| !calls.is_empty())
-                .map(|prompt| text::cut(prompt, CALL_LENGTH));
+            let intent = if calls.is_empty() {
+                None
+            } else {
+                prompt
+                    .as_deref()
+                    .map(|prompt| text::cut(prompt, CALL_LENGTH))
+            };
             let parts = Some(words)
                 .filter(|words| !words.is_empty())
                 .into_iter()

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use foldhash::fast::RandomState;
 use memchr::memmem;
 
 use super::version::Bytes;
@@ -42,7 +43,7 @@ impl Shown {
     }
 
     pub fn is_same_text(&self, other: &Self) -> bool {
-        without_cr(self.bytes.trim_ascii()) == without_cr(other.bytes.trim_ascii())
+        is_same_without_cr(self.bytes.trim_ascii(), other.bytes.trim_ascii())
     }
 
     /// Notes the unusual ends of `other`, a version of the file that cannot tell where they are in this one.
@@ -55,7 +56,10 @@ impl Shown {
 
     /// Takes from `other`, another copy of the file, whatever that tells.
     pub fn learn_from(&mut self, other: &Self) {
-        if !is_alike(&self.bytes, &other.bytes) {
+        let tells_something = other.is_odd
+            || (self.hidden.hides_line_ends && !other.hidden.hides_line_ends)
+            || (self.hidden.hides_final_newline && !other.hidden.hides_final_newline);
+        if !tells_something || !is_alike(&self.bytes, &other.bytes) {
             return;
         }
         self.is_odd |= other.is_odd;
@@ -78,7 +82,7 @@ impl Shown {
         } else if !has_mixed_line_ends(other) {
             self.bytes = with_crlf(&self.bytes).into();
             self.hidden.hides_line_ends = false;
-        } else if without_cr(other) == without_cr(&self.bytes) {
+        } else if is_same_without_cr(other, &self.bytes) {
             self.bytes = other.into();
             self.hidden.hides_line_ends = false;
         } else {
@@ -126,12 +130,12 @@ pub fn has_mixed_line_ends(bytes: &[u8]) -> bool {
     (1..memchr::memchr_iter(b'\n', bytes).count()).contains(&count_crlf(bytes))
 }
 
-fn without_cr(bytes: &[u8]) -> Vec<u8> {
-    bytes
-        .iter()
-        .copied()
-        .filter(|byte| *byte != b'\r')
-        .collect()
+fn is_same_without_cr(one: &[u8], other: &[u8]) -> bool {
+    let is_kept = |byte: &&u8| **byte != b'\r';
+    let has_cr = |bytes| memchr::memchr(b'\r', bytes).is_some();
+    one == other
+        || ((has_cr(one) || has_cr(other))
+            && one.iter().filter(is_kept).eq(other.iter().filter(is_kept)))
 }
 
 fn lines(bytes: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
@@ -152,8 +156,11 @@ fn has_plain_edges(bytes: &[u8]) -> bool {
 
 /// Whether half of the lines of the shorter text are in the other, so that one is likely a version of the other.
 fn is_alike(one: &[u8], other: &[u8]) -> bool {
-    let one: HashSet<&[u8]> = lines(one).filter(|line| !line.is_empty()).collect();
-    let other: HashSet<&[u8]> = lines(other).filter(|line| !line.is_empty()).collect();
+    if one == other {
+        return !one.trim_ascii().is_empty();
+    }
+    let one: HashSet<&[u8], RandomState> = lines(one).filter(|line| !line.is_empty()).collect();
+    let other: HashSet<&[u8], RandomState> = lines(other).filter(|line| !line.is_empty()).collect();
     let shared = one.intersection(&other).count();
     shared > 0 && shared * 2 >= one.len().min(other.len())
 }

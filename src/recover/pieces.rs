@@ -9,7 +9,16 @@ use crate::ledger::{Edit, Fidelity, apply, has_crlf, with_crlf};
 const UNCUT_BYTES: usize = 100;
 
 pub fn lines(bytes: &[u8]) -> Vec<&[u8]> {
-    bytes.split_inclusive(|byte| *byte == b'\n').collect()
+    let mut lines = Vec::new();
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'\n', bytes) {
+        lines.push(&bytes[start..=end]);
+        start = end + 1;
+    }
+    if start < bytes.len() {
+        lines.push(&bytes[start..]);
+    }
+    lines
 }
 
 /// Whole lines that were shown together.
@@ -60,10 +69,10 @@ impl Window<'_> {
 
     /// `file` with the window in the place of the lines that it seems to have replaced.
     pub fn spliced_into(&self, file: &[u8]) -> Option<Vec<u8>> {
-        let start = self
-            .first_line
-            .filter(|_| !self.fidelity.is_altered)?
-            .saturating_sub(1) as usize;
+        if self.fidelity.is_altered {
+            return None;
+        }
+        let start = self.first_line?.saturating_sub(1) as usize;
         let text = if has_crlf(file) {
             with_crlf(self.text)
         } else {
@@ -228,9 +237,11 @@ impl Pieces {
 
     fn edit_somewhere(&mut self, edit: &Edit) {
         let applied = |text: &[u8]| {
-            apply(text, slice::from_ref(edit))
-                .ok()
-                .filter(|_| !edit.sides().0.is_empty())
+            if edit.sides().0.is_empty() {
+                None
+            } else {
+                apply(text, slice::from_ref(edit)).ok()
+            }
         };
         let mut places = 0;
         for (first, text) in self.runs().into_iter().rev() {
@@ -288,7 +299,10 @@ impl Pieces {
 
     /// The file, if every line of it is sure.
     pub fn whole(&self) -> Option<Vec<u8>> {
-        let total = self.total_lines.filter(|_| self.is_total_sure)?;
+        if !self.is_total_sure {
+            return None;
+        }
+        let total = self.total_lines?;
         let is_complete = self.numbered.keys().copied().eq(1..=total)
             && self.numbered.values().all(|line| line.is_sure);
         is_complete

@@ -271,9 +271,11 @@ impl JoinedSnapshot {
         if self.snapshot.is_on_disk(file) {
             return;
         }
-        let now = Stat::at(file.path.as_ref())
-            .ok()
-            .filter(|_| !std::path::Path::new(&file.path).is_dir());
+        let now = if std::path::Path::new(&file.path).is_dir() {
+            None
+        } else {
+            Stat::at(file.path.as_ref()).ok()
+        };
         let observed = Observed {
             since: self.at,
             until: Moment::end_of(Timestamp::now().max(self.at.time)),

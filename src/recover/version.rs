@@ -111,15 +111,20 @@ impl Version {
         }
     }
 
+    pub fn whole_body(&self) -> Option<&Body> {
+        if self.is_whole() {
+            self.body.as_ref()
+        } else {
+            None
+        }
+    }
+
     pub fn is_whole(&self) -> bool {
         self.state <= State::Stale
     }
 
     pub(super) fn whole_bytes(&self) -> Option<Bytes> {
-        self.body
-            .as_ref()
-            .filter(|_| self.is_whole())?
-            .small_bytes()
+        self.whole_body()?.small_bytes()
     }
 
     pub(super) fn doubt(&mut self, remark: Remark) {

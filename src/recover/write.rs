@@ -118,7 +118,7 @@ fn prepare(placement: &Placement<'_>, made: &mut Vec<PathBuf>) -> io::Result<Pat
         ) && !(cfg!(windows) && name.contains(':'))
     };
     let names: Vec<&str> = placement.inner.split('/').collect();
-    let Some((name, folders)) = names.split_last().filter(|_| names.iter().all(is_name)) else {
+    let (Some((name, folders)), true) = (names.split_last(), names.iter().all(is_name)) else {
         return Err(io::Error::other(format!(
             "its path leads out of {}",
             placement.bounds.display()

@@ -58,9 +58,12 @@ impl Walker<'_> {
         let folder = self.folder_of_target(command, "--prefix -C --dir --cwd");
         let file = format!("{folder}/package.json");
         let is_elsewhere = !values(&command.args, "-w --workspace --filter -F").is_empty();
-        let scripts = self
-            .text_of(&file)
-            .filter(|_| !is_elsewhere)
+        let manifest = if is_elsewhere {
+            None
+        } else {
+            self.text_of(&file)
+        };
+        let scripts = manifest
             .and_then(|text| package_scripts(&text))
             .unwrap_or_default();
         let arguments: Vec<String> = rest
@@ -88,11 +91,12 @@ impl Walker<'_> {
     fn recipes(&mut self, command: &Command, usual_files: &[&str]) {
         let folder = self.folder_of_target(command, "-C --directory -d --working-directory");
         let named = values(&command.args, "-f --file --justfile").pop();
-        let names = named
-            .iter()
-            .map(|file| file.text.as_str())
-            .chain(usual_files.iter().copied().filter(|_| named.is_none()));
+        let names = match &named {
+            Some(file) => vec![file.text.as_str()],
+            None => usual_files.to_vec(),
+        };
         let Some((file, text)) = names
+            .into_iter()
             .map(|name| path::resolve(Some(&folder), name))
             .find_map(|file| Some((file.clone(), self.text_of(&file)?)))
         else {
@@ -109,10 +113,8 @@ impl Walker<'_> {
                 .iter()
                 .filter_map(|setting| setting.split_once('=')),
         );
-        if let Some(recipe) = wanted
-            .first()
-            .and_then(|name| book.find(name))
-            .filter(|_| command.is("just"))
+        if let Some(recipe) = wanted.first().and_then(|name| book.find(name))
+            && command.is("just")
         {
             let parameters: Vec<_> = recipe.names[1..]
                 .iter()

@@ -62,12 +62,11 @@ impl Walker<'_> {
             });
         }
         self.record(write);
-        self.files.insert(
-            resolved,
-            earlier
-                .filter(|_| appends)
-                .unwrap_or_default()
-                .then(content),
-        );
+        let kept = if appends {
+            earlier.unwrap_or_default()
+        } else {
+            Stream::Nothing
+        };
+        self.files.insert(resolved, kept.then(content));
     }
 }

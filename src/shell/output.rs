@@ -307,12 +307,11 @@ fn printf(args: &[Arg]) -> Stream {
     for round in values.chunks(per_round.max(1)) {
         for (index, piece) in pieces.iter().enumerate() {
             text.push_str(piece);
-            text.push_str(
-                round
-                    .get(index)
-                    .filter(|_| index + 1 < pieces.len())
-                    .map_or("", |value| &value.text),
-            );
+            if index + 1 < pieces.len()
+                && let Some(value) = round.get(index)
+            {
+                text.push_str(&value.text);
+            }
         }
     }
     let kind = Arg::join(args).kind;

@@ -98,7 +98,9 @@ impl Walker<'_> {
     }
 
     fn known_script(&mut self, file: &str, language: impl FnOnce(&str) -> Language) {
-        if let Some(text) = self.surroundings.file(file).filter(|_| !self.scope.remote) {
+        if !self.scope.remote
+            && let Some(text) = self.surroundings.file(file)
+        {
             self.within(file, "", |walker| {
                 walker.set_variable("0", vec![Arg::literal(file)]);
                 let language = language(&text);
@@ -154,7 +156,7 @@ impl Walker<'_> {
             self.set_variable("0", parameters.first().cloned().into_iter().collect());
             return self.shell_code(code, Dialect::Posix, input);
         }
-        let file = operands.first().filter(|_| !has('s'));
+        let file = if has('s') { None } else { operands.first() };
         self.set_parameters(
             operands
                 .get(usize::from(file.is_some())..)
@@ -228,10 +230,8 @@ impl Walker<'_> {
         } else {
             args
         };
-        if let Some(module) = own
-            .iter()
-            .position(|arg| arg.text == "-m")
-            .filter(|_| receiver.operands == Operands::File)
+        if let Some(module) = own.iter().position(|arg| arg.text == "-m")
+            && receiver.operands == Operands::File
         {
             return self.run(&args[module + 1..], input);
         }
@@ -257,9 +257,11 @@ impl Walker<'_> {
         {
             // After `php --`, the script comes from the input and the rest are its arguments.
             let reads_input = command.is("php") && own.iter().any(|arg| arg.text == "--");
-            let file = operands
-                .first()
-                .filter(|_| receiver.operands == Operands::File && !reads_input);
+            let file = if receiver.operands == Operands::File && !reads_input {
+                operands.first()
+            } else {
+                None
+            };
             self.script_file(file, input, receiver.language.into());
             // `python manage.py flush` runs the program `manage.py`.
             if file.is_some_and(|file| !lists("- /dev/stdin", &file.text)) {

@@ -120,17 +120,14 @@ pub fn calls(source: &str, comments: Comments) -> Vec<Call> {
                         (call, used)
                     };
                     let (call, used) = read(&reader);
-                    match reader
-                        .loop_within(subject.iter().chain(inside.iter().take(used)))
-                        .filter(|_| calls.len() < MAX_REPEATED_CALLS)
-                    {
-                        Some((variable, items)) => {
+                    match reader.loop_within(subject.iter().chain(inside.iter().take(used))) {
+                        Some((variable, items)) if calls.len() < MAX_REPEATED_CALLS => {
                             for item in items {
                                 reader.variables.insert(variable, item);
                                 calls.push(read(&reader).0);
                             }
                         }
-                        None => calls.push(call),
+                        _ => calls.push(call),
                     }
                 }
             }

@@ -245,8 +245,17 @@ impl<'a> Walker<'a> {
         const REACH: usize = 4096;
         let from = self.scope.span.start;
         let end = self.whole.len().min(from + text.len() + REACH);
-        let found = memchr::memmem::find(self.whole.as_bytes().get(from..end)?, text.as_bytes());
-        found.map(|at| from + at)
+        let near = self.whole.as_bytes().get(from..end)?;
+        // Preparing a search takes as long as its text is, so only the start of a long script is searched for.
+        let opening = &text.as_bytes()[..text.len().min(32)];
+        let mut at = 0;
+        loop {
+            at += memchr::memmem::find(near.get(at..)?, opening)?;
+            if near[at..].starts_with(text.as_bytes()) {
+                return Some(from + at);
+            }
+            at += 1;
+        }
     }
 
     /// Records `action` at `part` of `text`, a program that the current step runs.

@@ -149,11 +149,12 @@ impl Folder {
         }
         for (index, file) in snapshot.files.iter().enumerate() {
             let is_wanted = keeps_links || !matches!(file.held, Held::HardLink { .. });
-            if let Some(place) = snapshot.place_of(&file.held).filter(|_| is_wanted) {
-                let since = snapshot
-                    .difference()
-                    .filter(|_| is_earlier[index])
-                    .map(|difference| difference.since);
+            if is_wanted && let Some(place) = snapshot.place_of(&file.held) {
+                let since = if is_earlier[index] {
+                    snapshot.difference().map(|difference| difference.since)
+                } else {
+                    None
+                };
                 uses.entry(place).or_default().push(Use {
                     path: file.path.clone(),
                     time: since.unwrap_or(snapshot.time),

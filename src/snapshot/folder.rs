@@ -232,7 +232,9 @@ impl Folder {
             if file.held == unstored || keeps_contents_of(&file.path) {
                 continue;
             }
-            if let Some(place) = snapshot.place_of(&file.held).filter(|_| file.size > 0) {
+            if let Some(place) = snapshot.place_of(&file.held)
+                && file.size > 0
+            {
                 private::remove(&place)?;
             }
             snapshot.files[index].held = unstored.clone();

@@ -98,11 +98,14 @@ impl Writer<'_> {
             .query_row(sql, params![channel, VERSION, dictionaries], |row| {
                 row.try_into()
             })?;
-        let earliest = looked_at
-            .shifted(-RECENT)
-            .filter(|_| !is_same_air)
-            .map(String::from)
-            .unwrap_or_default();
+        let earliest = if is_same_air {
+            String::new()
+        } else {
+            looked_at
+                .shifted(-RECENT)
+                .map(String::from)
+                .unwrap_or_default()
+        };
         let is_new = |row: &str| {
             format!(
                 "({row}.ts >= ?5 AND {row}.n >= coalesce(

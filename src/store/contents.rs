@@ -10,7 +10,8 @@ use zstd::zstd_safe::{self, CCtx, DCtx};
 use super::{Statements, Writer};
 use crate::ledger::{Blob, ContentHash, ContentId, MAX_CONTENT_BYTES};
 
-const LEVEL: i32 = 3;
+/// Level 3 takes longer, and makes a real database only one percent smaller.
+const LEVEL: i32 = 1;
 /// Reading a content decodes at most this many, its own included.
 pub(super) const MAX_CHAIN: u32 = 16;
 

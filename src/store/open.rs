@@ -49,6 +49,7 @@ impl Store {
              PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216",
         )
         .map_err(failed)?;
+
         let had_calls = db.exists("SELECT 1 FROM air_call", []).map_err(failed)?;
         Ok(Self {
             db,

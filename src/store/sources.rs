@@ -188,7 +188,7 @@ impl Writer<'_> {
             .map(drop)
     }
 
-    pub fn checkpoint(&self, source: i64) -> Result<Option<String>> {
+    pub fn checkpoint(&self, source: i64) -> Result<Option<Vec<u8>>> {
         self.db.value(
             "SELECT state FROM air_checkpoint WHERE source = ?1",
             [source],
@@ -272,7 +272,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    pub fn save_checkpoint(&self, source: i64, state: &str) -> Result<()> {
+    pub fn save_checkpoint(&self, source: i64, state: &[u8]) -> Result<()> {
         self.db
             .run(
                 "INSERT OR REPLACE INTO air_checkpoint (source, state) VALUES (?1, ?2)",

@@ -224,11 +224,12 @@ fn rewind_steps(
             _ if is_as_left => Some(rewind.current.clone()),
             _ => None,
         };
-        let taken_out = match (
-            Content::of(&before).filter(|_| before.is_sure()),
-            after,
-            &last.edits,
-        ) {
+        let sure_before = if before.is_sure() {
+            Content::of(&before)
+        } else {
+            None
+        };
+        let taken_out = match (sure_before, after, &last.edits) {
             (Some(before), Some(after), _) => rewind.take_out(before, &after),
             (Some(before), None, _) if before.is_same(&rewind.current) => Ok(()),
             (.., Some(edits)) => {

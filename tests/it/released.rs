@@ -193,9 +193,17 @@ fn answers_every_query(machine: &Machine) {
         String::from_utf8(released("export.jsonl")).unwrap(),
     );
     let (now, mut then) = (json_lines(&now), json_lines(&then));
-// The released version exported the end of a here-document.
-let with_document = then.iter_mut().find(|line| line["command"].as_str().unwrap().ends_with("EOF\nrm -rf drafts")).unwrap();
-with_document["command"] = "cat > prices.csv <<'EOF'\n…\nEOF\nrm -rf drafts".into();
+    // The released version exported the end of a here-document.
+    let with_document = then
+        .iter_mut()
+        .find(|line| {
+            line["command"]
+                .as_str()
+                .unwrap()
+                .ends_with("EOF\nrm -rf drafts")
+        })
+        .unwrap();
+    with_document["command"] = "cat > prices.csv <<'EOF'\n…\nEOF\nrm -rf drafts".into();
     // Newer rules may find more in the same calls.
     let is_judged = |key: &str| {
         [

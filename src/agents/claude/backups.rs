@@ -67,8 +67,8 @@ impl Backups {
     }
 
     pub fn note_failure(&mut self, call: &str) {
-        self.changes
-            .retain(|change| change.call != Key::of(&[call]));
+        let call = Key::of(&[call]);
+        self.changes.retain(|change| change.call != call);
     }
 
     /// The copies that are made at a prompt, or the same list again with one that an edit has just made.

@@ -92,8 +92,9 @@ pub(super) fn tool_result(
         Outcome::Failed
     };
     file_results::note_files_changed(&line.tool_use_result, out);
-    if let (Outcome::Blocked, false, Some((_, said))) =
-        (outcome, is_subagent, text.split_once("the user said:"))
+    if outcome == Outcome::Blocked
+        && !is_subagent
+        && let Some((_, said)) = text.split_once("the user said:")
     {
         out.prompt(&record_id(line, out), said);
     }

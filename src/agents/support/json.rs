@@ -154,17 +154,18 @@ impl<'a> Object<'a> {
     }
 
     pub fn get(&self, key: &str) -> Json<'a> {
+        // A name has its quotes, and most differ from the key in their length.
         self.0
             .iter()
             .rev()
-            .find(|(name, _)| name.is(key))
+            .find(|(name, _)| name.0.len() == key.len() + 2 && name.is(key))
             .map(|(_, value)| *value)
             .unwrap_or_default()
     }
 
     /// The first of the space-separated `keys` that has a value.
     pub fn first(&self, keys: &str) -> Json<'a> {
-        keys.split(' ')
+        keys.split_ascii_whitespace()
             .map(|key| self.get(key))
             .find(|value| value.exists())
             .unwrap_or_default()

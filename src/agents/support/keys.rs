@@ -25,6 +25,7 @@ fn is_predictable(id: &str, tool: &str) -> bool {
         |part: &str| part.len() <= 12 && part.bytes().all(|byte| byte.is_ascii_lowercase());
     let is_small_number =
         |part: &str| part.len() <= 6 && part.bytes().all(|byte| byte.is_ascii_digit());
+
     let (before, after) = id.split_once(tool).unwrap_or((id, ""));
     [before, after]
         .into_iter()

@@ -180,8 +180,11 @@ fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>)
         let runs = ["shell", "command", "exec", "run", "bash", "terminal"]
             .iter()
             .any(|word| name.contains(word));
+        let searches = ["search", "grep", "glob", "find"]
+            .iter()
+            .any(|word| name.contains(word));
         command_of(fields.first(COMMAND), usual)
-            .filter(|command| runs || command.text.contains(' '))
+            .filter(|command| runs || (command.text.contains(' ') && !searches))
             .or_else(|| mcp::code_of(name, fields))
     };
     if let Some(command) = &mut command

@@ -108,7 +108,7 @@ impl<'a> Transcript<'a> {
     }
 
     /// Warns of the calls without a command that have no result so far. That of a malformed call would have come at once.
-pub fn stop_waiting(&mut self) {
+    pub fn stop_waiting(&mut self) {
         self.warn_of_missing_commands(|_| true);
     }
 

@@ -251,7 +251,7 @@ pub fn patch(items: &[Item], plan: &Plan, shown: &dyn Fn(&[u8]) -> Vec<u8>) -> R
     for (item, file) in items.iter().zip(&plan.files) {
         let version = &item.version;
         let reason = file.reason.as_deref().unwrap_or_default();
-        let Some(body) = version.body.as_ref().filter(|_| version.is_whole()) else {
+        let Some(body) = version.whole_body() else {
             output::warn(&format!(
                 "{} is left out, as it is {}. {reason}",
                 file.path, file.state

@@ -89,10 +89,8 @@ pub fn run(named: Option<&Path>, args: &Args) -> Result<ExitCode> {
     }
     let gathered = query.gather(&request, &bar("Planning"))?;
     let mut plan = query.plan(&gathered, &request)?;
-    if let Some(name) = gathered
-        .ambiguous
-        .as_ref()
-        .filter(|_| args.in_place || args.stdout || args.diff)
+    if let Some(name) = &gathered.ambiguous
+        && (args.in_place || args.stdout || args.diff)
     {
         bail!(InvalidArgument(format!(
             "{name:?} is ambiguous: it fits {}",

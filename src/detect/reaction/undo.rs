@@ -41,12 +41,10 @@ pub fn recoveries<'a>(
             .any(|pattern| pattern.matches(&parsed).is_some())
             && (recovery.needs != RecoveryNeeds::LostCommit || commits(command).next().is_some())
     };
-    regret
-        .recoveries
-        .iter()
-        .filter(matches)
-        .filter(|_| !dictionary.rules.is_preview(&parsed))
-        .collect()
+    if dictionary.rules.is_preview(&parsed) {
+        return Vec::new();
+    }
+    regret.recoveries.iter().filter(matches).collect()
 }
 
 /// Whether `step`, a `recovery`, undoes the earlier call. `searched`: the reflog was read since.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 
 use super::known::KnownFile;
 use crate::detect::history::{Contents, Text};
@@ -89,16 +89,15 @@ pub(super) fn measure(
     }
 }
 
-/// The lines that the latest changes wrote.
+/// The lines that the latest changes wrote. Each list is sorted.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct RecentLines(VecDeque<(String, HashSet<TextHash>)>);
+pub(super) struct RecentLines(VecDeque<(String, Vec<TextHash>)>);
 
 impl RecentLines {
     pub fn note(&mut self, delta: &LineDelta) {
-        self.0.push_front((
-            delta.path.clone(),
-            delta.added.lines.iter().copied().collect(),
-        ));
+        let mut lines = delta.added.lines.clone();
+        lines.sort_unstable();
+        self.0.push_front((delta.path.clone(), lines));
         self.0.truncate(REMEMBERED_CHANGES);
     }
 
@@ -106,7 +105,7 @@ impl RecentLines {
         let is_elsewhere = |line: &&TextHash| {
             self.0
                 .iter()
-                .any(|(other, lines)| other != path && lines.contains(line))
+                .any(|(other, lines)| other != path && lines.binary_search(line).is_ok())
         };
         removed.lines.iter().filter(is_elsewhere).count() * 2 > removed.lines.len()
     }

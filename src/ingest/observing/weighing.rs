@@ -164,9 +164,10 @@ impl Weigher<'_> {
                     After::Saved(file) => Some(key_of(&file.held)),
                     _ => None,
                 },
-                author: former_author
-                    .filter(|_| taken < Taken::UnsavedWork)
-                    .map_or(own, |former| former.min(own)),
+                author: match former_author {
+                    Some(former) if taken < Taken::UnsavedWork => former.min(own),
+                    _ => own,
+                },
             };
             writer.add_observation(self.name, &observation)?;
 
@@ -210,7 +211,7 @@ impl Weigher<'_> {
 
     /// What the change took, and a sample of those lines.
     fn compare(&self, seen: &Seen<'_>) -> (Taken, Vec<u64>) {
-        let Some(before) = seen.before.filter(|_| !seen.is_kept_elsewhere) else {
+        let (Some(before), false) = (seen.before, seen.is_kept_elsewhere) else {
             return (Taken::Nothing, Vec::new());
         };
         let most = if before.held.is_copy() && before.size > 0 {
@@ -289,13 +290,10 @@ impl Weigher<'_> {
         hits: &[Hit],
         mut takings: Vec<Taking>,
     ) -> Result<()> {
-        let Some(rule) = self
-            .dictionary
-            .rules
-            .watching(ChangeName::Observed)
-            .next()
-            .filter(|_| !takings.is_empty())
-        else {
+        if takings.is_empty() {
+            return Ok(());
+        }
+        let Some(rule) = self.dictionary.rules.watching(ChangeName::Observed).next() else {
             return Ok(());
         };
         takings.sort_by_key(|taking| !taking.is_work);

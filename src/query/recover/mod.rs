@@ -463,11 +463,7 @@ impl Query<'_> {
             bytes: version.body.as_ref().map(|body| body.size()),
             on_disk: recover::compare(
                 Path::new(item.path.as_str()),
-                version
-                    .body
-                    .as_ref()
-                    .filter(|_| version.is_whole())
-                    .map(|body| (body, version.form)),
+                version.whole_body().map(|body| (body, version.form)),
             ),
             written_to: None,
             write_status: None,

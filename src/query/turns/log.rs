@@ -75,11 +75,7 @@ pub struct TurnDetail {
 impl Query<'_> {
     pub fn log(&self, request: &LogRequest) -> Result<Masked<Log>> {
         let history = History::new(&self.db)?;
-        let folder = request
-            .path
-            .as_deref()
-            .map(crate::model::path::parent)
-            .filter(|_| request.folder.is_none());
+        let folder = request.path.as_deref().map(crate::model::path::parent);
         let project = self.project(
             &history,
             &request.filter,

@@ -384,8 +384,10 @@ impl Query<'_> {
         plan: &mut UndoPlan,
         is_interrupted: &dyn Fn() -> bool,
     ) -> Result<Vec<Outcome>> {
-        let Some((record, occasion, since)) = plan.deed.clone().filter(|_| !plan.files.is_empty())
-        else {
+        if plan.files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let Some((record, occasion, since)) = plan.deed.clone() else {
             return Ok(Vec::new());
         };
         let folder = &store::snapshots::folder(&store::path_of(&self.db)?);

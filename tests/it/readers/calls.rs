@@ -317,7 +317,7 @@ fn drift_is_a_command_that_air_cannot_place_and_never_a_known_tool() {
         )),
         [""; 0]
     );
-    for tool in ["read", "task"] {
+    for tool in ["read", "task", "code_search"] {
         let part = opencode_part(
             tool,
             json!({"input": {"filePath": "a.txt", "command": "review the plan"}}),
