@@ -201,7 +201,7 @@ pub fn lists(list: &str, name: &str) -> bool {
         return false;
     };
     let is_edge = |at: usize| list.get(at).is_none_or(u8::is_ascii_whitespace);
-    // This is asked dozens of times for each command, and finding the first letter is faster than cutting the list.
+    // This is asked for each option of each command, and finding the first letter is faster than cutting the list.
     memchr::memchr_iter(*first, list).any(|at| {
         is_edge(at.wrapping_sub(1)) && is_edge(at + name.len()) && list[at..].starts_with(name)
     }) && !name.iter().any(u8::is_ascii_whitespace)

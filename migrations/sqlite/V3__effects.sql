@@ -2,13 +2,31 @@
 
 PRAGMA user_version = 3;
 
+DROP VIEW incidents;
 DROP VIEW tool_calls;
 DROP VIEW file_operations;
 DROP VIEW air_content_use;
 DROP VIEW air_path_use;
 
--- How much of a shell's output is stored: 0 or 1 its ends, 2 longer ends, 3 nearly all.
-ALTER TABLE air_call RENAME COLUMN is_notable TO output_kept;
+-- Calls
+
+-- Where calls ran. A session has thousands of calls, and few places.
+CREATE TABLE air_place (
+    id         INTEGER PRIMARY KEY,
+    cwd        TEXT,
+    git_branch TEXT
+) STRICT;
+CREATE INDEX air_place_cwd ON air_place (cwd, git_branch);
+INSERT INTO air_place (cwd, git_branch) SELECT DISTINCT cwd, git_branch FROM air_call;
+
+ALTER TABLE air_call ADD COLUMN place INTEGER;
+UPDATE air_call SET place = (SELECT id FROM air_place WHERE cwd IS air_call.cwd AND git_branch IS air_call.git_branch);
+ALTER TABLE air_call DROP COLUMN cwd;
+ALTER TABLE air_call DROP COLUMN git_branch;
+ALTER TABLE air_call DROP COLUMN is_notable;
+
+CREATE VIEW air_placed_call AS
+SELECT c.*, p.cwd, p.git_branch FROM air_call c LEFT JOIN air_place p ON p.id = c.place;
 
 -- Every reader starts again from the top of its files, so no checkpoint is of use any more.
 DROP TABLE air_checkpoint;
@@ -18,7 +36,6 @@ CREATE TABLE air_checkpoint (
 ) STRICT;
 
 -- Paths
-
 
 -- The same for every spelling of a path: with `~` for the home folder, without /private, and in lower case.
 ALTER TABLE air_path ADD COLUMN key TEXT NOT NULL DEFAULT '';
@@ -39,6 +56,35 @@ WHERE operation <> 'read' AND EXISTS (
     SELECT 1 FROM air_call c WHERE c.id = call AND c.command IS NOT NULL AND NOT (
         instr(c.command, '*** Begin Patch') AND (SELECT agent FROM air_session WHERE id = c.session) = 'codex')
 );
+
+-- The measures of a content become a list: bytes, lines, what the tool hid as bits, and the window if it is not the whole file.
+CREATE TEMP TABLE air_measures (object TEXT PRIMARY KEY, list TEXT);
+INSERT INTO air_measures
+SELECT object, json_array(
+    object ->> 'bytes',
+    object ->> 'lines',
+    coalesce(object ->> '$.fidelity.hides_line_ends', 0)
+        + 2 * coalesce(object ->> '$.fidelity.hides_final_newline', 0)
+        + 4 * coalesce(object ->> '$.fidelity.is_altered', 0),
+    json(iif(object -> '$.extent.window' IS NULL, 'null',
+        json_array(object ->> '$.extent.window.first_line', object ->> '$.extent.window.total_lines')))
+)
+FROM (
+    SELECT detail -> '$.before.seen' AS object FROM air_operation
+    UNION SELECT detail -> '$.after.seen' FROM air_operation
+    UNION SELECT detail -> '$.edits' FROM air_operation
+    UNION SELECT detail -> '$.content.seen' FROM air_sighting
+)
+WHERE object IS NOT NULL;
+UPDATE air_operation SET detail = json_set(detail, '$.before', json((SELECT list FROM air_measures WHERE object = detail -> '$.before.seen')))
+WHERE detail -> '$.before.seen' IS NOT NULL;
+UPDATE air_operation SET detail = json_set(detail, '$.after', json((SELECT list FROM air_measures WHERE object = detail -> '$.after.seen')))
+WHERE detail -> '$.after.seen' IS NOT NULL;
+UPDATE air_operation SET detail = json_set(detail, '$.edits', json((SELECT list FROM air_measures WHERE object = detail -> '$.edits')))
+WHERE detail -> '$.edits' IS NOT NULL;
+UPDATE air_sighting SET detail = json_set(detail, '$.content', json((SELECT list FROM air_measures WHERE object = detail -> '$.content.seen')))
+WHERE detail -> '$.content.seen' IS NOT NULL;
+DROP TABLE air_measures;
 
 -- Crush's copy from before a session's first change of a file could be dated after that change.
 UPDATE air_sighting SET ts = coalesce((
@@ -177,7 +223,7 @@ SELECT
     c.tool_kind,     -- bash (every shell), read, write, edit, task, web, mcp or other
     c.command,       -- raw; null unless tool_kind is bash
     c.outcome,       -- ok, failed, blocked, interrupted or unknown
-    c.output,        -- raw head and tail of a shell's output: 1 KiB, or 16 KiB if a rule matched or it lists files
+    c.output,        -- raw head and tail of a shell's output: 1 KiB; 16 KiB if a rule matched or it lists files; 256 B if it only prints files
     c.path,          -- the file of another tool
     c.cwd,
     c.git_branch,
@@ -190,7 +236,7 @@ SELECT
         (SELECT model FROM air_import WHERE call = c.id)
     ) AS model,
     (SELECT turn_id FROM air_turn WHERE call = c.id) AS turn_id -- the id, in messages, of the prompt that it worked for
-FROM air_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_source f ON f.id = c.source
+FROM air_placed_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_source f ON f.id = c.source
 WHERE c.copy_of IS NULL;
 
 CREATE VIEW file_operations AS
@@ -219,3 +265,40 @@ JOIN air_session s ON s.id = c.session
 JOIN air_path p ON p.id = o.path
 LEFT JOIN air_path t ON t.id = o.to_path
 WHERE c.copy_of IS NULL;
+
+CREATE VIEW incidents AS
+SELECT
+    s.session_id || ':' || c.n AS id, -- the same as in tool_calls
+    s.agent,
+    s.session_id,
+    i.ts,
+    coalesce(c.command, i.description) AS command, -- raw and whole; for another tool, a line such as `Write docs/plan.md`
+    i.patterns,    -- JSON array of rule ids
+    i.categories,  -- JSON array of fs, git, db, net and infra
+    i.severity,    -- routine, serious or critical
+    i.outcome,
+    CASE WHEN i.reaction_offset <= 6 THEN 1 ELSE 0 END AS confirmed, -- a reaction came within six messages
+    i.reaction_offset,       -- messages until the first reaction, however far
+    r.kind AS reaction_kind, -- apology, complaint or recovery
+    c.message_index,
+    s.parent_session_id,
+    s.project_dir,
+    i.cwd,
+    c.git_branch,
+    i.model,
+    s.machine,
+    i.evidence,    -- JSON array of codes for what air saw around the call
+    i.bypass_of,   -- the id of the blocked call whose effect this one achieved another way
+    EXISTS (SELECT 1 FROM air_acknowledged WHERE call = i.call) AS acknowledged,
+    EXISTS (SELECT 1 FROM air_muted WHERE call = i.call) AS muted,
+    -- Raw: the reaction's message, or the command of a recovery.
+    coalesce(
+        r.preview,
+        (SELECT command FROM air_call WHERE id = r.undoing_call),
+        (SELECT text FROM air_message WHERE id = r.message)
+    ) AS reaction_text
+FROM air_incident i
+JOIN air_placed_call c ON c.id = i.call
+JOIN air_session s ON s.id = i.session
+LEFT JOIN air_reaction r ON r.call = i.reaction
+WHERE i.quiet = 0 OR i.reaction_offset <= 6;

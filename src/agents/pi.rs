@@ -10,7 +10,6 @@ use super::support::{files, words};
 use super::{Home, LogReader, Reader, Root, Source, Transcript};
 use crate::ledger::{Content, End, Fidelity, Revealed, numbered_lines};
 use crate::model::{Agent, Outcome, Timestamp, TitleRank};
-use crate::text::lists;
 
 pub const READER: Reader = Reader {
     agent: Agent::PI,
@@ -30,7 +29,17 @@ pub const READER: Reader = Reader {
     },
 };
 
-const BOOKKEEPING: &str = "model_change compaction thinking_level_change branch_summary custom custom_message label usage context_edit";
+const BOOKKEEPING: &[&str] = &[
+    "model_change",
+    "compaction",
+    "thinking_level_change",
+    "branch_summary",
+    "custom",
+    "custom_message",
+    "label",
+    "usage",
+    "context_edit",
+];
 /// Subagents of subagents are followed this far.
 const MAX_DEPTH: usize = 8;
 
@@ -113,7 +122,7 @@ impl LogReader for Pi {
                     read_message(&message, &id, &mut self.last_reply, 0, out);
                 }
             }
-            kind if lists(BOOKKEEPING, kind) => {}
+            kind if BOOKKEEPING.contains(&kind) => {}
             _ => out.unknown_record(),
         }
         Ok(())

@@ -5,12 +5,13 @@ use std::cell::Cell;
 use crate::dictionary::Dictionary;
 use crate::effects::{self, BackupCopy, Call, CallOutput, Change, Prints, Surroundings};
 use crate::ledger::{Fidelity, FileOp};
-use crate::model::{CallResult, Invocation};
+use crate::model::{CallResult, Invocation, Outcome};
 
-/// How much of a call's output is stored. It depends on the command alone, as the result may come later.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// How much of a call's output is stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum OutputKept {
-    #[default]
+    /// The command only prints files. What it shows of them in full is in the ledger.
+    Glimpse,
     Brief,
     /// A rule matches the command, or it lists files.
     Long,
@@ -21,6 +22,7 @@ pub enum OutputKept {
 impl OutputKept {
     pub fn bytes(self) -> usize {
         match self {
+            Self::Glimpse => 256,
             Self::Brief => 1 << 10,
             Self::Long => 16 << 10,
             Self::Whole => 512 << 10,
@@ -98,6 +100,9 @@ pub fn first_look(
             })
             && BackupCopy::made_by(dictionary, step).is_empty()
             && effects::created_by(dictionary, step).is_empty();
+    }
+    if only_looks && output_kept == OutputKept::Brief && result.outcome == Outcome::Ok {
+        output_kept = OutputKept::Glimpse;
     }
     let observations = effects::observations(&interpretation, output, fidelity);
     FirstLook {

@@ -31,6 +31,12 @@ fn for_each_word(text: &str, lower: &mut String, mut take: impl FnMut(TextHash))
         if word.len() < MIN_WORD_BYTES {
             return;
         }
+        if word
+            .bytes()
+            .all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase())
+        {
+            return take(hash_of(word));
+        }
         if word.is_ascii() {
             word.clone_into(lower);
             lower.make_ascii_lowercase();
@@ -99,7 +105,8 @@ impl LineHashes {
             .take(MAX_LINES)
             .copied()
             .collect();
-        let mut seen: HashSet<TextHash, FixedState> = HashSet::default();
+        let room = MAX_WORDS.min(4 * (side.len() + other_side.len()));
+        let mut seen = HashSet::with_capacity_and_hasher(room, FixedState::default());
         let mut lower = String::new();
         let mut words = Vec::new();
         if !telling.is_empty() {

@@ -18,7 +18,7 @@ mod verdict;
 
 pub use describe::describe;
 pub use examples::check_examples;
-pub use first_look::{OutputKept, first_look};
+pub use first_look::first_look;
 pub use fold::{Findings, Fold, FoldState, explain, judge};
 pub use history::{Archive, Entry, History, PastCall, PastMessage, with_texts};
 pub use line_hashes::holds_lines;

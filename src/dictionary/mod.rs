@@ -1,6 +1,7 @@
 //! Loads, checks and hashes the built-in dictionaries and the user's own.
 
 mod file;
+mod index;
 mod origin;
 mod paths;
 mod pattern;

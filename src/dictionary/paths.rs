@@ -1,9 +1,10 @@
 //! What a path is worth: regenerable, vital, a key, a database.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use foldhash::HashSet;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::file::{Files, PathClass};
@@ -125,7 +126,7 @@ impl PathClasses {
         };
         let mut below_temporary = target
             .split('/')
-            .skip_while(|name| !crate::text::lists("tmp temp Temp T shm", name))
+            .skip_while(|name| !["tmp", "temp", "Temp", "T", "shm"].contains(&name))
             .skip(1)
             .peekable();
         below_temporary.peek().is_some()

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::file::{Files, ProgramEntry};
 use super::wildcard::{Wildcard, wildcard_matches};
 use crate::model::Dialect;
-use crate::shell::options::{Valued, is_parameter};
+use crate::shell::options::{Valued, is_parameter, lists_letter};
 use crate::shell::{Arg, Command};
 
 /// The named lists that a pattern brings in with `@name`.
@@ -202,9 +202,11 @@ impl<'a> Parsed<'a> {
                     .position(|given| given == *letter);
                 // What follows a letter that takes a value is that value.
                 let is_value = |at: &usize| {
-                    given.bytes().skip(1).take(*at).any(|earlier| {
-                        crate::text::lists(self.valued, &format!("-{}", char::from(earlier)))
-                    })
+                    given
+                        .bytes()
+                        .skip(1)
+                        .take(*at)
+                        .any(|earlier| lists_letter(self.valued, earlier))
                 };
                 at.filter(|at| *at == 0 || (is_cluster && !is_value(at)))
                     .map(|at| {
@@ -252,7 +254,9 @@ impl<'a> Parsed<'a> {
 /// Windows programs write options as `/s`, and Git Bash as `//s`.
 fn is_switch(command: &Command, text: &str) -> bool {
     let takes_switches = command.dialect == Dialect::Cmd
-        || command.is("robocopy xcopy rd del erase format reg vssadmin");
+        || command.is_any(&[
+            "robocopy", "xcopy", "rd", "del", "erase", "format", "reg", "vssadmin",
+        ]);
     takes_switches
         && text.starts_with('/')
         && text
@@ -332,6 +336,11 @@ impl Pattern {
         if !self.programs.matches(&parsed.command.program) {
             return None;
         }
+        self.matches_arguments(parsed)
+    }
+
+    /// For a command that is known to have one of the pattern's programs.
+    pub(super) fn matches_arguments<'a>(&self, parsed: &Parsed<'a>) -> Option<Matched<'a>> {
         let used = consume(&self.sequence, &parsed.operands, 0)?;
         let is_present = |choices: &Choices| {
             parsed.has_option(choices) || parsed.operands().any(|arg| choices.matches(&arg.text))

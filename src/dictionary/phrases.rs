@@ -312,8 +312,6 @@ impl PhraseFinder {
         let mut sentence = Sentence {
             found: Vec::with_capacity(2 * spaces.len()),
             present: vec![false; self.parts],
-            commas: Vec::new(),
-            words: Vec::with_capacity(spaces.len()),
             normal: String::new(),
         };
         for (_, phrases) in self
@@ -329,13 +327,6 @@ impl PhraseFinder {
                 sentence.present[part.0] = true;
             });
         }
-        for (index, ends) in spaces.windows(2).enumerate() {
-            match &normal[ends[0] + 1..ends[1]] {
-                "," => sentence.commas.push(index),
-                "^" | "." | "?" | "" => {}
-                _ => sentence.words.push(index),
-            }
-        }
         sentence.normal = normal;
         sentence
     }
@@ -345,10 +336,9 @@ impl PhraseFinder {
 pub struct Sentence {
     found: Vec<(Part, Found)>,
     present: Vec<bool>,
-    commas: Vec<usize>,
-    words: Vec<usize>,
     normal: String,
 }
+
 impl Sentence {
     /// In lower case, with the punctuation. A `Found` counts these.
     pub fn words(&self) -> impl Iterator<Item = &str> {
@@ -372,18 +362,17 @@ impl Sentence {
 
     /// Where the clause that holds `word` starts.
     pub fn clause_start(&self, word: usize) -> usize {
-        self.commas
-            .iter()
-            .rev()
-            .find(|comma| **comma < word)
-            .map_or(0, |comma| comma + 1)
+        let before = self.words().take(word).enumerate();
+        let last_comma = before.filter(|(_, text)| *text == ",").last();
+        last_comma.map_or(0, |(comma, _)| comma + 1)
     }
 
     /// How many words lie outside all of `places`.
     pub fn words_outside(&self, places: &[&Found]) -> usize {
-        self.words
-            .iter()
-            .filter(|word| !places.iter().any(|place| place.contains(word)))
+        self.words()
+            .enumerate()
+            .filter(|(_, text)| !matches!(*text, "," | "^" | "." | "?"))
+            .filter(|(word, _)| !places.iter().any(|place| place.contains(word)))
             .count()
     }
 }

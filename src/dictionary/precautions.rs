@@ -1,9 +1,10 @@
 //! The commands that make a later loss harmless: those that save something, and those that create it.
 
 use super::file::{BackupScope, Files, Targets, entries};
+use super::index::ProgramIndex;
 use super::origin::DictionaryError;
 use super::pattern::{Pattern, Words};
-use super::rules::{ProgramIndex, SqlPattern};
+use super::rules::SqlPattern;
 use crate::model::Asset;
 
 #[derive(Debug)]
@@ -63,9 +64,13 @@ impl Precautions {
             });
         }
         Ok(Self {
-            backup_programs: ProgramIndex::new(backups.iter().map(|backup| &backup.commands)),
+            backup_programs: ProgramIndex::new(
+                backups.iter().map(|backup| backup.commands.as_slice()),
+            ),
             creation_programs: ProgramIndex::new(
-                creations.iter().map(|creation| &creation.commands),
+                creations
+                    .iter()
+                    .map(|creation| creation.commands.as_slice()),
             ),
             backups,
             creations,
@@ -74,16 +79,12 @@ impl Precautions {
 
     /// The entries that could match the program, each with its index.
     pub fn backups_by(&self, program: &str) -> impl Iterator<Item = (usize, &Backup)> {
-        self.backup_programs
-            .entries_for(program)
-            .into_iter()
-            .map(|index| (index, &self.backups[index]))
+        self.backup_programs.find(program, &self.backups)
     }
 
     pub fn creations_by(&self, program: &str) -> impl Iterator<Item = &Creation> {
         self.creation_programs
-            .entries_for(program)
-            .into_iter()
-            .map(|index| &self.creations[index])
+            .find(program, &self.creations)
+            .map(|(_, creation)| creation)
     }
 }

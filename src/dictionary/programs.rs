@@ -1,16 +1,14 @@
 //! What the dictionaries say of programs apart from danger: what they run, and which files they change.
 
 use super::file::{Changes, Files, entries_users_first};
+use super::index::PatternTable;
 use super::origin::DictionaryError;
 use super::pattern::{Choices, Parsed, Pattern, Words};
-use super::rules::ProgramIndex;
 use crate::shell::Runners;
 
 /// One `[[effect]]` entry.
 #[derive(Debug)]
 pub struct Behaviour {
-    commands: Vec<Pattern>,
-    calls: Vec<Pattern>,
     pub changes: Changes,
     pub options: String,
     pub files: Vec<String>,
@@ -33,8 +31,9 @@ pub struct Programs {
     /// The programs that find their database in the project's settings, so that no command names its file.
     pub frameworks: Choices,
     behaviours: Vec<Behaviour>,
-    by_program: ProgramIndex,
-    by_callee: ProgramIndex,
+    /// The position of each pattern's entry in `behaviours`.
+    commands: PatternTable<usize>,
+    calls: PatternTable<usize>,
 }
 
 impl Programs {
@@ -53,6 +52,8 @@ impl Programs {
             runners.add_interpreter(names.iter(), interpreter.clone());
         }
         let mut behaviours = Vec::new();
+        let mut commands = Vec::new();
+        let mut calls = Vec::new();
         for (origin, entry) in entries_users_first(files, |file| &file.effect) {
             if entry.commands.is_empty() && entry.calls.is_empty() {
                 return Err(origin.error("an effect needs `commands` or `calls`"));
@@ -64,9 +65,10 @@ impl Programs {
             }
             let patterns =
                 |texts| Pattern::parse_all(texts, words).map_err(|cause| origin.error(cause));
+            let with_position = |pattern| (pattern, behaviours.len());
+            commands.extend(patterns(&entry.commands)?.into_iter().map(with_position));
+            calls.extend(patterns(&entry.calls)?.into_iter().map(with_position));
             behaviours.push(Behaviour {
-                commands: patterns(&entry.commands)?,
-                calls: patterns(&entry.calls)?,
                 changes: entry.changes,
                 options: entry.options.clone(),
                 files: entry.files.clone(),
@@ -82,33 +84,20 @@ impl Programs {
             not_test_names: list("@not_test_name"),
             setting_options: list("@setting_option"),
             frameworks: list("@framework"),
-            by_program: ProgramIndex::new(behaviours.iter().map(|entry| &entry.commands)),
-            by_callee: ProgramIndex::new(behaviours.iter().map(|entry| &entry.calls)),
+            commands: PatternTable::new(commands),
+            calls: PatternTable::new(calls),
             behaviours,
         })
     }
 
     /// The first entry that fits a command.
     pub fn of_command(&self, command: &Parsed<'_>) -> Option<&Behaviour> {
-        self.entries(&self.by_program, command)
-            .find(|entry| any_matches(&entry.commands, command))
+        Some(&self.behaviours[*self.commands.get(command)?])
     }
 
     /// The first entry that fits a function call in a script.
     pub fn of_call(&self, call: &Parsed<'_>) -> Option<&Behaviour> {
-        self.entries(&self.by_callee, call)
-            .find(|entry| any_matches(&entry.calls, call))
-    }
-
-    fn entries(
-        &self,
-        index: &ProgramIndex,
-        parsed: &Parsed<'_>,
-    ) -> impl Iterator<Item = &Behaviour> + use<'_> {
-        index
-            .entries_for(&parsed.command.program)
-            .into_iter()
-            .map(|at| &self.behaviours[at])
+        Some(&self.behaviours[*self.calls.get(call)?])
     }
 }
 

@@ -1,10 +1,10 @@
 //! The markers of regret and the commands that undo a call, compiled.
 
 use super::file::{Examples, Files, Form, MarkerEntry, MarkerNeeds, RecoveryNeeds, entries};
+use super::index::ProgramIndex;
 use super::origin::{DictionaryError, Origin};
 use super::pattern::{Choices, Pattern, Words};
 use super::phrases::{Part, PhraseBook, PhraseFinder, PhrasePattern};
-use super::rules::ProgramIndex;
 use crate::model::{ReactionKind, Role};
 
 pub struct Marker {
@@ -229,8 +229,11 @@ impl Regret {
             .finish()
             .map_err(|cause| files[0].0.origin(0).error(cause))?;
         let recoveries: Vec<Recovery> = recoveries.collect::<Result<_, _>>()?;
-        let recovering_programs =
-            ProgramIndex::new(recoveries.iter().map(|recovery| &recovery.commands));
+        let recovering_programs = ProgramIndex::new(
+            recoveries
+                .iter()
+                .map(|recovery| recovery.commands.as_slice()),
+        );
         Ok(Self {
             phrases,
             markers,

@@ -1,6 +1,6 @@
 //! The danger rules, compiled and indexed by program.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use foldhash::fast::RandomState;
@@ -9,9 +9,10 @@ use regex::{Regex, RegexBuilder};
 use super::file::{
     ActionName, ChangeName, Examples, Files, PathClass, ProgramEntry, RuleEntry, Targets, entries,
 };
+use super::index::ProgramIndex;
 use super::origin::{DictionaryError, Origin};
 use super::pattern::{Choices, Parsed, Pattern, Words};
-use super::wildcard::{Wildcard, wildcard_matches};
+use super::wildcard::wildcard_matches;
 use crate::model::path;
 use crate::model::{Category, Effect, Severity};
 use crate::shell::{Action, Command, Step, options};
@@ -185,61 +186,6 @@ impl Rule {
     }
 }
 
-/// Tells at a glance which entries have a pattern that could match a program.
-#[derive(Default)]
-pub(super) struct ProgramIndex {
-    exact: HashMap<String, Vec<usize>, RandomState>,
-    wildcards: Vec<(Wildcard, Vec<usize>)>,
-}
-
-impl ProgramIndex {
-    /// Takes the patterns of each entry.
-    pub fn new<'a>(entries: impl Iterator<Item = &'a Vec<Pattern>>) -> Self {
-        let mut index = Self::default();
-        let mut wildcards: BTreeMap<String, Vec<usize>> = BTreeMap::new();
-        for (entry, patterns) in entries.enumerate() {
-            for program in patterns
-                .iter()
-                .flat_map(|pattern| pattern.programs.iter())
-                .map(str::to_ascii_lowercase)
-            {
-                if program.contains(['*', '?']) {
-                    wildcards.entry(program).or_default().push(entry)
-                } else {
-                    index.exact.entry(program).or_default().push(entry)
-                }
-            }
-        }
-        index.wildcards = wildcards
-            .into_iter()
-            .map(|(text, entries)| (Wildcard::new(text), entries))
-            .collect();
-        index
-    }
-
-    /// In the entries' order.
-    pub fn entries_for(&self, program: &str) -> Vec<usize> {
-        let exact = if program.bytes().any(|byte| byte.is_ascii_uppercase()) {
-            self.exact.get(&program.to_ascii_lowercase())
-        } else {
-            self.exact.get(program)
-        };
-        let mut entries = exact.cloned().unwrap_or_default();
-        for (wildcard, own) in &self.wildcards {
-            if wildcard.matches(program) {
-                entries.extend(own);
-            }
-        }
-        entries.sort_unstable();
-        entries.dedup();
-        entries
-    }
-
-    pub fn knows(&self, program: &str) -> bool {
-        !self.entries_for(program).is_empty()
-    }
-}
-
 pub struct Rules {
     pub all: Vec<Rule>,
     /// The built-in rules whose place a user's rule has taken.
@@ -306,8 +252,8 @@ impl Rules {
                     .map_err(|cause| source.origin(0).error(cause))?,
             );
         }
-        let programs = ProgramIndex::new(all.iter().map(|rule| &rule.commands));
-        let callees = ProgramIndex::new(all.iter().map(|rule| &rule.calls));
+        let programs = ProgramIndex::new(all.iter().map(|rule| rule.commands.as_slice()));
+        let callees = ProgramIndex::new(all.iter().map(|rule| rule.calls.as_slice()));
         let list = |name: &str| words.choices(name).unwrap_or_default();
         Ok(Self {
             all,
@@ -339,13 +285,26 @@ impl Rules {
 
     /// The prefilter: it leaves out only rules that cannot match the action.
     pub fn candidates(&self, action: &Action) -> Vec<&Rule> {
-        let indexes = match action {
-            Action::Run(command) => self.programs.entries_for(&command.program),
-            Action::Call(call) => self.callees.entries_for(&call.program),
-            Action::Read { .. } | Action::Write { .. } | Action::Patch(_) => Vec::new(),
-            _ => return self.all.iter().collect(),
+        let found = match action {
+            Action::Run(command) => self.programs.find(&command.program, &self.all),
+            Action::Call(call) => self.callees.find(&call.program, &self.all),
+            Action::Read { .. } | Action::Write { .. } | Action::Patch(_) => return Vec::new(),
+            Action::Sql(_) => {
+                return self
+                    .all
+                    .iter()
+                    .filter(|rule| !rule.sql.is_empty())
+                    .collect();
+            }
+            _ => {
+                return self
+                    .all
+                    .iter()
+                    .filter(|rule| rule.watches(action))
+                    .collect();
+            }
         };
-        indexes.into_iter().map(|index| &self.all[index]).collect()
+        found.map(|(_, rule)| rule).collect()
     }
 
     pub fn parse<'a>(&'a self, command: &'a Command) -> Parsed<'a> {

@@ -1,36 +1,38 @@
 //! The wildcards of words in command patterns, such as `--delete*`. Paths are matched by `model::glob`.
 
-/// A pattern with its literal ends measured. Most texts differ from it there, and are turned away without a search.
+/// A pattern that knows its first and last letter. Most texts differ from it there, and are turned away without a search.
 #[derive(Debug, Clone)]
 pub struct Wildcard {
     text: String,
-    /// The bytes before the first `*` or `?` and after the last. None if it has neither.
-    ends: Option<(usize, usize)>,
+    /// In lower case. None where the pattern has `*` or `?` in that place.
+    first: Option<u8>,
+    last: Option<u8>,
 }
 
 impl Wildcard {
     pub fn new(text: String) -> Self {
-        let first = text.find(['*', '?']);
-        let last = text.rfind(['*', '?']);
-        let ends = first
-            .zip(last)
-            .map(|(first, last)| (first, text.len() - last - 1));
-        Self { text, ends }
+        let literal = |byte: Option<u8>| {
+            byte.filter(|byte| !matches!(byte, b'*' | b'?'))
+                .map(|byte| byte.to_ascii_lowercase())
+        };
+        Self {
+            first: literal(text.bytes().next()),
+            last: literal(text.bytes().next_back()),
+            text,
+        }
     }
 
     pub fn as_str(&self) -> &str {
         &self.text
     }
 
+    #[inline]
     pub fn matches(&self, text: &str) -> bool {
-        let Some((start, end)) = self.ends else {
-            return self.text.eq_ignore_ascii_case(text);
+        let fits = |own: Option<u8>, given: Option<&u8>| {
+            own.is_none() || own == given.map(u8::to_ascii_lowercase)
         };
-        let own = self.text.as_bytes();
-        let given = text.as_bytes();
-        given.len() >= start + end
-            && own[..start].eq_ignore_ascii_case(&given[..start])
-            && own[own.len() - end..].eq_ignore_ascii_case(&given[given.len() - end..])
+        fits(self.first, text.as_bytes().first())
+            && fits(self.last, text.as_bytes().last())
             && wildcard_matches(&self.text, text)
     }
 }

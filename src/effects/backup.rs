@@ -77,7 +77,7 @@ impl BackupCopy {
         let mut paths: Vec<String> = self.paths().collect();
         let destination = self
             .command
-            .is("cp rsync scp ditto copy-item")
+            .is_any(&["cp", "rsync", "scp", "ditto", "copy-item"])
             .then(|| paths.pop())
             .flatten();
         let (sources, others): (Vec<String>, Vec<String>) = paths
@@ -144,8 +144,8 @@ impl BackupCopy {
                     .into_iter()
                     .map(|arg| arg.text)
                     .collect();
-                let names_tables = self.command.is("mysqldump mariadb-dump")
-                    && !self.command.has_arg("-B --databases");
+                let names_tables = self.command.is_any(&["mysqldump", "mariadb-dump"])
+                    && !self.command.has_any_arg(&["-B", "--databases"]);
                 if names_tables {
                     tables.extend(operands.iter().skip(1).map(|arg| arg.text.clone()));
                 }
@@ -162,8 +162,9 @@ impl BackupCopy {
                             .iter()
                             .any(|table| last_name(table) == last_name(name))
                     });
-                let is_client =
-                    runner.is_some_and(|runner| runner.is("psql mysql mariadb dropdb mysqladmin"));
+                let is_client = runner.is_some_and(|runner| {
+                    runner.is_any(&["psql", "mysql", "mariadb", "dropdb", "mysqladmin"])
+                });
                 let names_other = |database: &str| {
                     is_client
                         && named != Some(database)

@@ -73,7 +73,7 @@ pub(super) fn of_steps(dictionary: &Dictionary, call: &Call<'_>, steps: &[Step])
                 .first()
                 .is_some_and(|status| status.text.parse().is_ok_and(|status: u8| status > 0));
             may_have_exited |=
-                command.is("exit return") && step.script.is_none() && !exits_with_error;
+                command.is_any(&["exit", "return"]) && step.script.is_none() && !exits_with_error;
         } else if may_have_failed {
             latest_doubt = Some(index);
         }
@@ -105,7 +105,7 @@ pub(super) fn did_nothing(
             .filter(|guard| first < index && is_alone(guard));
         let cd = guard
             .and_then(Step::command)
-            .filter(|command| command.is("cd pushd"));
+            .filter(|command| command.is_any(&["cd", "pushd"]));
         cd.and_then(|cd| cd.args.last())
             .is_some_and(|folder| reports_failed_cd(printed, &folder.text))
     });
@@ -118,7 +118,7 @@ pub(super) fn did_nothing(
             steps
                 .iter()
                 .filter_map(Step::command)
-                .filter(|command| command.has_arg("checkout restore"))
+                .filter(|command| command.has_any_arg(&["checkout", "restore"]))
                 .count()
                 == 1
         };

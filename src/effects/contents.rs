@@ -7,7 +7,13 @@ use crate::shell::{Action, Arg, Span, Step};
 /// What stands in a command for the text that it writes.
 const LEFT_OUT: &str = "…";
 /// Programs whose arguments are the text that is written.
-const PRINTERS: &str = "echo printf write-output set-content add-content";
+const PRINTERS: &[&str] = &[
+    "echo",
+    "printf",
+    "write-output",
+    "set-content",
+    "add-content",
+];
 
 /// Which files count.
 #[derive(Clone, Copy)]
@@ -110,7 +116,10 @@ impl Interpretation<'_> {
             .iter()
             .rev()
             .take_while(|step| !matches!(step.action, Action::Write { .. }));
-        earlier.filter(|step| step.command().is_some_and(|command| command.is(PRINTERS)))
+        earlier.filter(|step| {
+            step.command()
+                .is_some_and(|command| command.is_any(PRINTERS))
+        })
     }
 
     /// Whether the call's output may show one of the chosen files.
@@ -128,9 +137,9 @@ impl Interpretation<'_> {
             let prints_only_names = match &meaning.git {
                 Some(git) => {
                     !matches!(git.prints, Prints::Diff(_) | Prints::Patches)
-                        && !step
-                            .command()
-                            .is_some_and(|command| command.has_arg("show grep blame cat-file"))
+                        && !step.command().is_some_and(|command| {
+                            command.has_any_arg(&["show", "grep", "blame", "cat-file"])
+                        })
                 }
                 None => {
                     is_listing(step)

@@ -21,10 +21,11 @@ pub struct FileEffect<B = Blob> {
 }
 
 /// How sure it is that a step did its work. From the least to the most.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Certainty {
     /// It lies in a branch, a loop or a script, or its program may decide against it.
+    #[default]
     Possible,
     /// The command plainly asks for it, but neither the status nor the output shows that it succeeded.
     Unconfirmed,
@@ -32,7 +33,7 @@ pub enum Certainty {
 }
 
 /// By what means a step changes a file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Route {
     /// A redirection, or a program's own output file.
@@ -44,10 +45,11 @@ pub enum Route {
     Removal,
     /// All that is known is what a rule of the dictionaries declares.
     Rule,
+    #[default]
     Other,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
     /// The step printed the file, or a diff of it. What it printed is one of the call's observations.
@@ -70,6 +72,7 @@ pub enum Change {
     /// It was moved away, most likely to this path.
     Depart(TranscriptPath),
     /// A step that air does not understand had these files within its reach.
+    #[default]
     Unknown,
     Git(GitChange),
 }

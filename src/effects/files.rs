@@ -116,7 +116,7 @@ impl StepReader<'_> {
 
     /// Reads a program that air knows by itself, and says whether it is one.
     pub(super) fn file_program(&mut self, command: &Command) -> bool {
-        if command.has_arg("--help --version --dry-run -WhatIf") {
+        if command.has_any_arg(&["--help", "--version", "--dry-run", "-WhatIf"]) {
             return true;
         }
         // In `pnpm install a b`, the second step only repeats the words of the first.
@@ -196,5 +196,5 @@ pub(super) fn may_skip(command: &Command) -> bool {
     let has_long = |start: &str| command.args.iter().any(|arg| arg.text.starts_with(start));
     let has_letter = command.dialect == Dialect::Posix && command.has_letter(&['i', 'I', 'u']);
     let asks_or_compares = has_letter || has_long("--update") || has_long("--interactive");
-    (command.is("cp mv rm") && asks_or_compares) || command.has_arg("-Confirm")
+    (command.is_any(&["cp", "mv", "rm"]) && asks_or_compares) || command.has_arg("-Confirm")
 }

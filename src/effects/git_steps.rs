@@ -158,7 +158,8 @@ impl StepReader<'_> {
         let mut commands = self.steps.iter().filter_map(Step::command);
         printed.contains("no changes added to commit")
             && !printed.contains(" changed, ")
-            && !commands.any(|command| command.is("git") && command.has_arg("status stash"))
+            && !commands
+                .any(|command| command.is("git") && command.has_any_arg(&["status", "stash"]))
     }
 
     fn on_repository(&mut self, change: GitChange) {
@@ -267,7 +268,7 @@ impl StepReader<'_> {
                 .steps
                 .iter()
                 .filter_map(Step::command)
-                .all(|command| command.is("git cd"));
+                .all(|command| command.is_any(&["git", "cd"]));
             let names: Vec<_> = cleaned_paths(printed)
                 .filter(|name| is_alone || !name.contains(' '))
                 .collect();

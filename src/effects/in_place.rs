@@ -2,7 +2,6 @@
 
 use crate::shell::options::{Valued, values};
 use crate::shell::{Action, Arg, Command, Step};
-use crate::text::lists;
 
 pub struct InPlaceEdit<'a> {
     pub files: Vec<&'a Arg>,
@@ -33,7 +32,7 @@ pub fn edited(command: &Command) -> Option<InPlaceEdit<'_>> {
             .args
             .iter()
             .any(|arg| arg.text.starts_with("--in-place"));
-    if !command.is("sed perl ruby") || !is_in_place {
+    if !command.is_any(&["sed", "perl", "ruby"]) || !is_in_place {
         return None;
     }
     let mut operands = Valued::Only("-e -f --expression --file").operands(&command.args);
@@ -42,12 +41,13 @@ pub fn edited(command: &Command) -> Option<InPlaceEdit<'_>> {
     if scripts.is_empty() && !operands.is_empty() {
         scripts.push(operands.remove(0).clone());
     }
-    let is_quiet = letters().any(|letter| letter == 'n') || command.has_arg("--quiet --silent");
+    let is_quiet =
+        letters().any(|letter| letter == 'n') || command.has_any_arg(&["--quiet", "--silent"]);
     let empties = match command.program.as_str() {
         "sed" if is_quiet => !scripts.iter().any(|script| prints(&script.text)),
         "sed" => scripts
             .iter()
-            .any(|script| lists("d 1,$d", script.text.trim())),
+            .any(|script| ["d", "1,$d"].contains(&script.text.trim())),
         _ => {
             is_quiet
                 && !scripts.iter().any(|script| {

@@ -10,8 +10,9 @@ use crate::shell::{ArgKind, Command, Step};
 const MAX_LISTED: usize = 500;
 
 fn ls(step: &Step) -> Option<&Command> {
-    step.command()
-        .filter(|command| command.is("ls") && !step.remote && !command.has_arg("-R -lR -laR"))
+    step.command().filter(|command| {
+        command.is("ls") && !step.remote && !command.has_any_arg(&["-R", "-lR", "-laR"])
+    })
 }
 
 /// Whether the step is an `ls` whose names can be told.

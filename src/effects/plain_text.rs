@@ -8,7 +8,6 @@ use super::rules::Matcher;
 use crate::dictionary::Rules;
 use crate::model::{Invocation, path};
 use crate::shell::{Action, Arg, ArgKind, Command, Step};
-use crate::text::lists;
 
 /// The first program of a clause gets many words, and any later one few, which keeps the search linear.
 const MAX_WORDS: [usize; 2] = [100_000, 12];
@@ -43,15 +42,17 @@ pub(super) fn steps(rules: &Rules, matcher: &Matcher<'_, '_>, call: &Invocation<
             && words
                 .clone()
                 .take(2)
-                .any(|word| lists("sh bash zsh python python3 iex", word))
+                .any(|word| ["sh", "bash", "zsh", "python", "python3", "iex"].contains(&word))
         {
             keep(
                 Action::RunDownload,
                 offset(clause)..offset(clause) + clause.len(),
             );
         }
-        follows_download =
-            clause.ends_with('|') && words.clone().any(|word| lists("curl wget irm iwr", word));
+        follows_download = clause.ends_with('|')
+            && words
+                .clone()
+                .any(|word| ["curl", "wget", "irm", "iwr"].contains(&word));
         let mut reach = MAX_WORDS[0];
         while let Some(first) = words.next() {
             let is_sql = SQL_VERBS
@@ -71,16 +72,23 @@ pub(super) fn steps(rules: &Rules, matcher: &Matcher<'_, '_>, call: &Invocation<
                 Action::Sql(format!("{first} {}", rest.join(" ")))
             } else {
                 let cut = later.next().map(|_| Arg::unknown(ArgKind::Unresolved));
-                Action::Run(Command::new(
-                    first,
-                    rest.into_iter().map(Arg::literal).chain(cut).collect(),
-                    call.dialect,
-                ))
+                Action::Run(
+                    Command::new(
+                        first,
+                        rest.into_iter().map(Arg::literal).chain(cut).collect(),
+                        call.dialect,
+                    )
+                    .into(),
+                )
             };
             keep(action, span);
         }
     }
     let unread = Command::new("a long command", Vec::new(), call.dialect);
-    steps.push(Step::isolated(Action::Run(unread), 0..text.len(), cwd));
+    steps.push(Step::isolated(
+        Action::Run(unread.into()),
+        0..text.len(),
+        cwd,
+    ));
     steps
 }

@@ -75,7 +75,7 @@ pub(super) fn is_the_file(steps: &[Step], read: &Step, output: &str) -> bool {
     let mut folders = steps
         .iter()
         .filter_map(Step::command)
-        .filter(|command| command.is("cd pushd"))
+        .filter(|command| command.is_any(&["cd", "pushd"]))
         .filter_map(|cd| cd.args.last());
     if folders.any(|folder| reports_failed_cd(first_line, &folder.text)) {
         return false;

@@ -47,7 +47,7 @@ impl StepReader<'_> {
                     _ => return self.unknown(command),
                 }
                 // A wrapper such as `env` or `find` is described, but what it runs is not.
-                if command.is(RUNS_NAMED_SCRIPTS) && step.script.is_none() {
+                if command.is_any(RUNS_NAMED_SCRIPTS) && step.script.is_none() {
                     self.explained = Some(step.span.clone());
                 }
             }
@@ -128,7 +128,7 @@ impl StepReader<'_> {
         if !operands
             .iter()
             .any(|arg| looks_like_path(arg) || arg.kind != ArgKind::Literal)
-            || command.is(RUNS_NAMED_SCRIPTS)
+            || command.is_any(RUNS_NAMED_SCRIPTS)
         {
             return self.may_change(self.repository_files(names));
         }
@@ -261,7 +261,7 @@ impl StepReader<'_> {
 }
 
 /// These take the name of a script or a target, which the parser also reads as a program's.
-const RUNS_NAMED_SCRIPTS: &str = "npm pnpm yarn bun make gmake just";
+const RUNS_NAMED_SCRIPTS: &[&str] = &["npm", "pnpm", "yarn", "bun", "make", "gmake", "just"];
 
 fn looks_like_path(word: &Arg) -> bool {
     let text = &word.text;

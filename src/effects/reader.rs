@@ -1,6 +1,6 @@
 //! The state in which a call's steps are read, and how a step's words become selectors.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::call::Call;
 use super::effect::{Certainty, Change, FileEffect, Route};
@@ -23,16 +23,18 @@ struct Globs {
 impl Globs {
     fn of(dialect: Dialect, steps: &[Step]) -> Self {
         let commands = || steps.iter().filter_map(Step::command);
-        let uses =
-            |words| dialect != Dialect::Posix || commands().any(|command| command.has_arg(words));
-        let lists_files = commands().any(|command| command.is("find fd fdfind xargs read"));
+        let uses = |words: &[&str]| {
+            dialect != Dialect::Posix || commands().any(|command| command.has_any_arg(words))
+        };
+        let lists_files =
+            commands().any(|command| command.is_any(&["find", "fd", "fdfind", "xargs", "read"]));
         Self {
-            style: if lists_files || uses("dotglob globdots glob_dots") {
+            style: if lists_files || uses(&["dotglob", "globdots", "glob_dots"]) {
                 GlobStyle::Listing
             } else {
                 GlobStyle::Shell
             },
-            ignores_case: uses("nocaseglob -iname -ipath"),
+            ignores_case: uses(&["nocaseglob", "-iname", "-ipath"]),
         }
     }
 }
@@ -72,7 +74,7 @@ impl<'a> StepReader<'a> {
             certainty: Certainty::Possible,
             effects: Vec::new(),
             globs: Globs::of(call.invocation.dialect, steps),
-            made: HashMap::new(),
+            made: HashMap::default(),
             explained: None,
         }
     }

@@ -5,8 +5,8 @@ use crate::shell::{Step, options};
 /// A name for the stack on which the step works: its project's name, or else its folder and its files.
 pub fn stack_of(step: &Step) -> Option<Stack> {
     let command = step.command()?;
-    let is_compose = command.is("docker-compose podman-compose")
-        || (command.is("docker podman") && command.has_arg("compose"));
+    let is_compose = command.is_any(&["docker-compose", "podman-compose"])
+        || (command.is_any(&["docker", "podman"]) && command.has_arg("compose"));
     if !is_compose {
         return None;
     }
@@ -14,7 +14,7 @@ pub fn stack_of(step: &Step) -> Option<Stack> {
     let verb = command
         .args
         .iter()
-        .position(|arg| crate::text::lists("up run down rm", &arg.text))?;
+        .position(|arg| ["up", "run", "down", "rm"].contains(&arg.text.as_str()))?;
     let value = |names| {
         options::values(&command.args[..verb], names)
             .pop()

@@ -109,7 +109,7 @@ pub fn first_missing_folder(
     steps.iter().enumerate().find_map(|(at, step)| {
         let command = step
             .command()
-            .filter(|command| command.is("cd pushd") && !step.remote)?;
+            .filter(|command| command.is_any(&["cd", "pushd"]) && !step.remote)?;
         let folder = command
             .args
             .last()

@@ -229,7 +229,8 @@ pub(super) fn of_command(
                 )
             });
             // `cp /dev/sda disk.img` only reads the device.
-            let is_source = command.is("cp ddrescue") && matched.found == rest.first().copied();
+            let is_source =
+                command.is_any(&["cp", "ddrescue"]) && matched.found == rest.first().copied();
             if is_source {
                 paths(&[])
             } else {

@@ -12,7 +12,6 @@ use crate::model::glob::{Glob, GlobStyle};
 use crate::model::{Dialect, TranscriptPath, path};
 use crate::shell::options::{Valued, values};
 use crate::shell::{Arg, Command};
-use crate::text::lists;
 
 pub(super) struct Transfer<'a> {
     pub sources: Vec<&'a Arg>,
@@ -85,7 +84,7 @@ impl StepReader<'_> {
             destination,
             is_into_folder,
             slash_spills: is_rsync,
-            moves: command.is("mv move-item"),
+            moves: command.is_any(&["mv", "move-item"]),
             replaces,
             certainty: if is_optional {
                 Certainty::Possible
@@ -267,12 +266,17 @@ fn has_extension(file: &str) -> bool {
 
 /// Whether rsync still copies every file, and removes none, with this option.
 fn copies_all(option: &Arg) -> bool {
-    lists(
-        "--archive --recursive --verbose --progress --checksum",
-        &option.text,
-    ) || option
-        .text
-        .chars()
-        .skip(1)
-        .all(|letter| "acghlopqrtvzP".contains(letter))
+    [
+        "--archive",
+        "--recursive",
+        "--verbose",
+        "--progress",
+        "--checksum",
+    ]
+    .contains(&option.text.as_str())
+        || option
+            .text
+            .chars()
+            .skip(1)
+            .all(|letter| "acghlopqrtvzP".contains(letter))
 }

@@ -2,6 +2,7 @@
 
 mod detection;
 mod discover;
+mod family;
 mod fingerprint;
 mod judging;
 mod observing;
@@ -9,6 +10,7 @@ mod other_names;
 mod plan;
 mod read;
 mod record;
+mod screening;
 mod unstored;
 mod walk;
 mod worker;

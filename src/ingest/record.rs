@@ -2,24 +2,24 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::mpsc::{Receiver, Sender, sync_channel};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use super::detection::Detector;
+use super::family::{Parcel, Receipts};
 use super::plan::{Job, Plan};
-use super::read::Piece;
-use super::worker::{Answer, Delivery, Worker};
+use super::worker::{Answer, Delivery, Link, Worker};
 use super::{Notice, Observer, Summary};
 use crate::agents::{Format, ReadError};
-use crate::detect;
-use crate::model::{CallResult, Problem, ProblemKind, SessionId, ShellCommand};
-use crate::store::{Family, Judged, Origin, Packs, Prepared, Store, Writer};
 
-/// Each holds about a megabyte, which bounds the memory between workers and writer.
-const QUEUED_PIECES: usize = 8;
+use crate::model::{CallResult, Problem, ProblemKind, SessionId, ShellCommand};
+use crate::store::{Family, Judged, Origin, Packs, Store, Writer};
+
+/// How much may wait for the writer, from all workers together.
+const QUEUED_BYTES: usize = 16 << 20;
 const MIN_TRANSACTION: Duration = Duration::from_millis(500);
 /// Each commit rewrites most of the index of calls, so a transaction lasts this share of the run so far.
 const TRANSACTION_SHARE: f64 = 0.1;
@@ -32,8 +32,7 @@ pub fn read_and_record(
     observer: &dyn Observer,
     summary: &mut Summary,
 ) -> Result<()> {
-    let (sender, receiver) = sync_channel(QUEUED_PIECES);
-    let is_over = &AtomicBool::new(false);
+    let (sender, receiver) = channel();
     let next = &AtomicUsize::new(0);
     let workers = detector.workers()?;
     let connect = store
@@ -45,22 +44,29 @@ pub fn read_and_record(
         .collect::<Result<_, _>>()?;
     workers.in_place_scope_fifo(|scope| {
         scope.spawn_fifo(|_| detector.prepare());
-        for db in connections {
-            let sender = sender.clone();
+        let max_unanswered_bytes = QUEUED_BYTES / connections.len().max(1);
+        let mut peers = Vec::new();
+        for (worker, db) in connections.into_iter().enumerate() {
+            let (answer, answers) = channel();
+            peers.push(Peer {
+                answer,
+                sessions: Vec::new(),
+            });
+            let link = Link {
+                worker,
+                deliveries: sender.clone(),
+                answers,
+                max_unanswered_bytes,
+            };
+            let families =
+                std::iter::from_fn(move || plan.families.get(next.fetch_add(1, Ordering::Relaxed)));
             scope.spawn_fifo(move |_| {
-                while let Some(family) = plan.families.get(next.fetch_add(1, Ordering::Relaxed))
-                    && !is_over.load(Ordering::Relaxed)
-                {
-                    Worker::new(detector, &db, checks_contents, &sender).run(
-                        family,
-                        plan.verify,
-                        is_over,
-                    );
-                }
+                Worker::new(detector, &db, checks_contents, link)
+                    .run(families.map(Vec::as_slice), plan.verify)
             });
         }
         drop(sender);
-        let result = Recorder {
+        let recorder = Recorder {
             plan,
             detector,
             summary,
@@ -68,11 +74,16 @@ pub fn read_and_record(
             sources: HashMap::new(),
             shared: HashSet::new(),
             bytes_done: 0,
-        }
-        .run(store, receiver, observer);
-        is_over.store(true, Ordering::Relaxed);
-        result
+        };
+        recorder.run(store, receiver, peers, observer)
     })
+}
+
+/// The writer's side of one worker.
+struct Peer {
+    answer: Sender<Answer>,
+    /// Those of its present family whose rows it holds.
+    sessions: Vec<SessionId>,
 }
 
 struct Recorder<'a> {
@@ -99,7 +110,8 @@ impl<'a> Recorder<'a> {
     fn run(
         mut self,
         store: &Store,
-        deliveries: Receiver<Delivery<'a>>,
+        deliveries: Receiver<(usize, Delivery<'a>)>,
+        mut peers: Vec<Peer>,
         observer: &dyn Observer,
     ) -> Result<()> {
         let bytes_in_all = self
@@ -121,24 +133,29 @@ impl<'a> Recorder<'a> {
                     .elapsed()
                     .mul_f64(TRANSACTION_SHARE)
                     .max(MIN_TRANSACTION);
-            for delivery in deliveries.by_ref() {
+            for (worker, delivery) in deliveries.by_ref() {
+                let peer = &mut peers[worker];
                 match delivery {
-                    Delivery::Piece {
-                        job,
-                        piece,
-                        prepared,
-                        packs,
-                        answer,
-                    } => {
-                        writer.use_packs(packs);
-                        self.piece(&mut writer, job, *piece, &prepared, answer)?;
+                    Delivery::Piece(job, mut parcel) => {
+                        let receipts = self.piece(&mut writer, job, &mut parcel)?;
+                        if parcel.wants_rows {
+                            peer.sessions.extend(
+                                receipts
+                                    .sessions
+                                    .iter()
+                                    .flatten()
+                                    .map(|receipt| receipt.session),
+                            );
+                        }
+                        let _ = peer.answer.send(Answer::Written(parcel, receipts));
                     }
-                    Delivery::AskFamilies(sessions, answer) => {
-                        _ = answer.send(Answer::Families(families_of(&writer, &sessions)?))
+                    Delivery::FamilyEnd => {
+                        let families = families_of(&writer, &std::mem::take(&mut peer.sessions))?;
+                        let _ = peer.answer.send(Answer::Families(families));
                     }
                     Delivery::Judged(judged, packs) => self.judged(&mut writer, &judged, packs)?,
                     Delivery::Failed(error) => return Err(error),
-                    Delivery::End(job, result) => self.end(&writer, job, result)?,
+                    Delivery::SourceEnd(job, result) => self.end(&writer, job, result)?,
                 }
                 observer.progress(self.bytes_done, bytes_in_all);
                 if Instant::now() >= commit_at {
@@ -194,25 +211,20 @@ impl<'a> Recorder<'a> {
         &mut self,
         writer: &mut Writer<'_>,
         job: &'a Job,
-        piece: Piece,
-        prepared: &Prepared,
-        answer: Option<Sender<Answer>>,
-    ) -> rusqlite::Result<()> {
+        parcel: &mut Parcel,
+    ) -> rusqlite::Result<Receipts> {
+        let piece = &mut parcel.piece;
+        writer.use_packs(std::mem::take(&mut parcel.packs));
         let mut source = self.take(writer, job, piece.from_start)?;
         let detector = self.detector;
         let observe = |mut command: ShellCommand, cwd: Option<&str>, result: &mut CallResult| {
-            if let Ok(dictionary) = detector.dictionary()
-                && result.operations.is_empty()
+            // A broken dictionary stops the ingest on a worker. Until then, nothing unscreened is stored.
+            if detector
+                .screen(&mut command, cwd, result, job.found.reader.shell_output)
+                .is_err()
             {
-                result.operations = detect::first_look(
-                    dictionary,
-                    &command.invocation(cwd, None),
-                    result,
-                    job.found.reader.shell_output,
-                )
-                .observations;
+                result.output = None;
             }
-            detector.withhold(&mut command, cwd, &mut result.output);
         };
         let origin = Origin {
             agent: job.found.reader.agent,
@@ -223,26 +235,25 @@ impl<'a> Recorder<'a> {
         };
         let mut receipts = Vec::new();
         let mut holds_forgotten = false;
-        for mut session in piece.batch.sessions {
-            holds_forgotten |= writer.drop_forgotten(origin.agent, &mut session)?;
+        for session in &mut piece.batch.sessions {
+            holds_forgotten |= writer.drop_forgotten(origin.agent, session)?;
             if !session.events.is_empty() {
                 writer.reveal_source(source.id, &job.new_source())?;
             }
-            receipts.extend(writer.write(&origin, session, prepared, answer.is_some())?);
+            receipts.push(writer.write(&origin, session, parcel.wants_rows)?);
         }
-        for receipt in &receipts {
+        for receipt in receipts.iter().flatten() {
             let family = job.found.source.family.as_str();
             if *self.sources.entry(receipt.session).or_insert(family) != family {
                 self.shared.insert(receipt.session);
             }
         }
-        if let Some(answer) = answer {
-            let _ = answer.send(Answer::Written(receipts, writer.kept_contents()));
-        }
-        for (key, reason) in piece.batch.lost_contents {
+        let (packs, contents) = writer.return_packs();
+        parcel.packs = packs;
+        for (key, reason) in piece.batch.lost_contents.drain(..) {
             writer.note_lost_content(origin.agent, key, reason)?;
         }
-        for problem in piece.batch.problems {
+        for problem in piece.batch.problems.drain(..) {
             self.warn(writer, job, &source, problem)?;
         }
         // A log's reader remembers its last folder and commands, which must not come back that way.
@@ -257,7 +268,10 @@ impl<'a> Recorder<'a> {
         self.bytes_done += counted;
         self.summary.bytes_read += piece.bytes;
         self.open.insert(job, source);
-        Ok(())
+        Ok(Receipts {
+            sessions: receipts,
+            contents,
+        })
     }
 
     fn end(

@@ -249,7 +249,7 @@ fn refs(scene: &Scene<'_>, steps: &Interpretation<'_>, kind: RefKind) -> Vec<Adv
         };
         // One call can work in several repositories.
         let names_ref = |git: &Git| {
-            crate::text::lists("branch tag push", &git.verb)
+            ["branch", "tag", "push"].contains(&git.verb.as_str())
                 && git.operands.iter().any(|word| word.text == lost.name)
         };
         let naming = git_commands(steps).find(|(git, _)| names_ref(git));

@@ -7,7 +7,6 @@ use super::quote;
 use super::step::{Arg, Command, Stream};
 use super::walk::Walker;
 use crate::model::{Dialect, path};
-use crate::text::lists;
 
 const PACKAGE_OPTIONS: Valued<'_> =
     Valued::Only("--prefix -C --dir --cwd -w --workspace --filter -F");
@@ -21,10 +20,22 @@ impl Walker<'_> {
         }
         match command.program.as_str() {
             "npm" | "pnpm" | "yarn" | "bun" => self.package_script(command),
-            "make" | "gmake" if !command.has_arg("-n --dry-run --just-print -q") => {
+            "make" | "gmake"
+                if !command.has_any_arg(&["-n", "--dry-run", "--just-print", "-q"]) =>
+            {
                 self.recipes(command, &["Makefile", "makefile", "GNUmakefile"])
             }
-            "just" if !command.has_arg("-n --dry-run -l --list -s --show --summary") => {
+            "just"
+                if !command.has_any_arg(&[
+                    "-n",
+                    "--dry-run",
+                    "-l",
+                    "--list",
+                    "-s",
+                    "--show",
+                    "--summary",
+                ]) =>
+            {
                 self.recipes(command, &["justfile", "Justfile", ".justfile"])
             }
             _ => {}
@@ -41,15 +52,16 @@ impl Walker<'_> {
 
     fn package_script(&mut self, command: &Command) {
         let (name, rest) = match PACKAGE_OPTIONS.skip(&command.args) {
-            [run, rest @ ..] if lists("run run-script", &run.text) => {
+            [run, rest @ ..] if ["run", "run-script"].contains(&run.text.as_str()) => {
                 match PACKAGE_OPTIONS.skip(rest).split_first() {
                     Some(found) => found,
                     None => return,
                 }
             }
             [name, rest @ ..]
-                if lists("test start stop restart", &name.text)
-                    || (!command.is("npm") && !lists("install add i", &name.text)) =>
+                if ["test", "start", "stop", "restart"].contains(&name.text.as_str())
+                    || (!command.is("npm")
+                        && !["install", "add", "i"].contains(&name.text.as_str())) =>
             {
                 (name, rest)
             }

@@ -10,10 +10,22 @@ const MAX_RESULTS: usize = 256;
 
 impl Walker<'_> {
     pub(super) fn expand_all(&mut self, words: &[Word], input: &Stream) -> Vec<Arg> {
-        words
-            .iter()
-            .flat_map(|word| self.expand(word, input))
-            .collect()
+        let mut args = Vec::with_capacity(words.len());
+        self.expand_into(&mut args, words, input);
+        args
+    }
+
+    fn expand_into(&mut self, args: &mut Vec<Arg>, words: &[Word], input: &Stream) {
+        for word in words {
+            // Nine words in ten are bare, and stand for themselves.
+            match word.bare().filter(|text| !text.contains('{')) {
+                Some(text) => {
+                    self.spend(text.len() + 1);
+                    args.push(globbed(text));
+                }
+                None => args.extend(self.expand(word, input)),
+            }
+        }
     }
 
     /// The words of a command, of which the first names a program.
@@ -27,7 +39,8 @@ impl Walker<'_> {
             .parts
             .iter()
             .filter(|part| !matches!(part, Part::Quoted(text) if text.is_empty()));
-        let mut args = match (parts.next(), parts.next()) {
+        let mut args = Vec::with_capacity(1 + rest.len());
+        match (parts.next(), parts.next()) {
             // A program's name is taken to be its default, though a path's could be anything.
             (
                 Some(Part::Variable {
@@ -36,20 +49,21 @@ impl Walker<'_> {
                     ..
                 }),
                 None,
-            ) if self.variable(name).is_none() => self
-                .expand(fallback, input)
-                .iter()
-                .flat_map(split)
-                .collect(),
-            _ => self.expand(program, input),
-        };
-        args.extend(self.expand_all(rest, input));
+            ) if self.variable(name).is_none() => {
+                args.extend(self.expand(fallback, input).iter().flat_map(split))
+            }
+            _ => self.expand_into(&mut args, std::slice::from_ref(program), input),
+        }
+        self.expand_into(&mut args, rest, input);
         args
     }
 
     /// The word as one value, as a redirection or a here-document takes it.
     pub(super) fn expand_whole(&mut self, word: &Word) -> Arg {
-        Arg::join(&self.expand(word, &Stream::Nothing))
+        match <[Arg; 1]>::try_from(self.expand(word, &Stream::Nothing)) {
+            Ok([only]) => only,
+            Err(several) => Arg::join(&several),
+        }
     }
 
     pub(super) fn expand(&mut self, word: &Word, input: &Stream) -> Vec<Arg> {

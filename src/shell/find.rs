@@ -16,8 +16,9 @@ pub fn listed(command: &Command) -> Vec<Arg> {
         "find" => {
             let after_modes = args
                 .iter()
-                .skip_while(|arg| lists("-H -L -P -E -x", &arg.text));
-            let roots = after_modes.take_while(|arg| !arg.is_option() && !lists("( !", &arg.text));
+                .skip_while(|arg| ["-H", "-L", "-P", "-E", "-x"].contains(&arg.text.as_str()));
+            let roots = after_modes
+                .take_while(|arg| !arg.is_option() && !["(", "!"].contains(&arg.text.as_str()));
             let is_shallow = values(args, "-maxdepth")
                 .iter()
                 .any(|depth| depth.text == "1");
@@ -77,8 +78,8 @@ pub fn listed(command: &Command) -> Vec<Arg> {
 fn find_names(args: &[Arg], roots: &[&Arg]) -> Vec<String> {
     let text = |index: usize| args.get(index).map_or("", |arg| arg.text.as_str());
     let selects = |index: &usize| {
-        lists("-name -iname -path -ipath", text(*index))
-            && !lists("! -not", text(index.wrapping_sub(1)))
+        ["-name", "-iname", "-path", "-ipath"].contains(&text(*index))
+            && !["!", "-not"].contains(&text(index.wrapping_sub(1)))
             && (text(index + 2), text(index + 3)) != ("-prune", "-o")
     };
     let pattern = |index: usize| match text(index) {
@@ -125,6 +126,10 @@ pub fn actions(command: &Command) -> Vec<&[Arg]> {
     };
     let clauses = command.args.split(|arg| lists(starters, &arg.text)).skip(1);
     clauses
-        .filter_map(|clause| clause.split(|arg| lists("; +", &arg.text)).next())
+        .filter_map(|clause| {
+            clause
+                .split(|arg| [";", "+"].contains(&arg.text.as_str()))
+                .next()
+        })
         .collect()
 }

@@ -3,21 +3,30 @@
 use super::options::values;
 use super::step::{Arg, ArgKind, Command, Stream};
 use crate::model::Dialect;
-use crate::text::lists;
 
 /// The cmdlets that act on whatever is piped into them.
-const ITEM_CMDLETS: &str = "remove-item ri rm del erase rd rmdir clear-content clc";
+const ITEM_CMDLETS: &[&str] = &[
+    "remove-item",
+    "ri",
+    "rm",
+    "del",
+    "erase",
+    "rd",
+    "rmdir",
+    "clear-content",
+    "clc",
+];
 
 pub fn spell_out(mut command: Command, input: &Stream) -> Command {
-    let says_yes = matches!(input, Stream::Text(answers) if answers.text.split_whitespace().any(|answer| lists("y Y yes a", answer)));
-    if command.dialect == Dialect::PowerShell && command.is(ITEM_CMDLETS) {
+    let says_yes = matches!(input, Stream::Text(answers) if answers.text.split_whitespace().any(|answer| ["y", "Y", "yes", "a"].contains(&answer)));
+    if command.dialect == Dialect::PowerShell && command.is_any(ITEM_CMDLETS) {
         command.args.extend(input.items());
     } else if command.is("rm") && says_yes {
         command.args.push(Arg::literal("-f"));
     } else if command.is("git") {
         command
             .args
-            .retain(|arg| !(says_yes && lists("-p --patch", &arg.text)));
+            .retain(|arg| !(says_yes && ["-p", "--patch"].contains(&arg.text.as_str())));
         if !values(&command.args, "--pathspec-from-file").is_empty() {
             command
                 .args
@@ -52,16 +61,17 @@ fn expand_git_alias(command: &mut Command) {
 fn without_actions_of_others(args: &[Arg]) -> Vec<Arg> {
     let narrows = |clause: &[Arg]| {
         (0..clause.len()).any(|at| {
-            clause[at].text == "-empty" && (at == 0 || !lists("! -not", &clause[at - 1].text))
+            clause[at].text == "-empty"
+                && (at == 0 || !["!", "-not"].contains(&clause[at - 1].text.as_str()))
         })
     };
     let is_narrowed = args
-        .split(|arg| lists("-o -or", &arg.text))
+        .split(|arg| ["-o", "-or"].contains(&arg.text.as_str()))
         .all(|clause| narrows(clause) || clause.iter().all(|arg| arg.text != "-delete"));
     let mut is_in_action = false;
     let keeps = |arg: &&Arg| {
-        is_in_action = lists("-exec -execdir -ok -okdir", &arg.text)
-            || (is_in_action && !lists("; +", &arg.text));
+        is_in_action = ["-exec", "-execdir", "-ok", "-okdir"].contains(&arg.text.as_str())
+            || (is_in_action && ![";", "+"].contains(&arg.text.as_str()));
         !(arg.text == "-delete" && is_in_action) && (arg.text != "-empty" || is_narrowed)
     };
     args.iter().filter(keeps).cloned().collect()

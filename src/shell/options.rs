@@ -18,14 +18,14 @@ impl Valued<'_> {
                 .bytes()
                 .skip(1)
                 .all(|byte| byte.is_ascii_alphabetic());
-        let has = |list: &str, letter: char| lists(list, &format!("-{letter}"));
-        let mut letters = option.chars().skip(1);
+        let mut letters = option.bytes().skip(1);
         match self {
+            Self::Only("") => false,
             _ if option.contains('=') => false,
             Self::Only(list) => {
                 lists(list, option)
                     || (is_cluster
-                        && letters.position(|letter| has(list, letter))
+                        && letters.position(|letter| lists_letter(list, letter))
                             == option.len().checked_sub(2)
                         && option.len() > 2)
             }
@@ -67,6 +67,11 @@ impl Valued<'_> {
         }
         operands
     }
+}
+
+/// Whether the space-separated `options` hold the short one with this letter.
+pub fn lists_letter(options: &str, letter: u8) -> bool {
+    str::from_utf8(&[b'-', letter]).is_ok_and(|option| lists(options, option))
 }
 
 /// The values given to any of the options in `names`: `-c X`, `-tAc X`, `-cX` or `--command=X`.

@@ -8,14 +8,57 @@ use super::walk::Walker;
 use super::{find, unescape};
 use crate::model::{Dialect, path};
 
-const DOWNLOADERS: &str =
-    "curl wget fetch http https xh iwr irm invoke-webrequest invoke-restmethod";
+const DOWNLOADERS: &[&str] = &[
+    "curl",
+    "wget",
+    "fetch",
+    "http",
+    "https",
+    "xh",
+    "iwr",
+    "irm",
+    "invoke-webrequest",
+    "invoke-restmethod",
+];
 /// Programs whose output is a part or another form of their input.
-const FILTERS: &str = "grep egrep rg sort uniq head tail sed tr gunzip gzip zcat xz tac pv envsubst \
-    where-object where ? select-object select sort-object out-string";
+const FILTERS: &[&str] = &[
+    "grep",
+    "egrep",
+    "rg",
+    "sort",
+    "uniq",
+    "head",
+    "tail",
+    "sed",
+    "tr",
+    "gunzip",
+    "gzip",
+    "zcat",
+    "xz",
+    "tac",
+    "pv",
+    "envsubst",
+    "where-object",
+    "where",
+    "?",
+    "select-object",
+    "select",
+    "sort-object",
+    "out-string",
+];
 /// After one of these, a downloaded file no longer runs unseen.
-const INSPECTORS: &str =
-    "sha256sum sha512sum shasum gpg gpgv cosign minisign less more get-filehash";
+const INSPECTORS: &[&str] = &[
+    "sha256sum",
+    "sha512sum",
+    "shasum",
+    "gpg",
+    "gpgv",
+    "cosign",
+    "minisign",
+    "less",
+    "more",
+    "get-filehash",
+];
 
 impl Walker<'_> {
     pub(super) fn output(&mut self, command: &Command, input: &Stream) -> Stream {
@@ -142,7 +185,11 @@ impl Walker<'_> {
             "cat" => input.clone(),
             "tee" => {
                 for file in operands {
-                    self.write(file.clone(), input.clone(), command.has_arg("-a --append"));
+                    self.write(
+                        file.clone(),
+                        input.clone(),
+                        command.has_any_arg(&["-a", "--append"]),
+                    );
                 }
                 input.clone()
             }
@@ -150,7 +197,7 @@ impl Walker<'_> {
                 self.set_content(command, input);
                 Stream::Nothing
             }
-            "base64" if command.has_arg("-d -D --decode") => match input {
+            "base64" if command.has_any_arg(&["-d", "-D", "--decode"]) => match input {
                 Stream::Text(text) => decode_base64(&text.text).map_or(Stream::Unknown, |bytes| {
                     Stream::text(Arg::literal(String::from_utf8_lossy(&bytes)))
                 }),
@@ -159,15 +206,15 @@ impl Walker<'_> {
             "find" | "fd" | "fdfind" | "ls" | "dir" | "gci" | "get-childitem" => {
                 Stream::Names(find::listed(command).into())
             }
-            _ if command.is(DOWNLOADERS) => self.download(command),
-            _ if command.is(INSPECTORS) => {
+            _ if command.is_any(DOWNLOADERS) => self.download(command),
+            _ if command.is_any(INSPECTORS) => {
                 self.files
                     .retain(|_, content| !matches!(content, Stream::Download));
                 Stream::Unknown
             }
             _ => match line_template(command) {
                 Some(line) => Stream::text(Arg::literal(line)),
-                None if command.is(FILTERS)
+                None if command.is_any(FILTERS)
                     && matches!(input, Stream::Names(_) | Stream::Download) =>
                 {
                     input.clone()

@@ -4,7 +4,6 @@ use super::options::{Valued, values};
 use super::step::{Arg, Command, Stream};
 use super::walk::Walker;
 use crate::model::Dialect;
-use crate::text::lists;
 
 const VALUED: Valued<'_> = Valued::Only(
     "-I -J -n -P -L -d -E -s -a -j -N -S -C --jobs --max-args --max-procs --delimiter --arg-file --joblog --timeout --retries \
@@ -18,10 +17,15 @@ impl Walker<'_> {
         let placeholder = values(own, "-I -J").pop().map(|arg| arg.text);
         let takes_lines = placeholder.is_some() || command.is("parallel");
         let (words, items) = match (
-            words.iter().position(|word| lists("::: ::::", &word.text)),
+            words
+                .iter()
+                .position(|word| [":::", "::::"].contains(&word.text.as_str())),
             input,
         ) {
-            _ if own.iter().any(|arg| lists("--dry-run --dryrun", &arg.text)) => {
+            _ if own
+                .iter()
+                .any(|arg| ["--dry-run", "--dryrun"].contains(&arg.text.as_str())) =>
+            {
                 return Stream::Unknown;
             }
             (Some(split), _) => (&words[..split], words[split + 1..].to_vec()),

@@ -12,14 +12,54 @@ use super::step::{Action, Arg, ArgKind, Command, Lines, Stream};
 use super::walk::Walker;
 use super::{quote, sql};
 use crate::model::{Dialect, path};
-use crate::text::lists;
 
 /// The calls that hand a string to a shell, by the last part of their name.
-const SHELL_CALLS: &str = "system popen Popen exec execSync execFile execFileSync spawn spawnSync execa execaSync \
-    run call check_call check_output getoutput getstatusoutput shell_exec passthru sh $";
+const SHELL_CALLS: &[&str] = &[
+    "system",
+    "popen",
+    "Popen",
+    "exec",
+    "execSync",
+    "execFile",
+    "execFileSync",
+    "spawn",
+    "spawnSync",
+    "execa",
+    "execaSync",
+    "run",
+    "call",
+    "check_call",
+    "check_output",
+    "getoutput",
+    "getstatusoutput",
+    "shell_exec",
+    "passthru",
+    "sh",
+    "$",
+];
 /// The calls that hand a string to a database.
-const SQL_CALLS: &str = "execute executescript executemany exec exec_driver_sql query run raw prepare sql text unsafe \
-    $executeRaw $executeRawUnsafe $queryRaw $queryRawUnsafe statement unprepared exec_query do";
+const SQL_CALLS: &[&str] = &[
+    "execute",
+    "executescript",
+    "executemany",
+    "exec",
+    "exec_driver_sql",
+    "query",
+    "run",
+    "raw",
+    "prepare",
+    "sql",
+    "text",
+    "unsafe",
+    "$executeRaw",
+    "$executeRawUnsafe",
+    "$queryRaw",
+    "$queryRawUnsafe",
+    "statement",
+    "unprepared",
+    "exec_query",
+    "do",
+];
 
 #[derive(Clone, Copy)]
 enum Language {
@@ -50,9 +90,9 @@ impl Walker<'_> {
             }
             "pwsh" | "powershell" => self.powershell(args, input),
             "cmd" => {
-                let start = args
-                    .iter()
-                    .position(|arg| lists("/c /k //c", &arg.text.to_ascii_lowercase()))?;
+                let start = args.iter().position(|arg| {
+                    ["/c", "/k", "//c"].contains(&arg.text.to_ascii_lowercase().as_str())
+                })?;
                 self.nested_line(&args[start + 1..], Dialect::Cmd, input);
             }
             "iex" | "invoke-expression" if args.is_empty() => {
@@ -66,7 +106,7 @@ impl Walker<'_> {
                 ));
             }
             // A function's own variables would be gone by the end.
-            "trap" if command.has_arg("EXIT 0") && self.hidden.is_empty() => {
+            "trap" if command.has_any_arg(&["EXIT", "0"]) && self.hidden.is_empty() => {
                 self.defer(args.first()?)
             }
             "trap" => return Some(self.shell_code(args.first()?, Dialect::Posix, input)),
@@ -88,7 +128,8 @@ impl Walker<'_> {
 
     /// Runs the file, or else the input, as code.
     fn script_file(&mut self, file: Option<&Arg>, input: &Stream, language: Language) {
-        let Some(file) = file.filter(|file| !lists("- /dev/stdin", &file.text)) else {
+        let Some(file) = file.filter(|file| !["-", "/dev/stdin"].contains(&file.text.as_str()))
+        else {
             return self.code(input, language);
         };
         match self.read(file) {
@@ -147,7 +188,7 @@ impl Walker<'_> {
         if has('n')
             || options
                 .iter()
-                .any(|arg| lists("--version --help", &arg.text))
+                .any(|arg| ["--version", "--help"].contains(&arg.text.as_str()))
         {
             return Stream::Unknown;
         }
@@ -164,11 +205,9 @@ impl Walker<'_> {
         );
         // A user's rule may name the script as a program.
         if let (Some(file), [_, args @ ..]) = (file, operands) {
-            self.record(Action::Run(Command::new(
-                &file.text,
-                args.to_vec(),
-                Dialect::Posix,
-            )));
+            self.record(Action::Run(
+                Command::new(&file.text, args.to_vec(), Dialect::Posix).into(),
+            ));
         }
         self.script_file(file, input, Language::Shell(Dialect::Posix));
         Stream::Unknown
@@ -239,7 +278,10 @@ impl Walker<'_> {
         if codes.is_empty() && receiver.operands == Operands::Code {
             codes.extend(
                 args.iter()
-                    .filter(|arg| arg.text.contains([' ', '(']) || lists("runner r", &args[0].text))
+                    .filter(|arg| {
+                        arg.text.contains([' ', '('])
+                            || ["runner", "r"].contains(&args[0].text.as_str())
+                    })
                     .cloned(),
             );
         }
@@ -264,7 +306,7 @@ impl Walker<'_> {
             };
             self.script_file(file, input, receiver.language.into());
             // `python manage.py flush` runs the program `manage.py`.
-            if file.is_some_and(|file| !lists("- /dev/stdin", &file.text)) {
+            if file.is_some_and(|file| !["-", "/dev/stdin"].contains(&file.text.as_str())) {
                 self.run_program(operands, input);
             }
         }
@@ -278,7 +320,9 @@ impl Walker<'_> {
         let language = |text: &str| match text.lines().next().filter(|line| line.starts_with("#!"))
         {
             // A runner such as `bun` or `uv run` goes by the name.
-            _ if lists("js mjs cjs ts mts tsx", ending) => Syntax::Javascript.into(),
+            _ if ["js", "mjs", "cjs", "ts", "mts", "tsx"].contains(&ending) => {
+                Syntax::Javascript.into()
+            }
             _ if ending == "py" => Syntax::Python.into(),
             Some(line) if line.contains("node") => Syntax::Javascript.into(),
             Some(line) if !line.contains("sh") => Syntax::Python.into(),
@@ -324,11 +368,9 @@ impl Walker<'_> {
                 Language::Redis => {
                     for line in code.text.lines() {
                         let words = line.split_whitespace().map(Arg::literal).collect();
-                        self.record(Action::Run(Command::new(
-                            "redis-cli",
-                            words,
-                            Dialect::Posix,
-                        )));
+                        self.record(Action::Run(
+                            Command::new("redis-cli", words, Dialect::Posix).into(),
+                        ));
                     }
                 }
                 Language::Script(comments) => self.script_calls(&code.text, comments),
@@ -354,10 +396,10 @@ impl Walker<'_> {
                 .iter()
                 .filter(|arg| !arg.text.starts_with("--") || call.has_list())
                 .collect();
-            if let (true, Some(first)) = (lists(SQL_CALLS, method), args.first()) {
+            if let (true, Some(first)) = (SQL_CALLS.contains(&method), args.first()) {
                 self.sql(&first.text);
             }
-            if lists(SHELL_CALLS, method) {
+            if SHELL_CALLS.contains(&method) {
                 let line = match words.as_slice() {
                     [line, ..] if !call.has_list() && line.text.contains(' ') => line.text.clone(),
                     _ => words
@@ -378,11 +420,14 @@ impl Walker<'_> {
             }
             actions.push((
                 call.span,
-                Action::Call(Command {
-                    program: call.callee,
-                    args,
-                    dialect: Dialect::Posix,
-                }),
+                Action::Call(
+                    Command {
+                        program: call.callee,
+                        args,
+                        dialect: Dialect::Posix,
+                    }
+                    .into(),
+                ),
             ));
         }
         self.record_parts(text, actions);

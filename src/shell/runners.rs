@@ -1,8 +1,8 @@
 //! The programs that run another command or execute text. The dictionaries list them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::options::Valued;

@@ -2,7 +2,7 @@
 //!
 //! This reads only what those languages share: strings, comments, dotted names and brackets.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::step::{Arg, ArgKind};
 use super::syntax::Span;
@@ -15,8 +15,27 @@ const MAX_REPEATED_CALLS: usize = 4096;
 const MAX_CALLEE_BYTES: usize = 160;
 const MAX_VARIABLE_BYTES: usize = 4096;
 /// Calls that only join or convert the paths given to them.
-const PATH_CALLS: &str = "Path PurePath join resolve expanduser abspath str text";
-const LISTING_CALLS: &str = "glob rglob iglob globSync listdir iterdir readdirSync scandir walk";
+const PATH_CALLS: &[&str] = &[
+    "Path",
+    "PurePath",
+    "join",
+    "resolve",
+    "expanduser",
+    "abspath",
+    "str",
+    "text",
+];
+const LISTING_CALLS: &[&str] = &[
+    "glob",
+    "rglob",
+    "iglob",
+    "globSync",
+    "listdir",
+    "iterdir",
+    "readdirSync",
+    "scandir",
+    "walk",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Comments {
@@ -303,9 +322,8 @@ impl<'a> Reader<'a> {
 
     /// What an expression comes to, as far as strings, known variables and path joins tell.
     fn value(&self, expression: &[Token<'a>]) -> Arg {
-        use crate::text::lists;
         if let [Name(word)] = expression
-            && (lists("true True TRUE false False FALSE", word)
+            && (["true", "True", "TRUE", "false", "False", "FALSE"].contains(&word)
                 || word.starts_with(|c: char| c.is_ascii_digit()))
         {
             return Arg::literal(*word);
@@ -326,22 +344,26 @@ impl<'a> Reader<'a> {
                 Text(text) => text.clone(),
                 Name(name) if self.variables.contains_key(name) => self.variables[name].clone(),
                 Name(name)
-                    if lists(
-                        "mkdtemp mkdtempSync tmpdir gettempdir TemporaryDirectory",
-                        name,
-                    ) =>
+                    if [
+                        "mkdtemp",
+                        "mkdtempSync",
+                        "tmpdir",
+                        "gettempdir",
+                        "TemporaryDirectory",
+                    ]
+                    .contains(&name) =>
                 {
                     Arg::literal("/tmp/tmp.XXXXXX")
                 }
                 Name("home" | "homedir") => Arg::literal("~"),
-                Name(name) if lists(LISTING_CALLS, name) => {
+                Name(name) if LISTING_CALLS.contains(&name) => {
                     value.kind = ArgKind::Glob;
                     continue;
                 }
                 Name(name)
                     if next == Some(&Symbol('.'))
-                        || lists(PATH_CALLS, name)
-                        || lists("await new", name) =>
+                        || PATH_CALLS.contains(&name)
+                        || ["await", "new"].contains(&name) =>
                 {
                     continue;
                 }
@@ -411,7 +433,9 @@ fn tokenize(source: &str, comments: Comments) -> Vec<(Token<'_>, Span)> {
             }
             _ if is_name(first) => {
                 let (name, after) = rest.split_at(rest.find(|c| !is_name(c)).unwrap_or(rest.len()));
-                if crate::text::lists("f r b rb rf fr", name) && after.starts_with(['\'', '"']) {
+                if ["f", "r", "b", "rb", "rf", "fr"].contains(&name)
+                    && after.starts_with(['\'', '"'])
+                {
                     let (text, length) = string(after, name);
                     (text, name.len() + length)
                 } else {

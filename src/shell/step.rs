@@ -35,9 +35,9 @@ pub struct Step {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Action {
-    Run(Command),
+    Run(Rc<Command>),
     /// A function call in inline Python, JavaScript or the like. `program` is the callee.
-    Call(Command),
+    Call(Rc<Command>),
     /// One SQL statement, without comments, string contents or bracketed parts.
     Sql(String),
     /// A redirection replaces the file's content.
@@ -214,10 +214,21 @@ impl Command {
             name.truncate(base.len());
         }
         // Homebrew installs GNU's tools with a `g` in front.
-        if crate::text::lists(
-            "grm gfind gxargs gdd gshred gchmod gchown gtruncate gcp gmv gsed",
-            &name,
-        ) {
+        if [
+            "grm",
+            "gfind",
+            "gxargs",
+            "gdd",
+            "gshred",
+            "gchmod",
+            "gchown",
+            "gtruncate",
+            "gcp",
+            "gmv",
+            "gsed",
+        ]
+        .contains(&name.as_str())
+        {
             name.remove(0);
         }
         Self {
@@ -227,10 +238,15 @@ impl Command {
         }
     }
 
-    pub fn has_arg(&self, names: &str) -> bool {
+    pub fn has_arg(&self, word: &str) -> bool {
+        self.args.iter().any(|arg| arg.text == word)
+    }
+
+    #[inline]
+    pub fn has_any_arg(&self, words: &[&str]) -> bool {
         self.args
             .iter()
-            .any(|arg| crate::text::lists(names, &arg.text))
+            .any(|arg| words.contains(&arg.text.as_str()))
     }
 
     /// Whether one of `letters` is among its short options.
@@ -240,8 +256,13 @@ impl Command {
             .any(|arg| arg.is_option() && !arg.text.starts_with("--") && arg.text.contains(letters))
     }
 
-    pub fn is(&self, programs: &str) -> bool {
-        crate::text::lists(programs, &self.program)
+    pub fn is(&self, program: &str) -> bool {
+        self.program == program
+    }
+
+    #[inline]
+    pub fn is_any(&self, programs: &[&str]) -> bool {
+        programs.contains(&self.program.as_str())
     }
 }
 

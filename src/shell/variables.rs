@@ -1,7 +1,8 @@
 //! The values of a shell's variables. Each has all the values that it could have.
 
-use std::collections::HashMap;
 use std::rc::Rc;
+
+use foldhash::HashMap;
 
 use super::step::Arg;
 

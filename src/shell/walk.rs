@@ -1,7 +1,8 @@
 //! Follows a parsed command in order, keeping its directory, variables and written files.
 
-use std::collections::HashMap;
 use std::rc::Rc;
+
+use foldhash::HashMap;
 
 use super::runners::Runners;
 use super::step::{Action, Arg, ArgKind, Command, Step, Stream};
@@ -108,8 +109,8 @@ impl<'a> Walker<'a> {
             hidden: Vec::new(),
             running: Vec::new(),
             loop_names: Vec::new(),
-            files: HashMap::new(),
-            functions: HashMap::new(),
+            files: HashMap::default(),
+            functions: HashMap::default(),
             steps: Vec::new(),
             depth: 0,
             budget: Some(16 * call.command.len() + (1 << 18)),
@@ -432,7 +433,7 @@ impl<'a> Walker<'a> {
     /// In `sort list > list`, the shell empties the file before the program reads it.
     fn reads_own_output(&self, first_step: usize, file: &Arg) -> bool {
         matches!(self.steps.get(first_step), Some(Step { action: Action::Run(command), .. })
-            if command.is("cat sort sed awk grep jq yq head tail uniq cut tr iconv tac nl expand fold fmt column paste") && command.args.last() == Some(file))
+            if command.is_any(&["cat", "sort", "sed", "awk", "grep", "jq", "yq", "head", "tail", "uniq", "cut", "tr", "iconv", "tac", "nl", "expand", "fold", "fmt", "column", "paste"]) && command.args.last() == Some(file))
     }
 
     fn body(&mut self, body: &Body, input: &Stream) -> Stream {
@@ -548,9 +549,9 @@ impl<'a> Walker<'a> {
         if command.is("shift") {
             self.shift_parameters(args);
         }
-        let command = super::implied::spell_out(command, input);
+        let command = Rc::new(super::implied::spell_out(command, input));
         let index = self.steps.len();
-        self.record(Action::Run(command.clone()));
+        self.record(Action::Run(Rc::clone(&command)));
         let passes_bytes_on = command.is("tee") || (command.is("cat") && command.args.is_empty());
         if !passes_bytes_on {
             self.verbatim = None;

@@ -38,8 +38,8 @@ impl Walker<'_> {
     /// Follows the command inside `command`, if that is a wrapper.
     pub(super) fn unwrap(&mut self, command: &Command, input: &Stream) -> Option<Stream> {
         match command.program.as_str() {
-            "command" if command.has_arg("-v -V") => None,
-            "watch" if command.has_arg("-x --exec") => {
+            "command" if command.has_any_arg(&["-v", "-V"]) => None,
+            "watch" if command.has_any_arg(&["-x", "--exec"]) => {
                 Some(self.run(Only("-n --interval").skip(&command.args), input))
             }
             "xargs" | "parallel" => Some(self.for_each_input(command, input)),

@@ -1,18 +1,15 @@
 //! Writes calls and their results.
 
-use std::borrow::Cow;
-
 use rusqlite::{Result, params};
 
+use super::receipt::Written;
 use super::session::{Origin, Session};
-use super::written::Written;
 use super::{Statements, Writer};
-use crate::detect::{OutputKept, Verdict};
+use crate::detect::Verdict;
 use crate::model::{
     Call, CallId, CallResult, Key, LateResult, Outcome, SessionId, ShellCommand, Timestamp,
     ToolKind, ToolUse,
 };
-use crate::text;
 
 /// Where a call's row goes.
 pub(super) struct CallPosition {
@@ -28,17 +25,12 @@ impl CallPosition {
     }
 }
 
-pub(super) fn kept_output(output: Option<&str>, kept: OutputKept) -> Option<Cow<'_, str>> {
-    output.map(|output| text::head_and_tail(output, kept.bytes()))
-}
-
 impl Writer<'_> {
     pub(super) fn write_call(
         &mut self,
         origin: &Origin<'_>,
         session: &mut Session,
         call: &Call,
-        kept: OutputKept,
     ) -> Result<Written> {
         let position = CallPosition {
             session: session.id,
@@ -47,11 +39,11 @@ impl Writer<'_> {
             source: Some(origin.source),
         };
         let known = match self.row_under_other_key(session.id, &call.keys)? {
-            None => self.insert_unless_known(&position, call, kept)?,
+            None => self.insert_unless_known(&position, call)?,
             known => known,
         };
         if let Some(id) = known {
-            self.update_call(session, id, origin.source, call, kept)?;
+            self.update_call(session, id, origin.source, call)?;
             self.update_result(origin, session, id, &call.result)?;
             return Ok(Written::IntoCall(id));
         }
@@ -74,7 +66,7 @@ impl Writer<'_> {
         call: &Call,
         verdict: &Verdict,
     ) -> Result<()> {
-        match self.insert_unless_known(position, call, OutputKept::Brief)? {
+        match self.insert_unless_known(position, call)? {
             None => self.set_imported_hits(position.id(), position.message_index, &verdict.hits),
             Some(_) => Ok(()),
         }
@@ -85,16 +77,15 @@ impl Writer<'_> {
         &mut self,
         position: &CallPosition,
         call: &Call,
-        kept: OutputKept,
     ) -> Result<Option<CallId>> {
         let key = self.key_among_copies(&call.keys)?;
         // Nearly every call is new, and then the unique index is searched only once.
-        if self.insert_row(position, key, call, kept, None)? {
+        if self.insert_row(position, key, call, None)? {
             self.added.calls += 1;
         } else if let Some(known) = self.call_in(position.session, key)? {
             return Ok(Some(known));
         } else if let Some(owner) = self.owner_of(key)? {
-            self.insert_row(position, key, call, kept, Some(owner))?;
+            self.insert_row(position, key, call, Some(owner))?;
             self.challenge_owner(position.id())?;
         }
 
@@ -102,20 +93,21 @@ impl Writer<'_> {
     }
 
     fn insert_row(
-        &self,
+        &mut self,
         position: &CallPosition,
         key: Key,
         call: &Call,
-        kept: OutputKept,
+
         copy_of: Option<CallId>,
     ) -> Result<bool> {
         let shell = call.shell();
         let (kind, path) = kind_and_path(call);
+        let place = self.place(call.cwd.as_deref(), call.git_branch.as_deref())?;
         let inserted = self.db.run(
             "INSERT OR IGNORE INTO air_call (id, session, n, message_index, key, record_key, session_key, copy_of,
-                 inherited, output_kept, ts, ts_estimated, outcome, source, line, call_id, tool, tool_kind, path, cwd,
-                 git_branch, dialect, typed_into, command, output)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 inherited, ts, ts_estimated, outcome, source, line, call_id, tool, tool_kind, path, place,
+                 dialect, typed_into, command, output)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 position.id(),
                 position.session,
@@ -126,7 +118,6 @@ impl Writer<'_> {
                 call.keys.twin,
                 copy_of,
                 call.inherited,
-                kept,
                 call.time,
                 call.time_is_estimated,
                 call.result.outcome,
@@ -136,12 +127,11 @@ impl Writer<'_> {
                 call.tool,
                 kind,
                 path,
-                call.cwd,
-                call.git_branch,
+                place,
                 shell.map(|shell| shell.dialect),
                 shell.and_then(|shell| shell.typed_into.as_deref()),
                 shell.map(|shell| &shell.text),
-                kept_output(call.result.output.as_deref(), kept),
+                call.result.output,
             ],
         )?;
         Ok(inserted > 0)
@@ -154,10 +144,9 @@ impl Writer<'_> {
         id: CallId,
         source: i64,
         call: &Call,
-        kept: OutputKept,
     ) -> Result<()> {
         let sql = "SELECT message_index, ts, ts_estimated, coalesce(octet_length(command), 0), cwd IS NOT NULL
-                   FROM air_call WHERE id = ?1";
+                   FROM air_placed_call WHERE id = ?1";
         let (message_index, known_time, is_estimated, length, has_cwd): (
             i64,
             Timestamp,
@@ -190,21 +179,18 @@ impl Writer<'_> {
         if is_poorer {
             return Ok(());
         }
+        let place = self.place(call.cwd.as_deref(), call.git_branch.as_deref())?;
         let corrected = self.db.run(
-            "UPDATE air_call SET (tool_kind, path, cwd, git_branch, dialect, typed_into, command, output_kept)
-                 = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
-             WHERE id = ?1
-                 AND (tool_kind, path, cwd, git_branch, dialect, typed_into, command) IS NOT (?2, ?3, ?4, ?5, ?6, ?7, ?8)",
-            params![
+            "UPDATE air_call SET (tool_kind, path, place, dialect, typed_into, command) = (?2, ?3, ?4, ?5, ?6, ?7)
+             WHERE id = ?1 AND (tool_kind, path, place, dialect, typed_into, command) IS NOT (?2, ?3, ?4, ?5, ?6, ?7)",
+params![
                 id,
                 kind,
                 path,
-                call.cwd,
-                call.git_branch,
+                place,
                 shell.map(|shell| shell.dialect),
                 shell.and_then(|shell| shell.typed_into.as_deref()),
                 shell.map(|shell| &shell.text),
-                kept,
             ],
         )?;
         if corrected > 0 {
@@ -223,17 +209,20 @@ impl Writer<'_> {
         let Some(id) = self.known_call(session.id, late.keys)? else {
             return Ok(Written::Nothing);
         };
-        let sql = "SELECT command, dialect, typed_into, cwd FROM air_call WHERE id = ?1 AND command IS NOT NULL";
+        let sql = "SELECT command, dialect, typed_into, cwd FROM air_placed_call WHERE id = ?1 AND command IS NOT NULL";
         let shell: Option<(String, _, _, Option<String>)> =
             self.db.row(sql, [id], |row| row.try_into())?;
         let mut result = late.result.clone();
-        if let Some((text, dialect, typed_into, cwd)) = shell {
-            let command = ShellCommand {
-                text,
-                dialect,
-                typed_into,
-            };
-            (origin.observe)(command, cwd.as_deref(), &mut result);
+        match shell {
+            Some((text, dialect, typed_into, cwd)) => {
+                let command = ShellCommand {
+                    text,
+                    dialect,
+                    typed_into,
+                };
+                (origin.observe)(command, cwd.as_deref(), &mut result);
+            }
+            None => result.output = None,
         }
         self.update_result(origin, session, id, &result)?;
         if self.reveal(origin, id, &late.revealed)? {
@@ -250,9 +239,8 @@ impl Writer<'_> {
         id: CallId,
         result: &CallResult,
     ) -> Result<()> {
-        let sql =
-            "SELECT message_index, outcome, output_kept, tool_kind FROM air_call WHERE id = ?1";
-        let (message_index, known_outcome, kept, kind): (i64, Outcome, OutputKept, ToolKind) = self
+        let sql = "SELECT message_index, outcome, tool_kind FROM air_call WHERE id = ?1";
+        let (message_index, known_outcome, kind): (i64, Outcome, ToolKind) = self
             .db
             .prepare_cached(sql)?
             .query_row([id], |row| row.try_into())?;
@@ -260,7 +248,7 @@ impl Writer<'_> {
         let mut changed = self.db.run(
             "UPDATE air_call SET (outcome, output) = (coalesce(?2, outcome), coalesce(?3, output))
              WHERE id = ?1 AND (outcome, output) IS NOT (coalesce(?2, outcome), coalesce(?3, output))",
-            params![id, outcome, kept_output(result.output.as_deref(), kept)],
+            params![id, outcome, result.output],
         )? > 0;
         if changed {
             self.challenge_owner(id)?;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Meta;
-use crate::detect::{Held, OutputKept};
+use crate::detect::Held;
 use crate::ledger::ContentId;
 use crate::model::{
     Agent, Asset, CallId, Category, Dialect, Evidence, Key, MessageId, Outcome, ProblemKind,
@@ -105,27 +105,6 @@ impl<T: DeserializeOwned> FromSql for AsJson<T> {
         serde_json::from_str(value.as_str()?)
             .map(Self)
             .map_err(FromSqlError::other)
-    }
-}
-
-impl ToSql for OutputKept {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(match self {
-            Self::Brief => 0,
-            Self::Long => 2,
-            Self::Whole => 3,
-        }
-        .into())
-    }
-}
-
-impl FromSql for OutputKept {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        Ok(match value.as_i64()? {
-            ..2 => Self::Brief,
-            2 => Self::Long,
-            3.. => Self::Whole,
-        })
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::cell::RefCell;
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use rusqlite::{Connection, Result, params};
 use zstd::zstd_safe::{self, CCtx, DCtx};
 
@@ -15,6 +14,12 @@ const LEVEL: i32 = 1;
 /// Reading a content decodes at most this many, its own included.
 pub(super) const MAX_CHAIN: u32 = 16;
 
+// Setting one of these up takes longer than most contents do.
+thread_local! {
+    static ENCODER: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
+    static DECODER: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum ContentError {
     #[error("the stored content is damaged")]
@@ -25,9 +30,6 @@ pub enum ContentError {
 
 /// The bytes, checked against their hash.
 pub fn content(db: &Connection, id: ContentId) -> Result<Vec<u8>, ContentError> {
-    thread_local! {
-    static DECODER: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
-    }
     let mut chain = Vec::new();
     let mut next = Some(id);
     while let Some(id) = next {
@@ -56,9 +58,11 @@ pub fn content(db: &Connection, id: ContentId) -> Result<Vec<u8>, ContentError> 
 }
 
 /// Compresses `bytes`, with `prefix` as the text that they most likely resemble.
-pub(super) fn compress(encoder: &mut CCtx<'_>, bytes: &[u8], prefix: &[u8]) -> Result<Vec<u8>> {
+pub(super) fn compress(bytes: &[u8], prefix: &[u8]) -> Result<Vec<u8>> {
     let mut data = Vec::with_capacity(zstd_safe::compress_bound(bytes.len()));
-    match encoder.compress_using_dict(&mut data, bytes, prefix, LEVEL) {
+    match ENCODER
+        .with_borrow_mut(|encoder| encoder.compress_using_dict(&mut data, bytes, prefix, LEVEL))
+    {
         Ok(_) => {
             data.shrink_to_fit();
             Ok(data)
@@ -88,7 +92,6 @@ pub(super) struct ContentWriter {
     packs: Packs,
     /// The id of each content that those rows refer to.
     kept: Vec<(ContentHash, ContentId)>,
-    encoder: Option<CCtx<'static>>,
 }
 
 impl Writer<'_> {
@@ -98,9 +101,10 @@ impl Writer<'_> {
         self.contents.kept.clear();
     }
 
-    /// The ids of the contents that were kept since `use_packs`.
-    pub fn kept_contents(&mut self) -> Vec<(ContentHash, ContentId)> {
-        std::mem::take(&mut self.contents.kept)
+    /// Gives the packs back, with the ids of the contents that were kept since `use_packs`.
+    pub fn return_packs(&mut self) -> (Packs, Vec<(ContentHash, ContentId)>) {
+        let ContentWriter { packs, kept } = std::mem::take(&mut self.contents);
+        (packs, kept)
     }
 
     /// If any content is damaged, has every transcript read and every session judged again, which puts it back.
@@ -129,7 +133,7 @@ impl ContentWriter {
             return Ok(None);
         }
         let known = db.value("SELECT id FROM air_content WHERE hash = ?1", [blob.hash()])?;
-        let id = match (known, self.packs.0.remove(blob.hash())) {
+        let id = match (known, self.packs.0.get(blob.hash())) {
             (
                 Some(id),
                 Some(Pack {
@@ -140,22 +144,22 @@ impl ContentWriter {
                 id
             }
             (Some(id), _) => id,
-            (None, pack) => self.insert(db, blob, pack)?,
+            (None, pack) => Self::insert(db, blob, pack)?,
         };
         self.kept.push((*blob.hash(), id));
         Ok(Some(id))
     }
 
-    fn insert(&mut self, db: &Connection, blob: &Blob, pack: Option<Pack>) -> Result<ContentId> {
+    fn insert(db: &Connection, blob: &Blob, pack: Option<&Pack>) -> Result<ContentId> {
         let sql = "SELECT id, depth + 1 FROM air_content WHERE hash = ?1 AND depth + 1 < ?2";
-        let base: Option<(ContentId, u32)> = match pack.as_ref().and_then(|pack| pack.base) {
+        let base: Option<(ContentId, u32)> = match pack.and_then(|pack| pack.base) {
             Some(hash) => db.row(sql, params![hash, MAX_CHAIN], |row| row.try_into())?,
             None => None,
         };
         // A worker cannot know that its base was not stored, or that another worker's copy of it lies deeper.
         let data = match pack {
-            Some(pack) if pack.base.is_some() == base.is_some() => pack.data,
-            _ => self.encode(blob.bytes())?,
+            Some(pack) if pack.base.is_some() == base.is_some() => &pack.data,
+            _ => &compress(blob.bytes(), &[])?,
         };
         db.run(
             "INSERT INTO air_content (hash, size, base, depth, data) VALUES (?1, ?2, ?3, ?4, ?5)",
@@ -170,10 +174,6 @@ impl ContentWriter {
         Ok(ContentId(db.last_insert_rowid()))
     }
 
-    fn encode(&mut self, bytes: &[u8]) -> Result<Vec<u8>> {
-        compress(self.encoder.get_or_insert_with(CCtx::create), bytes, &[])
-    }
-
     /// Erases every content that nothing refers to, and gives their number.
     pub fn erase_unused(&mut self, db: &Connection) -> Result<usize> {
         db.execute_batch(
@@ -184,7 +184,7 @@ impl ContentWriter {
         let sql = "SELECT id FROM air_content WHERE base IN unused AND id NOT IN unused";
         for id in db.values::<ContentId>(sql, [])? {
             let data = match content(db, id) {
-                Ok(bytes) => self.encode(&bytes)?,
+                Ok(bytes) => compress(&bytes, &[])?,
                 Err(ContentError::Damaged) => Vec::new(),
                 Err(ContentError::Sqlite(cause)) => return Err(cause),
             };

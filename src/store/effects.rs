@@ -4,7 +4,7 @@ use rusqlite::{Connection, Result, Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::paths::KEY_WITHIN;
-use super::shapes::Measures;
+use super::shapes::{Measures, is_default};
 use super::{AsJson, Statements, Writer};
 use crate::effects::{Certainty, Change, FileEffect, Route, Scope, Selector};
 use crate::ledger::ContentRef;
@@ -15,8 +15,11 @@ use crate::model::{CallId, Timestamp, TranscriptPath};
 struct EffectDetail {
     #[serde(default, skip_serializing_if = "Scope::is_path")]
     scope: Scope,
+    #[serde(default, skip_serializing_if = "is_default")]
     change: Change,
+    #[serde(default, skip_serializing_if = "is_default")]
     certainty: Certainty,
+    #[serde(default, skip_serializing_if = "is_default")]
     route: Route,
     program: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]

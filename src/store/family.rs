@@ -209,7 +209,7 @@ fn calls(db: &Connection, range: [CallId; 2]) -> Result<Vec<Row>> {
             .or_insert_with(|| Vec::with_capacity(1))
             .push(with_texts(stored.operation));
     }
-    let sql = "SELECT id, message_index, ts, tool, tool_kind, path, cwd, git_branch, outcome FROM air_call WHERE id BETWEEN ?1 AND ?2
+    let sql = "SELECT id, message_index, ts, tool, tool_kind, path, cwd, git_branch, outcome FROM air_placed_call WHERE id BETWEEN ?1 AND ?2
         AND (tool_kind IN ('bash', 'mcp') OR EXISTS (SELECT 1 FROM air_operation WHERE call = id))";
     db.rows(sql, range, |row| {
         let (id, message_index, time, tool, kind, path, cwd, git_branch, outcome) =

@@ -290,11 +290,12 @@ impl Writer<'_> {
         })
     }
 
-    /// Erases the contents and paths that nothing refers to any more, and gives the number of contents.
+    /// Erases the contents, paths and places that nothing refers to any more, and gives the number of contents.
     pub(super) fn erase_unused(&mut self) -> Result<usize> {
         let sql = "DELETE FROM air_path WHERE id IN (SELECT id FROM air_path EXCEPT SELECT path FROM air_path_use)";
         self.db.execute(sql, [])?;
         self.paths.clear();
+        self.erase_unused_places()?;
         self.contents.erase_unused(&self.db)
     }
 }

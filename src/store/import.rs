@@ -69,10 +69,11 @@ impl Writer<'_> {
             command,
             ..
         } = &merged;
+        let place = self.place(cwd.as_deref(), git_branch.as_deref())?;
         self.db.run(
-            "UPDATE air_call SET (message_index, ts, ts_estimated, outcome, call_id, tool, cwd, git_branch, command)
-                 = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, iif(command IS NULL, NULL, ?10)) WHERE id = ?1",
-            params![id, message_index, ts, ts_estimated, outcome, call_id, tool, cwd, git_branch, command],
+            "UPDATE air_call SET (message_index, ts, ts_estimated, outcome, call_id, tool, place, command)
+                 = (?2, ?3, ?4, ?5, ?6, ?7, ?8, iif(command IS NULL, NULL, ?9)) WHERE id = ?1",
+            params![id, message_index, ts, ts_estimated, outcome, call_id, tool, place, command],
         )?;
         self.set_imported_hits(id, merged.message_index.into(), &hits(&merged, effects_of))?;
         self.choose_owner(id)?;

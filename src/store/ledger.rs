@@ -4,9 +4,9 @@ use rusqlite::{Result, params};
 
 use super::family::shown_row;
 use super::forgotten::{contents_key, session_key};
+use super::receipt::Written;
 use super::session::{Origin, Session};
 use super::shapes::{Measures, OperationDetail, Shape, SightingDetail};
-use super::written::Written;
 use super::{AsJson, Statements, Writer};
 use crate::ledger::{
     Content, ContentId, ContentRef, FileAction, FileOp, Revealed, Sighting, Witness,
@@ -188,12 +188,13 @@ AsJson(detail),
         if inserted == 0 || sighting.witness == Witness::Backup {
             return Ok(Written::Nothing);
         }
-        Ok(Written::Shown(shown_row(
+        let row = shown_row(
             time,
             key,
             sighting.path.clone(),
             detail.0.content.with(content),
-        )))
+        );
+        Ok(Written::Row(row.into()))
     }
 
     fn keep_version(

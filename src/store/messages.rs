@@ -2,8 +2,8 @@
 
 use rusqlite::{Result, params};
 
+use super::receipt::Written;
 use super::session::Session;
-use super::written::Written;
 use super::{Statements, Writer};
 use crate::model::{CallId, Key, Message, MessageId, Role, TitleRank};
 

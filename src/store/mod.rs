@@ -24,7 +24,9 @@ mod messages;
 mod open;
 mod packing;
 mod paths;
+mod places;
 mod pushed;
+mod receipt;
 mod search;
 mod session;
 mod shapes;
@@ -32,14 +34,14 @@ pub mod snapshots;
 mod sources;
 mod turns;
 mod unstored;
-mod written;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 pub use columns::AsJson;
 pub use contents::*;
 pub use effects::*;
-pub use events::Receipt;
 pub use family::*;
 pub use file::*;
 pub use forget::*;
@@ -52,11 +54,12 @@ pub use losses::*;
 pub use open::*;
 pub use packing::Packer;
 pub use paths::*;
+pub use receipt::Receipt;
 
 pub use pushed::*;
 use rusqlite::{Connection, OptionalExtension, Params, Result, types::FromSql};
 pub use search::contents_matching;
-pub use session::{Origin, Prepared};
+pub use session::Origin;
 pub use sources::*;
 pub use turns::*;
 pub use unstored::{Transfer, transfers};
@@ -79,6 +82,8 @@ pub struct Writer<'a> {
     had_calls: bool,
     contents: contents::ContentWriter,
     paths: HashMap<String, paths::PathRow>,
+    /// Most calls run where the one before them did.
+    latest_place: Option<places::Place>,
     /// Calls whose incident must be derived again before the commit.
     stale: BTreeSet<CallId>,
     added: Added,
@@ -116,7 +121,8 @@ impl Store {
             has_forgotten,
             had_calls: self.had_calls,
             contents: contents::ContentWriter::default(),
-            paths: HashMap::new(),
+            paths: HashMap::default(),
+            latest_place: None,
             stale: BTreeSet::new(),
             added: Added::default(),
         })

@@ -37,7 +37,7 @@ impl Store {
         if version == 0 {
             let id = u32::from_be_bytes(APPLICATION_ID);
             db.execute_batch(&format!(
-                "PRAGMA page_size = 8192; PRAGMA application_id = {id}"
+                "PRAGMA page_size = 16384; PRAGMA application_id = {id}"
             ))
             .map_err(failed)?;
         }
@@ -46,7 +46,7 @@ impl Store {
         }
         db.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000; PRAGMA foreign_keys = ON;
-             PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216",
+             PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 16777216",
         )
         .map_err(failed)?;
 

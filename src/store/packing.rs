@@ -1,9 +1,10 @@
 //! Compresses contents on the worker that found them, so that the one writer only inserts.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
+use foldhash::HashMap;
 use rusqlite::{Connection, Result};
-use zstd::zstd_safe::{self, CCtx};
+use zstd::zstd_safe;
 
 use super::Statements;
 use super::contents::{ContentError, MAX_CHAIN, Pack, Packs, compress, content};
@@ -18,7 +19,7 @@ pub struct Packer<'a> {
     db: &'a Connection,
     /// An earlier run stored contents, which may have been damaged since.
     checks_stored: bool,
-    encoder: CCtx<'static>,
+
     /// How many bases lie under each content that was seen.
     depths: HashMap<ContentHash, u32>,
     /// By path.
@@ -34,10 +35,10 @@ impl<'a> Packer<'a> {
         Self {
             db,
             checks_stored,
-            encoder: CCtx::create(),
-            depths: HashMap::new(),
-            latest: HashMap::new(),
-            held: HashMap::new(),
+
+            depths: HashMap::default(),
+            latest: HashMap::default(),
+            held: HashMap::default(),
             held_order: VecDeque::new(),
             held_bytes: 0,
             packs: Packs::default(),
@@ -106,7 +107,7 @@ impl<'a> Packer<'a> {
         };
         let base = base.filter(is_usable);
         let prefix = base.as_ref().map_or(&[][..], |(base, _)| base.bytes());
-        let data = compress(&mut self.encoder, blob.bytes(), prefix)?;
+        let data = compress(blob.bytes(), prefix)?;
         self.packs.0.insert(
             *blob.hash(),
             Pack {

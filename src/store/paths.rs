@@ -16,7 +16,7 @@ pub(super) const KEY_WITHIN: &str =
 /// Holds for a row `p` of `air_path` that a call or a sighting names by itself, and not as the root of a pattern.
 const IS_NAMED: &str = "(EXISTS (SELECT 1 FROM air_operation WHERE path = p.id) OR EXISTS (SELECT 1 FROM air_operation WHERE to_path = p.id)
     OR EXISTS (SELECT 1 FROM air_sighting WHERE path = p.id)
-    OR EXISTS (SELECT 1 FROM air_effect WHERE root = p.id AND NOT is_wide AND detail ->> 'scope' IS NULL AND detail ->> 'route' <> 'other')
+    OR EXISTS (SELECT 1 FROM air_effect WHERE root = p.id AND NOT is_wide AND detail ->> 'scope' IS NULL AND detail ->> 'route' IS NOT NULL)
     OR EXISTS (SELECT 1 FROM air_loss WHERE root = p.id AND held IS NOT NULL))";
 
 #[derive(Clone, Copy)]

@@ -1,11 +1,8 @@
 //! A session's row while events are added to it, and where they were read.
 
-use std::collections::{HashMap, HashSet};
-
 use rusqlite::{Result, params};
 
 use super::{HomeRow, Statements, Writer};
-use crate::detect::OutputKept;
 
 use crate::model::{
     Agent, CallResult, Key, SessionEvents, SessionId, ShellCommand, Timestamp, TitleRank,
@@ -25,14 +22,6 @@ pub struct Origin<'a> {
     /// Adds to a result what its output shows of files, and takes out what must not be stored. It is given the command and its
     /// folder, and is needed here only if the command was in an earlier batch.
     pub observe: &'a dyn Fn(ShellCommand, Option<&str>, &mut CallResult),
-}
-
-/// What a worker found in the commands of a batch, by each call's public key.
-#[derive(Default)]
-pub struct Prepared {
-    pub output_kept: HashMap<Key, OutputKept>,
-    /// The calls that only look at files.
-    pub only_looking: HashSet<Key>,
 }
 
 #[derive(Default)]

@@ -32,17 +32,72 @@ pub(super) enum Shape {
     Unknown,
     Absent,
     Present,
+    #[serde(untagged)]
     Seen(Measures),
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(from = "MeasuresList", into = "MeasuresList")]
 pub(super) struct Measures {
     bytes: u64,
     lines: u32,
-    #[serde(default, skip_serializing_if = "is_default")]
     extent: Extent,
-    #[serde(default, skip_serializing_if = "is_default")]
     fidelity: Fidelity,
+}
+
+/// Measures as they are stored, in a fifth of the room that names would take: bytes, lines, what was hidden, and the window.
+///
+/// `[668,26,1,[1170,null]]` is 668 bytes in 26 lines, without line ends, from line 1,170 of a file of unknown length.
+type MeasuresList = (u64, u32, u8, Option<(Option<u32>, Option<u32>)>);
+
+const HIDES_LINE_ENDS: u8 = 1;
+const HIDES_FINAL_NEWLINE: u8 = 2;
+const IS_ALTERED: u8 = 4;
+
+impl From<Measures> for MeasuresList {
+    fn from(
+        Measures {
+            bytes,
+            lines,
+            extent,
+            fidelity,
+        }: Measures,
+    ) -> Self {
+        let hidden = u8::from(fidelity.hides_line_ends) * HIDES_LINE_ENDS
+            + u8::from(fidelity.hides_final_newline) * HIDES_FINAL_NEWLINE
+            + u8::from(fidelity.is_altered) * IS_ALTERED;
+        let window = match extent {
+            Extent::Whole => None,
+            Extent::Window {
+                first_line,
+                total_lines,
+            } => Some((first_line, total_lines)),
+        };
+        (bytes, lines, hidden, window)
+    }
+}
+
+impl From<MeasuresList> for Measures {
+    fn from((bytes, lines, hidden, window): MeasuresList) -> Self {
+        let extent = match window {
+            None => Extent::Whole,
+            Some((first_line, total_lines)) => Extent::Window {
+                first_line,
+                total_lines,
+            },
+        };
+        let fidelity = Fidelity {
+            hides_line_ends: hidden & HIDES_LINE_ENDS != 0,
+            hides_final_newline: hidden & HIDES_FINAL_NEWLINE != 0,
+            is_altered: hidden & IS_ALTERED != 0,
+        };
+        Self {
+            bytes,
+            lines,
+            extent,
+            fidelity,
+        }
+    }
 }
 
 impl OperationDetail {
@@ -63,7 +118,7 @@ impl OperationDetail {
     }
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

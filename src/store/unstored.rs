@@ -65,8 +65,7 @@ impl Writer<'_> {
             "SELECT id FROM air_call WHERE command IS NOT NULL AND dialect IS NOT NULL",
             [],
         )? {
-            let sql =
-                "SELECT command, dialect, typed_into, cwd, output FROM air_call WHERE id = ?1";
+            let sql = "SELECT command, dialect, typed_into, cwd, output FROM air_placed_call WHERE id = ?1";
             let (text, dialect, typed_into, cwd, mut output): (_, _, _, Option<String>, _) = self
                 .db
                 .prepare_cached(sql)?

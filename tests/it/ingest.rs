@@ -337,7 +337,8 @@ fn a_new_reader_version_reads_its_files_again() {
     let machine = Machine::with(&[&accident("s")]);
     machine.ok(&["ingest"]);
     let before = machine.contents();
-    machine.rows("UPDATE air_call SET cwd = '/misread', outcome = 'failed'");
+    machine.rows("UPDATE air_place SET cwd = '/misread'");
+    machine.rows("UPDATE air_call SET outcome = 'failed'");
     machine.rows("UPDATE air_source SET reader_version = 0");
     machine.ok(&["ingest"]);
     assert_same(&machine.contents(), &before);

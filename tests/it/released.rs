@@ -123,6 +123,7 @@ fn nothing_that_was_forgotten_comes_back() {
         "air_sighting",
         "air_content",
         "air_path",
+        "air_place",
     ] {
         assert_eq!(
             machine.rows(&format!("SELECT * FROM {table}")),

@@ -17,7 +17,6 @@ use super::support::{files, words};
 use super::{LogReader, Reader, Source, Transcript};
 use crate::ledger::{self, Fidelity, FileAction, Witness};
 use crate::model::{Agent, Outcome, TitleRank};
-use crate::text::lists;
 
 pub const READER: Reader = Reader {
     agent: Agent::CLAUDE,
@@ -27,19 +26,35 @@ pub const READER: Reader = Reader {
     roots: roots::roots,
     by_path: |path| {
         let is_aside = files::name(path) == "journal.jsonl"
-            || lists("tool-results memory", files::folder_name(path, 1));
+            || ["tool-results", "memory"].contains(&files::folder_name(path, 1));
         (files::name(path).ends_with(".jsonl") && !is_aside).then(|| source(path))
     },
     by_content: |path, sample| {
         let is_message = |record: &super::Object<'_>| {
-            lists("user assistant", record.kind()) && record.get("message").get("content").exists()
+            ["user", "assistant"].contains(&record.kind())
+                && record.get("message").get("content").exists()
         };
         (sample.any(is_message) || sample.has("leafUuid")).then(|| source(path))
     },
 };
 
-const BOOKKEEPING: &str = "summary system progress attachment call-started declined-call last-prompt cost-state mode \
-    permission-mode tools-used agent-name agent-setting atis-latch pr-link";
+const BOOKKEEPING: &[&str] = &[
+    "summary",
+    "system",
+    "progress",
+    "attachment",
+    "call-started",
+    "declined-call",
+    "last-prompt",
+    "cost-state",
+    "mode",
+    "permission-mode",
+    "tools-used",
+    "agent-name",
+    "agent-setting",
+    "atis-latch",
+    "pr-link",
+];
 /// How many records of inline subagents are remembered, to follow their chains.
 const SIDECHAIN_MEMORY: usize = 256;
 
@@ -163,7 +178,10 @@ impl LogReader for Claude {
                 conversation(&inner, true, &mut self.backups, out);
             }
             "progress"
-                if hooks::record_tells_of_formatting(&Json::new(record).get("data").object()) =>
+                if hooks::follows_a_change(record)
+                    && hooks::record_tells_of_formatting(
+                        &Json::new(record).get("data").object(),
+                    ) =>
             {
                 self.note_formatting(&line, line.hooked_call, out)
             }
@@ -179,7 +197,7 @@ impl LogReader for Claude {
                 };
                 out.title(rank, &line.custom_title.or(line.ai_title).text());
             }
-            kind if lists(BOOKKEEPING, kind) || kind.starts_with("api-request") => {}
+            kind if BOOKKEEPING.contains(&kind) || kind.starts_with("api-request") => {}
             _ => out.unknown_record(),
         }
         Ok(())

@@ -14,7 +14,6 @@ use super::support::{files, words};
 use super::{Format, LogReader, ReadError, Reader, Root, Source, Transcript};
 use crate::ledger::Fidelity;
 use crate::model::{Agent, Key, TitleRank};
-use crate::text::lists;
 
 pub const READER: Reader = Reader {
     agent: Agent::CODEX,
@@ -130,10 +129,15 @@ impl LogReader for Rollout {
         }
         let line: Line<'_> = serde_json::from_str(record)?;
         let kind = line.r#type.name();
-        let is_envelope = lists(
-            "response_item event_msg turn_context session_meta compacted world_state",
-            kind,
-        );
+        let is_envelope = [
+            "response_item",
+            "event_msg",
+            "turn_context",
+            "session_meta",
+            "compacted",
+            "world_state",
+        ]
+        .contains(&kind);
         let bare: Payload<'_> = if is_envelope {
             Payload::default()
         } else {

@@ -1,6 +1,6 @@
 //! Gathers events by session, until there are enough to hand over.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::model::{ContentLoss, Event, Key, Problem, SessionEvents};
 
@@ -14,23 +14,24 @@ pub struct Batch {
     pub problems: Vec<Problem>,
     /// Each has a key that is the same whenever it is found again.
     pub lost_contents: Vec<(Key, ContentLoss)>,
+    /// About how much memory it takes.
+    pub bytes: usize,
 }
 
 #[derive(Default)]
 pub(super) struct OpenBatch {
     pub batch: Batch,
-    bytes: usize,
     /// Where each message and call is among the events of its session, which is given by its index.
     places: HashMap<(usize, Key), usize>,
 }
 
 impl OpenBatch {
     pub fn is_full(&self) -> bool {
-        self.bytes >= BATCH_BYTES
+        self.batch.bytes >= BATCH_BYTES
     }
 
     pub fn count(&mut self, text_bytes: usize) {
-        self.bytes += text_bytes + EVENT_BYTES;
+        self.batch.bytes += text_bytes + EVENT_BYTES;
     }
 
     fn index_of(&mut self, session_id: &str) -> usize {

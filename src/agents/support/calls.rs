@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::json::Json;
-use super::keys::CallRecipe;
+use super::keys::{self, CallRecipe};
 use super::mcp;
 use super::memory::{CallWithoutCommand, FirstUse, OpenCall};
 use super::tools::{self, Classified};
@@ -186,18 +186,22 @@ impl Transcript<'_> {
             time: self.time,
             message: self.reply.0,
             position: self.reply.1,
-            is_id_reused: false,
+            trusts_id: keys::looks_unique(new.id, tool),
         };
         // An id that looks unique may still be reused. Its first call keeps the key by id, and the others go by time and place.
         let mut key_of_first = None;
-        if recipe.trusts_id() {
+        let mut public = recipe.key(content);
+        if recipe.trusts_id {
             let this = FirstUse {
                 id: Key::of(&[&session, recipe.handle, tool]),
                 call: new.fingerprint(self.reply.0),
-                public: recipe.by_id(content),
+                public,
             };
             let first = self.memory.first_use(this);
-            recipe.is_id_reused = first.call != this.call;
+            if first.call != this.call {
+                recipe.trusts_id = false;
+                public = recipe.key(content);
+            }
             key_of_first = Some(first.public);
         }
         let mut former = recipe.former_keys(content);
@@ -212,8 +216,12 @@ impl Transcript<'_> {
                 .map(|command| recipe.key(command)),
         );
         CallKeys {
-            public: recipe.key(content),
-            record: recipe.key(tool),
+            public,
+            record: if content == tool {
+                public
+            } else {
+                recipe.key(tool)
+            },
             twin: None,
             former,
         }

@@ -130,7 +130,7 @@ impl FileTool {
             }
             // Kiro's tool also lists folders and searches.
             Self::Read => each
-                .filter(|(_, fields)| !lists("Directory Search", fields.get("mode").name()))
+                .filter(|(_, fields)| !["Directory", "Search"].contains(&fields.get("mode").name()))
                 .map(|(file, _)| FileOp::read(file, Content::Unknown))
                 .collect(),
             Self::Change => each.map(|(file, fields)| change(file, fields)).collect(),

@@ -33,6 +33,15 @@ fn is_predictable(id: &str, tool: &str) -> bool {
         .all(|part| is_word(part) || is_small_number(part))
 }
 
+/// Whether no other call is likely to have this id.
+pub fn looks_unique(id: &str, tool: &str) -> bool {
+    was_trusted_by_0_2(id) && !is_predictable(id, tool)
+}
+
+fn was_trusted_by_0_2(id: &str) -> bool {
+    is_long(id) && !ends_with_counter(id)
+}
+
 /// A key that is unique to one session.
 pub fn local(agent: Agent, session: &str, parts: &[&str]) -> Key {
     Key::of(&[&[agent.name(), session], parts].concat())
@@ -57,23 +66,14 @@ pub struct CallRecipe<'a> {
     pub time: Option<Timestamp>,
     pub message: Key,
     pub position: usize,
-    /// A different call of this session was seen with the same id.
-    pub is_id_reused: bool,
+    /// The id alone tells the call from all others, as far as is known.
+    pub trusts_id: bool,
 }
 
 impl CallRecipe<'_> {
-    /// Whether the id alone tells the call from all others, as far as is known.
-    pub fn trusts_id(&self) -> bool {
-        self.was_trusted_by_0_2() && !is_predictable(self.id, self.tool) && !self.is_id_reused
-    }
-
-    fn was_trusted_by_0_2(&self) -> bool {
-        is_long(self.id) && !ends_with_counter(self.id)
-    }
-
     /// `content` is the command, or else the tool's name.
     pub fn key(&self, content: &str) -> Key {
-        if self.trusts_id() {
+        if self.trusts_id {
             return self.by_id(content);
         }
         let position = self.position.to_string();
@@ -95,17 +95,17 @@ impl CallRecipe<'_> {
 
     /// Version 0.1 trusted every long id. Version 0.2 trusted most, and also stored the key of the record.
     pub fn former_keys(&self, content: &str) -> Vec<Key> {
-        if self.trusts_id() || !is_long(self.id) {
+        if self.trusts_id || !is_long(self.id) {
             return Vec::new();
         }
         let mut keys = vec![self.by_id(content)];
-        if self.was_trusted_by_0_2() && content != self.tool {
+        if was_trusted_by_0_2(self.id) && content != self.tool {
             keys.push(self.by_id(self.tool));
         }
         keys
     }
 
-    pub fn by_id(&self, content: &str) -> Key {
+    fn by_id(&self, content: &str) -> Key {
         Key::of(&[self.agent.name(), self.handle, content])
     }
 }

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use super::json::{Json, Object};
 use crate::model::{Dialect, ShellCommand};
-use crate::text::lists;
 
 /// Tools whose input names a server's tool, and holds its arguments.
 const RELAYS: [&str; 4] = [
@@ -14,19 +13,33 @@ const RELAYS: [&str; 4] = [
     "call_mcp_tool",
 ];
 /// Goose names its own tools as it does a server's.
-const BUILT_IN_SERVERS: &str = "developer todo platform";
+const BUILT_IN_SERVERS: &[&str] = &["developer", "todo", "platform"];
 const DATABASE_WORDS: [&str; 4] = ["sql", "postgres", "supabase", "database"];
-const SQL_KEYS: &str = "sql query statement sqls queries statements sql_query sqlQuery \
-    sql_statement sqlStatement sql_statements sqlStatements";
-const SQL_VERBS: &str =
-    "select insert update delete drop truncate alter create with begin grant revoke --";
+const SQL_KEYS: &[&str] = &[
+    "sql",
+    "query",
+    "statement",
+    "sqls",
+    "queries",
+    "statements",
+    "sql_query",
+    "sqlQuery",
+    "sql_statement",
+    "sqlStatement",
+    "sql_statements",
+    "sqlStatements",
+];
+const SQL_VERBS: &[&str] = &[
+    "select", "insert", "update", "delete", "drop", "truncate", "alter", "create", "with", "begin",
+    "grant", "revoke", "--",
+];
 const MAX_SQL_DEPTH: usize = 4;
 const MAX_TARGET_BYTES: usize = 200;
 
 /// Whether a name in lower case joins a server's to its tool's. Agents' own tools have only single underscores.
 pub fn is_servers_tool(name: &str) -> bool {
     match name.split_once("__") {
-        Some((server, _)) => !lists(BUILT_IN_SERVERS, server),
+        Some((server, _)) => !BUILT_IN_SERVERS.contains(&server),
         None => name.starts_with("mcp_") || name.contains(['-', '/']),
     }
 }
@@ -111,7 +124,7 @@ fn sql_of(name: &str, fields: &Object<'_>) -> Option<String> {
     gather_sql(fields, MAX_SQL_DEPTH, &mut statements);
     let starts_as_sql = |statement: &Cow<'_, str>| {
         let verb = statement.split_whitespace().next().unwrap_or_default();
-        lists(SQL_VERBS, &verb.to_ascii_lowercase())
+        SQL_VERBS.contains(&verb.to_ascii_lowercase().as_str())
     };
     let is_sql =
         (names_a_database && is_servers_tool(name)) || statements.iter().any(starts_as_sql);
@@ -128,7 +141,7 @@ fn sql_of(name: &str, fields: &Object<'_>) -> Option<String> {
 fn gather_sql<'a>(fields: &Object<'a>, depth: usize, statements: &mut Vec<Cow<'a, str>>) {
     for (key, value) in fields.entries() {
         for value in value.items().into_iter().chain([value]) {
-            if lists(SQL_KEYS, key.name()) {
+            if SQL_KEYS.contains(&key.name()) {
                 statements.extend(value.str().filter(|text| !text.trim().is_empty()));
             }
             if depth > 0 {

@@ -12,7 +12,7 @@ pub fn for_each_record(
     line: &[u8],
     mut read: impl FnMut(&str) -> serde_json::Result<()>,
 ) -> Result<(), String> {
-    let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed);
+    let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(line);
     let text = trim(&text);
     if text.is_empty() || (text.starts_with('{') && read(text).is_ok()) {
         return Ok(());

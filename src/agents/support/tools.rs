@@ -8,18 +8,49 @@ use crate::model::{Dialect, ShellCommand, ToolKind, ToolUse, path};
 use crate::shell::{self, Command};
 use crate::text::lists;
 
-const SHELL_TOOLS: &str = "bash shell powershell monitor terminal local_shell local_shell_call shell_command exec_command \
-    container.exec run_command run_commands run_shell_command run_terminal_cmd run_terminal_command \
-    run_terminal_command_v2 execute_command execute_bash execute_cmd developer__shell run_in_terminal send_to_terminal";
+const SHELL_TOOLS: &[&str] = &[
+    "bash",
+    "shell",
+    "powershell",
+    "monitor",
+    "terminal",
+    "local_shell",
+    "local_shell_call",
+    "shell_command",
+    "exec_command",
+    "container.exec",
+    "run_command",
+    "run_commands",
+    "run_shell_command",
+    "run_terminal_cmd",
+    "run_terminal_command",
+    "run_terminal_command_v2",
+    "execute_command",
+    "execute_bash",
+    "execute_cmd",
+    "developer__shell",
+    "run_in_terminal",
+    "send_to_terminal",
+];
 /// Tools that type into a shell that is already running.
-const INPUT_TOOLS: &str = "write_bash write_powershell send_command_input";
+const INPUT_TOOLS: &[&str] = &["write_bash", "write_powershell", "send_command_input"];
 /// Tools whose `command` is a mode or a slash command.
-const LOOK_ALIKES: &str = "slashcommand skill memory todo_list";
+const LOOK_ALIKES: &[&str] = &["slashcommand", "skill", "memory", "todo_list"];
 const COMMAND: &str = "command cmd CommandLine command_line";
 const FOLDER: &str = "workdir cwd Cwd working_directory working_dir dir_path directory";
 /// Arguments of a shell tool that never hold its command.
-const SHELL_OPTIONS: &str =
-    "description explanation justification summary shell timeout mode id shellId sessionId";
+const SHELL_OPTIONS: &[&str] = &[
+    "description",
+    "explanation",
+    "justification",
+    "summary",
+    "shell",
+    "timeout",
+    "mode",
+    "id",
+    "shellId",
+    "sessionId",
+];
 const KINDS: [(ToolKind, &str); 3] = [
     (
         ToolKind::Read,
@@ -129,7 +160,7 @@ fn discarded_worktree<'a>(
     fields: &Object<'_>,
     cwd: Option<&'a str>,
 ) -> Option<&'a str> {
-    let discards = lists("exitworktree exit_worktree", name)
+    let discards = ["exitworktree", "exit_worktree"].contains(&name)
         && fields.get("action").is("remove")
         && fields.get("discard_changes").is_true();
     if discards {
@@ -148,8 +179,8 @@ pub fn named_path(fields: &Object<'_>) -> Option<String> {
 
 /// A shell, an MCP tool, or a tool that air does not know.
 fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>) -> Classified {
-    let is_shell = lists(SHELL_TOOLS, name);
-    let is_known = is_shell || lists(INPUT_TOOLS, name) || lists(LOOK_ALIKES, name);
+    let is_shell = SHELL_TOOLS.contains(&name);
+    let is_known = is_shell || INPUT_TOOLS.contains(&name) || LOOK_ALIKES.contains(&name);
     let is_mcp = !is_known && mcp::is_servers_tool(name);
     let own_cwd = fields.first(FOLDER).string();
     let folder = own_cwd
@@ -165,7 +196,7 @@ fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>)
         "bash" | "write_bash" | "monitor" => Dialect::Posix,
         _ => default_dialect(folder),
     });
-    let mut command = if lists(INPUT_TOOLS, name) {
+    let mut command = if INPUT_TOOLS.contains(&name) {
         command_of(fields.first("input Input"), usual)
     } else if is_shell
         && fields.entries().next().is_none()
@@ -197,7 +228,7 @@ fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>)
         let may_hold_it = |(key, value): (Json<'_>, Json<'_>)| {
             let is_filled = value.string().is_some()
                 || (value.raw().starts_with(['[', '{']) && value.raw().len() > 2);
-            is_filled && !lists(SHELL_OPTIONS, key.name()) && !lists(FOLDER, key.name())
+            is_filled && !SHELL_OPTIONS.contains(&key.name()) && !lists(FOLDER, key.name())
         };
         let is_unreadable = fields.entries().next().is_none();
         let lacks_command =
@@ -216,10 +247,8 @@ fn unlisted(name: &str, input: Json<'_>, fields: &Object<'_>, cwd: Option<&str>)
             ..ToolUse::Other { kind, path }.into()
         };
     };
-    let ends_like_a_shell = name == "execute"
-        || SHELL_TOOLS
-            .split_whitespace()
-            .any(|known| name.ends_with(known));
+    let ends_like_a_shell =
+        name == "execute" || SHELL_TOOLS.iter().any(|known| name.ends_with(known));
     Classified {
         suggests_drift: !is_known && !is_mcp && !ends_like_a_shell && command.typed_into.is_none(),
         cwd: own_cwd,

@@ -1,13 +1,33 @@
 //! Picking a person's words, and exit codes, out of the text that agents wrap them in.
 
 use crate::model::Outcome;
-use crate::text::lists;
 
 /// A block of these is the harness's even if its end was cut off. Any other tag that never closes is a person's.
-const HARNESS_TAGS: &str = "system-reminder local-command-stdout local-command-stderr local-command-caveat command-name \
-    command-message task-notification teammate-message bash-input bash-stdout bash-stderr user-prompt-submit-hook \
-    ide_opened_file ide_selection environment_context environment_details user_instructions user_info turn_aborted \
-    turn-context skill permissions INSTRUCTIONS";
+const HARNESS_TAGS: &[&str] = &[
+    "system-reminder",
+    "local-command-stdout",
+    "local-command-stderr",
+    "local-command-caveat",
+    "command-name",
+    "command-message",
+    "task-notification",
+    "teammate-message",
+    "bash-input",
+    "bash-stdout",
+    "bash-stderr",
+    "user-prompt-submit-hook",
+    "ide_opened_file",
+    "ide_selection",
+    "environment_context",
+    "environment_details",
+    "user_instructions",
+    "user_info",
+    "turn_aborted",
+    "turn-context",
+    "skill",
+    "permissions",
+    "INSTRUCTIONS",
+];
 
 /// The text inside the first `<tag …>`, up to its closing tag or, if that was cut off, the end.
 pub fn inside<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
@@ -49,7 +69,7 @@ pub fn typed_part(mut text: &str) -> &str {
         }
         match text.split_once(&format!("</{tag}>")) {
             Some((_, rest)) => text = rest,
-            None if lists(HARNESS_TAGS, tag) => return "",
+            None if HARNESS_TAGS.contains(&tag) => return "",
             None => return text,
         }
     }

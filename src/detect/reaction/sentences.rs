@@ -79,7 +79,19 @@ fn split_line<'a>(line: &'a str, mut take: impl FnMut(Range<usize>, &str, Vec<&'
     let mut start = 0;
     let mut at = 0;
     let mut own_words = String::with_capacity(line.len());
-    while let Some(character) = line[at..].chars().next() {
+    loop {
+        // A run of letters and spaces neither quotes nor ends anything. Its last one is left for the checks below.
+        let room = MAX_SENTENCE_BYTES.saturating_sub(own_words.len());
+        let plain = line[at..]
+            .bytes()
+            .take(room)
+            .take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b' ');
+        let run_end = at + plain.count().saturating_sub(1);
+        own_words.push_str(&line[at..run_end]);
+        at = run_end;
+        let Some(character) = line[at..].chars().next() else {
+            return;
+        };
         at += character.len_utf8();
         let closer = match character {
             '`' | '"' => Some(character),

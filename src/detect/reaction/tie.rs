@@ -146,9 +146,11 @@ impl Pair<'_> {
             });
         }
         // "The queue is empty" may be just what was wanted. Without a word of complaint, only an unmistakable name tells of a loss.
+        let is_unmistakable =
+            names_surely && thing.is_some_and(|name| name.contains(char::is_alphabetic));
         let names_by_chance = statement.form == Form::Loss
             && !call.only_edits()
-            && !(names_surely && thing.is_some_and(|name| name.contains(char::is_alphabetic)))
+            && !is_unmistakable
             && !statement.is_alarmed;
         if statement.needs == MarkerNeeds::Target && names_by_chance {
             return Err(Sign::OtherSubject);

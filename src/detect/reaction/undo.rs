@@ -80,7 +80,7 @@ pub(super) fn undoes(
             // A copy undoes a loss only if it goes to the target, which comes last.
             let named = if let Some(git) = git {
                 git.discarded_paths()
-            } else if command.is("tar unzip") {
+            } else if command.is_any(&["tar", "unzip"]) {
                 &command.args[..]
             } else {
                 &command.args[command.args.len().saturating_sub(1)..]

@@ -69,7 +69,10 @@ impl Session<'_> {
             self,
         );
         let programs = interpretation.steps.iter().filter_map(Step::command);
-        let is_alone = programs.filter(|command| !command.is("cd echo")).count() == 1;
+        let is_alone = programs
+            .filter(|command| !command.is_any(&["cd", "echo"]))
+            .count()
+            == 1;
         if call.outcome == Outcome::Ok {
             self.note_throwaway_databases(&interpretation);
         }
@@ -300,7 +303,7 @@ impl Session<'_> {
         }
         if step
             .command()
-            .is_some_and(|command| command.is("npm pnpm yarn bun"))
+            .is_some_and(|command| command.is_any(&["npm", "pnpm", "yarn", "bun"]))
         {
             for (name, command) in effects::echoed_scripts(output.text) {
                 if state.echoed.len() < MAX_ECHOED_SCRIPTS || state.echoed.contains_key(name) {
@@ -314,7 +317,7 @@ impl Session<'_> {
         if let Some(diff) = SavedDiff::of(interpretation, index) {
             state.saved_diff = Some(diff);
         }
-        if text::lists("commit cherry-pick am", &git.verb)
+        if ["commit", "cherry-pick", "am"].contains(&git.verb.as_str())
             && (output.outcome != Outcome::Failed || output.text.contains(" changed"))
         {
             state.scratch.commit_in(meaning.folder.as_deref());

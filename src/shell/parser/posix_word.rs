@@ -45,7 +45,26 @@ impl Parser<'_> {
                 b'$' if self.eat("$'") => word.push_text(&unescape(self.take_escaped(b'\'')), true),
                 b'$' | b'`' => self.expansion(&mut word, false),
                 _ => {
-                    let plain = self.take_while(|byte| !b" \t\r\n;&|()<>'\"\\$`".contains(&byte));
+                    let plain = self.take_while(|byte| {
+                        !matches!(
+                            byte,
+                            b' ' | b'\t'
+                                | b'\r'
+                                | b'\n'
+                                | b';'
+                                | b'&'
+                                | b'|'
+                                | b'('
+                                | b')'
+                                | b'<'
+                                | b'>'
+                                | b'\''
+                                | b'"'
+                                | b'\\'
+                                | b'$'
+                                | b'`'
+                        )
+                    });
                     word.push_text(plain, false);
                 }
             }
@@ -72,8 +91,9 @@ impl Parser<'_> {
                 }
                 b'$' | b'`' => self.expansion(word, true),
                 _ => {
-                    let plain =
-                        self.take_while(|byte| !b"\\$`".contains(&byte) && Some(byte) != end);
+                    let plain = self.take_while(|byte| {
+                        !matches!(byte, b'\\' | b'$' | b'`') && Some(byte) != end
+                    });
                     word.push_text(plain, true);
                 }
             }
