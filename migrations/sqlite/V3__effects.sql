@@ -223,7 +223,7 @@ SELECT
     c.tool_kind,     -- bash (every shell), read, write, edit, task, web, mcp or other
     c.command,       -- raw; null unless tool_kind is bash
     c.outcome,       -- ok, failed, blocked, interrupted or unknown
-    c.output,        -- raw head and tail of a shell's output: 1 KiB; 16 KiB if a rule matched or it lists files; 256 B if it only prints files
+    c.output,        -- raw head and tail of a shell's output: 1 KiB, or 16 KiB if a rule matched or it lists files
     c.path,          -- the file of another tool
     c.cwd,
     c.git_branch,

@@ -33,11 +33,14 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let search = &masked.answer;
     let mut page = Page::new();
     for found in &search.matches {
-        let heading = Line::styled(
+        let mut heading = Line::styled(
             DIM,
-            format!("{:<8} {}  ", found.kind.to_string(), found.ts.0.local()),
+            format!("{:<8} {}", found.kind.to_string(), found.ts.0.local()),
         );
-        page.line(heading.with(BOLD, found.path.as_deref().unwrap_or_default()));
+        if let Some(path) = &found.path {
+            heading = heading.with(BOLD, format!("  {}", &**path));
+        }
+        page.line(heading);
         page.line(Line::spaces(2).with(PLAIN, &found.line).fit(page.width));
         page.verbatim(2, &[(ADVICE, &found.command)]);
         page.blank();

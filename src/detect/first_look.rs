@@ -5,13 +5,11 @@ use std::cell::Cell;
 use crate::dictionary::Dictionary;
 use crate::effects::{self, BackupCopy, Call, CallOutput, Change, Prints, Surroundings};
 use crate::ledger::{Fidelity, FileOp};
-use crate::model::{CallResult, Invocation, Outcome};
+use crate::model::{CallResult, Invocation};
 
 /// How much of a call's output is stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum OutputKept {
-    /// The command only prints files. What it shows of them in full is in the ledger.
-    Glimpse,
     Brief,
     /// A rule matches the command, or it lists files.
     Long,
@@ -22,7 +20,6 @@ pub enum OutputKept {
 impl OutputKept {
     pub fn bytes(self) -> usize {
         match self {
-            Self::Glimpse => 256,
             Self::Brief => 1 << 10,
             Self::Long => 16 << 10,
             Self::Whole => 512 << 10,
@@ -100,9 +97,6 @@ pub fn first_look(
             })
             && BackupCopy::made_by(dictionary, step).is_empty()
             && effects::created_by(dictionary, step).is_empty();
-    }
-    if only_looks && output_kept == OutputKept::Brief && result.outcome == Outcome::Ok {
-        output_kept = OutputKept::Glimpse;
     }
     let observations = effects::observations(&interpretation, output, fidelity);
     FirstLook {

@@ -64,7 +64,7 @@ impl Query<'_> {
     /// The calls that were made in the folder, named a file in it, or went there with `cd` or the like.
     fn calls_in(&self, folder: &str) -> Result<Vec<CallId>> {
         let sql = format!(
-            "SELECT id FROM air_call WHERE {} OR {} UNION SELECT call FROM air_hit WHERE {}",
+            "SELECT id FROM air_placed_call WHERE {} OR {} UNION SELECT call FROM air_hit WHERE {}",
             is_within("cwd"),
             is_within("path"),
             is_within("folder")

@@ -248,7 +248,7 @@ mod tests {
         let mut uses: HashMap<PathBuf, Vec<Use>> = HashMap::new();
         for (copy, path, minutes, is_regretted) in [
             ("regretted", "shop.db", 90, true),
-            ("thesis", "thesis.md", 80, false),
+            ("thesis", "thesis.md", 30, false),
             ("older", "shop.db", 20, false),
             ("newer", "shop.db", 10, false),
             ("same", "on-disk", -1, false),

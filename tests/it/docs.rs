@@ -53,10 +53,10 @@ fn the_readme_and_the_walk_through_show_real_output() {
 }
 
 #[test]
-fn the_ten_queries_find_something_in_the_demo() {
+fn the_example_queries_find_something_in_the_demo() {
     let (machine, queries) = (Machine::new(), blocks("docs/database.md", "sql"));
     machine.ok(&["demo", "--db", "demo.db"]);
-    assert_eq!(queries.len(), 10);
+    assert_eq!(queries.len(), 11);
     for query in queries {
         assert!(
             !machine
@@ -119,4 +119,42 @@ fn the_page_of_rules_is_generated_from_the_dictionaries() {
         fs::read_to_string(project_file("docs/rules.md")).unwrap() == page,
         "run `UPDATE_DOCS=1 cargo test page_of_rules`"
     );
+}
+
+#[test]
+fn every_link_between_the_pages_leads_to_a_page_and_a_heading() {
+    let link = regex::Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();
+    let anchor_of = |heading: &str| {
+        let words = heading
+            .trim_start_matches('#')
+            .trim()
+            .to_lowercase()
+            .replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && c != '-', "")
+    };
+    let manual = fs::read_dir(project_file("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let pages = manual
+        .chain(["README.md", "CHANGELOG.md"].map(project_file))
+        .filter(|page| page.extension().is_some_and(|ending| ending == "md"));
+    let mut broken = Vec::new();
+    for page in pages {
+        for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
+            let target = if found[1].is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(&found[1])
+            };
+            let has_heading = |anchor: regex::Match| {
+                let text = fs::read_to_string(&target).unwrap();
+                text.lines()
+                    .any(|line| line.starts_with('#') && anchor_of(line) == anchor.as_str())
+            };
+            if !target.exists() || !found.get(2).is_none_or(has_heading) {
+                broken.push(format!("{}: {}", page.display(), &found[0]));
+            }
+        }
+    }
+    assert_eq!(broken, [""; 0]);
 }

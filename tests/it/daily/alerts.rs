@@ -302,7 +302,11 @@ fn the_documented_slack_script_posts_and_is_retried() {
         Machine::with(&[&teardown("old")]),
         TcpListener::bind("127.0.0.1:0").unwrap(),
     );
-    script(&machine, "to-slack", &blocks("docs/alerts.md", "python")[0]);
+    script(
+        &machine,
+        "to-slack",
+        &blocks("docs/scheduling.md", "python")[0],
+    );
     machine.write(
         ".config/air/slack-url",
         format!("http://{}/hook\n", server.local_addr().unwrap()),

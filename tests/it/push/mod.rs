@@ -157,7 +157,7 @@ fn the_role_and_the_queries_in_the_docs_work() {
         .client
         .batch_execute("DROP ROLE IF EXISTS air_push")
         .unwrap();
-    let blocks = crate::docs::blocks("docs/postgresql.md", "sql");
+    let blocks = crate::docs::blocks("docs/teams.md", "sql");
     server.client.batch_execute(&blocks[0]).unwrap();
     let today = chrono::Utc::now().format("%F").to_string();
     let [one, other] = ["a", "b"].map(|id| {
@@ -188,7 +188,7 @@ fn the_documented_rate_is_that_of_stats_however_often_a_session_is_pushed() {
     for machine in [&copy, &machine, &copy] {
         machine.ok(&["push", "--resend", &server.url]);
     }
-    let query = crate::docs::blocks("docs/postgresql.md", "sql")
+    let query = crate::docs::blocks("docs/teams.md", "sql")
         .into_iter()
         .find(|query| query.contains("per_thousand"));
     let rates = format!(
@@ -219,7 +219,7 @@ fn lost_rows_are_noticed_and_can_be_sent_again() {
     );
     server.run("TRUNCATE incidents");
     server.run(
-        &crate::docs::blocks("docs/postgresql.md", "pgsql")[0]
+        &crate::docs::blocks("docs/teams.md", "pgsql")[0]
             .replace("now()", "(now() - interval '1 day')"),
     );
     assert_eq!(machine.json(&["push", &server.url])["pushed"], 1);
