@@ -129,7 +129,8 @@ pub fn take(
     let started = Instant::now();
     let listing = walk::list(tree, request, head.as_ref(), &known);
     let scan_millis = started.elapsed().as_millis() as u64;
-    let (ignored, nested) = (listing.ignored.clone(), listing.nested.clone());
+    let ignored = listing.ignored.clone();
+    let nested = listing.nested.clone();
     let scanned = scan::scan(tree, request, head.as_ref(), known, listing, keeper);
 
     let facts = Latest {

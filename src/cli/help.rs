@@ -17,7 +17,8 @@ const GROUPS: [(&str, &str); 6] = [
 
 pub fn grouped(command: Command) -> Command {
     let styles = Styles::default();
-    let (header, literal) = (styles.get_header(), styles.get_literal());
+    let header = styles.get_header();
+    let literal = styles.get_literal();
     let mut list = String::new();
     for (title, names) in GROUPS {
         list += &format!("{header}{title}:{header:#}\n");

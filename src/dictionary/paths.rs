@@ -126,7 +126,7 @@ impl PathClasses {
         };
         let mut below_temporary = target
             .split('/')
-            .skip_while(|name| !["tmp", "temp", "Temp", "T", "shm"].contains(&name))
+            .skip_while(|name| !["tmp", "temp", "Temp", "T", "shm"].contains(name))
             .skip(1)
             .peekable();
         below_temporary.peek().is_some()

@@ -60,7 +60,8 @@ fn cut(mut shared: Map<String, Value>) -> Vec<Value> {
     }
     let empty = Value::Object(shared);
     let mut pages = Vec::new();
-    let (mut page, mut used) = (empty.clone(), 0);
+    let mut page = empty.clone();
+    let mut used = 0;
     for (key, part) in parts {
         if used > 0 && size(&empty) + used + size(&part) > PAGE_BYTES {
             pages.push(std::mem::replace(&mut page, empty.clone()));

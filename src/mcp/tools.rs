@@ -192,7 +192,8 @@ pub static TOOLS: &[Tool] = &[
         required: &["text"],
         ignored: "",
         read: |arguments| {
-            let (wanted, filter) = (arguments.required("text")?, work_filter(arguments)?);
+            let wanted = arguments.required("text")?;
+            let filter = work_filter(arguments)?;
             let limit = arguments.number("limit", DEFAULT_MATCHES)?;
             Ok(Box::new(move |query| {
                 Ok(to_value(query.search(&wanted, &filter, limit)?)?)

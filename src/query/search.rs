@@ -199,7 +199,8 @@ impl Query<'_> {
             "SELECT id, ts, text FROM air_message WHERE text <> ''",
             [],
             |row| {
-                let (id, text): (MessageId, _) = (row.get(0)?, row.get_ref(2)?.as_bytes()?);
+                let id: MessageId = row.get(0)?;
+                let text = row.get_ref(2)?.as_bytes()?;
                 if scope.has_talk(id.session()) && regex.is_match(text) {
                     let time: Timestamp = row.get(1)?;
                     found.extend(seen.insert((time.utc(), text.len())).then_some(Found {

@@ -18,7 +18,7 @@ pub fn dialect_of(command: &str) -> Option<Dialect> {
     let own = own.split("<<").next().unwrap_or_default();
     own.split([';', '|', '&', '\n']).find_map(|clause| {
         let words: Vec<&str> = clause.split_whitespace().collect();
-        let is_switch = |word: &&str| ["/s", "/q", "/f", "/y", "/d"].contains(&word);
+        let is_switch = |word: &&str| ["/s", "/q", "/f", "/y", "/d"].contains(word);
         match words.as_slice() {
             [first, ..] if first.starts_with("$env:") => Some(Dialect::PowerShell),
             [first, ..]
@@ -30,8 +30,7 @@ pub fn dialect_of(command: &str) -> Option<Dialect> {
             }
             ["if", "exist", ..] | ["if", "not", "exist", ..] => Some(Dialect::Cmd),
             [first, rest @ ..]
-                if ["del", "erase", "rd", "rmdir", "copy", "move", "cd", "for"]
-                    .contains(&first)
+                if ["del", "erase", "rd", "rmdir", "copy", "move", "cd", "for"].contains(first)
                     && rest.iter().any(is_switch) =>
             {
                 Some(Dialect::Cmd)

@@ -192,7 +192,9 @@ impl Walker<'_> {
         {
             return Stream::Unknown;
         }
-        if let (true, [code, parameters @ ..]) = (has('c'), operands) {
+        if has('c')
+            && let [code, parameters @ ..] = operands
+        {
             self.set_parameters(parameters.get(1..).unwrap_or_default());
             self.set_variable("0", parameters.first().cloned().into_iter().collect());
             return self.shell_code(code, Dialect::Posix, input);
@@ -396,7 +398,9 @@ impl Walker<'_> {
                 .iter()
                 .filter(|arg| !arg.text.starts_with("--") || call.has_list())
                 .collect();
-            if let (true, Some(first)) = (SQL_CALLS.contains(&method), args.first()) {
+            if SQL_CALLS.contains(&method)
+                && let Some(first) = args.first()
+            {
                 self.sql(&first.text);
             }
             if SHELL_CALLS.contains(&method) {

@@ -323,7 +323,7 @@ impl<'a> Reader<'a> {
     /// What an expression comes to, as far as strings, known variables and path joins tell.
     fn value(&self, expression: &[Token<'a>]) -> Arg {
         if let [Name(word)] = expression
-            && (["true", "True", "TRUE", "false", "False", "FALSE"].contains(&word)
+            && (["true", "True", "TRUE", "false", "False", "FALSE"].contains(word)
                 || word.starts_with(|c: char| c.is_ascii_digit()))
         {
             return Arg::literal(*word);
@@ -351,19 +351,19 @@ impl<'a> Reader<'a> {
                         "gettempdir",
                         "TemporaryDirectory",
                     ]
-                    .contains(&name) =>
+                    .contains(name) =>
                 {
                     Arg::literal("/tmp/tmp.XXXXXX")
                 }
                 Name("home" | "homedir") => Arg::literal("~"),
-                Name(name) if LISTING_CALLS.contains(&name) => {
+                Name(name) if LISTING_CALLS.contains(name) => {
                     value.kind = ArgKind::Glob;
                     continue;
                 }
                 Name(name)
                     if next == Some(&Symbol('.'))
-                        || PATH_CALLS.contains(&name)
-                        || ["await", "new"].contains(&name) =>
+                        || PATH_CALLS.contains(name)
+                        || ["await", "new"].contains(name) =>
                 {
                     continue;
                 }

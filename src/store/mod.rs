@@ -139,7 +139,9 @@ impl Store {
 
     /// An ingest that changed nothing leaves the database's file alone, so that it costs no sync and no new backup.
     pub fn finish_ingest(&self, writer: Writer<'_>) -> Result<()> {
-        if let (0, Some(lock)) = (self.db.total_changes(), &self.lock) {
+        if self.db.total_changes() == 0
+            && let Some(lock) = &self.lock
+        {
             lock.write_notes(Some(Timestamp::now()), "");
         } else {
             writer.set_meta(Meta::LastIngest, &Timestamp::now().to_string())?;

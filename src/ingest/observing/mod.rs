@@ -83,7 +83,8 @@ fn close_checkpoints(
         if !snapshots::span_of(db, call, latest.time)?.is_some_and(|span| has_ended(&span)) {
             continue;
         }
-        let (started, time) = (Instant::now(), Timestamp::now());
+        let started = Instant::now();
+        let time = Timestamp::now();
         let request = Request {
             folder,
             paths: &detector.dictionary()?.paths,

@@ -58,7 +58,8 @@ pub fn note_bad_arguments(cause: &str) {
 
 /// Prints nothing, and does not fail. What went wrong is noted in the folder, if anything can be.
 pub fn serve(agent: Agent, named: Option<PathBuf>) {
-    let (started, time) = (Instant::now(), Timestamp::now());
+    let started = Instant::now();
+    let time = Timestamp::now();
     stay_silent();
     let Ok(database) = database(named.as_deref()) else {
         return;

@@ -284,7 +284,9 @@ impl Query<'_> {
                     let refs = self.refs_named(history, given, request.folder.as_deref())?;
                     if !refs.is_empty() {
                         gathered.refs.extend(refs);
-                    } else if let (true, Some(at)) = (new.is_empty(), &request.at) {
+                    } else if new.is_empty()
+                        && let Some(at) = &request.at
+                    {
                         bail!(NotFound(format!(
                             "air knows of no {shown} at {}; `--versions` lists what it knows",
                             self.mask(at)

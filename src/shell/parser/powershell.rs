@@ -23,7 +23,7 @@ impl Parser<'_> {
         self.skip_blanks();
         let is_value = !is_call && self.peek().is_some_and(|byte| b"'\"$@(".contains(&byte));
         let mut stage = self.simple_stage();
-        if let (true, Body::Words(words)) = (is_value, &mut stage.body) {
+        if is_value && let Body::Words(words) = &mut stage.body {
             stage.body = Body::Values(std::mem::take(words));
         }
         stage

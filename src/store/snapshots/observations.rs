@@ -161,7 +161,8 @@ impl Writer<'_> {
                 .value(&sql, params![call, FIRST_POSITION])?
                 .unwrap_or(FIRST_POSITION))
         };
-        let (hit_position, loss_position) = (next("air_hit")?, next("air_loss")?);
+        let hit_position = next("air_hit")?;
+        let loss_position = next("air_loss")?;
         let message_index = self
             .db
             .value("SELECT message_index FROM air_call WHERE id = ?1", [call])?;
