@@ -163,7 +163,8 @@ CREATE TABLE air_observation (
     PRIMARY KEY (snapshot, position)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX air_observation_call ON air_observation (call);
-CREATE INDEX air_observation_path ON air_observation (path, call);
+-- A file's latest versions.
+CREATE INDEX air_observation_path ON air_observation (path, snapshot);
 
 -- Set for a hit or a loss that follows from a snapshot, and not from a transcript.
 ALTER TABLE air_hit ADD COLUMN snapshot TEXT;

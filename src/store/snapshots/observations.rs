@@ -34,17 +34,17 @@ pub fn author_of(
     call: CallId,
     time: Timestamp,
 ) -> Result<Author> {
-    let rows: Vec<(Option<Key>, Author)> = db.rows(
-        "SELECT o.after_key, o.author FROM air_path p CROSS JOIN air_observation o ON o.path = p.id CROSS JOIN air_call c ON c.id = o.call
-         WHERE p.key = ?1 AND c.ts <= ?2 AND o.call <> ?3 ORDER BY o.snapshot DESC LIMIT 64",
-        params![file.key(), time, call],
-        |row| row.try_into(),
-    )?;
-    if !rows.is_empty() {
-        return Ok(rows
-            .into_iter()
-            .find(|(own, _)| *own == Some(key))
-            .map_or(Author::Person, |(_, author)| author));
+    // Each spelling of the path is asked apart, as only then does the index give the latest versions without a sort of all.
+    let mut versions: Vec<(String, Option<Key>, Author)> = Vec::new();
+    for spelling in db.values::<i64>("SELECT id FROM air_path WHERE key = ?1", [file.key()])? {
+        let sql = "SELECT o.snapshot, o.after_key, o.author FROM air_observation o CROSS JOIN air_call c ON c.id = o.call
+         WHERE o.path = ?1 AND c.ts <= ?2 AND o.call <> ?3 ORDER BY o.snapshot DESC LIMIT 64";
+        versions.extend(db.rows(sql, params![spelling, time, call], |row| row.try_into())?);
+    }
+    if !versions.is_empty() {
+        let same = versions.into_iter().filter(|(_, own, _)| *own == Some(key));
+        let latest = same.max_by(|(one, ..), (other, ..)| one.cmp(other));
+        return Ok(latest.map_or(Author::Person, |(.., author)| author));
     }
     // The hook has not seen the file being made, so only the transcript can tell.
     let was_changed = db.exists(
@@ -134,7 +134,7 @@ impl Writer<'_> {
             [bytes_before, bytes_after].map(|bytes| bytes.unwrap_or(0).cast_signed());
         self.db.run(
             "INSERT INTO air_observation (snapshot, position, call, path, operation, is_told, bytes_before, bytes_after, after_key, author, is_sure)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6 OR EXISTS (SELECT 1 FROM air_observation WHERE path = ?4 AND call = ?3),
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6 OR EXISTS (SELECT 1 FROM air_observation WHERE +path = ?4 AND call = ?3),
                      ?7, ?8, ?9, ?10, ?11)",
             params![snapshot.to_string(), position as i64, call, path, operation, is_told, before, after, after_key, author, is_sure ],
         )?;
