@@ -23,14 +23,14 @@ SIGHTINGS = """
         AND (SELECT count(*) FROM file_operations WHERE path = o.path AND ts = o.ts) = 1"""
 
 
-def recover(air: list[str], path: str, at: str) -> tuple[str, list[str]]:
-    """The state of the file, and its lines."""
+def recover(air: list[str], path: str, at: str) -> tuple[str, str | None, list[str]]:
+    """The state of the file, the time of the copy, and its lines."""
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run([*air, "recover", path, "--at", at, "--to", folder, "--json", "--no-refresh"], capture_output=True, check=False)
         for file in json.loads(done.stdout).get("files", []):
             if file["path"] == path and file["written_to"]:
-                return file["state"], Path(file["written_to"]).read_text(errors="replace").rstrip().splitlines()
-    return "unknown", []
+                return file["state"], file["as_of"], Path(file["written_to"]).read_text(errors="replace").rstrip().splitlines()
+    return "unknown", None, []
 
 
 def compare(air: list[str], call: str, time: str, operation: str, path: str) -> tuple[str, list[str]]:
@@ -38,10 +38,13 @@ def compare(air: list[str], call: str, time: str, operation: str, path: str) -> 
     just_before = (datetime.fromisoformat(time) - timedelta(milliseconds=1)).isoformat()
     # Before a call that changes a file, air counts what that very call saw.
     asked, answered = (call, time) if operation == "read" else (just_before, call)
-    state, copy = recover(air, path, asked)
+    state, as_of, copy = recover(air, path, asked)
     if state in ("partial", "unknown"):
         return state, []
-    seen_state, seen = recover(air, path, answered)
+    # With nothing sure from before, air offers what this very call saw, which could never differ from itself.
+    if as_of and datetime.fromisoformat(as_of) >= datetime.fromisoformat(time):
+        return "no sure copy from before", []
+    seen_state, _, seen = recover(air, path, answered)
     if seen_state != "exact":
         return "not compared", []
     return state, list(difflib.unified_diff(copy, seen, path, call, lineterm="", n=1))

@@ -153,6 +153,10 @@ pub fn parent(path: &str) -> &str {
 
 /// The linked work tree that `place` is in, going by where agents make them.
 pub fn worktree_of(place: &str) -> Option<&str> {
+    // Most paths are in none, and this is asked for each pair of a file and a command.
+    if !place.contains("worktrees") {
+        return None;
+    }
     let is_worktree =
         |folder: &&str| matches!(file_name(parent(folder)), "worktrees" | ".worktrees");
     std::iter::once(place)

@@ -12,7 +12,7 @@ const CACHED_PATHS: usize = 8192;
 /// Holds for a row of `air_path` that may be the one whose key is `?1`, or lie below it. `0` is the character after `/`.
 pub(super) const KEY_WITHIN: &str =
     "(key = ?1 OR (key > rtrim(?1, '/') || '/' AND key < rtrim(?1, '/') || '0')
-    OR (?1 IN ('/', '/home', '/users', 'c:', 'c:/users') AND key >= '~'))";
+    OR key >= iif(?1 IN ('/', '/home', '/users', 'c:', 'c:/users'), '~', NULL))";
 /// Holds for a row `p` of `air_path` that a call or a sighting names by itself, and not as the root of a pattern.
 const IS_NAMED: &str = "(EXISTS (SELECT 1 FROM air_operation WHERE path = p.id) OR EXISTS (SELECT 1 FROM air_operation WHERE to_path = p.id)
     OR EXISTS (SELECT 1 FROM air_sighting WHERE path = p.id)
@@ -110,7 +110,9 @@ fn paths_where(
     let key = place.key();
     let mut values: Vec<&dyn rusqlite::ToSql> = vec![&key];
     values.extend(times.iter().map(|time| time as &dyn rusqlite::ToSql));
-    let sql = format!("SELECT path FROM air_path p WHERE {KEY_WITHIN} AND {condition} ORDER BY id");
+    // Without the `+`, SQLite scans every path to spare itself the sort.
+    let sql =
+        format!("SELECT path FROM air_path p WHERE {KEY_WITHIN} AND {condition} ORDER BY +id");
     let found: Vec<TranscriptPath> = db.values(&sql, values.as_slice())?;
     Ok(found
         .iter()
