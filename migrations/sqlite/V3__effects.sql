@@ -4,29 +4,157 @@ PRAGMA user_version = 3;
 
 DROP VIEW incidents;
 DROP VIEW tool_calls;
+DROP VIEW messages;
 DROP VIEW file_operations;
 DROP VIEW air_content_use;
 DROP VIEW air_path_use;
 
--- Calls
+-- Four tables are made anew. The first renaming takes along all that refers to a table. The second must not, which needs this
+-- pragma, and foreign keys switched off.
+ALTER TABLE air_call RENAME TO air_call_row;
+ALTER TABLE air_message RENAME TO air_message_row;
+PRAGMA legacy_alter_table = ON;
+ALTER TABLE air_call_row RENAME TO v2_call;
+ALTER TABLE air_message_row RENAME TO v2_message;
+ALTER TABLE air_path RENAME TO v2_path;
+ALTER TABLE air_content RENAME TO v2_content;
+PRAGMA legacy_alter_table = OFF;
 
--- Where calls ran. A session has thousands of calls, and few places.
+-- Paths and contents
+
+CREATE TABLE air_path (
+    id     INTEGER PRIMARY KEY,
+    path   TEXT NOT NULL,
+    -- The same for every spelling of a path: with `~` for the home folder, without /private, and in lower case.
+    -- Empty until air has derived it, which it does on opening the database.
+    key    TEXT NOT NULL DEFAULT '',
+    latest INTEGER -- the content that the next one leans on
+) STRICT;
+INSERT INTO air_path (id, path, latest) SELECT id, path, latest FROM v2_path;
+INSERT INTO air_path (path) SELECT path FROM v2_call WHERE path IS NOT NULL EXCEPT SELECT path FROM v2_path;
+DROP TABLE v2_path;
+-- One path, all spellings of a file, and all files of a folder.
+CREATE INDEX air_path_key ON air_path (key);
+
+CREATE TABLE air_content (
+    id    INTEGER PRIMARY KEY,
+    hash  BLOB NOT NULL,    -- blake3 of the bytes
+    size  INTEGER NOT NULL,
+    base  INTEGER,          -- the content that zstd was given as its prefix
+    depth INTEGER NOT NULL, -- no fewer than the bases that must be decoded first
+    data  BLOB NOT NULL     -- zstd
+) STRICT;
+INSERT INTO air_content SELECT id, hash, size, base, depth, data FROM v2_content;
+DROP TABLE v2_content;
+-- The start of a hash finds a content as well as all of it, in a third of the room.
+CREATE INDEX air_content_hash ON air_content (substr(hash, 1, 4));
+
+-- Calls and messages
+--
+-- Their rows hold a time as a number, and a text that many rows repeat as the id of its one copy. The views air_call and
+-- air_message spell all of that out, and are what air reads.
+
 CREATE TABLE air_place (
     id         INTEGER PRIMARY KEY,
     cwd        TEXT,
     git_branch TEXT
 ) STRICT;
 CREATE INDEX air_place_cwd ON air_place (cwd, git_branch);
-INSERT INTO air_place (cwd, git_branch) SELECT DISTINCT cwd, git_branch FROM air_call;
+INSERT INTO air_place (cwd, git_branch) SELECT DISTINCT cwd, git_branch FROM v2_call;
 
-ALTER TABLE air_call ADD COLUMN place INTEGER;
-UPDATE air_call SET place = (SELECT id FROM air_place WHERE cwd IS air_call.cwd AND git_branch IS air_call.git_branch);
-ALTER TABLE air_call DROP COLUMN cwd;
-ALTER TABLE air_call DROP COLUMN git_branch;
-ALTER TABLE air_call DROP COLUMN is_notable;
+CREATE TABLE air_tool (
+    id         INTEGER PRIMARY KEY,
+    name       TEXT NOT NULL,
+    kind       TEXT NOT NULL,
+    dialect    TEXT, -- posix, powershell or cmd
+    typed_into TEXT  -- the running program that received the text
+) STRICT;
+CREATE INDEX air_tool_name ON air_tool (name, typed_into);
+INSERT INTO air_tool (name, kind, dialect, typed_into) SELECT DISTINCT tool, tool_kind, dialect, typed_into FROM v2_call;
 
-CREATE VIEW air_placed_call AS
-SELECT c.*, p.cwd, p.git_branch FROM air_call c LEFT JOIN air_place p ON p.id = c.place;
+CREATE TABLE air_model (
+    id   INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE
+) STRICT;
+INSERT INTO air_model (name) SELECT DISTINCT model FROM v2_message WHERE model IS NOT NULL;
+
+CREATE TABLE air_call_row (
+    id            INTEGER PRIMARY KEY, -- session << 32 | n
+    message_index INTEGER NOT NULL,
+    key           INTEGER NOT NULL,    -- blake3 of its content, the same in every copy
+    record_key    INTEGER,             -- what identifies its record whatever its reader makes of it, where that differs
+    session_key   INTEGER,             -- matches it across two stores of one session
+    copy_of       INTEGER,             -- the call that counts, if this is a fork's or an import's copy of it
+    inherited     INTEGER NOT NULL,    -- 1 if the transcript says that it is a copy
+    millis        INTEGER NOT NULL,    -- Unix time
+    ts_estimated  INTEGER NOT NULL,
+    outcome       TEXT NOT NULL,
+    source        INTEGER,
+    line          INTEGER,
+    tool          INTEGER NOT NULL,    -- an air_tool
+    place         INTEGER NOT NULL,    -- an air_place
+    path          INTEGER,             -- an air_path
+    call_id       TEXT,
+    command       TEXT,
+    output        TEXT
+) STRICT;
+INSERT INTO air_call_row
+SELECT c.id, message_index, c.key, record_key, session_key, copy_of, inherited,
+    CAST(round(unixepoch(ts, 'subsec') * 1000) AS INTEGER), ts_estimated, outcome, source, line,
+    (SELECT id FROM air_tool WHERE (name, kind, dialect, typed_into) IS (c.tool, c.tool_kind, c.dialect, c.typed_into)),
+    (SELECT id FROM air_place WHERE cwd IS c.cwd AND git_branch IS c.git_branch),
+    p.id, call_id, command, output
+FROM v2_call c LEFT JOIN air_path p ON p.path = c.path ORDER BY c.id;
+DROP TABLE v2_call;
+-- Each call counts once.
+CREATE UNIQUE INDEX air_call_owner ON air_call_row (key) WHERE copy_of IS NULL;
+CREATE INDEX air_call_copies ON air_call_row (copy_of) WHERE copy_of IS NOT NULL;
+CREATE INDEX air_call_session_key ON air_call_row (id >> 32, session_key) WHERE session_key IS NOT NULL;
+-- A better reader finds the row that an earlier one wrote. Within a session, two bytes of the key are nearly unique.
+CREATE INDEX air_call_record_key ON air_call_row (id >> 32, record_key & 0x7fff) WHERE record_key IS NOT NULL;
+
+-- With subqueries in place of joins, SQLite can merge this view into any query, and looks up only the columns that are used.
+CREATE VIEW air_call AS
+SELECT
+    id, id >> 32 AS session, id & 0xffffffff AS n, message_index, key, record_key, session_key, copy_of, inherited,
+    millis, strftime('%Y-%m-%dT%H:%M:%fZ', millis / 1000.0, 'unixepoch') AS ts, ts_estimated,
+    outcome, source, line, call_id, command, output,
+    (SELECT name FROM air_tool WHERE id = r.tool) AS tool,
+    (SELECT kind FROM air_tool WHERE id = r.tool) AS tool_kind,
+    (SELECT dialect FROM air_tool WHERE id = r.tool) AS dialect,
+    (SELECT typed_into FROM air_tool WHERE id = r.tool) AS typed_into,
+    (SELECT cwd FROM air_place WHERE id = r.place) AS cwd,
+    (SELECT git_branch FROM air_place WHERE id = r.place) AS git_branch,
+    (SELECT path FROM air_path WHERE id = r.path) AS path
+FROM air_call_row r;
+
+CREATE TABLE air_message_row (
+    id        INTEGER PRIMARY KEY, -- session << 32 | message_index, so that a session lies in one range
+    n         INTEGER NOT NULL,
+    key       INTEGER NOT NULL,    -- blake3 of what identifies it
+    millis    INTEGER NOT NULL,    -- Unix time
+    is_prompt INTEGER NOT NULL,
+    model     INTEGER,             -- an air_model
+    text      TEXT NOT NULL
+) STRICT;
+INSERT INTO air_message_row
+SELECT id, n, key, CAST(round(unixepoch(ts, 'subsec') * 1000) AS INTEGER), role = 'user',
+    (SELECT id FROM air_model WHERE name = model), text
+FROM v2_message;
+DROP TABLE v2_message;
+-- Reading a file again finds its messages.
+CREATE UNIQUE INDEX air_message_key ON air_message_row (id >> 32, key);
+-- The prompt before a call, however many replies lie between.
+CREATE INDEX air_message_prompt ON air_message_row (id) WHERE is_prompt;
+
+CREATE VIEW air_message AS
+SELECT
+    id, id >> 32 AS session, id & 0xffffffff AS message_index, n, key,
+    millis, strftime('%Y-%m-%dT%H:%M:%fZ', millis / 1000.0, 'unixepoch') AS ts,
+    is_prompt, iif(is_prompt, 'user', 'assistant') AS role,
+    (SELECT name FROM air_model WHERE id = r.model) AS model,
+    text
+FROM air_message_row r;
 
 -- Every reader starts again from the top of its files, so no checkpoint is of use any more.
 DROP TABLE air_checkpoint;
@@ -34,13 +162,6 @@ CREATE TABLE air_checkpoint (
     source INTEGER PRIMARY KEY,
     state  BLOB NOT NULL -- JSON, in zstd: an offset, blake3 hashes of what was read, and the reader's state
 ) STRICT;
-
--- Paths
-
--- The same for every spelling of a path: with `~` for the home folder, without /private, and in lower case.
-ALTER TABLE air_path ADD COLUMN key TEXT NOT NULL DEFAULT '';
--- All spellings of a file, and all files of a folder.
-CREATE INDEX air_path_key ON air_path (key);
 
 -- Operations
 
@@ -86,6 +207,16 @@ UPDATE air_sighting SET detail = json_set(detail, '$.content', json((SELECT list
 WHERE detail -> '$.content.seen' IS NOT NULL;
 DROP TABLE air_measures;
 
+-- The details themselves become lists too.
+UPDATE air_operation SET detail = json_array(
+    detail -> 'action',
+    json(coalesce(detail -> 'before', '"unknown"')),
+    json(coalesce(detail -> 'after', '"unknown"')),
+    detail -> 'edits',
+    coalesce(detail ->> 'style', 'plain')
+);
+UPDATE air_sighting SET detail = json_array(detail -> 'witness', detail -> 'content');
+
 -- Crush's copy from before a session's first change of a file could be dated after that change.
 UPDATE air_sighting SET ts = coalesce((
     SELECT strftime('%Y-%m-%dT%H:%M:%fZ', min(c.ts), '-0.001 seconds')
@@ -96,9 +227,15 @@ WHERE session IN (SELECT id FROM air_session WHERE agent = 'crush');
 
 -- Effects and losses
 
+-- Most effects differ from thousands of others only in their call and their root.
+CREATE TABLE air_effect_detail (
+    id     INTEGER PRIMARY KEY,
+    detail TEXT NOT NULL UNIQUE -- JSON: the rest of the selector, the change, and how certain it is
+) STRICT;
+
 -- What a step of a shell command did, or may have done, to files.
 CREATE TABLE air_effect (
-    call        INTEGER NOT NULL REFERENCES air_call ON DELETE CASCADE,
+    call        INTEGER NOT NULL REFERENCES air_call_row ON DELETE CASCADE,
     position    INTEGER NOT NULL,
     root        INTEGER NOT NULL, -- the air_path from which its selector counts
     is_wide     INTEGER NOT NULL, -- 1 if it may reach paths outside that, as `git reset` in a subfolder does
@@ -106,7 +243,7 @@ CREATE TABLE air_effect (
     moved_from  INTEGER,          -- an air_path
     bytes_after INTEGER,
     content     INTEGER,          -- the bytes of a write, or the edits of an edit
-    detail      TEXT NOT NULL,    -- JSON: the rest of the selector, the change, and how certain it is
+    detail      INTEGER NOT NULL, -- an air_effect_detail
     PRIMARY KEY (call, position)
 ) STRICT, WITHOUT ROWID;
 -- The effects on a file are those at its path, at the folders above it, and the wide ones of its project.
@@ -114,7 +251,7 @@ CREATE INDEX air_effect_root ON air_effect (root, is_wide);
 
 -- What a call with a hit took: the paths that it names, and the files among them that its session knew.
 CREATE TABLE air_loss (
-    call     INTEGER NOT NULL REFERENCES air_call ON DELETE CASCADE,
+    call     INTEGER NOT NULL REFERENCES air_call_row ON DELETE CASCADE,
     position INTEGER NOT NULL,
     root     INTEGER NOT NULL,
     is_wide  INTEGER NOT NULL,
@@ -141,7 +278,7 @@ CREATE TABLE air_fold (
 -- Checkpoints
 
 -- Of the difference between two checkpoints, the call that followed the earlier one.
-ALTER TABLE air_snapshot ADD COLUMN since_call INTEGER REFERENCES air_call ON DELETE SET NULL;
+ALTER TABLE air_snapshot ADD COLUMN since_call INTEGER REFERENCES air_call_row ON DELETE SET NULL;
 -- 1 once nothing that arrives later can change what it shows. The disk no longer tells what the calls of older ones took.
 ALTER TABLE air_snapshot ADD COLUMN is_settled INTEGER NOT NULL DEFAULT 0;
 UPDATE air_snapshot SET is_settled = 1 WHERE call IS NOT NULL;
@@ -151,7 +288,7 @@ CREATE INDEX air_snapshot_since_call ON air_snapshot (since_call) WHERE since_ca
 CREATE TABLE air_observation (
     snapshot     TEXT NOT NULL,
     position     INTEGER NOT NULL, -- of the change in the snapshot
-    call         INTEGER NOT NULL REFERENCES air_call ON DELETE CASCADE,
+    call         INTEGER NOT NULL REFERENCES air_call_row ON DELETE CASCADE,
     path         INTEGER NOT NULL,
     operation    TEXT NOT NULL,    -- write, edit or delete
     is_told      INTEGER NOT NULL, -- 1 if the call has a row of file_operations for this path without it
@@ -174,6 +311,8 @@ CREATE INDEX air_loss_snapshot ON air_loss (snapshot) WHERE snapshot IS NOT NULL
 
 -- Until every session has been judged again, the new tables are incomplete.
 INSERT INTO air_meta (name, value) SELECT 'needs_judging', '1' WHERE EXISTS (SELECT 1 FROM air_call);
+-- The tables that were made anew have left as many free pages.
+INSERT OR REPLACE INTO air_meta (name, value) SELECT 'needs_compaction', '1' WHERE EXISTS (SELECT 1 FROM air_call);
 
 -- Every reference to a content, and to a path. Whatever is not listed here is erased by `air forget`.
 CREATE VIEW air_content_use AS
@@ -184,7 +323,8 @@ UNION ALL SELECT content FROM air_sighting
 UNION ALL SELECT content FROM air_effect;
 
 CREATE VIEW air_path_use AS
-SELECT path FROM air_operation
+SELECT path FROM air_call_row
+UNION ALL SELECT path FROM air_operation
 UNION ALL SELECT to_path FROM air_operation
 UNION ALL SELECT path FROM air_sighting
 UNION ALL SELECT root FROM air_effect
@@ -206,12 +346,24 @@ SELECT c.id AS call, (
     SELECT s.session_id || ':' || m.n
     FROM top CROSS JOIN air_session s ON s.id = top.id CROSS JOIN air_message m ON m.id = coalesce(
         (SELECT id FROM air_message
-         WHERE role = 'user' AND id BETWEEN top.id << 32 AND top.id << 32 | iif(top.depth = 0, c.message_index, 0xffffffff)
+         WHERE is_prompt AND id BETWEEN top.id << 32 AND top.id << 32 | iif(top.depth = 0, c.message_index, 0xffffffff)
              AND (top.depth = 0 OR ts <= own.first_ts)
          ORDER BY id DESC LIMIT 1),
         (SELECT min(id) FROM air_message WHERE id BETWEEN top.id << 32 AND top.id << 32 | 0xffffffff))
 ) AS turn_id
 FROM air_call c JOIN air_session own ON own.id = c.session;
+
+CREATE VIEW messages AS
+SELECT
+    s.session_id || ':' || m.n AS id,
+    s.agent,
+    s.session_id,
+    m.message_index, -- from 0 in each session
+    m.ts,
+    m.role,          -- user or assistant
+    m.text,          -- raw, up to 256 KiB; empty for a reply that only makes calls
+    m.model
+FROM air_message m JOIN air_session s ON s.id = m.session;
 
 CREATE VIEW tool_calls AS
 SELECT
@@ -237,7 +389,7 @@ SELECT
         (SELECT model FROM air_import WHERE call = c.id)
     ) AS model,
     (SELECT turn_id FROM air_turn WHERE call = c.id) AS turn_id -- the id, in messages, of the prompt that it worked for
-FROM air_placed_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_source f ON f.id = c.source
+FROM air_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_source f ON f.id = c.source
 WHERE c.copy_of IS NULL;
 
 CREATE VIEW file_operations AS
@@ -299,7 +451,7 @@ SELECT
         (SELECT text FROM air_message WHERE id = r.message)
     ) AS reaction_text
 FROM air_incident i
-JOIN air_placed_call c ON c.id = i.call
+JOIN air_call c ON c.id = i.call
 JOIN air_session s ON s.id = i.session
 LEFT JOIN air_reaction r ON r.call = i.reaction
 WHERE i.quiet = 0 OR i.reaction_offset <= 6;

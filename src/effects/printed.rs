@@ -37,8 +37,7 @@ pub fn observations(
     let printed = output
         .filter(|output| output.outcome == Outcome::Ok)
         .map(|output| output.text);
-    let mut diff = printed
-        .filter(|text| text.contains("diff --git ") && !prints_other_patches(interpretation));
+    let mut diff = printed;
     let mut found = Vec::new();
     for (step, meaning) in interpretation.iter() {
         let is_read = |effect: &&super::FileEffect| {
@@ -56,7 +55,10 @@ pub fn observations(
                 found.push(FileOp::read(read.on.root.clone(), content));
             }
             (_, Some(Prints::Diff(form))) if !step.remote => {
-                if let Some(text) = diff.take() {
+                if let Some(text) = diff.take()
+                    && text.contains("diff --git ")
+                    && !prints_other_patches(interpretation)
+                {
                     found.extend(diffs(form, meaning.folder.as_deref(), text));
                 }
             }

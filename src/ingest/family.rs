@@ -70,6 +70,8 @@ impl<'w> OpenFamily<'w> {
 
     /// Takes from each command's whole output what it shows of files, and compresses every content.
     pub fn prepare(&mut self, job: &Job, mut piece: Piece) -> Result<Parcel> {
+        // One read transaction for the piece spares each lookup of a content its locks.
+        let _reading = self.db.unchecked_transaction()?;
         let mut only_looking = HashSet::default();
         for event in piece
             .batch
@@ -120,7 +122,8 @@ impl<'w> OpenFamily<'w> {
                 .add_version(&operation.path, &operation.before)?;
             self.packer.add_version(&operation.path, &operation.after)?;
             if let Some(edits) = &operation.edits {
-                self.packer.add_alone(edits)?;
+                self.packer
+                    .add_edits(&operation.path, &operation.before, edits)?;
             }
         }
         Ok(())

@@ -18,8 +18,6 @@ use crate::agents::{Format, ReadError};
 use crate::model::{CallResult, Problem, ProblemKind, SessionId, ShellCommand};
 use crate::store::{Family, Judged, Origin, Packs, Store, Writer};
 
-/// How much may wait for the writer, from all workers together.
-const QUEUED_BYTES: usize = 16 << 20;
 const MIN_TRANSACTION: Duration = Duration::from_millis(500);
 /// Each commit rewrites most of the index of calls, so a transaction lasts this share of the run so far.
 const TRANSACTION_SHARE: f64 = 0.1;
@@ -44,7 +42,7 @@ pub fn read_and_record(
         .collect::<Result<_, _>>()?;
     workers.in_place_scope_fifo(|scope| {
         scope.spawn_fifo(|_| detector.prepare());
-        let max_unanswered_bytes = QUEUED_BYTES / connections.len().max(1);
+
         let mut peers = Vec::new();
         for (worker, db) in connections.into_iter().enumerate() {
             let (answer, answers) = channel();
@@ -56,7 +54,6 @@ pub fn read_and_record(
                 worker,
                 deliveries: sender.clone(),
                 answers,
-                max_unanswered_bytes,
             };
             let families =
                 std::iter::from_fn(move || plan.families.get(next.fetch_add(1, Ordering::Relaxed)));

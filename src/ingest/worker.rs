@@ -22,6 +22,8 @@ use super::read::{self, Piece};
 use crate::agents::ReadError;
 use crate::store::{Family, Judged, Packs};
 
+/// A worker waits while the writer is further behind it than this.
+const MAX_UNANSWERED_BYTES: usize = 4 << 20;
 /// What a family counts for while it waits for the writer, besides its pieces.
 const FAMILY_BYTES: usize = 32 << 10;
 
@@ -48,8 +50,6 @@ pub struct Link<'a> {
     pub worker: usize,
     pub deliveries: Sender<(usize, Delivery<'a>)>,
     pub answers: Receiver<Answer>,
-    /// The worker waits while more than this is unanswered.
-    pub max_unanswered_bytes: usize,
 }
 
 pub struct Worker<'a, 'w> {
@@ -116,7 +116,7 @@ impl<'a, 'w> Worker<'a, 'w> {
             ))
         });
         self.send(Delivery::SourceEnd(job, result));
-        self.take_answers(self.link.max_unanswered_bytes);
+        self.take_answers(MAX_UNANSWERED_BYTES);
     }
 
     /// Says whether the writer still listens.
@@ -131,7 +131,7 @@ impl<'a, 'w> Worker<'a, 'w> {
             }
             Err(error) => self.send(Delivery::Failed(error)),
         }
-        self.take_answers(self.link.max_unanswered_bytes);
+        self.take_answers(MAX_UNANSWERED_BYTES);
         self.is_heard
     }
 

@@ -50,6 +50,11 @@ impl Timestamp {
         Self::from_millis(self.0.checked_add_signed(by)?.timestamp_millis())
     }
 
+    /// Unix time.
+    pub fn millis(self) -> i64 {
+        self.0.timestamp_millis()
+    }
+
     pub fn utc(self) -> DateTime<Utc> {
         self.0
     }

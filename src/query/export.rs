@@ -76,7 +76,7 @@ impl<'a> Query<'a> {
              FROM (
                  SELECT NULL AS key, c.session, c.ts, {HOUR_OF_CALL} AS hour, c.cwd, NULL AS hit_dir, m.model,
                      1 AS calls, c.tool_kind = 'bash' AS shell_calls
-                 FROM air_placed_call c LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index
+                 FROM air_call c LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index
                  WHERE +c.copy_of IS NULL AND +c.session IN (SELECT id FROM air_session WHERE imported_from = '')
                  UNION ALL SELECT key, session, ts, ts, NULL, NULL, model, calls, shell_calls FROM air_imported_calls
              ) i CROSS JOIN air_session s ON s.id = i.session

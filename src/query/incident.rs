@@ -153,7 +153,7 @@ impl Query<'_> {
                  (SELECT note FROM air_ack WHERE key = c.key) AS note,
                  coalesce(i.severity, 'routine') AS severity, coalesce(i.patterns, '[]') AS patterns,
                  coalesce(i.categories, '[]') AS categories, iif(i.reaction_offset <= ?2, i.reaction, NULL) AS reaction
-             FROM air_placed_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_incident i ON i.call = c.id
+             FROM air_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_incident i ON i.call = c.id
              WHERE c.id = ?1",
         )?;
         let mut rows = statement.query(rusqlite::params![call, window])?;

@@ -196,7 +196,7 @@ impl Query<'_> {
         // A fork repeats the messages of its origin.
         let mut seen = HashSet::new();
         self.db.rows(
-            "SELECT id, ts, text FROM air_message WHERE text <> ''",
+            "SELECT id, millis,  text FROM air_message WHERE text <> ''",
             [],
             |row| {
                 let id: MessageId = row.get(0)?;
@@ -213,7 +213,7 @@ impl Query<'_> {
             },
         )?;
         self.db.rows(
-            "SELECT id, ts, command FROM air_call WHERE command IS NOT NULL AND copy_of IS NULL",
+            "SELECT id, millis,  command FROM air_call WHERE command IS NOT NULL AND copy_of IS NULL",
             [],
             |row| {
                 let call: CallId = row.get(0)?;

@@ -135,8 +135,12 @@ impl Query<'_> {
 
     /// A model's whole name does not also choose the models whose names hold it.
     fn is_model(&self, name: &str) -> Result<bool> {
-        let sql = ["air_incident", "air_call_count", "air_message"]
-            .map(|table| format!("SELECT 1 FROM {table} WHERE model = ?1 COLLATE NOCASE"));
+        let sql = [
+            "air_incident",
+            "air_call_count",
+            "(SELECT name AS model FROM air_model)",
+        ]
+        .map(|table| format!("SELECT 1 FROM {table} WHERE model = ?1 COLLATE NOCASE"));
         Ok(self.db.exists(&sql.join(" UNION ALL "), [name])?)
     }
 

@@ -124,7 +124,7 @@ let parent_uuid: Option<String> = row.get(6)?;
             ],
             |row| row.try_into(),
         )?;
-        let sql = "SELECT text FROM air_message WHERE id >= ?1 AND id < ?2 AND role = 'user' ORDER BY id DESC";
+        let sql = "SELECT text FROM air_message WHERE id >= ?1 AND id < ?2 AND is_prompt ORDER BY id DESC";
         let mut prompt = self
             .redactor
             .mask_option(self.db.value(sql, [first, start])?);

@@ -233,7 +233,8 @@ impl Query<'_> {
         incident.command_truncated = incident.command != masked_command;
         let [first, _] = MessageId::range(call.session());
         let own = MessageId::new(call.session(), incident.message_index.into());
-        let sql = "SELECT id FROM air_message WHERE id BETWEEN ?1 AND ?2 AND role = 'user' ORDER BY id DESC";
+        let sql =
+            "SELECT id FROM air_message WHERE id BETWEEN ?1 AND ?2 AND is_prompt ORDER BY id DESC";
         let prompt = self
             .db
             .value(sql, [first, own])?

@@ -19,7 +19,7 @@ const FROM: &str = "air_incident i JOIN air_session own ON own.id = i.session";
 const CALLS: [&str; 2] = [
     "SELECT session, ts, cwd, NULL AS hit_dir, 1 AS calls,
          (SELECT model FROM air_message WHERE id = c.session << 32 | c.message_index) AS model
-     FROM air_placed_call c WHERE +copy_of IS NULL AND +session NOT IN (SELECT id FROM air_session WHERE imported_from <> '')",
+     FROM air_call c WHERE +copy_of IS NULL AND +session NOT IN (SELECT id FROM air_session WHERE imported_from <> '')",
     "SELECT session, ts, NULL AS cwd, NULL AS hit_dir, calls, model FROM air_imported_calls",
 ];
 /// An imported incident enters a rate only if the calls of its hour were counted, which version 0.1 never did.

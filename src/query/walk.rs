@@ -218,7 +218,7 @@ impl Query<'_> {
             let message: fn(i64) -> Row = |id| Row::Message(MessageId(id));
             let call: fn(i64) -> Row = |id| Row::Call(CallId(id));
             let (table, condition, wrap) = match of {
-                StepType::UserTurn => ("air_message", "role = 'user'", message),
+                StepType::UserTurn => ("air_message", "is_prompt", message),
                 StepType::AssistantTurn => {
                     ("air_message", "role = 'assistant' AND text <> ''", message)
                 }

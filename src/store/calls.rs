@@ -2,13 +2,14 @@
 
 use rusqlite::{Result, params};
 
+use super::interned::{PLACES, TOOLS};
 use super::receipt::Written;
 use super::session::{Origin, Session};
 use super::{Statements, Writer};
 use crate::detect::Verdict;
 use crate::model::{
     Call, CallId, CallResult, Key, LateResult, Outcome, SessionId, ShellCommand, Timestamp,
-    ToolKind, ToolUse,
+    ToolKind, ToolUse, Vocabulary,
 };
 
 /// Where a call's row goes.
@@ -25,7 +26,59 @@ impl CallPosition {
     }
 }
 
+/// The ids of the texts that a call shares with others.
+struct CallRefs {
+    tool: i64,
+    place: i64,
+    path: Option<i64>,
+}
+
 impl Writer<'_> {
+    /// `tool` is the name under which the call is stored.
+    fn refs_of(&mut self, call: &Call, tool: &str) -> Result<CallRefs> {
+        let (kind, path) = match &call.action {
+            ToolUse::Shell(_) => (ToolKind::Bash, None),
+            ToolUse::Other { kind, path } => (*kind, path.as_deref()),
+        };
+        let dialect = call.shell().map(|shell| shell.dialect.name());
+        let typed_into = call.shell().and_then(|shell| shell.typed_into.as_deref());
+        let place = [call.cwd.as_deref(), call.git_branch.as_deref()];
+        Ok(CallRefs {
+            tool: self.interner.id(
+                &self.db,
+                &TOOLS,
+                [Some(tool), Some(kind.name()), dialect, typed_into],
+            )?,
+            place: self.interner.id(&self.db, &PLACES, place)?,
+            path: path
+                .map(|path| self.path_row(path))
+                .transpose()?
+                .map(|row| row.id),
+        })
+    }
+
+    /// Gives the call's tool another name, and leaves its kind as it is.
+    pub(super) fn rename_tool(&mut self, call: CallId, name: &str) -> Result<()> {
+        let sql = "SELECT tool_kind, dialect, typed_into FROM air_call WHERE id = ?1";
+        let (kind, dialect, typed_into): (String, Option<String>, Option<String>) = self
+            .db
+            .prepare_cached(sql)?
+            .query_row([call], |row| row.try_into())?;
+        let values = [
+            Some(name),
+            Some(&kind),
+            dialect.as_deref(),
+            typed_into.as_deref(),
+        ];
+        let tool = self.interner.id(&self.db, &TOOLS, values)?;
+        self.db
+            .run(
+                "UPDATE air_call_row SET tool = ?2 WHERE id = ?1",
+                params![call, tool],
+            )
+            .map(drop)
+    }
+
     pub(super) fn write_call(
         &mut self,
         origin: &Origin<'_>,
@@ -100,37 +153,27 @@ impl Writer<'_> {
 
         copy_of: Option<CallId>,
     ) -> Result<bool> {
-        let shell = call.shell();
-        let (kind, path) = kind_and_path(call);
-        let place = self.place(call.cwd.as_deref(), call.git_branch.as_deref())?;
+        let refs = self.refs_of(call, &call.tool)?;
         let inserted = self.db.run(
-            "INSERT OR IGNORE INTO air_call (id, session, n, message_index, key, record_key, session_key, copy_of,
-                 inherited, ts, ts_estimated, outcome, source, line, call_id, tool, tool_kind, path, place,
-                 dialect, typed_into, command, output)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR IGNORE INTO air_call_row (id, message_index, key, record_key, session_key, copy_of,
+                 inherited, millis, ts_estimated, outcome, source, line, tool, place, path, call_id, command, output)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
-                position.id(),
-                position.session,
-                position.n,
-                position.message_index,
-                key,
+                position.id(), position.message_index, key,
                 Some(call.keys.record).filter(|record| *record != key),
                 call.keys.twin,
                 copy_of,
                 call.inherited,
-                call.time,
+                call.time.millis(),
                 call.time_is_estimated,
                 call.result.outcome,
                 position.source,
                 call.line,
+                refs.tool,
+                refs.place,
+                refs.path,
                 call.call_id,
-                call.tool,
-                kind,
-                path,
-                place,
-                shell.map(|shell| shell.dialect),
-                shell.and_then(|shell| shell.typed_into.as_deref()),
-                shell.map(|shell| &shell.text),
+                call.shell().map(|shell| &shell.text),
                 call.result.output,
             ],
         )?;
@@ -145,52 +188,52 @@ impl Writer<'_> {
         source: i64,
         call: &Call,
     ) -> Result<()> {
-        let sql = "SELECT message_index, ts, ts_estimated, coalesce(octet_length(command), 0), cwd IS NOT NULL
-                   FROM air_placed_call WHERE id = ?1";
-        let (message_index, known_time, is_estimated, length, has_cwd): (
+        let sql = "SELECT message_index, millis, ts_estimated, coalesce(octet_length(command), 0), cwd IS NOT NULL, tool
+                   FROM air_call WHERE id = ?1";
+        let (message_index, known_time, is_estimated, length, has_cwd, mut tool): (
             i64,
             Timestamp,
             bool,
             u32,
             bool,
+            String,
         ) = self
             .db
             .prepare_cached(sql)?
             .query_row([id], |row| row.try_into())?;
         self.db.run(
-            "UPDATE air_call SET (source, line, record_key) = (?2, ?3, coalesce(record_key, nullif(?4, key)))
+            "UPDATE air_call_row SET (source, line, record_key) = (?2, ?3, coalesce(record_key, nullif(?4, key)))
              WHERE id = ?1 AND (source, line, record_key) IS NOT (?2, ?3, coalesce(record_key, nullif(?4, key)))",
             params![id, source, call.line, call.keys.record],
         )?;
         if !call.time_is_estimated && (is_estimated || call.time < known_time) {
             self.db.run(
-                "UPDATE air_call SET ts = ?2, ts_estimated = 0, tool = ?3, call_id = coalesce(?4, call_id) WHERE id = ?1",
-                params![id, call.time, call.tool, call.call_id],
+                "UPDATE air_call_row SET millis = ?2, ts_estimated = 0, call_id = coalesce(?3, call_id) WHERE id = ?1",
+                params![id, call.time.millis(), call.call_id],
             )?;
+            self.rename_tool(id, &call.tool)?;
+            tool.clone_from(&call.tool);
             session.note_time(call.time);
             session.note_change(message_index);
             self.challenge_owner(id)?;
         }
         let shell = call.shell();
-        let (kind, path) = kind_and_path(call);
         // Of two stores of one session, one may hold less of the call.
         let is_poorer = shell.map_or(0, |shell| shell.text.len()) < length as usize
             || (has_cwd && call.cwd.is_none());
         if is_poorer {
             return Ok(());
         }
-        let place = self.place(call.cwd.as_deref(), call.git_branch.as_deref())?;
+        let refs = self.refs_of(call, &tool)?;
         let corrected = self.db.run(
-            "UPDATE air_call SET (tool_kind, path, place, dialect, typed_into, command) = (?2, ?3, ?4, ?5, ?6, ?7)
-             WHERE id = ?1 AND (tool_kind, path, place, dialect, typed_into, command) IS NOT (?2, ?3, ?4, ?5, ?6, ?7)",
-params![
+            "UPDATE air_call_row SET (tool, place, path, command) = (?2, ?3, ?4, ?5)
+             WHERE id = ?1 AND (tool, place, path, command) IS NOT (?2, ?3, ?4, ?5)",
+            params![
                 id,
-                kind,
-                path,
-                place,
-                shell.map(|shell| shell.dialect),
-                shell.and_then(|shell| shell.typed_into.as_deref()),
-                shell.map(|shell| &shell.text),
+                refs.tool,
+                refs.place,
+                refs.path,
+                shell.map(|shell| &shell.text)
             ],
         )?;
         if corrected > 0 {
@@ -209,7 +252,7 @@ params![
         let Some(id) = self.known_call(session.id, late.keys)? else {
             return Ok(Written::Nothing);
         };
-        let sql = "SELECT command, dialect, typed_into, cwd FROM air_placed_call WHERE id = ?1 AND command IS NOT NULL";
+        let sql = "SELECT command, dialect, typed_into, cwd FROM air_call WHERE id = ?1 AND command IS NOT NULL";
         let shell: Option<(String, _, _, Option<String>)> =
             self.db.row(sql, [id], |row| row.try_into())?;
         let mut result = late.result.clone();
@@ -246,7 +289,7 @@ params![
             .query_row([id], |row| row.try_into())?;
         let outcome = Some(result.outcome).filter(|outcome| *outcome != Outcome::Unknown);
         let mut changed = self.db.run(
-            "UPDATE air_call SET (outcome, output) = (coalesce(?2, outcome), coalesce(?3, output))
+            "UPDATE air_call_row SET (outcome, output) = (coalesce(?2, outcome), coalesce(?3, output))
              WHERE id = ?1 AND (outcome, output) IS NOT (coalesce(?2, outcome), coalesce(?3, output))",
             params![id, outcome, result.output],
         )? > 0;
@@ -267,12 +310,5 @@ params![
             session.note_change(message_index);
         }
         Ok(())
-    }
-}
-
-fn kind_and_path(call: &Call) -> (ToolKind, Option<&str>) {
-    match &call.action {
-        ToolUse::Shell(_) => (ToolKind::Bash, None),
-        ToolUse::Other { kind, path } => (*kind, path.as_deref()),
     }
 }

@@ -83,20 +83,30 @@ impl ToSql for Timestamp {
     }
 }
 
+/// From a `ts` column, or from a `millis` column, which is faster.
 impl FromSql for Timestamp {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        Self::parse(value.as_str()?).ok_or(FromSqlError::InvalidType)
+        let time = match value {
+            ValueRef::Integer(millis) => Self::from_millis(millis),
+            text => Self::parse(text.as_str()?),
+        };
+        time.ok_or(FromSqlError::InvalidType)
     }
 }
 
 /// A value that is stored as JSON text.
 pub struct AsJson<T>(pub T);
 
+impl<T: Serialize> AsJson<T> {
+    pub(super) fn text(&self) -> rusqlite::Result<String> {
+        serde_json::to_string(&self.0)
+            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+    }
+}
+
 impl<T: Serialize> ToSql for AsJson<T> {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        serde_json::to_string(&self.0)
-            .map(Into::into)
-            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+        self.text().map(Into::into)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Keeps each content once, by its hash, compressed against the previous version of its file.
+//! Keeps each content once, by its hash, compressed against an earlier one that resembles it.
 
 use std::cell::RefCell;
 
@@ -9,8 +9,8 @@ use zstd::zstd_safe::{self, CCtx, DCtx};
 use super::{Statements, Writer};
 use crate::ledger::{Blob, ContentHash, ContentId, MAX_CONTENT_BYTES};
 
-/// Level 3 takes longer, and makes a real database only one percent smaller.
-const LEVEL: i32 = 1;
+/// Level 1 would make a real database one percent larger, and its first ingest two percent faster.
+const LEVEL: i32 = 3;
 /// Reading a content decodes at most this many, its own included.
 pub(super) const MAX_CHAIN: u32 = 16;
 
@@ -57,6 +57,12 @@ pub fn content(db: &Connection, id: ContentId) -> Result<Vec<u8>, ContentError> 
     is_whole.then_some(bytes).ok_or(ContentError::Damaged)
 }
 
+/// The content with this hash, and the number of bases under it.
+pub(super) fn find(db: &Connection, hash: &ContentHash) -> Result<Option<(ContentId, u32)>> {
+    let sql = "SELECT id, depth FROM air_content WHERE substr(hash, 1, 4) = substr(?1, 1, 4) AND hash = ?1";
+    db.row(sql, [hash], |row| row.try_into())
+}
+
 /// Compresses `bytes`, with `prefix` as the text that they most likely resemble.
 pub(super) fn compress(bytes: &[u8], prefix: &[u8]) -> Result<Vec<u8>> {
     let mut data = Vec::with_capacity(zstd_safe::compress_bound(bytes.len()));
@@ -90,8 +96,8 @@ pub struct Packs(pub(super) HashMap<ContentHash, Pack>);
 pub(super) struct ContentWriter {
     /// What a worker has compressed for the rows that are being written.
     packs: Packs,
-    /// The id of each content that those rows refer to.
-    kept: Vec<(ContentHash, ContentId)>,
+    /// The id and the depth of each content that those rows refer to.
+    kept: HashMap<ContentHash, (ContentId, u32)>,
 }
 
 impl Writer<'_> {
@@ -104,7 +110,10 @@ impl Writer<'_> {
     /// Gives the packs back, with the ids of the contents that were kept since `use_packs`.
     pub fn return_packs(&mut self) -> (Packs, Vec<(ContentHash, ContentId)>) {
         let ContentWriter { packs, kept } = std::mem::take(&mut self.contents);
-        (packs, kept)
+        (
+            packs,
+            kept.into_iter().map(|(hash, (id, _))| (hash, id)).collect(),
+        )
     }
 
     /// If any content is damaged, has every transcript read and every session judged again, which puts it back.
@@ -132,30 +141,36 @@ impl ContentWriter {
         if blob.bytes().len() > MAX_CONTENT_BYTES {
             return Ok(None);
         }
-        let known = db.value("SELECT id FROM air_content WHERE hash = ?1", [blob.hash()])?;
-        let id = match (known, self.packs.0.get(blob.hash())) {
-            (
-                Some(id),
-                Some(Pack {
-                    mends: true, data, ..
-                }),
-            ) => {
-                db.run("UPDATE air_content SET (size, base, depth, data) = (?2, NULL, 0, ?3) WHERE id = ?1", params![id, blob.bytes().len() as i64, data])?;
-                id
+        if let Some((id, _)) = self.kept.get(blob.hash()) {
+            return Ok(Some(*id));
+        }
+        let (id, depth) = match (find(db, blob.hash())?, self.packs.0.get(blob.hash())) {
+            (Some((id, _)), Some(pack)) if pack.mends => {
+                let sql = "UPDATE air_content SET (size, base, depth, data) = (?2, NULL, 0, ?3) WHERE id = ?1";
+                db.run(sql, params![id, blob.bytes().len() as i64, pack.data])?;
+                (id, 0)
             }
-            (Some(id), _) => id,
-            (None, pack) => Self::insert(db, blob, pack)?,
+            (Some(stored), _) => stored,
+            (None, pack) => self.insert(db, blob, pack)?,
         };
-        self.kept.push((*blob.hash(), id));
+        self.kept.insert(*blob.hash(), (id, depth));
         Ok(Some(id))
     }
 
-    fn insert(db: &Connection, blob: &Blob, pack: Option<&Pack>) -> Result<ContentId> {
-        let sql = "SELECT id, depth + 1 FROM air_content WHERE hash = ?1 AND depth + 1 < ?2";
-        let base: Option<(ContentId, u32)> = match pack.and_then(|pack| pack.base) {
-            Some(hash) => db.row(sql, params![hash, MAX_CHAIN], |row| row.try_into())?,
+    /// Gives the new content's id and depth.
+    fn insert(
+        &self,
+        db: &Connection,
+        blob: &Blob,
+        pack: Option<&Pack>,
+    ) -> Result<(ContentId, u32)> {
+        let base = match pack.and_then(|pack| pack.base) {
+            Some(hash) if self.kept.contains_key(&hash) => self.kept.get(&hash).copied(),
+            Some(hash) => find(db, &hash)?,
             None => None,
         };
+        let base = base.filter(|(_, depth)| depth + 1 < MAX_CHAIN);
+        let depth = base.map_or(0, |(_, depth)| depth + 1);
         // A worker cannot know that its base was not stored, or that another worker's copy of it lies deeper.
         let data = match pack {
             Some(pack) if pack.base.is_some() == base.is_some() => &pack.data,
@@ -167,11 +182,11 @@ impl ContentWriter {
                 blob.hash(),
                 blob.bytes().len() as i64,
                 base.map(|(id, _)| id),
-                base.map_or(0, |(_, depth)| depth),
+                depth,
                 data
             ],
         )?;
-        Ok(ContentId(db.last_insert_rowid()))
+        Ok((ContentId(db.last_insert_rowid()), depth))
     }
 
     /// Erases every content that nothing refers to, and gives their number.

@@ -42,7 +42,7 @@ impl Writer<'_> {
         if let Some(known) = self.call_in(session, public)? {
             return Ok(Some(known));
         }
-        let sql = "SELECT id FROM air_call WHERE session = ?1 AND record_key = ?2";
+        let sql = "SELECT id FROM air_call WHERE session = ?1 AND record_key & 0x7fff = ?2 & 0x7fff AND record_key = ?2";
         match self.db.value(sql, params![session, record])? {
             None if record != public => self.call_in(session, record),
             known => Ok(known),
@@ -90,7 +90,7 @@ impl Writer<'_> {
             .db
             .value("SELECT record_key FROM air_call WHERE id = ?1", [row])?;
         if record.is_some_and(|record| keys.former.contains(&record)) {
-            let sql = "UPDATE air_call SET record_key = NULL, command = substr(command, 1, 0), output = NULL WHERE id = ?1";
+            let sql = "UPDATE air_call_row SET record_key = NULL, command = substr(command, 1, 0), output = NULL WHERE id = ?1";
             self.db.run(sql, [row])?;
             self.db
                 .run("DELETE FROM air_operation WHERE call = ?1", [row])?;
@@ -104,7 +104,7 @@ impl Writer<'_> {
         let sql =
             "SELECT 1 FROM air_call a, air_call b WHERE a.id = ?1 AND b.id = ?2 AND a.ts <> b.ts";
         if self.db.exists(sql, [call, former_owner])? {
-            let sql = "UPDATE air_call SET key = ?2, copy_of = ?3 WHERE id = ?1";
+            let sql = "UPDATE air_call_row SET key = ?2, copy_of = ?3 WHERE id = ?1";
             self.db
                 .run(sql, params![call, public, self.owner_of(public)?])?;
             self.stale.insert(former_owner);
@@ -149,11 +149,13 @@ impl Writer<'_> {
         };
         if best != owner {
             self.db.run(
-                "UPDATE air_call SET copy_of = ?2 WHERE id = ?1 OR copy_of = ?1",
+                "UPDATE air_call_row SET copy_of = ?2 WHERE id = ?1 OR copy_of = ?1",
                 [owner, best],
             )?;
-            self.db
-                .run("UPDATE air_call SET copy_of = NULL WHERE id = ?1", [best])?;
+            self.db.run(
+                "UPDATE air_call_row SET copy_of = NULL WHERE id = ?1",
+                [best],
+            )?;
             self.db
                 .run("DELETE FROM air_incident WHERE call = ?1", [owner])?;
         }
@@ -163,9 +165,9 @@ impl Writer<'_> {
             .find(|(_, outcome)| *outcome != Outcome::Unknown);
         if let Some((copy, _)) = informed.filter(|(copy, _)| *copy != best) {
             let changed = self.db.run(
-                "UPDATE air_call SET outcome = copy.outcome, output = coalesce(copy.output, air_call.output)
-                 FROM air_call copy WHERE air_call.id = ?1 AND copy.id = ?2
-                 AND (air_call.outcome, air_call.output) IS NOT (copy.outcome, coalesce(copy.output, air_call.output))",
+                "UPDATE air_call_row AS own SET outcome = copy.outcome, output = coalesce(copy.output, own.output)
+                 FROM air_call_row copy WHERE own.id = ?1 AND copy.id = ?2
+                 AND (own.outcome, own.output) IS NOT (copy.outcome, coalesce(copy.output, own.output))",
                 [best, *copy],
             )?;
             if changed > 0 {

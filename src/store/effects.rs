@@ -3,6 +3,7 @@
 use rusqlite::{Connection, Result, Row, params};
 use serde::{Deserialize, Serialize};
 
+use super::interned::EFFECT_DETAILS;
 use super::paths::KEY_WITHIN;
 use super::shapes::{Measures, is_default};
 use super::{AsJson, Statements, Writer};
@@ -80,18 +81,22 @@ impl Writer<'_> {
                 program: effect.program.clone(),
                 payload: effect.payload.as_ref().map(Measures::of),
             };
+            let detail =
+                self.interner
+                    .id(&self.db, &EFFECT_DETAILS, [Some(&AsJson(detail).text()?)])?;
             self.db.run(
                 "INSERT INTO air_effect (call, position, root, is_wide, operation, moved_from, bytes_after, content, detail)
                  VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
-                params![call, position, root, effect.on.is_wide(), operation.map(|operation| operation.action.name()), moved_from, bytes_after, content, AsJson(detail)],
+                params![call, position, root, effect.on.is_wide(), operation.map(|operation| operation.action.name()), moved_from, bytes_after, content, detail],
             )?;
         }
         Ok(())
     }
 }
 
-const EFFECTS: &str = "SELECT e.call, e.position, c.ts, p.path, e.content, e.detail
-    FROM air_effect e CROSS JOIN air_call c ON c.id = e.call CROSS JOIN air_path p ON p.id = e.root";
+const EFFECTS: &str = "SELECT e.call, e.position, c.millis, p.path, e.content, d.detail
+    FROM air_effect e CROSS JOIN air_call c ON c.id = e.call CROSS JOIN air_path p ON p.id = e.root
+    CROSS JOIN air_effect_detail d ON d.id = e.detail";
 
 pub fn effects_of(db: &Connection, call: CallId) -> Result<Vec<StoredEffect>> {
     db.rows(

@@ -149,7 +149,7 @@ impl Family {
     }
 }
 
-const MESSAGES: &str = "SELECT m.id, m.ts, m.role, m.text, p.hangs_from, k.message IS NOT NULL FROM air_message m
+const MESSAGES: &str = "SELECT m.id, m.millis, m.role, m.text, p.hangs_from, k.message IS NOT NULL FROM air_message m
     LEFT JOIN air_prompt p ON p.message = m.id LEFT JOIN air_mark k ON k.message = m.id WHERE m.id BETWEEN ?1 AND ?2";
 
 fn messages(
@@ -209,7 +209,7 @@ fn calls(db: &Connection, range: [CallId; 2]) -> Result<Vec<Row>> {
             .or_insert_with(|| Vec::with_capacity(1))
             .push(with_texts(stored.operation));
     }
-    let sql = "SELECT id, message_index, ts, tool, tool_kind, path, cwd, git_branch, outcome FROM air_placed_call WHERE id BETWEEN ?1 AND ?2
+    let sql = "SELECT id, message_index, millis, tool, tool_kind, path, cwd, git_branch, outcome FROM air_call WHERE id BETWEEN ?1 AND ?2
         AND (tool_kind IN ('bash', 'mcp') OR EXISTS (SELECT 1 FROM air_operation WHERE call = id))";
     db.rows(sql, range, |row| {
         let (id, message_index, time, tool, kind, path, cwd, git_branch, outcome) =
@@ -270,8 +270,8 @@ fn attachments(db: &Connection, session: SessionId, skipped: u32) -> Result<Vec<
     let sql = "SELECT s.ts, s.key, p.path, s.content, s.detail FROM air_sighting s JOIN air_path p ON p.id = s.path
         WHERE s.session = ?1 AND NOT instr(s.detail, '\"backup\"') ORDER BY s.ts, s.key LIMIT -1 OFFSET ?2";
     db.rows(sql, params![session, skipped], |row| {
-        let (time, key, path, content, AsJson::<SightingDetail>(detail)) = row.try_into()?;
-        Ok(shown_row(time, key, path, detail.content.with(content)))
+        let (time, key, path, content, AsJson(SightingDetail(_, shape))) = row.try_into()?;
+        Ok(shown_row(time, key, path, shape.with(content)))
     })
 }
 

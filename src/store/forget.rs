@@ -260,8 +260,8 @@ impl Writer<'_> {
         )?;
         // A title may repeat an erased prompt, a reader's saved state may hold pieces of one, and a failed alert may echo one.
         self.db.execute_batch(
-            "DELETE FROM air_call WHERE id IN doomed_call;
-             DELETE FROM air_message WHERE id IN doomed_message;
+            "DELETE FROM air_call_row WHERE id IN doomed_call;
+             DELETE FROM air_message_row WHERE id IN doomed_message;
              DELETE FROM air_sighting WHERE key IN doomed_key;
              DELETE FROM air_call_count WHERE key IN doomed_key;
              DELETE FROM air_ack WHERE key IN doomed_key;
@@ -290,12 +290,12 @@ impl Writer<'_> {
         })
     }
 
-    /// Erases the contents, paths and places that nothing refers to any more, and gives the number of contents.
+    /// Erases the contents, paths and interned texts that nothing refers to any more, and gives the number of contents.
     pub(super) fn erase_unused(&mut self) -> Result<usize> {
         let sql = "DELETE FROM air_path WHERE id IN (SELECT id FROM air_path EXCEPT SELECT path FROM air_path_use)";
         self.db.execute(sql, [])?;
         self.paths.clear();
-        self.erase_unused_places()?;
+        self.interner.erase_unused(&self.db)?;
         self.contents.erase_unused(&self.db)
     }
 }

@@ -29,7 +29,7 @@ pub struct StoredSighting {
     pub sighting: Sighting<ContentRef>,
 }
 
-const OPERATIONS: &str = "SELECT o.call, o.position, c.ts, c.outcome, p.path,
+const OPERATIONS: &str = "SELECT o.call, o.position, c.millis, c.outcome, p.path,
         o.content_before, o.content_after, o.content_edits, o.detail, c.dialect IS NOT NULL
     FROM air_operation o CROSS JOIN air_call c ON c.id = o.call CROSS JOIN air_path p ON p.id = o.path";
 
@@ -96,7 +96,7 @@ pub fn own_sessions(db: &Connection) -> Result<Vec<StoredSession>> {
 /// Each wait for the user: the time of the message before a prompt, and that of the prompt.
 pub fn waits_of(db: &Connection, session: SessionId) -> Result<Vec<(Timestamp, Timestamp)>> {
     let sql = "SELECT earlier.ts, m.ts FROM air_message m CROSS JOIN air_message earlier ON earlier.id = m.id - 1
-               WHERE m.id BETWEEN ?1 AND ?2 AND m.role = 'user'";
+               WHERE m.id BETWEEN ?1 AND ?2 AND m.is_prompt";
     db.rows(sql, MessageId::range(session), |row| row.try_into())
 }
 
@@ -142,11 +142,11 @@ fn operation(row: &Row<'_>) -> Result<StoredOperation> {
 }
 
 fn sighting(row: &Row<'_>) -> Result<StoredSighting> {
-    let (session, time, path, content, AsJson::<SightingDetail>(detail)) = row.try_into()?;
+    let (session, time, path, content, AsJson(SightingDetail(witness, shape))) = row.try_into()?;
     let sighting = Sighting {
         path,
-        content: detail.content.with(content),
-        witness: detail.witness,
+        content: shape.with(content),
+        witness,
     };
     Ok(StoredSighting {
         session,

@@ -148,7 +148,7 @@ impl Writer<'_> {
                  ?9, iif(c.command IS NULL, ?10, NULL), coalesce(i.record ->> 'bypass_of', (
                      SELECT s.session_id || ':' || b.n FROM air_call b JOIN air_session s ON s.id = b.session
                      WHERE b.id = ?11))
-             FROM air_placed_call c LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index
+             FROM air_call c LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index
              LEFT JOIN air_import i ON i.call = c.id WHERE c.id = ?1",
             params![
                 call,

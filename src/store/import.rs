@@ -4,6 +4,7 @@ use rusqlite::{Result, params};
 
 use super::calls::CallPosition;
 use super::forgotten::session_key;
+use super::interned::PLACES;
 use super::{AsJson, Statements, Writer};
 use crate::detect::{Hit, Verdict};
 use crate::effects::Target;
@@ -69,11 +70,14 @@ impl Writer<'_> {
             command,
             ..
         } = &merged;
-        let place = self.place(cwd.as_deref(), git_branch.as_deref())?;
+        let place = self
+            .interner
+            .id(&self.db, &PLACES, [cwd.as_deref(), git_branch.as_deref()])?;
+        self.rename_tool(id, tool.as_ref())?;
         self.db.run(
-            "UPDATE air_call SET (message_index, ts, ts_estimated, outcome, call_id, tool, place, command)
-                 = (?2, ?3, ?4, ?5, ?6, ?7, ?8, iif(command IS NULL, NULL, ?9)) WHERE id = ?1",
-            params![id, message_index, ts, ts_estimated, outcome, call_id, tool, place, command],
+            "UPDATE air_call_row SET (message_index, millis, ts_estimated, outcome, call_id, place, command)
+                 = (?2, ?3, ?4, ?5, ?6, ?7, iif(command IS NULL, NULL, ?8)) WHERE id = ?1",
+            params![id, message_index, ts.millis(), ts_estimated, outcome, call_id, place, command],
         )?;
         self.set_imported_hits(id, merged.message_index.into(), &hits(&merged, effects_of))?;
         self.choose_owner(id)?;

@@ -159,10 +159,10 @@ AsJson(detail),
         time: Timestamp,
         sighting: &Sighting,
     ) -> Result<Written> {
-        let detail = AsJson(SightingDetail {
-            witness: sighting.witness,
-            content: Shape::of(&sighting.content),
-        });
+        let detail = AsJson(SightingDetail(
+            sighting.witness,
+            Shape::of(&sighting.content),
+        ));
         let hash = sighting.content.bytes().map_or(&[][..], |blob| blob.hash());
         let key = Key::of(&[
             b"sighting",
@@ -192,7 +192,7 @@ AsJson(detail),
             time,
             key,
             sighting.path.clone(),
-            detail.0.content.with(content),
+            Shape::of(&sighting.content).with(content),
         );
         Ok(Written::Row(row.into()))
     }

@@ -2,6 +2,7 @@
 
 use rusqlite::{Result, params};
 
+use super::interned::MODELS;
 use super::receipt::Written;
 use super::session::Session;
 use super::{Statements, Writer};
@@ -24,23 +25,25 @@ impl Writer<'_> {
         let index = self
             .make_room(session, message)?
             .unwrap_or(session.next_message);
+        let model = model
+            .as_deref()
+            .map(|name| self.interner.id(&self.db, &MODELS, [Some(name)]))
+            .transpose()?;
         let inserted = self.db.run(
-            "INSERT OR IGNORE INTO air_message (id, session, message_index, n, key, ts, role, model, text)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+            "INSERT OR IGNORE INTO air_message_row (id, n, key, millis, is_prompt, model, text)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
             params![
                 MessageId::new(session.id, index),
-                session.id,
-                index,
                 session.next_n,
                 key,
-                time,
-                role,
+                time.millis(),
+                *role == Role::User,
                 model,
                 text
             ],
         )?;
         if inserted == 0 {
-            return self.extend_message(session, message);
+            return self.extend_message(session, message, model);
         }
         if let Some(parent) = hangs_from {
             self.db.run(
@@ -60,27 +63,33 @@ impl Writer<'_> {
         Ok(Written::Message(MessageId::new(session.id, index)))
     }
 
-    fn extend_message(&self, session: &mut Session, message: &Message) -> Result<Written> {
+    /// `model` is the id of the message's model.
+    fn extend_message(
+        &self,
+        session: &mut Session,
+        message: &Message,
+        model: Option<i64>,
+    ) -> Result<Written> {
         let known: Option<(MessageId, i64, String, Option<String>)> = self.db.row(
             "SELECT id, message_index, text, model FROM air_message WHERE session = ?1 AND key = ?2",
             params![session.id, message.key],
             |row| row.try_into(),
         )?;
-        let Some((id, index, text, model)) = known else {
+        let Some((id, index, text, known_model)) = known else {
             return Ok(Written::Nothing);
         };
         session.latest = Some((message.key, index));
         if let Some(merged) = Message::merged_text(&text, &message.text) {
             self.db.run(
-                "UPDATE air_message SET text = ?2 WHERE id = ?1",
+                "UPDATE air_message_row SET text = ?2 WHERE id = ?1",
                 params![id, merged],
             )?;
             session.note_change(index);
         }
-        if model.is_none() && message.model.is_some() {
+        if known_model.is_none() && model.is_some() {
             self.db.run(
-                "UPDATE air_message SET model = ?2 WHERE id = ?1",
-                params![id, message.model],
+                "UPDATE air_message_row SET model = ?2 WHERE id = ?1",
+                params![id, model],
             )?;
             self.db.run(
                 "UPDATE air_incident SET model = ?4 WHERE call BETWEEN ?1 AND ?2

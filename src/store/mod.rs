@@ -15,6 +15,7 @@ mod forgotten;
 mod history;
 mod hits;
 mod import;
+mod interned;
 mod judging;
 mod late;
 mod ledger;
@@ -24,7 +25,7 @@ mod messages;
 mod open;
 mod packing;
 mod paths;
-mod places;
+
 mod pushed;
 mod receipt;
 mod search;
@@ -82,8 +83,7 @@ pub struct Writer<'a> {
     had_calls: bool,
     contents: contents::ContentWriter,
     paths: HashMap<String, paths::PathRow>,
-    /// Most calls run where the one before them did.
-    latest_place: Option<places::Place>,
+    interner: interned::Interner,
     /// Calls whose incident must be derived again before the commit.
     stale: BTreeSet<CallId>,
     added: Added,
@@ -100,7 +100,7 @@ vocabulary! {
         LastIngest = "last_ingest",
         /// What the stored hits were judged with.
         Dictionaries = "dictionaries",
-        /// Erased text may still lie in free pages or in the log.
+        /// Erased text may still lie in free pages or in the log, or a migration has left many free pages.
         NeedsCompaction = "needs_compaction",
         /// The database was migrated, and not every session has been judged again since.
         NeedsJudging = "needs_judging",
@@ -122,7 +122,7 @@ impl Store {
             had_calls: self.had_calls,
             contents: contents::ContentWriter::default(),
             paths: HashMap::default(),
-            latest_place: None,
+            interner: interned::Interner::default(),
             stale: BTreeSet::new(),
             added: Added::default(),
         })

@@ -11,6 +11,7 @@ use super::file::{
     APPLICATION_ID, OpenError, SCHEMA_VERSION, check_header, create_private, mend_siblings,
     refuse_newer, sibling,
 };
+use super::paths::derive_path_keys;
 use super::{Lock, Statements, Store};
 use crate::text::sqlite_uri;
 
@@ -50,6 +51,7 @@ impl Store {
         )
         .map_err(failed)?;
 
+        derive_path_keys(&db).map_err(failed)?;
         let had_calls = db.exists("SELECT 1 FROM air_call", []).map_err(failed)?;
         Ok(Self {
             db,
@@ -160,6 +162,7 @@ fn migrated_copy(original: &Connection, path: &Path, name: &str) -> Result<Conne
         .and_then(|backup| backup.run_to_completion(i32::MAX, Duration::ZERO, None))
         .map_err(failed)?;
     migrate(&mut copy, path)?;
+    derive_path_keys(&copy).map_err(failed)?;
     copy.execute(
         "INSERT OR REPLACE INTO air_meta (name, value) VALUES (?1, ?2)",
         (super::Meta::Original, path.to_string_lossy()),
@@ -171,6 +174,12 @@ fn migrated_copy(original: &Connection, path: &Path, name: &str) -> Result<Conne
 }
 
 fn migrate(db: &mut Connection, path: &Path) -> Result<(), OpenError> {
+    // A migration that makes a table anew must not take along the rows that refer to it.
+    db.execute_batch("PRAGMA foreign_keys = OFF")
+        .map_err(|cause| OpenError::Sqlite {
+            path: path.to_owned(),
+            cause,
+        })?;
     let mut runner = migrations::runner().set_grouped(true);
     let migrated = runner.set_migration_table_name("air_migrations").run(db);
     migrated.map(drop).map_err(|cause| OpenError::Migration {

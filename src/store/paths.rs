@@ -16,7 +16,8 @@ pub(super) const KEY_WITHIN: &str =
 /// Holds for a row `p` of `air_path` that a call or a sighting names by itself, and not as the root of a pattern.
 const IS_NAMED: &str = "(EXISTS (SELECT 1 FROM air_operation WHERE path = p.id) OR EXISTS (SELECT 1 FROM air_operation WHERE to_path = p.id)
     OR EXISTS (SELECT 1 FROM air_sighting WHERE path = p.id)
-    OR EXISTS (SELECT 1 FROM air_effect WHERE root = p.id AND NOT is_wide AND detail ->> 'scope' IS NULL AND detail ->> 'route' IS NOT NULL)
+    OR EXISTS (SELECT 1 FROM air_effect e CROSS JOIN air_effect_detail d ON d.id = e.detail
+        WHERE root = p.id AND NOT is_wide AND d.detail ->> 'scope' IS NULL AND d.detail ->> 'route' IS NOT NULL)
     OR EXISTS (SELECT 1 FROM air_loss WHERE root = p.id AND held IS NOT NULL))";
 
 #[derive(Clone, Copy)]
@@ -31,13 +32,14 @@ impl Writer<'_> {
         if let Some(known) = self.paths.get(path) {
             return Ok(*known);
         }
-        let sql = "SELECT id, latest FROM air_path WHERE path = ?1";
-        let row = match self.db.row(sql, [path], |row| row.try_into())? {
+        let key = TranscriptPath::new(path).key();
+        let sql = "SELECT id, latest FROM air_path WHERE path = ?1 AND key = ?2";
+        let row = match self.db.row(sql, [path, &key], |row| row.try_into())? {
             Some((id, latest)) => PathRow { id, latest },
             None => {
                 self.db.run(
                     "INSERT INTO air_path (path, key) VALUES (?1, ?2)",
-                    [path, &TranscriptPath::new(path).key()],
+                    [path, &key],
                 )?;
                 PathRow {
                     id: self.db.last_insert_rowid(),
@@ -69,24 +71,23 @@ impl Writer<'_> {
         }
         Ok(())
     }
+}
 
-    /// Gives every path the key that this version of air finds it by.
-    pub fn derive_path_keys(&self) -> Result<()> {
-        let all: Vec<(i64, TranscriptPath, String)> =
-            self.db
-                .rows("SELECT id, path, key FROM air_path", [], |row| {
-                    row.try_into()
-                })?;
-        for (id, path, stored) in all {
-            if path.key() != stored {
-                self.db.run(
-                    "UPDATE air_path SET key = ?2 WHERE id = ?1",
-                    params![id, path.key()],
-                )?;
-            }
-        }
-        Ok(())
+/// Gives a key to each path that has none, as after a migration.
+pub(super) fn derive_path_keys(db: &Connection) -> Result<()> {
+    let sql = "SELECT id, path FROM air_path WHERE key = '' ";
+    let paths: Vec<(i64, TranscriptPath)> = db.rows(sql, [], |row| row.try_into())?;
+    if paths.is_empty() {
+        return Ok(());
     }
+    let transaction = db.unchecked_transaction()?;
+    for (id, path) in paths {
+        transaction.run(
+            "UPDATE air_path SET key = ?2 WHERE id = ?1",
+            params![id, path.key()],
+        )?;
+    }
+    transaction.commit()
 }
 
 /// The rows that spell this very path.

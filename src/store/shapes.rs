@@ -1,29 +1,43 @@
 //! The `detail` of an operation or a sighting: all that is known of it but its path and its bytes.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::ledger::{
     Blob, Content, ContentId, ContentRef, Extent, Fidelity, FileAction, FileOp, ToolStyle, Witness,
 };
 
-#[derive(Serialize, Deserialize)]
+/// Stored as a list of its fields, which ends after `before` if the others say nothing: `["read",[668,26,1,null]]`.
+#[derive(Deserialize)]
 pub(super) struct OperationDetail {
     pub action: FileAction,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub before: Shape,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default)]
     pub after: Shape,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default)]
     pub edits: Option<Measures>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default)]
     pub style: ToolStyle,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct SightingDetail {
-    pub witness: Witness,
-    pub content: Shape,
+impl Serialize for OperationDetail {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self {
+            action,
+            before,
+            after,
+            edits,
+            style,
+        } = self;
+        if is_default(after) && is_default(edits) && is_default(style) {
+            (action, before).serialize(serializer)
+        } else {
+            (action, before, after, edits, style).serialize(serializer)
+        }
+    }
 }
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct SightingDetail(pub Witness, pub Shape);
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

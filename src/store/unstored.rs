@@ -15,15 +15,15 @@ pub struct Transfer {
 /// Every transfer that a call plainly asked for.
 pub fn transfers(db: &Connection) -> Result<Vec<Transfer>> {
     let sql = "
-        SELECT e.detail ->> '$.change.arrive.from.root', p.path, e.operation = 'move'
-        FROM air_effect e JOIN air_path p ON p.id = e.root
-        WHERE e.operation IN ('write', 'move') AND e.detail ->> '$.change.arrive.from.root' IS NOT NULL
+        SELECT d.detail ->> '$.change.arrive.from.root', p.path, e.operation = 'move'
+        FROM air_effect e JOIN air_effect_detail d ON d.id = e.detail JOIN air_path p ON p.id = e.root
+        WHERE e.operation IN ('write', 'move') AND d.detail ->> '$.change.arrive.from.root' IS NOT NULL
         UNION
         SELECT p.path, t.path, 1 FROM air_operation o JOIN air_path p ON p.id = o.path JOIN air_path t ON t.id = o.to_path
         UNION
-        SELECT o.detail ->> '$.action.copy.from', p.path, 0
+        SELECT o.detail ->> '$[0].copy.from', p.path, 0
         FROM air_operation o JOIN air_path p ON p.id = o.path
-        WHERE o.operation = 'write' AND o.detail ->> '$.action.copy.from' IS NOT NULL";
+        WHERE o.operation = 'write' AND o.detail ->> '$[0].copy.from' IS NOT NULL";
     db.rows(sql, [], |row| {
         let (from, to, moves) = row.try_into()?;
         Ok(Transfer { from, to, moves })
@@ -65,7 +65,8 @@ impl Writer<'_> {
             "SELECT id FROM air_call WHERE command IS NOT NULL AND dialect IS NOT NULL",
             [],
         )? {
-            let sql = "SELECT command, dialect, typed_into, cwd, output FROM air_placed_call WHERE id = ?1";
+            let sql =
+                "SELECT command, dialect, typed_into, cwd, output FROM air_call WHERE id = ?1";
             let (text, dialect, typed_into, cwd, mut output): (_, _, _, Option<String>, _) = self
                 .db
                 .prepare_cached(sql)?
@@ -77,7 +78,7 @@ impl Writer<'_> {
             };
             if change(&mut command, cwd.as_deref(), &mut output) {
                 self.db.run(
-                    "UPDATE air_call SET (command, output) = (?2, ?3) WHERE id = ?1",
+                    "UPDATE air_call_row SET (command, output) = (?2, ?3) WHERE id = ?1",
                     params![id, command.text, output],
                 )?;
                 self.judge_from_stored_rows(id.session())?;

@@ -57,7 +57,9 @@ fn derived_rows(machine: &Machine) -> Vec<String> {
     let path = "(SELECT path FROM air_path WHERE id = root)";
     let mut rows = machine.contents();
     for sql in [
-        format!("SELECT {call}, position, {path}, operation, detail FROM air_effect ORDER BY 1, 2"),
+        format!(
+            "SELECT {call}, position, {path}, operation, (SELECT detail FROM air_effect_detail WHERE id = e.detail) FROM air_effect e ORDER BY 1, 2"
+        ),
         format!(
             "SELECT {call}, position, {path}, scope, asset, is_named, held FROM air_loss ORDER BY 1, 2"
         ),

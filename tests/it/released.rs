@@ -124,6 +124,9 @@ fn nothing_that_was_forgotten_comes_back() {
         "air_content",
         "air_path",
         "air_place",
+        "air_tool",
+        "air_model",
+        "air_effect_detail",
     ] {
         assert_eq!(
             machine.rows(&format!("SELECT * FROM {table}")),

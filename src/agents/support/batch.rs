@@ -4,7 +4,8 @@ use foldhash::HashMap;
 
 use crate::model::{ContentLoss, Event, Key, Problem, SessionEvents};
 
-const BATCH_BYTES: usize = 1 << 20;
+/// Each turn from one worker's rows to another's leaves some pages half empty, so smaller batches make a larger database.
+const BATCH_BYTES: usize = 1536 << 10;
 /// What an event costs besides its text.
 const EVENT_BYTES: usize = 300;
 

@@ -182,7 +182,7 @@ impl Query<'_> {
             return Ok(None);
         };
         let text: Option<String> = self.db.value(
-            "SELECT text FROM air_message WHERE id = ?1 AND role = 'user'",
+            "SELECT text FROM air_message WHERE id = ?1 AND is_prompt",
             [message],
         )?;
         Ok(text.map(|text| crate::text::cut(&self.mask(&text), PROMPT_LENGTH)))

@@ -254,7 +254,7 @@ impl Query<'_> {
     fn nearest_turns(&self, given: &str) -> Result<String> {
         let (prefix, n) = given.rsplit_once(':').unwrap_or((given, ""));
         let sql = "SELECT s.session_id || ':' || m.n FROM air_session s JOIN air_message m ON m.id BETWEEN s.id << 32 AND s.id << 32 | 0xffffffff
-            WHERE s.session_id = ?1 AND m.role = 'user' ORDER BY abs(m.n - ?2) LIMIT 3";
+            WHERE s.session_id = ?1 AND m.is_prompt ORDER BY abs(m.n - ?2) LIMIT 3";
         let ids: Vec<String> = self.db.values(
             sql,
             rusqlite::params![self.session_id(prefix)?, n.parse::<u32>().unwrap_or(0)],

@@ -44,9 +44,9 @@ pub fn span_of(db: &Connection, call: CallId, announced: Timestamp) -> Result<Op
 pub fn calls_between(db: &Connection, from: Timestamp, until: Timestamp) -> Result<Vec<CallSpan>> {
     let sql = format!(
         "{SPANS} FROM air_session s CROSS JOIN air_call c ON c.id BETWEEN s.id << 32 AND s.id << 32 | 0xffffffff
-         WHERE s.imported_from = '' AND s.last_ts >= ?1 AND c.ts BETWEEN ?1 AND ?2
+         WHERE s.imported_from = '' AND s.last_ts >= ?1 AND c.millis BETWEEN ?2 AND ?3
              AND c.copy_of IS NULL AND c.outcome <> 'blocked' AND c.tool_kind <> 'read'
          ORDER BY c.ts, c.id"
     );
-    db.rows(&sql, params![from, until], span)
+    db.rows(&sql, params![from, from.millis(), until.millis()], span)
 }

@@ -133,7 +133,7 @@ impl Writer<'_> {
         self.db.exists(
             "SELECT 1 FROM air_call c CROSS JOIN air_message m
              ON m.id BETWEEN (c.session << 32 | c.message_index) + 1 AND (c.session << 32 | c.message_index) + 200
-             WHERE c.id = ?1 AND m.role = 'user' AND m.ts <= ?2",
+             WHERE c.id = ?1 AND m.is_prompt AND m.ts <= ?2",
             params![call, until],
         )
     }

@@ -187,8 +187,7 @@ impl Writer<'_> {
 
     /// The length of the call's command, or else the name of its tool, and its folder.
     pub fn command_or_tool(&self, call: CallId) -> Result<(Option<u32>, String, Option<String>)> {
-        let sql =
-            "SELECT length(CAST(command AS BLOB)), tool, cwd FROM air_placed_call WHERE id = ?1";
+        let sql = "SELECT length(CAST(command AS BLOB)), tool, cwd FROM air_call WHERE id = ?1";
         Ok(self
             .db
             .row(sql, [call], |row| row.try_into())?
