@@ -312,7 +312,7 @@ CREATE INDEX air_loss_snapshot ON air_loss (snapshot) WHERE snapshot IS NOT NULL
 -- Until every session has been judged again, the new tables are incomplete.
 INSERT INTO air_meta (name, value) SELECT 'needs_judging', '1' WHERE EXISTS (SELECT 1 FROM air_call);
 -- The tables that were made anew have left as many free pages.
-INSERT OR REPLACE INTO air_meta (name, value) SELECT 'needs_compaction', '1' WHERE EXISTS (SELECT 1 FROM air_call);
+INSERT OR IGNORE INTO air_meta (name, value) SELECT 'needs_compaction', 'pages' WHERE EXISTS (SELECT 1 FROM air_call);
 
 -- Every reference to a content, and to a path. Whatever is not listed here is erased by `air forget`.
 CREATE VIEW air_content_use AS

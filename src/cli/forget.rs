@@ -68,7 +68,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         .as_ref()
         .map(|url| push::address(&push::address_text(url.as_deref())?))
         .transpose()?;
-    let was_unfinished = workspace.database.exists() && open(workspace)?.needs_compaction()?;
+    let was_unfinished = workspace.database.exists() && open(workspace)?.may_hold_erased_text()?;
     args.refresh.catch_up(workspace)?;
     let what =
         workspace

@@ -7,6 +7,8 @@ use super::{Meta, Statements, Store, Writer};
 /// The values of `Meta::NeedsCompaction`. The rewrite is not repeated while a reader keeps the log from being emptied.
 const FILE_AND_LOG: &str = "1";
 const LOG_ONLY: &str = "log";
+/// Set by a migration, which leaves free pages but erases nothing.
+const FREE_PAGES: &str = "pages";
 
 impl Writer<'_> {
     pub(super) fn ask_for_compaction(&self) -> Result<()> {
@@ -15,8 +17,10 @@ impl Writer<'_> {
 }
 
 impl Store {
-    pub fn needs_compaction(&self) -> Result<bool> {
-        Ok(self.meta(Meta::NeedsCompaction)?.is_some())
+    pub fn may_hold_erased_text(&self) -> Result<bool> {
+        Ok(self
+            .meta(Meta::NeedsCompaction)?
+            .is_some_and(|value| value != FREE_PAGES))
     }
 
     /// Rewrites the file and empties the log, if anything was erased. False if another program's reading prevents that.

@@ -13,6 +13,7 @@ mod ingest;
 mod masks;
 mod mcp;
 mod one_pass;
+mod packing;
 #[cfg(unix)]
 mod protect;
 mod push;

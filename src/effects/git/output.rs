@@ -47,6 +47,10 @@ pub fn lost_commits(output: &str) -> Vec<LostCommit<'_>> {
             .filter_map(|(kind, pattern)| Some((*kind, Regex::new(pattern).ok()?)))
             .collect()
     });
+    // The hook has no output yet, and compiling the patterns would take a tenth of its time.
+    if output.is_empty() {
+        return Vec::new();
+    }
     let reports = REPORTS
         .iter()
         .flat_map(|(kind, report)| report.captures_iter(output).map(|found| (*kind, found)));
