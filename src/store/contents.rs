@@ -9,8 +9,10 @@ use zstd::zstd_safe::{self, CCtx, DCtx};
 use super::{Statements, Writer};
 use crate::ledger::{Blob, ContentHash, ContentId, MAX_CONTENT_BYTES};
 
-/// Level 1 would make a real database one percent larger, and its first ingest two percent faster.
-const LEVEL: i32 = 3;
+/// Level 1 would make a real database nearly two percent larger, and its first ingest a little faster.
+const LEVEL: i32 = 4;
+/// For a short content with a long prefix. Indexing the prefix is then most of the work, and a higher level gains little.
+const QUICK_LEVEL: i32 = 1;
 /// Reading a content decodes at most this many, its own included.
 pub(super) const MAX_CHAIN: u32 = 16;
 
@@ -65,9 +67,14 @@ pub(super) fn find(db: &Connection, hash: &ContentHash) -> Result<Option<(Conten
 
 /// Compresses `bytes`, with `prefix` as the text that they most likely resemble.
 pub(super) fn compress(bytes: &[u8], prefix: &[u8]) -> Result<Vec<u8>> {
+    let level = if prefix.len() > 4 * bytes.len() {
+        QUICK_LEVEL
+    } else {
+        LEVEL
+    };
     let mut data = Vec::with_capacity(zstd_safe::compress_bound(bytes.len()));
     match ENCODER
-        .with_borrow_mut(|encoder| encoder.compress_using_dict(&mut data, bytes, prefix, LEVEL))
+        .with_borrow_mut(|encoder| encoder.compress_using_dict(&mut data, bytes, prefix, level))
     {
         Ok(_) => {
             data.shrink_to_fit();

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use crate::model::{ContentLoss, Event, Key, Problem, SessionEvents};
 
 /// Each turn from one worker's rows to another's leaves some pages half empty, so smaller batches make a larger database.
-const BATCH_BYTES: usize = 1536 << 10;
+const BATCH_BYTES: usize = 2 << 20;
 /// What an event costs besides its text.
 const EVENT_BYTES: usize = 300;
 
