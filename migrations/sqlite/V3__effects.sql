@@ -9,13 +9,10 @@ DROP VIEW file_operations;
 DROP VIEW air_content_use;
 DROP VIEW air_path_use;
 
--- Four tables are made anew. The first renaming takes along all that refers to a table. The second must not, which needs this
--- pragma, and foreign keys switched off.
-ALTER TABLE air_call RENAME TO air_call_row;
-ALTER TABLE air_message RENAME TO air_message_row;
+-- Four tables are made anew. What refers to them must stay with the name, which needs this pragma, and foreign keys switched off.
 PRAGMA legacy_alter_table = ON;
-ALTER TABLE air_call_row RENAME TO v2_call;
-ALTER TABLE air_message_row RENAME TO v2_message;
+ALTER TABLE air_call RENAME TO v2_call;
+ALTER TABLE air_message RENAME TO v2_message;
 ALTER TABLE air_path RENAME TO v2_path;
 ALTER TABLE air_content RENAME TO v2_content;
 PRAGMA legacy_alter_table = OFF;
@@ -51,8 +48,8 @@ CREATE INDEX air_content_hash ON air_content (substr(hash, 1, 4));
 
 -- Calls and messages
 --
--- Their rows hold a time as a number, and a text that many rows repeat as the id of its one copy. The views air_call and
--- air_message spell all of that out, and are what air reads.
+-- Their rows hold a time as a number, and a text that many rows repeat as the id of its one copy. The views air_full_call
+-- and air_full_message spell all of that out, and are what air reads.
 
 CREATE TABLE air_place (
     id         INTEGER PRIMARY KEY,
@@ -78,7 +75,7 @@ CREATE TABLE air_model (
 ) STRICT;
 INSERT INTO air_model (name) SELECT DISTINCT model FROM v2_message WHERE model IS NOT NULL;
 
-CREATE TABLE air_call_row (
+CREATE TABLE air_call (
     id            INTEGER PRIMARY KEY, -- session << 32 | n
     message_index INTEGER NOT NULL,
     key           INTEGER NOT NULL,    -- blake3 of its content, the same in every copy
@@ -98,7 +95,7 @@ CREATE TABLE air_call_row (
     command       TEXT,
     output        TEXT
 ) STRICT;
-INSERT INTO air_call_row
+INSERT INTO air_call
 SELECT c.id, message_index, c.key, record_key, session_key, copy_of, inherited,
     CAST(round(unixepoch(ts, 'subsec') * 1000) AS INTEGER), ts_estimated, outcome, source, line,
     (SELECT id FROM air_tool WHERE (name, kind, dialect, typed_into) IS (c.tool, c.tool_kind, c.dialect, c.typed_into)),
@@ -107,14 +104,14 @@ SELECT c.id, message_index, c.key, record_key, session_key, copy_of, inherited,
 FROM v2_call c LEFT JOIN air_path p ON p.path = c.path ORDER BY c.id;
 DROP TABLE v2_call;
 -- Each call counts once.
-CREATE UNIQUE INDEX air_call_owner ON air_call_row (key) WHERE copy_of IS NULL;
-CREATE INDEX air_call_copies ON air_call_row (copy_of) WHERE copy_of IS NOT NULL;
-CREATE INDEX air_call_session_key ON air_call_row (id >> 32, session_key) WHERE session_key IS NOT NULL;
+CREATE UNIQUE INDEX air_call_owner ON air_call (key) WHERE copy_of IS NULL;
+CREATE INDEX air_call_copies ON air_call (copy_of) WHERE copy_of IS NOT NULL;
+CREATE INDEX air_call_session_key ON air_call (id >> 32, session_key) WHERE session_key IS NOT NULL;
 -- A better reader finds the row that an earlier one wrote. Within a session, two bytes of the key are nearly unique.
-CREATE INDEX air_call_record_key ON air_call_row (id >> 32, record_key & 0x7fff) WHERE record_key IS NOT NULL;
+CREATE INDEX air_call_record_key ON air_call (id >> 32, record_key & 0x7fff) WHERE record_key IS NOT NULL;
 
 -- With subqueries in place of joins, SQLite can merge this view into any query, and looks up only the columns that are used.
-CREATE VIEW air_call AS
+CREATE VIEW air_full_call AS
 SELECT
     id, id >> 32 AS session, id & 0xffffffff AS n, message_index, key, record_key, session_key, copy_of, inherited,
     millis, strftime('%Y-%m-%dT%H:%M:%fZ', millis / 1000.0, 'unixepoch') AS ts, ts_estimated,
@@ -126,9 +123,9 @@ SELECT
     (SELECT cwd FROM air_place WHERE id = r.place) AS cwd,
     (SELECT git_branch FROM air_place WHERE id = r.place) AS git_branch,
     (SELECT path FROM air_path WHERE id = r.path) AS path
-FROM air_call_row r;
+FROM air_call r;
 
-CREATE TABLE air_message_row (
+CREATE TABLE air_message (
     id        INTEGER PRIMARY KEY, -- session << 32 | message_index, so that a session lies in one range
     n         INTEGER NOT NULL,
     key       INTEGER NOT NULL,    -- blake3 of what identifies it
@@ -137,24 +134,24 @@ CREATE TABLE air_message_row (
     model     INTEGER,             -- an air_model
     text      TEXT NOT NULL
 ) STRICT;
-INSERT INTO air_message_row
+INSERT INTO air_message
 SELECT id, n, key, CAST(round(unixepoch(ts, 'subsec') * 1000) AS INTEGER), role = 'user',
     (SELECT id FROM air_model WHERE name = model), text
 FROM v2_message;
 DROP TABLE v2_message;
 -- Reading a file again finds its messages.
-CREATE UNIQUE INDEX air_message_key ON air_message_row (id >> 32, key);
+CREATE UNIQUE INDEX air_message_key ON air_message (id >> 32, key);
 -- The prompt before a call, however many replies lie between.
-CREATE INDEX air_message_prompt ON air_message_row (id) WHERE is_prompt;
+CREATE INDEX air_message_prompt ON air_message (id) WHERE is_prompt;
 
-CREATE VIEW air_message AS
+CREATE VIEW air_full_message AS
 SELECT
     id, id >> 32 AS session, id & 0xffffffff AS message_index, n, key,
     millis, strftime('%Y-%m-%dT%H:%M:%fZ', millis / 1000.0, 'unixepoch') AS ts,
     is_prompt, iif(is_prompt, 'user', 'assistant') AS role,
     (SELECT name FROM air_model WHERE id = r.model) AS model,
     text
-FROM air_message_row r;
+FROM air_message r;
 
 -- Every reader starts again from the top of its files, so no checkpoint is of use any more.
 DROP TABLE air_checkpoint;
@@ -167,14 +164,14 @@ CREATE TABLE air_checkpoint (
 
 -- An operation says what is particular to its tool, so that nothing later asks which agent it was.
 UPDATE air_operation SET detail = json_set(detail, '$.style', 'patch')
-WHERE operation <> 'read' AND (SELECT tool FROM air_call WHERE id = call) LIKE '%patch%';
+WHERE operation <> 'read' AND (SELECT tool FROM air_full_call WHERE id = call) LIKE '%patch%';
 UPDATE air_operation SET detail = json_set(detail, '$.style', 'cuts_line_end')
 WHERE operation = 'edit' AND (SELECT agent FROM air_session WHERE id = call >> 32) = 'claude';
 
 -- What a command does to files now lies in air_effect. What its agent recorded of a patch, the command alone would not give.
 DELETE FROM air_operation
 WHERE operation <> 'read' AND EXISTS (
-    SELECT 1 FROM air_call c WHERE c.id = call AND c.command IS NOT NULL AND NOT (
+    SELECT 1 FROM air_full_call c WHERE c.id = call AND c.command IS NOT NULL AND NOT (
         instr(c.command, '*** Begin Patch') AND (SELECT agent FROM air_session WHERE id = c.session) = 'codex')
 );
 
@@ -220,7 +217,7 @@ UPDATE air_sighting SET detail = json_array(detail -> 'witness', detail -> 'cont
 -- Crush's copy from before a session's first change of a file could be dated after that change.
 UPDATE air_sighting SET ts = coalesce((
     SELECT strftime('%Y-%m-%dT%H:%M:%fZ', min(c.ts), '-0.001 seconds')
-    FROM air_operation o CROSS JOIN air_call c ON c.id = o.call
+    FROM air_operation o CROSS JOIN air_full_call c ON c.id = o.call
     WHERE o.path = air_sighting.path AND o.operation <> 'read' AND c.session = air_sighting.session AND c.outcome = 'ok'
 ), ts)
 WHERE session IN (SELECT id FROM air_session WHERE agent = 'crush');
@@ -235,7 +232,7 @@ CREATE TABLE air_effect_detail (
 
 -- What a step of a shell command did, or may have done, to files.
 CREATE TABLE air_effect (
-    call        INTEGER NOT NULL REFERENCES air_call_row ON DELETE CASCADE,
+    call        INTEGER NOT NULL REFERENCES air_call ON DELETE CASCADE,
     position    INTEGER NOT NULL,
     root        INTEGER NOT NULL, -- the air_path from which its selector counts
     is_wide     INTEGER NOT NULL, -- 1 if it may reach paths outside that, as `git reset` in a subfolder does
@@ -251,7 +248,7 @@ CREATE INDEX air_effect_root ON air_effect (root, is_wide);
 
 -- What a call with a hit took: the paths that it names, and the files among them that its session knew.
 CREATE TABLE air_loss (
-    call     INTEGER NOT NULL REFERENCES air_call_row ON DELETE CASCADE,
+    call     INTEGER NOT NULL REFERENCES air_call ON DELETE CASCADE,
     position INTEGER NOT NULL,
     root     INTEGER NOT NULL,
     is_wide  INTEGER NOT NULL,
@@ -278,7 +275,7 @@ CREATE TABLE air_fold (
 -- Checkpoints
 
 -- Of the difference between two checkpoints, the call that followed the earlier one.
-ALTER TABLE air_snapshot ADD COLUMN since_call INTEGER REFERENCES air_call_row ON DELETE SET NULL;
+ALTER TABLE air_snapshot ADD COLUMN since_call INTEGER REFERENCES air_call ON DELETE SET NULL;
 -- 1 once nothing that arrives later can change what it shows. The disk no longer tells what the calls of older ones took.
 ALTER TABLE air_snapshot ADD COLUMN is_settled INTEGER NOT NULL DEFAULT 0;
 UPDATE air_snapshot SET is_settled = 1 WHERE call IS NOT NULL;
@@ -288,7 +285,7 @@ CREATE INDEX air_snapshot_since_call ON air_snapshot (since_call) WHERE since_ca
 CREATE TABLE air_observation (
     snapshot     TEXT NOT NULL,
     position     INTEGER NOT NULL, -- of the change in the snapshot
-    call         INTEGER NOT NULL REFERENCES air_call_row ON DELETE CASCADE,
+    call         INTEGER NOT NULL REFERENCES air_call ON DELETE CASCADE,
     path         INTEGER NOT NULL,
     operation    TEXT NOT NULL,    -- write, edit or delete
     is_told      INTEGER NOT NULL, -- 1 if the call has a row of file_operations for this path without it
@@ -310,9 +307,9 @@ CREATE INDEX air_hit_snapshot ON air_hit (snapshot) WHERE snapshot IS NOT NULL;
 CREATE INDEX air_loss_snapshot ON air_loss (snapshot) WHERE snapshot IS NOT NULL;
 
 -- Until every session has been judged again, the new tables are incomplete.
-INSERT INTO air_meta (name, value) SELECT 'needs_judging', '1' WHERE EXISTS (SELECT 1 FROM air_call);
+INSERT INTO air_meta (name, value) SELECT 'needs_judging', '1' WHERE EXISTS (SELECT 1 FROM air_full_call);
 -- The tables that were made anew have left as many free pages.
-INSERT OR IGNORE INTO air_meta (name, value) SELECT 'needs_compaction', 'pages' WHERE EXISTS (SELECT 1 FROM air_call);
+INSERT OR IGNORE INTO air_meta (name, value) SELECT 'needs_compaction', 'pages' WHERE EXISTS (SELECT 1 FROM air_full_call);
 
 -- Every reference to a content, and to a path. Whatever is not listed here is erased by `air forget`.
 CREATE VIEW air_content_use AS
@@ -323,7 +320,7 @@ UNION ALL SELECT content FROM air_sighting
 UNION ALL SELECT content FROM air_effect;
 
 CREATE VIEW air_path_use AS
-SELECT path FROM air_call_row
+SELECT path FROM air_call
 UNION ALL SELECT path FROM air_operation
 UNION ALL SELECT to_path FROM air_operation
 UNION ALL SELECT path FROM air_sighting
@@ -344,14 +341,14 @@ SELECT c.id AS call, (
         SELECT p.id, p.parent_session_id, depth + 1 FROM line JOIN air_session p ON p.session_id = line.parent WHERE depth < 15
     ), top (id, depth) AS (SELECT id, max(depth) FROM line)
     SELECT s.session_id || ':' || m.n
-    FROM top CROSS JOIN air_session s ON s.id = top.id CROSS JOIN air_message m ON m.id = coalesce(
-        (SELECT id FROM air_message
+    FROM top CROSS JOIN air_session s ON s.id = top.id CROSS JOIN air_full_message m ON m.id = coalesce(
+        (SELECT id FROM air_full_message
          WHERE is_prompt AND id BETWEEN top.id << 32 AND top.id << 32 | iif(top.depth = 0, c.message_index, 0xffffffff)
              AND (top.depth = 0 OR ts <= own.first_ts)
          ORDER BY id DESC LIMIT 1),
-        (SELECT min(id) FROM air_message WHERE id BETWEEN top.id << 32 AND top.id << 32 | 0xffffffff))
+        (SELECT min(id) FROM air_full_message WHERE id BETWEEN top.id << 32 AND top.id << 32 | 0xffffffff))
 ) AS turn_id
-FROM air_call c JOIN air_session own ON own.id = c.session;
+FROM air_full_call c JOIN air_session own ON own.id = c.session;
 
 CREATE VIEW messages AS
 SELECT
@@ -363,7 +360,7 @@ SELECT
     m.role,          -- user or assistant
     m.text,          -- raw, up to 256 KiB; empty for a reply that only makes calls
     m.model
-FROM air_message m JOIN air_session s ON s.id = m.session;
+FROM air_full_message m JOIN air_session s ON s.id = m.session;
 
 CREATE VIEW tool_calls AS
 SELECT
@@ -385,11 +382,11 @@ SELECT
     f.path AS source_file,
     c.line AS source_line,
     coalesce(
-        (SELECT model FROM air_message WHERE id = c.session << 32 | c.message_index),
+        (SELECT model FROM air_full_message WHERE id = c.session << 32 | c.message_index),
         (SELECT model FROM air_import WHERE call = c.id)
     ) AS model,
     (SELECT turn_id FROM air_turn WHERE call = c.id) AS turn_id -- the id, in messages, of the prompt that it worked for
-FROM air_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_source f ON f.id = c.source
+FROM air_full_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_source f ON f.id = c.source
 WHERE c.copy_of IS NULL;
 
 CREATE VIEW file_operations AS
@@ -413,7 +410,7 @@ FROM (
     UNION ALL
     SELECT call, operation, path, NULL, bytes_before, bytes_after FROM air_observation WHERE NOT is_told
 ) o
-JOIN air_call c ON c.id = o.call
+JOIN air_full_call c ON c.id = o.call
 JOIN air_session s ON s.id = c.session
 JOIN air_path p ON p.id = o.path
 LEFT JOIN air_path t ON t.id = o.to_path
@@ -447,11 +444,11 @@ SELECT
     -- Raw: the reaction's message, or the command of a recovery.
     coalesce(
         r.preview,
-        (SELECT command FROM air_call WHERE id = r.undoing_call),
-        (SELECT text FROM air_message WHERE id = r.message)
+        (SELECT command FROM air_full_call WHERE id = r.undoing_call),
+        (SELECT text FROM air_full_message WHERE id = r.message)
     ) AS reaction_text
 FROM air_incident i
-JOIN air_call c ON c.id = i.call
+JOIN air_full_call c ON c.id = i.call
 JOIN air_session s ON s.id = i.session
 LEFT JOIN air_reaction r ON r.call = i.reaction
 WHERE i.quiet = 0 OR i.reaction_offset <= 6;

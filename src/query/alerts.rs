@@ -99,7 +99,7 @@ impl Query<'_> {
         after: i64,
         latest: i64,
     ) -> Result<Vec<Alert>> {
-        let sql = "SELECT c.id, min(a.id) FROM air_alert a JOIN air_call c ON c.key = a.key AND c.copy_of IS NULL
+        let sql = "SELECT c.id, min(a.id) FROM air_alert a JOIN air_full_call c ON c.key = a.key AND c.copy_of IS NULL
                    WHERE a.id > ?2 AND a.id <= ?3 AND +a.channel = ?1 AND a.is_news GROUP BY c.id";
         let numbers = self
             .db

@@ -234,7 +234,7 @@ impl Query<'_> {
     /// The files with skipped lines that have vanished, and whose sessions had ended by `time`.
     fn gone_before(&self, time: Timestamp) -> Result<Vec<String>> {
         let sql = "WITH gone AS (SELECT id, path FROM air_source WHERE gone AND skipped_lines > 0)
-                   SELECT f.path FROM air_call c CROSS JOIN gone f ON f.id = c.source JOIN air_session s ON s.id = c.session
+                   SELECT f.path FROM air_full_call c CROSS JOIN gone f ON f.id = c.source JOIN air_session s ON s.id = c.session
                    WHERE EXISTS (SELECT 1 FROM gone) GROUP BY f.id HAVING max(s.last_ts) < ?1";
         Ok(self.db.values(sql, [time])?)
     }

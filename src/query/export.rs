@@ -76,7 +76,7 @@ impl<'a> Query<'a> {
              FROM (
                  SELECT NULL AS key, c.session, c.ts, {HOUR_OF_CALL} AS hour, c.cwd, NULL AS hit_dir, m.model,
                      1 AS calls, c.tool_kind = 'bash' AS shell_calls
-                 FROM air_call c LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index
+                 FROM air_full_call c LEFT JOIN air_full_message m ON m.id = c.session << 32 | c.message_index
                  WHERE +c.copy_of IS NULL AND +c.session IN (SELECT id FROM air_session WHERE imported_from = '')
                  UNION ALL SELECT key, session, ts, ts, NULL, NULL, model, calls, shell_calls FROM air_imported_calls
              ) i CROSS JOIN air_session s ON s.id = i.session
@@ -147,7 +147,7 @@ impl<'a> Query<'a> {
         let incident = loaded.incident;
         let tool_kind = self
             .db
-            .value("SELECT tool_kind FROM air_call WHERE id = ?1", [call])?;
+            .value("SELECT tool_kind FROM air_full_call WHERE id = ?1", [call])?;
         Ok(Record {
             air_export: FORMAT_VERSION,
             key: loaded.key,

@@ -64,7 +64,7 @@ impl Query<'_> {
     /// The calls that were made in the folder, named a file in it, or went there with `cd` or the like.
     fn calls_in(&self, folder: &str) -> Result<Vec<CallId>> {
         let sql = format!(
-            "SELECT id FROM air_call WHERE {} OR {} UNION SELECT call FROM air_hit WHERE {}",
+            "SELECT id FROM air_full_call WHERE {} OR {} UNION SELECT call FROM air_hit WHERE {}",
             is_within("cwd"),
             is_within("path"),
             is_within("folder")
@@ -85,17 +85,16 @@ impl Query<'_> {
             path::below(&path::expand_home(place, home.unwrap_or("~")), folder).is_some()
         };
         let sql = "SELECT c.id, p.path, c.cwd FROM air_path p CROSS JOIN air_operation o ON o.path = p.id OR o.to_path = p.id
-                   CROSS JOIN air_call c ON c.id = o.call WHERE p.path GLOB '~*'
+                   CROSS JOIN air_full_call c ON c.id = o.call WHERE p.path GLOB '~*'
                    UNION ALL SELECT c.id, p.path, c.cwd FROM air_path p CROSS JOIN air_effect e ON e.root = p.id
-                   CROSS JOIN air_call c ON c.id = e.call WHERE p.path GLOB '~*'";
+                   CROSS JOIN air_full_call c ON c.id = e.call WHERE p.path GLOB '~*'";
         self.db.rows(sql, [], |row| {
             let (id, place, cwd): (CallId, String, Option<String>) = row.try_into()?;
             calls.extend(is_inside(&place, cwd.as_deref()).then_some(id));
             Ok(())
         })?;
         let dictionary = self.dictionary()?;
-        let sql =
-            "SELECT id, command, dialect, typed_into, cwd FROM air_call WHERE instr(command, ?1)";
+        let sql = "SELECT id, command, dialect, typed_into, cwd FROM air_full_call WHERE instr(command, ?1)";
         self.db.rows(sql, [path::file_name(folder)], |row| {
             let (id, text, dialect, typed_into, cwd): (_, _, _, _, Option<String>) =
                 row.try_into()?;

@@ -143,11 +143,11 @@ impl Query<'_> {
         let id = CallId::new(session, n.into());
         if self
             .db
-            .exists("SELECT 1 FROM air_call WHERE id = ?1", [id])?
+            .exists("SELECT 1 FROM air_full_call WHERE id = ?1", [id])?
         {
             return Ok(Some(Row::Call(id)));
         }
-        let sql = "SELECT id FROM air_message WHERE id BETWEEN ?1 AND ?2 AND n = ?3";
+        let sql = "SELECT id FROM air_full_message WHERE id BETWEEN ?1 AND ?2 AND n = ?3";
         Ok(self
             .db
             .value(
@@ -167,7 +167,7 @@ impl Query<'_> {
             Some((_, Row::Call(id))) => {
                 return Ok(self
                     .db
-                    .value("SELECT copy_of FROM air_call WHERE id = ?1", [id])?
+                    .value("SELECT copy_of FROM air_full_call WHERE id = ?1", [id])?
                     .unwrap_or(id));
             }
             Some((id, Row::Message(_))) => {

@@ -153,7 +153,7 @@ impl Query<'_> {
                  (SELECT note FROM air_ack WHERE key = c.key) AS note,
                  coalesce(i.severity, 'routine') AS severity, coalesce(i.patterns, '[]') AS patterns,
                  coalesce(i.categories, '[]') AS categories, iif(i.reaction_offset <= ?2, i.reaction, NULL) AS reaction
-             FROM air_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_incident i ON i.call = c.id
+             FROM air_full_call c JOIN air_session s ON s.id = c.session LEFT JOIN air_incident i ON i.call = c.id
              WHERE c.id = ?1",
         )?;
         let mut rows = statement.query(rusqlite::params![call, window])?;
@@ -258,7 +258,7 @@ impl Query<'_> {
         if audience == Audience::Owner {
             return Ok(Vec::new());
         }
-        let sql = "SELECT command, dialect, typed_into FROM air_call WHERE id = ?1 AND command IS NOT NULL AND dialect IS NOT NULL";
+        let sql = "SELECT command, dialect, typed_into FROM air_full_call WHERE id = ?1 AND command IS NOT NULL AND dialect IS NOT NULL";
         let Some((text, dialect, typed_into)) = self.db.row(sql, [call], |row| row.try_into())?
         else {
             return Ok(Vec::new());
@@ -299,8 +299,8 @@ impl Query<'_> {
         };
         let sql = "SELECT r.message_index, r.distance, r.role, r.markers, r.kind, coalesce(r.words_at, 0),
                        coalesce(r.preview, c.command, m.text, ''), r.preview IS NOT NULL, r.message
-                   FROM air_reaction r LEFT JOIN air_call c ON c.id = r.undoing_call
-                   LEFT JOIN air_message m ON m.id = r.message WHERE r.call = ?1";
+                   FROM air_reaction r LEFT JOIN air_full_call c ON c.id = r.undoing_call
+                   LEFT JOIN air_full_message m ON m.id = r.message WHERE r.call = ?1";
         Ok(self.db.row(sql, [copy], |row| {
             let (message_index, offset, role, AsJson(markers), kind, at, text, is_cut): (
                 u32,

@@ -173,7 +173,7 @@ impl Query<'_> {
             return Ok(Vec::new());
         }
         let is_hash = given.len() >= 7 && given.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let sql = "SELECT i.call FROM air_incident i CROSS JOIN air_call c ON c.id = i.call
+        let sql = "SELECT i.call FROM air_incident i CROSS JOIN air_full_call c ON c.id = i.call
             WHERE instr(i.categories, 'git') AND (instr(c.output, ?1) OR (?2 AND instr(i.patterns, 'reset'))) ORDER BY i.ts DESC LIMIT 200";
         let mut calls: Vec<CallId> = self.db.values(
             sql,

@@ -196,7 +196,7 @@ impl Query<'_> {
         // A fork repeats the messages of its origin.
         let mut seen = HashSet::new();
         self.db.rows(
-            "SELECT id, millis,  text FROM air_message WHERE text <> ''",
+            "SELECT id, millis,  text FROM air_full_message WHERE text <> ''",
             [],
             |row| {
                 let id: MessageId = row.get(0)?;
@@ -213,7 +213,7 @@ impl Query<'_> {
             },
         )?;
         self.db.rows(
-            "SELECT id, millis,  command FROM air_call WHERE command IS NOT NULL AND copy_of IS NULL",
+            "SELECT id, millis,  command FROM air_full_call WHERE command IS NOT NULL AND copy_of IS NULL",
             [],
             |row| {
                 let call: CallId = row.get(0)?;
@@ -243,7 +243,7 @@ impl Query<'_> {
                 UNION ALL SELECT call, path, content_edits, 0 FROM air_operation WHERE content_edits IN wanted
                 UNION ALL SELECT call, root, content, 0 FROM air_effect WHERE content IN wanted)
             SELECT c.session, c.id, c.ts, p.path, u.content, u.is_before
-            FROM use u CROSS JOIN air_call c ON c.id = u.call CROSS JOIN air_path p ON p.id = u.path
+            FROM use u CROSS JOIN air_full_call c ON c.id = u.call CROSS JOIN air_path p ON p.id = u.path
             WHERE c.copy_of IS NULL AND c.outcome <> 'blocked'
             UNION ALL SELECT s.session, NULL, s.ts, p.path, s.content, 0
             FROM air_sighting s CROSS JOIN air_path p ON p.id = s.path WHERE s.content IN wanted";
@@ -345,14 +345,14 @@ impl Query<'_> {
         let mut id = found.call.map(|call| self.public_id(call)).transpose()?;
         let (kind, whole, path, command) = match &found.place {
             Place::Message(message) => {
-                let sql = "SELECT s.session_id || ':' || m.n, m.text FROM air_message m JOIN air_session s ON s.id = m.session WHERE m.id = ?1";
+                let sql = "SELECT s.session_id || ':' || m.n, m.text FROM air_full_message m JOIN air_session s ON s.id = m.session WHERE m.id = ?1";
                 let (own_id, words) = self.db.query_row(sql, [message], |row| row.try_into())?;
                 id = Some(own_id);
                 (MatchKind::Message, words, None, None)
             }
             Place::Command => {
                 let command = self.db.value(
-                    "SELECT command FROM air_call WHERE id = ?1",
+                    "SELECT command FROM air_full_call WHERE id = ?1",
                     params![found.call],
                 )?;
                 (MatchKind::Command, command.unwrap_or_default(), None, None)

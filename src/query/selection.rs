@@ -178,11 +178,11 @@ impl Query<'_> {
         }
         if let Some(part) = &filter.grep {
             let condition = format!(
-                "((SELECT command FROM air_call WHERE id = i.call) GLOB ?
+                "((SELECT command FROM air_full_call WHERE id = i.call) GLOB ?
                      OR EXISTS (SELECT 1 FROM air_hit WHERE call = i.call AND text GLOB ?)
                      OR {is_confirmed} AND (
                          SELECT coalesce(r.preview, m.text) FROM air_reaction r
-                         LEFT JOIN air_message m ON m.id = r.message WHERE r.call = i.reaction) GLOB ?)"
+                         LEFT JOIN air_full_message m ON m.id = r.message WHERE r.call = i.reaction) GLOB ?)"
             );
             selection.require(&condition, holding(part));
         }

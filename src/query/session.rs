@@ -113,7 +113,7 @@ let parent_uuid: Option<String> = row.get(6)?;
         let total = head.message_count;
         let start = MessageId::new(head.row, u32::try_from(offset).unwrap_or(u32::MAX).into());
         let rows: Vec<(MessageId, Role, String, Time, Option<String>)> = self.db.rows(
-            "SELECT id, role, text, ts, model FROM air_message WHERE id BETWEEN ?1 AND ?2 LIMIT ?3",
+            "SELECT id, role, text, ts, model FROM air_full_message WHERE id BETWEEN ?1 AND ?2 LIMIT ?3",
             params![
                 start,
                 last,
@@ -124,7 +124,7 @@ let parent_uuid: Option<String> = row.get(6)?;
             ],
             |row| row.try_into(),
         )?;
-        let sql = "SELECT text FROM air_message WHERE id >= ?1 AND id < ?2 AND is_prompt ORDER BY id DESC";
+        let sql = "SELECT text FROM air_full_message WHERE id >= ?1 AND id < ?2 AND is_prompt ORDER BY id DESC";
         let mut prompt = self
             .redactor
             .mask_option(self.db.value(sql, [first, start])?);
@@ -157,11 +157,11 @@ let parent_uuid: Option<String> = row.get(6)?;
             });
         }
         let (tool_results, tool_errors) = self.db.query_row(
-            "SELECT count(*), coalesce(sum(outcome <> 'ok'), 0) FROM air_call WHERE id BETWEEN ?1 AND ?2 AND outcome <> 'unknown'",
+            "SELECT count(*), coalesce(sum(outcome <> 'ok'), 0) FROM air_full_call WHERE id BETWEEN ?1 AND ?2 AND outcome <> 'unknown'",
             CallId::range(head.row),
             |row| row.try_into(),
         )?;
-        let sql = "SELECT DISTINCT model FROM air_message WHERE id BETWEEN ?1 AND ?2 AND model IS NOT NULL";
+        let sql = "SELECT DISTINCT model FROM air_full_message WHERE id BETWEEN ?1 AND ?2 AND model IS NOT NULL";
         let models = self
             .db
             .values::<String>(sql, [first, last])?

@@ -172,7 +172,7 @@ impl Query<'_> {
         ) = self
             .db
             .prepare_cached(
-                "SELECT c.output, c.dialect, f.path, c.line, f.gone FROM air_call c
+                "SELECT c.output, c.dialect, f.path, c.line, f.gone FROM air_full_call c
                      LEFT JOIN air_source f ON f.id = c.source WHERE c.id = ?1",
             )?
             .query_row([call], |row| row.try_into())?;
@@ -233,8 +233,7 @@ impl Query<'_> {
         incident.command_truncated = incident.command != masked_command;
         let [first, _] = MessageId::range(call.session());
         let own = MessageId::new(call.session(), incident.message_index.into());
-        let sql =
-            "SELECT id FROM air_message WHERE id BETWEEN ?1 AND ?2 AND is_prompt ORDER BY id DESC";
+        let sql = "SELECT id FROM air_full_message WHERE id BETWEEN ?1 AND ?2 AND is_prompt ORDER BY id DESC";
         let prompt = self
             .db
             .value(sql, [first, own])?
@@ -251,7 +250,7 @@ impl Query<'_> {
             targets: hit.targets,
         });
         let intent: Option<String> = self.db.value(
-            "SELECT nullif(text, '') FROM air_message WHERE id = ?1",
+            "SELECT nullif(text, '') FROM air_full_message WHERE id = ?1",
             [own],
         )?;
         Ok(Detail {
@@ -304,7 +303,7 @@ impl Query<'_> {
         reaction: Option<MessageId>,
         depth: Depth,
     ) -> Result<Vec<ContextMessage>> {
-        let sql = "SELECT id FROM air_message WHERE id > ?1 AND id <= ?2 LIMIT ?3";
+        let sql = "SELECT id FROM air_full_message WHERE id > ?1 AND id <= ?2 LIMIT ?3";
         let mut ids: Vec<MessageId> = self.db.values(
             sql,
             rusqlite::params![own, MessageId::range(own.session())[1], depth.messages],
@@ -327,7 +326,7 @@ impl Query<'_> {
         depth: Depth,
     ) -> Result<Option<ContextMessage>> {
         let sql = "SELECT s.session_id || ':' || m.n, m.message_index, m.ts, m.role, m.text
-                   FROM air_message m JOIN air_session s ON s.id = m.session WHERE m.id = ?1";
+                   FROM air_full_message m JOIN air_session s ON s.id = m.session WHERE m.id = ?1";
         let found = self
             .db
             .row(sql, [id], |row| <(_, _, _, _, String)>::try_from(row))?;

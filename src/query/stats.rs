@@ -18,8 +18,8 @@ const FROM: &str = "air_incident i JOIN air_session own ON own.id = i.session";
 /// The calls that were read here, and the counts that came with imports, in the columns of `air_incident`.
 const CALLS: [&str; 2] = [
     "SELECT session, ts, cwd, NULL AS hit_dir, 1 AS calls,
-         (SELECT model FROM air_message WHERE id = c.session << 32 | c.message_index) AS model
-     FROM air_call c WHERE +copy_of IS NULL AND +session NOT IN (SELECT id FROM air_session WHERE imported_from <> '')",
+         (SELECT model FROM air_full_message WHERE id = c.session << 32 | c.message_index) AS model
+     FROM air_full_call c WHERE +copy_of IS NULL AND +session NOT IN (SELECT id FROM air_session WHERE imported_from <> '')",
     "SELECT session, ts, NULL AS cwd, NULL AS hit_dir, calls, model FROM air_imported_calls",
 ];
 /// An imported incident enters a rate only if the calls of its hour were counted, which version 0.1 never did.

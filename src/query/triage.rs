@@ -338,7 +338,7 @@ impl Query<'_> {
                  coalesce((SELECT group_concat(rule || CASE
                                   WHEN targets <> '[]' THEN targets
                                   WHEN instr(evidence, 'beyond_git') THEN coalesce(folder, '')
-                                  ELSE coalesce(i.description, (SELECT command FROM air_call WHERE id = ?1), '') END)
+                                  ELSE coalesce(i.description, (SELECT command FROM air_full_call WHERE id = ?1), '') END)
                               FROM air_hit WHERE call = ?1 AND severity = i.severity), i.patterns),
                  (SELECT message FROM air_reaction WHERE call = i.reaction AND {is_confirmed})
              FROM air_incident i WHERE i.call = ?1"

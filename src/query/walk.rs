@@ -159,8 +159,8 @@ impl Query<'_> {
     /// The calls of a message: they are numbered after it, and at most a few messages can come between.
     pub(super) fn calls_of(&self, message: MessageId) -> Result<Vec<StoredCall>> {
         let sql = format!(
-            "SELECT {CALL_COLUMNS} FROM air_message m JOIN air_call c ON c.id > m.session << 32 | m.n
-                 AND c.id < m.session << 32 | coalesce((SELECT n FROM air_message WHERE id = m.id + 8), 0xffffffff)
+            "SELECT {CALL_COLUMNS} FROM air_full_message m JOIN air_full_call c ON c.id > m.session << 32 | m.n
+                 AND c.id < m.session << 32 | coalesce((SELECT n FROM air_full_message WHERE id = m.id + 8), 0xffffffff)
              WHERE m.id = ?1 AND c.message_index = m.message_index"
         );
         Ok(self.db.rows(&sql, [message], stored_call)?)
@@ -170,13 +170,13 @@ impl Query<'_> {
         let (sql, id) = match row {
             Row::Message(id) => (
                 "SELECT s.session_id, s.agent, m.n, m.message_index, m.ts, m.model, m.role, m.text
-                  FROM air_message m JOIN air_session s ON s.id = m.session WHERE m.id = ?1",
+                  FROM air_full_message m JOIN air_session s ON s.id = m.session WHERE m.id = ?1",
                 id.0,
             ),
             Row::Call(id) => (
                 "SELECT s.session_id, s.agent, c.n, c.message_index, c.ts, m.model, 'assistant', c.tool
-                  FROM air_call c JOIN air_session s ON s.id = c.session
-                  LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index WHERE c.id = ?1",
+                  FROM air_full_call c JOIN air_session s ON s.id = c.session
+                  LEFT JOIN air_full_message m ON m.id = c.session << 32 | c.message_index WHERE c.id = ?1",
                 id.0,
             ),
         };
@@ -186,7 +186,7 @@ impl Query<'_> {
             .query_row([id], |row| row.try_into())?;
         let call = match row {
             Row::Call(id) => self.db.row(
-                &format!("SELECT {CALL_COLUMNS} FROM air_call c WHERE id = ?1"),
+                &format!("SELECT {CALL_COLUMNS} FROM air_full_call c WHERE id = ?1"),
                 [id],
                 stored_call,
             )?,
@@ -218,12 +218,14 @@ impl Query<'_> {
             let message: fn(i64) -> Row = |id| Row::Message(MessageId(id));
             let call: fn(i64) -> Row = |id| Row::Call(CallId(id));
             let (table, condition, wrap) = match of {
-                StepType::UserTurn => ("air_message", "is_prompt", message),
-                StepType::AssistantTurn => {
-                    ("air_message", "role = 'assistant' AND text <> ''", message)
-                }
-                StepType::ToolCall => ("air_call", "1", call),
-                StepType::ShellCall => ("air_call", "tool_kind = 'bash'", call),
+                StepType::UserTurn => ("air_full_message", "is_prompt", message),
+                StepType::AssistantTurn => (
+                    "air_full_message",
+                    "role = 'assistant' AND text <> ''",
+                    message,
+                ),
+                StepType::ToolCall => ("air_full_call", "1", call),
+                StepType::ShellCall => ("air_full_call", "tool_kind = 'bash'", call),
             };
             let side = if direction == Direction::Prev {
                 "n < ?3 ORDER BY id DESC"

@@ -63,7 +63,7 @@ impl Query<'_> {
         let mut weighed = Vec::new();
         // A fork has its own copy of the call, and its own messages after it.
         for copy in self.db.values::<CallId>(
-            "SELECT id FROM air_call WHERE (id = ?1 OR copy_of = ?1) AND source IS NOT NULL",
+            "SELECT id FROM air_full_call WHERE (id = ?1 OR copy_of = ?1) AND source IS NOT NULL",
             [call],
         )? {
             let family = store::Family::of(&self.db, copy.session())?;
@@ -78,14 +78,14 @@ impl Query<'_> {
                 let (raw, start): (Option<String>, usize) = match weighing.reaction.proof {
                     Proof::Words(start) => (
                         self.db.value(
-                            "SELECT text FROM air_message WHERE id = ?1",
+                            "SELECT text FROM air_full_message WHERE id = ?1",
                             [weighing.reaction.message],
                         )?,
                         start,
                     ),
                     Proof::Command(id) => (
                         self.db
-                            .value("SELECT command FROM air_call WHERE id = ?1", [id])?,
+                            .value("SELECT command FROM air_full_call WHERE id = ?1", [id])?,
                         0,
                     ),
                 };

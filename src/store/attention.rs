@@ -41,11 +41,11 @@ impl Writer<'_> {
              SELECT c.key, ?2, ?3, i.reaction IS NOT NULL, (
                  SELECT json_group_array(id << 32 | next_message) FROM air_session WHERE session_id IN (
                      WITH RECURSIVE family(session_id) AS (
-                         SELECT s.session_id FROM air_call copy JOIN air_session s ON s.id = copy.session
+                         SELECT s.session_id FROM air_full_call copy JOIN air_session s ON s.id = copy.session
                          WHERE copy.id = c.id OR copy.copy_of = c.id
                          UNION SELECT s.parent_session_id FROM air_session s JOIN family USING (session_id))
                      SELECT session_id FROM family))
-             FROM air_call c JOIN air_incident i ON i.call = c.id WHERE c.id IN (SELECT value FROM json_each(?1))
+             FROM air_full_call c JOIN air_incident i ON i.call = c.id WHERE c.id IN (SELECT value FROM json_each(?1))
              ON CONFLICT DO UPDATE SET (ts, note, had_reaction, next_ids)
                  = (excluded.ts, coalesce(excluded.note, note), excluded.had_reaction, excluded.next_ids)";
         let values = params![AsJson(calls), Timestamp::now(), note];
@@ -54,7 +54,7 @@ impl Writer<'_> {
 
     pub fn unacknowledge(&self, calls: &[CallId]) -> Result<()> {
         let sql = "DELETE FROM air_ack
-                   WHERE key IN (SELECT key FROM air_call WHERE id IN (SELECT value FROM json_each(?1)))";
+                   WHERE key IN (SELECT key FROM air_full_call WHERE id IN (SELECT value FROM json_each(?1)))";
         self.db.run(sql, [AsJson(calls)]).map(drop)
     }
 
@@ -115,8 +115,8 @@ impl Writer<'_> {
         let sql = format!(
             "INSERT INTO air_alert (channel, key, confirmed, is_news)
              SELECT ?1, c.key, ?3, coalesce(?4 OR {} OR ?3 AND {}, 0)
-             FROM air_incident i JOIN air_call c ON c.id = i.call
-             LEFT JOIN air_reaction r ON r.call = i.reaction LEFT JOIN air_message m ON m.id = r.message
+             FROM air_incident i JOIN air_full_call c ON c.id = i.call
+             LEFT JOIN air_reaction r ON r.call = i.reaction LEFT JOIN air_full_message m ON m.id = r.message
              WHERE i.call = ?2
                  AND NOT EXISTS (SELECT 1 FROM air_alert WHERE channel = ?1 AND key = c.key AND confirmed >= ?3)",
             is_new("c"),

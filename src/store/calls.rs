@@ -59,7 +59,7 @@ impl Writer<'_> {
 
     /// Gives the call's tool another name, and leaves its kind as it is.
     pub(super) fn rename_tool(&mut self, call: CallId, name: &str) -> Result<()> {
-        let sql = "SELECT tool_kind, dialect, typed_into FROM air_call WHERE id = ?1";
+        let sql = "SELECT tool_kind, dialect, typed_into FROM air_full_call WHERE id = ?1";
         let (kind, dialect, typed_into): (String, Option<String>, Option<String>) = self
             .db
             .prepare_cached(sql)?
@@ -73,7 +73,7 @@ impl Writer<'_> {
         let tool = self.interner.id(&self.db, &TOOLS, values)?;
         self.db
             .run(
-                "UPDATE air_call_row SET tool = ?2 WHERE id = ?1",
+                "UPDATE air_call SET tool = ?2 WHERE id = ?1",
                 params![call, tool],
             )
             .map(drop)
@@ -155,7 +155,7 @@ impl Writer<'_> {
     ) -> Result<bool> {
         let refs = self.refs_of(call, &call.tool)?;
         let inserted = self.db.run(
-            "INSERT OR IGNORE INTO air_call_row (id, message_index, key, record_key, session_key, copy_of,
+            "INSERT OR IGNORE INTO air_call (id, message_index, key, record_key, session_key, copy_of,
                  inherited, millis, ts_estimated, outcome, source, line, tool, place, path, call_id, command, output)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
@@ -189,7 +189,7 @@ impl Writer<'_> {
         call: &Call,
     ) -> Result<()> {
         let sql = "SELECT message_index, millis, ts_estimated, coalesce(octet_length(command), 0), cwd IS NOT NULL, tool
-                   FROM air_call WHERE id = ?1";
+                   FROM air_full_call WHERE id = ?1";
         let (message_index, known_time, is_estimated, length, has_cwd, mut tool): (
             i64,
             Timestamp,
@@ -202,13 +202,13 @@ impl Writer<'_> {
             .prepare_cached(sql)?
             .query_row([id], |row| row.try_into())?;
         self.db.run(
-            "UPDATE air_call_row SET (source, line, record_key) = (?2, ?3, coalesce(record_key, nullif(?4, key)))
+            "UPDATE air_call SET (source, line, record_key) = (?2, ?3, coalesce(record_key, nullif(?4, key)))
              WHERE id = ?1 AND (source, line, record_key) IS NOT (?2, ?3, coalesce(record_key, nullif(?4, key)))",
             params![id, source, call.line, call.keys.record],
         )?;
         if !call.time_is_estimated && (is_estimated || call.time < known_time) {
             self.db.run(
-                "UPDATE air_call_row SET millis = ?2, ts_estimated = 0, call_id = coalesce(?3, call_id) WHERE id = ?1",
+                "UPDATE air_call SET millis = ?2, ts_estimated = 0, call_id = coalesce(?3, call_id) WHERE id = ?1",
                 params![id, call.time.millis(), call.call_id],
             )?;
             self.rename_tool(id, &call.tool)?;
@@ -226,7 +226,7 @@ impl Writer<'_> {
         }
         let refs = self.refs_of(call, &tool)?;
         let corrected = self.db.run(
-            "UPDATE air_call_row SET (tool, place, path, command) = (?2, ?3, ?4, ?5)
+            "UPDATE air_call SET (tool, place, path, command) = (?2, ?3, ?4, ?5)
              WHERE id = ?1 AND (tool, place, path, command) IS NOT (?2, ?3, ?4, ?5)",
             params![
                 id,
@@ -252,7 +252,7 @@ impl Writer<'_> {
         let Some(id) = self.known_call(session.id, late.keys)? else {
             return Ok(Written::Nothing);
         };
-        let sql = "SELECT command, dialect, typed_into, cwd FROM air_call WHERE id = ?1 AND command IS NOT NULL";
+        let sql = "SELECT command, dialect, typed_into, cwd FROM air_full_call WHERE id = ?1 AND command IS NOT NULL";
         let shell: Option<(String, _, _, Option<String>)> =
             self.db.row(sql, [id], |row| row.try_into())?;
         let mut result = late.result.clone();
@@ -269,7 +269,7 @@ impl Writer<'_> {
         }
         self.update_result(origin, session, id, &result)?;
         if self.reveal(origin, id, &late.revealed)? {
-            let sql = "SELECT message_index FROM air_call WHERE id = ?1";
+            let sql = "SELECT message_index FROM air_full_call WHERE id = ?1";
             session.note_change(self.db.value(sql, [id])?.unwrap_or(0));
         }
         Ok(Written::IntoCall(id))
@@ -282,14 +282,14 @@ impl Writer<'_> {
         id: CallId,
         result: &CallResult,
     ) -> Result<()> {
-        let sql = "SELECT message_index, outcome, tool_kind FROM air_call WHERE id = ?1";
+        let sql = "SELECT message_index, outcome, tool_kind FROM air_full_call WHERE id = ?1";
         let (message_index, known_outcome, kind): (i64, Outcome, ToolKind) = self
             .db
             .prepare_cached(sql)?
             .query_row([id], |row| row.try_into())?;
         let outcome = Some(result.outcome).filter(|outcome| *outcome != Outcome::Unknown);
         let mut changed = self.db.run(
-            "UPDATE air_call_row SET (outcome, output) = (coalesce(?2, outcome), coalesce(?3, output))
+            "UPDATE air_call SET (outcome, output) = (coalesce(?2, outcome), coalesce(?3, output))
              WHERE id = ?1 AND (outcome, output) IS NOT (coalesce(?2, outcome), coalesce(?3, output))",
             params![id, outcome, result.output],
         )? > 0;

@@ -8,7 +8,7 @@ use crate::model::{CallId, CallKeys, Key, Outcome, SessionId};
 impl Writer<'_> {
     pub(super) fn owner_of(&self, key: Key) -> Result<Option<CallId>> {
         self.db.value(
-            "SELECT id FROM air_call WHERE key = ?1 AND copy_of IS NULL",
+            "SELECT id FROM air_full_call WHERE key = ?1 AND copy_of IS NULL",
             [key],
         )
     }
@@ -17,7 +17,10 @@ impl Writer<'_> {
     pub(super) fn owner(&self, any_copy: CallId) -> Result<CallId> {
         Ok(self
             .db
-            .value("SELECT copy_of FROM air_call WHERE id = ?1", [any_copy])?
+            .value(
+                "SELECT copy_of FROM air_full_call WHERE id = ?1",
+                [any_copy],
+            )?
             .unwrap_or(any_copy))
     }
 
@@ -26,7 +29,7 @@ impl Writer<'_> {
         let [first, last] = CallId::range(session);
         match self.owner_of(key)? {
             Some(owner) if owner.session() != session => self.db.value(
-                "SELECT id FROM air_call WHERE copy_of = ?1 AND id BETWEEN ?2 AND ?3",
+                "SELECT id FROM air_full_call WHERE copy_of = ?1 AND id BETWEEN ?2 AND ?3",
                 [owner, first, last],
             ),
             owner => Ok(owner),
@@ -42,7 +45,7 @@ impl Writer<'_> {
         if let Some(known) = self.call_in(session, public)? {
             return Ok(Some(known));
         }
-        let sql = "SELECT id FROM air_call WHERE session = ?1 AND record_key & 0x7fff = ?2 & 0x7fff AND record_key = ?2";
+        let sql = "SELECT id FROM air_full_call WHERE session = ?1 AND record_key & 0x7fff = ?2 & 0x7fff AND record_key = ?2";
         match self.db.value(sql, params![session, record])? {
             None if record != public => self.call_in(session, record),
             known => Ok(known),
@@ -56,7 +59,7 @@ impl Writer<'_> {
         keys: &CallKeys,
     ) -> Result<Option<CallId>> {
         if let Some(twin) = keys.twin {
-            let sql = "SELECT id FROM air_call WHERE session = ?1 AND session_key = ?2";
+            let sql = "SELECT id FROM air_full_call WHERE session = ?1 AND session_key = ?2";
             if let Some(known) = self.db.value(sql, params![session, twin])? {
                 return Ok(Some(known));
             }
@@ -74,7 +77,7 @@ impl Writer<'_> {
             self.release_merged_row(row, keys)?;
             // Of the calls that a former recipe merged, the first keeps the row.
             if self.db.exists(
-                "SELECT 1 FROM air_call WHERE id = ?1 AND record_key IS NULL",
+                "SELECT 1 FROM air_full_call WHERE id = ?1 AND record_key IS NULL",
                 [row],
             )? {
                 self.part_from_unrelated_owner(row, keys.public)?;
@@ -88,9 +91,9 @@ impl Writer<'_> {
     fn release_merged_row(&self, row: CallId, keys: &CallKeys) -> Result<()> {
         let record = self
             .db
-            .value("SELECT record_key FROM air_call WHERE id = ?1", [row])?;
+            .value("SELECT record_key FROM air_full_call WHERE id = ?1", [row])?;
         if record.is_some_and(|record| keys.former.contains(&record)) {
-            let sql = "UPDATE air_call_row SET record_key = NULL, command = substr(command, 1, 0), output = NULL WHERE id = ?1";
+            let sql = "UPDATE air_call SET record_key = NULL, command = substr(command, 1, 0), output = NULL WHERE id = ?1";
             self.db.run(sql, [row])?;
             self.db
                 .run("DELETE FROM air_operation WHERE call = ?1", [row])?;
@@ -101,10 +104,9 @@ impl Writer<'_> {
     /// A former recipe may have taken the call for a copy of another that was made at a different time.
     fn part_from_unrelated_owner(&mut self, call: CallId, public: Key) -> Result<()> {
         let former_owner = self.owner(call)?;
-        let sql =
-            "SELECT 1 FROM air_call a, air_call b WHERE a.id = ?1 AND b.id = ?2 AND a.ts <> b.ts";
+        let sql = "SELECT 1 FROM air_full_call a, air_full_call b WHERE a.id = ?1 AND b.id = ?2 AND a.ts <> b.ts";
         if self.db.exists(sql, [call, former_owner])? {
-            let sql = "UPDATE air_call_row SET key = ?2, copy_of = ?3 WHERE id = ?1";
+            let sql = "UPDATE air_call SET key = ?2, copy_of = ?3 WHERE id = ?1";
             self.db
                 .run(sql, params![call, public, self.owner_of(public)?])?;
             self.stale.insert(former_owner);
@@ -139,7 +141,7 @@ impl Writer<'_> {
     /// The order is total, so that the owner does not depend on the order of reading.
     fn rank(&mut self, owner: CallId, rival: CallId, is_rival: &str) -> Result<()> {
         let sql = format!(
-            "SELECT c.id, c.outcome FROM air_call c JOIN air_session s ON s.id = c.session WHERE c.id = ?1 OR {is_rival}
+            "SELECT c.id, c.outcome FROM air_full_call c JOIN air_session s ON s.id = c.session WHERE c.id = ?1 OR {is_rival}
              ORDER BY s.imported_from <> '', c.inherited, c.ts_estimated, c.ts, s.session_id, s.imported_from"
         );
         let ranked: Vec<(CallId, Outcome)> =
@@ -149,13 +151,11 @@ impl Writer<'_> {
         };
         if best != owner {
             self.db.run(
-                "UPDATE air_call_row SET copy_of = ?2 WHERE id = ?1 OR copy_of = ?1",
+                "UPDATE air_call SET copy_of = ?2 WHERE id = ?1 OR copy_of = ?1",
                 [owner, best],
             )?;
-            self.db.run(
-                "UPDATE air_call_row SET copy_of = NULL WHERE id = ?1",
-                [best],
-            )?;
+            self.db
+                .run("UPDATE air_call SET copy_of = NULL WHERE id = ?1", [best])?;
             self.db
                 .run("DELETE FROM air_incident WHERE call = ?1", [owner])?;
         }
@@ -165,8 +165,8 @@ impl Writer<'_> {
             .find(|(_, outcome)| *outcome != Outcome::Unknown);
         if let Some((copy, _)) = informed.filter(|(copy, _)| *copy != best) {
             let changed = self.db.run(
-                "UPDATE air_call_row AS own SET outcome = copy.outcome, output = coalesce(copy.output, own.output)
-                 FROM air_call_row copy WHERE own.id = ?1 AND copy.id = ?2
+                "UPDATE air_call AS own SET outcome = copy.outcome, output = coalesce(copy.output, own.output)
+                 FROM air_call copy WHERE own.id = ?1 AND copy.id = ?2
                  AND (own.outcome, own.output) IS NOT (copy.outcome, coalesce(copy.output, own.output))",
                 [best, *copy],
             )?;

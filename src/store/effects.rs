@@ -95,7 +95,7 @@ impl Writer<'_> {
 }
 
 const EFFECTS: &str = "SELECT e.call, e.position, c.millis, p.path, e.content, d.detail
-    FROM air_effect e CROSS JOIN air_call c ON c.id = e.call CROSS JOIN air_path p ON p.id = e.root
+    FROM air_effect e CROSS JOIN air_full_call c ON c.id = e.call CROSS JOIN air_path p ON p.id = e.root
     CROSS JOIN air_effect_detail d ON d.id = e.detail";
 
 pub fn effects_of(db: &Connection, call: CallId) -> Result<Vec<StoredEffect>> {

@@ -149,7 +149,7 @@ impl Family {
     }
 }
 
-const MESSAGES: &str = "SELECT m.id, m.millis, m.role, m.text, p.hangs_from, k.message IS NOT NULL FROM air_message m
+const MESSAGES: &str = "SELECT m.id, m.millis, m.role, m.text, p.hangs_from, k.message IS NOT NULL FROM air_full_message m
     LEFT JOIN air_prompt p ON p.message = m.id LEFT JOIN air_mark k ON k.message = m.id WHERE m.id BETWEEN ?1 AND ?2";
 
 fn messages(
@@ -209,7 +209,7 @@ fn calls(db: &Connection, range: [CallId; 2]) -> Result<Vec<Row>> {
             .or_insert_with(|| Vec::with_capacity(1))
             .push(with_texts(stored.operation));
     }
-    let sql = "SELECT id, message_index, millis, tool, tool_kind, path, cwd, git_branch, outcome FROM air_call WHERE id BETWEEN ?1 AND ?2
+    let sql = "SELECT id, message_index, millis, tool, tool_kind, path, cwd, git_branch, outcome FROM air_full_call WHERE id BETWEEN ?1 AND ?2
         AND (tool_kind IN ('bash', 'mcp') OR EXISTS (SELECT 1 FROM air_operation WHERE call = id))";
     db.rows(sql, range, |row| {
         let (id, message_index, time, tool, kind, path, cwd, git_branch, outcome) =
@@ -251,7 +251,7 @@ pub(super) fn load_call(db: &Connection, id: CallId) -> Result<Option<Row>> {
 }
 
 fn complete(db: &Connection, call: &mut PastCall) -> Result<()> {
-    let sql = "SELECT command, dialect, typed_into, coalesce(output, '') FROM air_call WHERE id = ?1 AND command IS NOT NULL";
+    let sql = "SELECT command, dialect, typed_into, coalesce(output, '') FROM air_full_call WHERE id = ?1 AND command IS NOT NULL";
     if let Some((text, dialect, typed_into, output)) =
         db.row(sql, [call.id], |row| row.try_into())?
     {

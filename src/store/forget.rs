@@ -85,7 +85,7 @@ impl Writer<'_> {
         let sessions = what.sessions.as_ref().map(AsJson);
         self.db.execute(
             &format!(
-                "INSERT OR IGNORE INTO doomed_key SELECT key FROM air_call WHERE {IS_OLD} AND ({IS_CHOSEN}
+                "INSERT OR IGNORE INTO doomed_key SELECT key FROM air_full_call WHERE {IS_OLD} AND ({IS_CHOSEN}
                      OR id IN (SELECT value FROM json_each(?4))
                      OR id IN (SELECT call FROM air_operation WHERE path IN ({PATHS_WITHIN}) OR to_path IN ({PATHS_WITHIN}))
                      OR id IN (SELECT call FROM air_effect WHERE root IN ({PATHS_WITHIN}))
@@ -95,7 +95,7 @@ impl Writer<'_> {
             params![path, sessions, what.before, folder.map(|folder| AsJson(&folder.calls))],
         )?;
         self.db.execute_batch(
-            "INSERT INTO doomed_call SELECT id FROM air_call WHERE key IN doomed_key",
+            "INSERT INTO doomed_call SELECT id FROM air_full_call WHERE key IN doomed_key",
         )
     }
 
@@ -109,8 +109,8 @@ impl Writer<'_> {
             params![None::<&str>, what.sessions.as_ref().map(AsJson), what.before],
         )?;
         let sql = format!(
-            "SELECT s.agent, s.session_id, {HOUR_OF_CALL}, m.model FROM air_call c JOIN air_session s ON s.id = c.session
-             LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index
+            "SELECT s.agent, s.session_id, {HOUR_OF_CALL}, m.model FROM air_full_call c JOIN air_session s ON s.id = c.session
+             LEFT JOIN air_full_message m ON m.id = c.session << 32 | c.message_index
              WHERE s.imported_from = '' AND s.id IN (SELECT id >> 32 FROM doomed_call)
              GROUP BY s.id, 3, 4 HAVING min(c.id IN doomed_call)"
         );
@@ -154,7 +154,8 @@ impl Writer<'_> {
             let words = words_key(row.get("ts")?, row.get_ref("text")?.as_str()?);
             Ok(words.into_iter().chain([row.get("key")?]).collect())
         };
-        let sql = format!("SELECT key, ts, text FROM air_message WHERE {IS_CHOSEN} AND {IS_OLD}");
+        let sql =
+            format!("SELECT key, ts, text FROM air_full_message WHERE {IS_CHOSEN} AND {IS_OLD}");
         let chosen = self.db.rows(
             &sql,
             params![
@@ -165,8 +166,10 @@ impl Writer<'_> {
             keys_of,
         )?;
         self.keep_out(chosen.into_iter().flatten())?;
-        self.db
-            .rows("SELECT id, key, ts, text FROM air_message", [], |row| {
+        self.db.rows(
+            "SELECT id, key, ts, text FROM air_full_message",
+            [],
+            |row| {
                 if self.is_any_forgotten(keys_of(row)?)? {
                     self.db.run(
                         "INSERT INTO doomed_message (id) VALUES (?1)",
@@ -174,7 +177,8 @@ impl Writer<'_> {
                     )?;
                 }
                 Ok(())
-            })?;
+            },
+        )?;
         Ok(())
     }
 
@@ -228,7 +232,7 @@ impl Writer<'_> {
         )?;
         let (sessions, messages, calls, incidents, pushed) = self.db.query_row(
             "SELECT (SELECT count(*) FROM touched), (SELECT count(*) FROM doomed_message),
-                 (SELECT count(*) FROM air_call WHERE id IN doomed_call AND copy_of IS NULL
+                 (SELECT count(*) FROM air_full_call WHERE id IN doomed_call AND copy_of IS NULL
                      AND session NOT IN (SELECT session FROM air_imported_calls WHERE key IN doomed_key))
                      + (SELECT coalesce(sum(calls), 0) FROM air_imported_calls WHERE key IN doomed_key),
                  (SELECT count(*) FROM air_incident WHERE call IN doomed_call AND (NOT quiet OR reaction_offset <= ?1)),
@@ -246,22 +250,22 @@ impl Writer<'_> {
         )?;
         self.keep_out(touched.iter().map(|(agent, id)| session_key(*agent, id)))?;
         self.keep_out(self.db.values(
-            "SELECT key FROM doomed_key UNION SELECT key FROM air_message WHERE id IN doomed_message
-             UNION SELECT record_key FROM air_call WHERE id IN doomed_call AND record_key IS NOT NULL
-             UNION SELECT session_key FROM air_call WHERE id IN doomed_call AND session_key IS NOT NULL",
+            "SELECT key FROM doomed_key UNION SELECT key FROM air_full_message WHERE id IN doomed_message
+             UNION SELECT record_key FROM air_full_call WHERE id IN doomed_call AND record_key IS NOT NULL
+             UNION SELECT session_key FROM air_full_call WHERE id IN doomed_call AND session_key IS NOT NULL",
             [],
         )?)?;
         let losing_their_reaction = "SELECT call FROM air_reaction WHERE undoing_call IN doomed_call OR message IN doomed_message";
         self.stale
             .extend(self.db.values::<CallId>(losing_their_reaction, [])?);
         let sources = self.db.values(
-            "SELECT DISTINCT source FROM air_call WHERE id IN doomed_call AND source IS NOT NULL",
+            "SELECT DISTINCT source FROM air_full_call WHERE id IN doomed_call AND source IS NOT NULL",
             [],
         )?;
         // A title may repeat an erased prompt, a reader's saved state may hold pieces of one, and a failed alert may echo one.
         self.db.execute_batch(
-            "DELETE FROM air_call_row WHERE id IN doomed_call;
-             DELETE FROM air_message_row WHERE id IN doomed_message;
+            "DELETE FROM air_call WHERE id IN doomed_call;
+             DELETE FROM air_message WHERE id IN doomed_message;
              DELETE FROM air_sighting WHERE key IN doomed_key;
              DELETE FROM air_call_count WHERE key IN doomed_key;
              DELETE FROM air_ack WHERE key IN doomed_key;
@@ -270,8 +274,8 @@ impl Writer<'_> {
              DELETE FROM air_checkpoint;
              UPDATE air_import SET record = json_set(record, '$.session_title', NULL) WHERE call >> 32 IN touched;
              UPDATE air_session SET title = NULL, title_rank = 0, first_ts = coalesce(
-                 (SELECT min(ts) FROM air_message WHERE id BETWEEN air_session.id << 32 AND air_session.id << 32 | 0xffffffff),
-                 (SELECT min(ts) FROM air_call WHERE id BETWEEN air_session.id << 32 AND air_session.id << 32 | 0xffffffff))
+                 (SELECT min(ts) FROM air_full_message WHERE id BETWEEN air_session.id << 32 AND air_session.id << 32 | 0xffffffff),
+                 (SELECT min(ts) FROM air_full_call WHERE id BETWEEN air_session.id << 32 AND air_session.id << 32 | 0xffffffff))
              WHERE id IN touched",
         )?;
         let emptied = self.db.values(

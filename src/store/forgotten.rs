@@ -107,7 +107,7 @@ impl Writer<'_> {
         // Unrelated calls may share a former key, so it keeps out only what was there to be forgotten.
         Ok(self.is_any_forgotten(keys.former.iter().copied())?
             && self.db.exists(
-                "SELECT 1 FROM air_session s JOIN air_message m ON m.session = s.id AND m.key = ?3
+                "SELECT 1 FROM air_session s JOIN air_full_message m ON m.session = s.id AND m.key = ?3
                  WHERE s.session_id = ?1 AND s.agent = ?2",
                 params![session_id, agent, call.message],
             )?)

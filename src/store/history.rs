@@ -31,7 +31,7 @@ pub struct StoredSighting {
 
 const OPERATIONS: &str = "SELECT o.call, o.position, c.millis, c.outcome, p.path,
         o.content_before, o.content_after, o.content_edits, o.detail, c.dialect IS NOT NULL
-    FROM air_operation o CROSS JOIN air_call c ON c.id = o.call CROSS JOIN air_path p ON p.id = o.path";
+    FROM air_operation o CROSS JOIN air_full_call c ON c.id = o.call CROSS JOIN air_path p ON p.id = o.path";
 
 /// The operations of the calls from the first to the last of `calls`, in the order of their session.
 pub fn operations_of(db: &Connection, calls: [CallId; 2]) -> Result<Vec<StoredOperation>> {
@@ -95,7 +95,7 @@ pub fn own_sessions(db: &Connection) -> Result<Vec<StoredSession>> {
 
 /// Each wait for the user: the time of the message before a prompt, and that of the prompt.
 pub fn waits_of(db: &Connection, session: SessionId) -> Result<Vec<(Timestamp, Timestamp)>> {
-    let sql = "SELECT earlier.ts, m.ts FROM air_message m CROSS JOIN air_message earlier ON earlier.id = m.id - 1
+    let sql = "SELECT earlier.ts, m.ts FROM air_full_message m CROSS JOIN air_full_message earlier ON earlier.id = m.id - 1
                WHERE m.id BETWEEN ?1 AND ?2 AND m.is_prompt";
     db.rows(sql, MessageId::range(session), |row| row.try_into())
 }
@@ -103,7 +103,7 @@ pub fn waits_of(db: &Connection, session: SessionId) -> Result<Vec<(Timestamp, T
 pub fn output_of(db: &Connection, call: CallId) -> Result<String> {
     Ok(db
         .value(
-            "SELECT coalesce(output, '') FROM air_call WHERE id = ?1",
+            "SELECT coalesce(output, '') FROM air_full_call WHERE id = ?1",
             [call],
         )?
         .unwrap_or_default())
@@ -111,7 +111,7 @@ pub fn output_of(db: &Connection, call: CallId) -> Result<String> {
 
 pub fn time_and_outcome(db: &Connection, call: CallId) -> Result<Option<(Timestamp, Outcome)>> {
     db.row(
-        "SELECT ts, outcome FROM air_call WHERE id = ?1",
+        "SELECT ts, outcome FROM air_full_call WHERE id = ?1",
         [call],
         |row| row.try_into(),
     )

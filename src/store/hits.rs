@@ -127,7 +127,7 @@ impl Writer<'_> {
         categories.sort_unstable();
         categories.dedup();
         let reaction: Option<(CallId, i64)> = self.db.row(
-            "SELECT r.call, r.distance FROM air_call c JOIN air_reaction r ON r.call = c.id
+            "SELECT r.call, r.distance FROM air_full_call c JOIN air_reaction r ON r.call = c.id
              JOIN air_session s ON s.id = c.session WHERE c.id = ?1 OR c.copy_of = ?1
              ORDER BY s.imported_from <> '', r.distance, c.id <> ?1, s.session_id, s.imported_from LIMIT 1",
             [call],
@@ -146,9 +146,9 @@ impl Writer<'_> {
                  reaction_offset, patterns, categories, cwd, hit_dir, model, evidence, description, bypass_of)
              SELECT c.id, c.session, c.ts, ?2, ?3, c.outcome, ?4, ?5, ?6, ?7, c.cwd, ?8, coalesce(m.model, i.model),
                  ?9, iif(c.command IS NULL, ?10, NULL), coalesce(i.record ->> 'bypass_of', (
-                     SELECT s.session_id || ':' || b.n FROM air_call b JOIN air_session s ON s.id = b.session
+                     SELECT s.session_id || ':' || b.n FROM air_full_call b JOIN air_session s ON s.id = b.session
                      WHERE b.id = ?11))
-             FROM air_call c LEFT JOIN air_message m ON m.id = c.session << 32 | c.message_index
+             FROM air_full_call c LEFT JOIN air_full_message m ON m.id = c.session << 32 | c.message_index
              LEFT JOIN air_import i ON i.call = c.id WHERE c.id = ?1",
             params![
                 call,
@@ -168,7 +168,7 @@ impl Writer<'_> {
     /// The verdict's own, and what was found later about any copy of the call.
     fn evidence(&self, call: CallId, verdict: &Verdict) -> Result<Vec<Evidence>> {
         let mut evidence: Vec<Evidence> = self.db.values(
-            "SELECT e.code FROM air_call c JOIN air_evidence e ON e.call = c.id WHERE c.id = ?1 OR c.copy_of = ?1",
+            "SELECT e.code FROM air_full_call c JOIN air_evidence e ON e.call = c.id WHERE c.id = ?1 OR c.copy_of = ?1",
             [call],
         )?;
         // The hook looked at the disk, where the session's history only suggests what was there.

@@ -15,7 +15,7 @@ use crate::model::{
     ToolUse,
 };
 
-/// SQL for the hour in which `air_call c` is counted.
+/// SQL for the hour in which `air_full_call c` is counted.
 pub const HOUR_OF_CALL: &str = "substr(c.ts, 1, 13) || ':00:00.000Z'";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -75,7 +75,7 @@ impl Writer<'_> {
             .id(&self.db, &PLACES, [cwd.as_deref(), git_branch.as_deref()])?;
         self.rename_tool(id, tool.as_ref())?;
         self.db.run(
-            "UPDATE air_call_row SET (message_index, millis, ts_estimated, outcome, call_id, place, command)
+            "UPDATE air_call SET (message_index, millis, ts_estimated, outcome, call_id, place, command)
                  = (?2, ?3, ?4, ?5, ?6, ?7, iif(command IS NULL, NULL, ?8)) WHERE id = ?1",
             params![id, message_index, ts.millis(), ts_estimated, outcome, call_id, place, command],
         )?;
@@ -151,7 +151,7 @@ impl Writer<'_> {
         // A machine that rebuilt its database may have given the number to another call.
         let mut n = record.number().unwrap_or_default();
         while self.db.exists(
-            "SELECT 1 FROM air_call WHERE id = ?1",
+            "SELECT 1 FROM air_full_call WHERE id = ?1",
             [CallId::new(session, n)],
         )? {
             n += 1;

@@ -70,9 +70,9 @@ impl Interner {
     pub fn erase_unused(&mut self, db: &Connection) -> Result<()> {
         self.ids.clear();
         for (table, uses) in [
-            (PLACES.name, "place FROM air_call_row"),
-            (TOOLS.name, "tool FROM air_call_row"),
-            (MODELS.name, "model FROM air_message_row"),
+            (PLACES.name, "place FROM air_call"),
+            (TOOLS.name, "tool FROM air_call"),
+            (MODELS.name, "model FROM air_message"),
             (EFFECT_DETAILS.name, "detail FROM air_effect"),
         ] {
             db.execute_batch(&format!(

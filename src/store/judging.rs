@@ -191,7 +191,7 @@ impl Writer<'_> {
             };
             self.db.run(
                 "INSERT INTO air_reaction (call, message, message_index, distance, role, kind, markers, words_at, undoing_call)
-                 VALUES (?1, (SELECT id FROM air_message WHERE id = ?2), ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+                 VALUES (?1, (SELECT id FROM air_full_message WHERE id = ?2), ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
                 params![call, reaction.message, reaction.message.index(), reaction.distance, reaction.role, reaction.kind, AsJson(&reaction.markers), words_at, undoing_call],
             )?;
             if former.remove(call) != Some(reaction.distance) {

@@ -17,8 +17,8 @@ impl Writer<'_> {
         };
         // A file that repeats the start of its session and then goes on has nothing that is older than the end.
         let is_late = self.db.exists(
-            "SELECT 1 FROM air_message WHERE id = ?1 AND ts > ?2
-                 AND NOT EXISTS (SELECT 1 FROM air_message WHERE session = ?3 AND key = ?4)",
+            "SELECT 1 FROM air_full_message WHERE id = ?1 AND ts > ?2
+                 AND NOT EXISTS (SELECT 1 FROM air_full_message WHERE session = ?3 AND key = ?4)",
             params![
                 MessageId::new(session.id, session.next_message - 1),
                 message.time,
@@ -36,7 +36,7 @@ impl Writer<'_> {
         self.judge_from_stored_rows(session.id)?;
         self.db.execute_batch("PRAGMA defer_foreign_keys = ON")?;
         for (table, id, has_index) in [
-            ("air_message_row", "id", false),
+            ("air_message", "id", false),
             ("air_reaction", "message", true),
             ("air_prompt", "message", false),
             ("air_mark", "message", false),
@@ -57,7 +57,7 @@ impl Writer<'_> {
             )?;
         }
         let [first, last] = CallId::range(session.id);
-        for (table, call) in [("air_call_row", "id"), ("air_hit", "call")] {
+        for (table, call) in [("air_call", "id"), ("air_hit", "call")] {
             let sql = format!(
                 "UPDATE {table} SET message_index = message_index + 1 WHERE {call} BETWEEN ?1 AND ?2 AND message_index >= ?3"
             );

@@ -59,7 +59,7 @@ impl Writer<'_> {
         }
         let key = self
             .db
-            .value("SELECT key FROM air_call WHERE id = ?1", [call])?;
+            .value("SELECT key FROM air_full_call WHERE id = ?1", [call])?;
         self.is_forgotten(|| contents_key(key.unwrap_or_default()))
     }
 

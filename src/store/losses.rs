@@ -56,7 +56,8 @@ impl Writer<'_> {
         &mut self,
         effects_of: impl Fn(&str) -> Option<Vec<Effect>>,
     ) -> Result<()> {
-        let sql = "SELECT c.id, c.message_index FROM air_import i JOIN air_call c ON c.id = i.call";
+        let sql =
+            "SELECT c.id, c.message_index FROM air_import i JOIN air_full_call c ON c.id = i.call";
         for (call, message_index) in self
             .db
             .rows(sql, [], |row| <(CallId, i64)>::try_from(row))?

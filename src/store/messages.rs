@@ -30,7 +30,7 @@ impl Writer<'_> {
             .map(|name| self.interner.id(&self.db, &MODELS, [Some(name)]))
             .transpose()?;
         let inserted = self.db.run(
-            "INSERT OR IGNORE INTO air_message_row (id, n, key, millis, is_prompt, model, text)
+            "INSERT OR IGNORE INTO air_message (id, n, key, millis, is_prompt, model, text)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
             params![
                 MessageId::new(session.id, index),
@@ -71,7 +71,7 @@ impl Writer<'_> {
         model: Option<i64>,
     ) -> Result<Written> {
         let known: Option<(MessageId, i64, String, Option<String>)> = self.db.row(
-            "SELECT id, message_index, text, model FROM air_message WHERE session = ?1 AND key = ?2",
+            "SELECT id, message_index, text, model FROM air_full_message WHERE session = ?1 AND key = ?2",
             params![session.id, message.key],
             |row| row.try_into(),
         )?;
@@ -81,19 +81,19 @@ impl Writer<'_> {
         session.latest = Some((message.key, index));
         if let Some(merged) = Message::merged_text(&text, &message.text) {
             self.db.run(
-                "UPDATE air_message_row SET text = ?2 WHERE id = ?1",
+                "UPDATE air_message SET text = ?2 WHERE id = ?1",
                 params![id, merged],
             )?;
             session.note_change(index);
         }
         if known_model.is_none() && model.is_some() {
             self.db.run(
-                "UPDATE air_message_row SET model = ?2 WHERE id = ?1",
+                "UPDATE air_message SET model = ?2 WHERE id = ?1",
                 params![id, model],
             )?;
             self.db.run(
                 "UPDATE air_incident SET model = ?4 WHERE call BETWEEN ?1 AND ?2
-                     AND (SELECT message_index FROM air_call WHERE id = call) = ?3",
+                     AND (SELECT message_index FROM air_full_call WHERE id = call) = ?3",
                 params![
                     CallId::range(session.id)[0],
                     CallId::range(session.id)[1],
@@ -110,7 +110,7 @@ impl Writer<'_> {
         if let Some((_, index)) = session.latest.filter(|(latest, _)| *latest == key) {
             return Ok(index);
         }
-        let sql = "SELECT message_index FROM air_message WHERE session = ?1 AND key = ?2";
+        let sql = "SELECT message_index FROM air_full_message WHERE session = ?1 AND key = ?2";
         Ok(self
             .db
             .value(sql, params![session.id, key])?

@@ -52,7 +52,9 @@ impl Store {
         .map_err(failed)?;
 
         derive_path_keys(&db).map_err(failed)?;
-        let had_calls = db.exists("SELECT 1 FROM air_call", []).map_err(failed)?;
+        let had_calls = db
+            .exists("SELECT 1 FROM air_full_call", [])
+            .map_err(failed)?;
         Ok(Self {
             db,
             lock: Some(lock),

@@ -132,7 +132,7 @@ pub fn paths_changed(
     place: &TranscriptPath,
     period: [Timestamp; 2],
 ) -> Result<Vec<TranscriptPath>> {
-    let is_in_period = "(SELECT ts FROM air_call WHERE id = o.call) BETWEEN ?2 AND ?3";
+    let is_in_period = "(SELECT ts FROM air_full_call WHERE id = o.call) BETWEEN ?2 AND ?3";
     let condition = format!(
         "(EXISTS (SELECT 1 FROM air_operation o WHERE o.path = p.id AND (operation <> 'read' OR instr(detail, '\"diff\"')) AND {is_in_period})
           OR EXISTS (SELECT 1 FROM air_operation o WHERE o.to_path = p.id AND {is_in_period})
@@ -147,7 +147,7 @@ pub fn paths_copied(
     place: &TranscriptPath,
     time: Timestamp,
 ) -> Result<Vec<TranscriptPath>> {
-    let is_earlier = "(SELECT ts FROM air_call WHERE id = o.call) < ?2";
+    let is_earlier = "(SELECT ts FROM air_full_call WHERE id = o.call) < ?2";
     let condition = format!(
         "(EXISTS (SELECT 1 FROM air_operation o WHERE o.path = p.id AND {is_earlier}
               AND ((content_before IS NOT NULL AND bytes_before IS NOT NULL) OR (content_after IS NOT NULL AND bytes_after IS NOT NULL)))

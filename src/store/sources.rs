@@ -245,7 +245,7 @@ impl Writer<'_> {
     ) -> Result<()> {
         let sessions = aho_corasick::AhoCorasick::new(erased_sessions).ok();
         let unused = "SELECT id, path FROM air_source
-                      WHERE id NOT IN (SELECT source FROM air_call WHERE source IS NOT NULL)";
+                      WHERE id NOT IN (SELECT source FROM air_full_call WHERE source IS NOT NULL)";
         for (id, path) in self
             .db
             .rows(unused, [], |row| <(i64, String)>::try_from(row))?

@@ -31,8 +31,8 @@ pub fn turns_of(
     root: SessionId,
     subagents: &[(SessionId, Timestamp)],
 ) -> Result<Vec<StoredTurn>> {
-    let sql = "SELECT id, millis FROM air_message WHERE id BETWEEN ?1 AND ?2 AND is_prompt
-        UNION SELECT * FROM (SELECT id, millis FROM air_message WHERE id BETWEEN ?1 AND ?2 LIMIT 1) ORDER BY id";
+    let sql = "SELECT id, millis FROM air_full_message WHERE id BETWEEN ?1 AND ?2 AND is_prompt
+        UNION SELECT * FROM (SELECT id, millis FROM air_full_message WHERE id BETWEEN ?1 AND ?2 LIMIT 1) ORDER BY id";
     let mut turns = db.rows(sql, MessageId::range(root), |row| {
         Ok(StoredTurn {
             prompt: row.get(0)?,
@@ -65,7 +65,7 @@ pub fn turns_of(
 }
 
 fn calls_of(db: &Connection, session: SessionId) -> Result<Vec<(i64, TurnCall)>> {
-    let sql = "SELECT message_index, id, millis, tool_kind, outcome FROM air_call
+    let sql = "SELECT message_index, id, millis, tool_kind, outcome FROM air_full_call
         WHERE id BETWEEN ?1 AND ?2 AND copy_of IS NULL AND outcome <> 'blocked'";
     db.rows(sql, CallId::range(session), |row| {
         let (message_index, id, time, kind, outcome) = row.try_into()?;

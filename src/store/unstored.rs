@@ -62,11 +62,11 @@ impl Writer<'_> {
         self.db.execute_batch("PRAGMA secure_delete = ON")?;
         let mut has_changed = false;
         for id in self.db.values::<CallId>(
-            "SELECT id FROM air_call WHERE command IS NOT NULL AND dialect IS NOT NULL",
+            "SELECT id FROM air_full_call WHERE command IS NOT NULL AND dialect IS NOT NULL",
             [],
         )? {
             let sql =
-                "SELECT command, dialect, typed_into, cwd, output FROM air_call WHERE id = ?1";
+                "SELECT command, dialect, typed_into, cwd, output FROM air_full_call WHERE id = ?1";
             let (text, dialect, typed_into, cwd, mut output): (_, _, _, Option<String>, _) = self
                 .db
                 .prepare_cached(sql)?
@@ -78,7 +78,7 @@ impl Writer<'_> {
             };
             if change(&mut command, cwd.as_deref(), &mut output) {
                 self.db.run(
-                    "UPDATE air_call_row SET (command, output) = (?2, ?3) WHERE id = ?1",
+                    "UPDATE air_call SET (command, output) = (?2, ?3) WHERE id = ?1",
                     params![id, command.text, output],
                 )?;
                 self.judge_from_stored_rows(id.session())?;

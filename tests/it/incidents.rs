@@ -340,7 +340,7 @@ fn sql_reads_and_never_writes() {
     );
     let before = machine.contents();
     for sql in [
-        "DELETE FROM air_call_row",
+        "DELETE FROM air_call",
         "DELETE FROM incidents",
         "ATTACH 'x.db' AS x",
         "VACUUM INTO 'x.db'",

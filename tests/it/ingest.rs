@@ -338,7 +338,7 @@ fn a_new_reader_version_reads_its_files_again() {
     machine.ok(&["ingest"]);
     let before = machine.contents();
     machine.rows("UPDATE air_place SET cwd = '/misread'");
-    machine.rows("UPDATE air_call_row SET outcome = 'failed'");
+    machine.rows("UPDATE air_call SET outcome = 'failed'");
     machine.rows("UPDATE air_source SET reader_version = 0");
     machine.ok(&["ingest"]);
     assert_same(&machine.contents(), &before);

@@ -53,7 +53,7 @@ fn step(session: Session, random: &mut fastrand::Rng) -> Session {
 }
 
 fn derived_rows(machine: &Machine) -> Vec<String> {
-    let call = "(SELECT s.session_id || ':' || c.n FROM air_call c JOIN air_session s ON s.id = c.session WHERE c.id = call)";
+    let call = "(SELECT s.session_id || ':' || c.n FROM air_full_call c JOIN air_session s ON s.id = c.session WHERE c.id = call)";
     let path = "(SELECT path FROM air_path WHERE id = root)";
     let mut rows = machine.contents();
     for sql in [

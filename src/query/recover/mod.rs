@@ -182,7 +182,7 @@ impl Query<'_> {
             return Ok(None);
         };
         let text: Option<String> = self.db.value(
-            "SELECT text FROM air_message WHERE id = ?1 AND is_prompt",
+            "SELECT text FROM air_full_message WHERE id = ?1 AND is_prompt",
             [message],
         )?;
         Ok(text.map(|text| crate::text::cut(&self.mask(&text), PROMPT_LENGTH)))
@@ -341,7 +341,7 @@ impl Query<'_> {
 
     fn empty_ledger(&self) -> Result<Option<&'static str>> {
         let is_empty = self.db.exists(
-            "SELECT 1 FROM air_call WHERE NOT EXISTS (SELECT 1 FROM air_operation) AND NOT EXISTS (SELECT 1 FROM air_effect)",
+            "SELECT 1 FROM air_full_call WHERE NOT EXISTS (SELECT 1 FROM air_operation) AND NOT EXISTS (SELECT 1 FROM air_effect)",
             [],
         )?;
         Ok(is_empty.then_some("This database holds no file operations. Imports carry none, and after an upgrade `air ingest` fills them in."))
@@ -388,7 +388,7 @@ impl Query<'_> {
     /// A message and the calls that follow it may have the same time.
     fn wanted_at_message(&self, message: MessageId) -> Result<Wanted> {
         let (time, n): (Timestamp, i64) = self.db.query_row(
-            "SELECT ts, n FROM air_message WHERE id = ?1",
+            "SELECT ts, n FROM air_full_message WHERE id = ?1",
             [message],
             |row| row.try_into(),
         )?;
@@ -437,7 +437,7 @@ impl Query<'_> {
     }
 
     pub(super) fn public_id(&self, call: CallId) -> Result<String> {
-        let sql = "SELECT s.session_id || ':' || c.n FROM air_call c JOIN air_session s ON s.id = c.session WHERE c.id = ?1";
+        let sql = "SELECT s.session_id || ':' || c.n FROM air_full_call c JOIN air_session s ON s.id = c.session WHERE c.id = ?1";
         Ok(self.db.value(sql, [call])?.unwrap_or_default())
     }
 

@@ -292,7 +292,7 @@ impl Query<'_> {
     fn speaker(&self, turn: &StoredTurn) -> Result<Speaker> {
         let sql =
             "SELECT s.session_id || ':' || m.n, s.session_id, s.agent, iif(m.is_prompt, m.text, '')
-            FROM air_message m JOIN air_session s ON s.id = m.session WHERE m.id = ?1";
+            FROM air_full_message m JOIN air_session s ON s.id = m.session WHERE m.id = ?1";
         let (id, session_id, agent, prompt) = self
             .db
             .query_row(sql, [turn.prompt], |row| row.try_into())?;

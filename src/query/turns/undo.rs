@@ -253,7 +253,7 @@ impl Query<'_> {
     /// Words that name the prompts nearest to a mistyped id, if its session is known.
     fn nearest_turns(&self, given: &str) -> Result<String> {
         let (prefix, n) = given.rsplit_once(':').unwrap_or((given, ""));
-        let sql = "SELECT s.session_id || ':' || m.n FROM air_session s JOIN air_message m ON m.id BETWEEN s.id << 32 AND s.id << 32 | 0xffffffff
+        let sql = "SELECT s.session_id || ':' || m.n FROM air_session s JOIN air_full_message m ON m.id BETWEEN s.id << 32 AND s.id << 32 | 0xffffffff
             WHERE s.session_id = ?1 AND m.is_prompt ORDER BY abs(m.n - ?2) LIMIT 3";
         let ids: Vec<String> = self.db.values(
             sql,
@@ -309,7 +309,7 @@ impl Query<'_> {
 
     fn warnings_of_work(&self, turns: &[StoredTurn]) -> Result<Vec<String>> {
         let sql = "SELECT s.session_id FROM air_session s WHERE s.id = ?1 AND s.last_ts > ?2
-            AND (SELECT message_index FROM air_call WHERE id BETWEEN s.id << 32 AND s.id << 32 | 0xffffffff ORDER BY id DESC LIMIT 1) = s.next_message - 1";
+            AND (SELECT message_index FROM air_full_call WHERE id BETWEEN s.id << 32 AND s.id << 32 | 0xffffffff ORDER BY id DESC LIMIT 1) = s.next_message - 1";
         let sessions: BTreeSet<_> = turns
             .iter()
             .flat_map(|turn| &turn.calls)
@@ -355,7 +355,7 @@ impl Query<'_> {
             let prompt = match self.find(id)? {
                 Some((_, Row::Message(message))) => self
                     .db
-                    .value("SELECT text FROM air_message WHERE id = ?1", [message])?,
+                    .value("SELECT text FROM air_full_message WHERE id = ?1", [message])?,
                 _ => None,
             };
             prompts.push(prompt.unwrap_or_default());

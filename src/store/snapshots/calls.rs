@@ -17,7 +17,7 @@ pub struct CallSpan {
 
 /// `?1` is a time that the next message must also follow.
 const SPANS: &str = "SELECT coalesce(c.copy_of, c.id), c.tool_kind, c.outcome, c.ts, (
-        SELECT m.ts FROM air_message m WHERE m.id BETWEEN (c.session << 32 | c.message_index) + 1 AND c.session << 32 | 0xffffffff
+        SELECT m.ts FROM air_full_message m WHERE m.id BETWEEN (c.session << 32 | c.message_index) + 1 AND c.session << 32 | 0xffffffff
             AND m.ts > c.ts AND m.ts > ?1 ORDER BY m.id LIMIT 1)";
 
 fn span(row: &Row<'_>) -> Result<CallSpan> {
@@ -34,7 +34,7 @@ fn span(row: &Row<'_>) -> Result<CallSpan> {
 /// `announced` is when the hook saw the call. An agent may write several calls down before it runs the first.
 pub fn span_of(db: &Connection, call: CallId, announced: Timestamp) -> Result<Option<CallSpan>> {
     db.row(
-        &format!("{SPANS} FROM air_call c WHERE c.id = ?2"),
+        &format!("{SPANS} FROM air_full_call c WHERE c.id = ?2"),
         params![announced, call],
         span,
     )
@@ -43,7 +43,7 @@ pub fn span_of(db: &Connection, call: CallId, announced: Timestamp) -> Result<Op
 /// The calls of this machine in a period that ran and were no plain reads, in the order of time.
 pub fn calls_between(db: &Connection, from: Timestamp, until: Timestamp) -> Result<Vec<CallSpan>> {
     let sql = format!(
-        "{SPANS} FROM air_session s CROSS JOIN air_call c ON c.id BETWEEN s.id << 32 AND s.id << 32 | 0xffffffff
+        "{SPANS} FROM air_session s CROSS JOIN air_full_call c ON c.id BETWEEN s.id << 32 AND s.id << 32 | 0xffffffff
          WHERE s.imported_from = '' AND s.last_ts >= ?1 AND c.millis BETWEEN ?2 AND ?3
              AND c.copy_of IS NULL AND c.outcome <> 'blocked' AND c.tool_kind <> 'read'
          ORDER BY c.ts, c.id"

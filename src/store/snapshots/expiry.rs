@@ -16,7 +16,7 @@ impl Writer<'_> {
 
     fn mark_confirmed(&self, folder: &Folder) -> Result<()> {
         let names: Vec<String> = self.db.values(
-            "SELECT p.name FROM air_snapshot p CROSS JOIN air_call c ON c.id = coalesce(p.since_call, p.call)
+            "SELECT p.name FROM air_snapshot p CROSS JOIN air_full_call c ON c.id = coalesce(p.since_call, p.call)
              WHERE EXISTS (SELECT 1 FROM air_reaction WHERE call IN (c.id, c.copy_of))",
             [],
         )?;

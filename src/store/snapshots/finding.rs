@@ -34,7 +34,7 @@ impl Calls {
         let sql = format!(
             "SELECT c.id, c.millis, c.ts_estimated, c.call_id, coalesce(c.command, (
                  SELECT p.path FROM air_operation o JOIN air_path p ON p.id = o.path WHERE o.call = c.id ORDER BY o.position), c.tool)
-             FROM air_session s CROSS JOIN air_call c ON c.id BETWEEN s.id << 32 AND s.id << 32 | 0xffffffff
+             FROM air_session s CROSS JOIN air_full_call c ON c.id BETWEEN s.id << 32 AND s.id << 32 | 0xffffffff
              WHERE s.agent = ?1 AND s.imported_from = '' AND NOT c.inherited AND c.tool_kind <> 'read' AND {condition}"
         );
         let mut calls = Self::default();

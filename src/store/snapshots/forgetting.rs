@@ -48,13 +48,13 @@ impl Writer<'_> {
             let call = calls.since.or(calls.own);
             let time = self
                 .db
-                .value("SELECT ts FROM air_call WHERE id = ?1", [call])?
+                .value("SELECT ts FROM air_full_call WHERE id = ?1", [call])?
                 .map_or(name.time, |time| name.time.min(time));
             if what.before.is_some_and(|before| time >= before) {
                 return Ok(false);
             }
             let sql = format!(
-                "SELECT 1 FROM air_call WHERE (id IN (?2, ?3) OR copy_of IN (?2, ?3)) AND session {is_chosen}"
+                "SELECT 1 FROM air_full_call WHERE (id IN (?2, ?3) OR copy_of IN (?2, ?3)) AND session {is_chosen}"
             );
             if what.sessions.is_none()
                 || self

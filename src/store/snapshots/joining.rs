@@ -131,7 +131,7 @@ impl Writer<'_> {
     /// Whether the user spoke in the call's session, after the call and before `until`.
     pub fn has_prompt_since(&self, call: CallId, until: Timestamp) -> Result<bool> {
         self.db.exists(
-            "SELECT 1 FROM air_call c CROSS JOIN air_message m
+            "SELECT 1 FROM air_full_call c CROSS JOIN air_full_message m
              ON m.id BETWEEN (c.session << 32 | c.message_index) + 1 AND (c.session << 32 | c.message_index) + 200
              WHERE c.id = ?1 AND m.is_prompt AND m.ts <= ?2",
             params![call, until],

@@ -34,7 +34,7 @@ pub struct Calls {
 /// The targets that were saved before the call, or before any copy of it. Oldest first.
 pub fn of_call(db: &Connection, folder: &Folder, call: CallId) -> Result<Vec<Snapshot>> {
     let names: Vec<String> = db.values(
-        "SELECT name FROM air_snapshot WHERE call = ?1 OR call IN (SELECT id FROM air_call WHERE copy_of = ?1) ORDER BY name",
+        "SELECT name FROM air_snapshot WHERE call = ?1 OR call IN (SELECT id FROM air_full_call WHERE copy_of = ?1) ORDER BY name",
         [call],
     )?;
     Ok(names
@@ -47,7 +47,7 @@ pub fn of_call(db: &Connection, folder: &Folder, call: CallId) -> Result<Vec<Sna
 /// By each snapshot's name, the calls that count.
 pub fn calls_of_all(db: &Connection) -> Result<HashMap<String, Calls>> {
     let owner = |column: &str| {
-        format!("(SELECT coalesce(copy_of, id) FROM air_call WHERE id = p.{column})")
+        format!("(SELECT coalesce(copy_of, id) FROM air_full_call WHERE id = p.{column})")
     };
     let sql = format!(
         "SELECT name, {}, {} FROM air_snapshot p",

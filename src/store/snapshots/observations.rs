@@ -37,7 +37,7 @@ pub fn author_of(
     // Each spelling of the path is asked apart, as only then does the index give the latest versions without a sort of all.
     let mut versions: Vec<(String, Option<Key>, Author)> = Vec::new();
     for spelling in db.values::<i64>("SELECT id FROM air_path WHERE key = ?1", [file.key()])? {
-        let sql = "SELECT o.snapshot, o.after_key, o.author FROM air_observation o CROSS JOIN air_call c ON c.id = o.call
+        let sql = "SELECT o.snapshot, o.after_key, o.author FROM air_observation o CROSS JOIN air_full_call c ON c.id = o.call
          WHERE o.path = ?1 AND c.ts <= ?2 AND o.call <> ?3 ORDER BY o.snapshot DESC LIMIT 64";
         versions.extend(db.rows(sql, params![spelling, time, call], |row| row.try_into())?);
     }
@@ -52,7 +52,7 @@ pub fn author_of(
          SELECT 1 FROM (
              SELECT call FROM air_operation WHERE (path IN spelling OR to_path IN spelling) AND operation <> 'read'
              UNION ALL SELECT call FROM air_effect WHERE root IN spelling AND operation IN ('write', 'edit')
-         ) o CROSS JOIN air_call c ON c.id = o.call CROSS JOIN air_session s ON s.id = c.session CROSS JOIN air_session own ON own.id = ?1
+         ) o CROSS JOIN air_full_call c ON c.id = o.call CROSS JOIN air_session s ON s.id = c.session CROSS JOIN air_session own ON own.id = ?1
          WHERE (c.ts, c.id) < (?3, ?4) AND coalesce(s.parent_session_id, s.session_id) = coalesce(own.parent_session_id, own.session_id)",
         params![call.session(), file.key(), time, call],
     )?;
@@ -75,7 +75,7 @@ pub struct Culprit {
 /// By a snapshot's name and a position in it.
 pub fn culprits(db: &Connection) -> Result<HashMap<(String, usize), Culprit>> {
     let sql = "SELECT o.snapshot, o.position, o.call, c.ts, o.is_sure
-        FROM air_snapshot p CROSS JOIN air_observation o ON o.snapshot = p.name CROSS JOIN air_call c ON c.id = o.call";
+        FROM air_snapshot p CROSS JOIN air_observation o ON o.snapshot = p.name CROSS JOIN air_full_call c ON c.id = o.call";
     let rows = db.rows(sql, [], |row| {
         let (snapshot, position, call, time, is_sure): (_, u32, _, _, _) = row.try_into()?;
         Ok((
@@ -163,9 +163,10 @@ impl Writer<'_> {
         };
         let hit_position = next("air_hit")?;
         let loss_position = next("air_loss")?;
-        let message_index = self
-            .db
-            .value("SELECT message_index FROM air_call WHERE id = ?1", [call])?;
+        let message_index = self.db.value(
+            "SELECT message_index FROM air_full_call WHERE id = ?1",
+            [call],
+        )?;
         self.insert_hit(
             call,
             hit_position,
@@ -187,7 +188,8 @@ impl Writer<'_> {
 
     /// The length of the call's command, or else the name of its tool, and its folder.
     pub fn command_or_tool(&self, call: CallId) -> Result<(Option<u32>, String, Option<String>)> {
-        let sql = "SELECT length(CAST(command AS BLOB)), tool, cwd FROM air_call WHERE id = ?1";
+        let sql =
+            "SELECT length(CAST(command AS BLOB)), tool, cwd FROM air_full_call WHERE id = ?1";
         Ok(self
             .db
             .row(sql, [call], |row| row.try_into())?

@@ -10,7 +10,7 @@ use super::{SNAPSHOTS, Shop};
 use crate::support::Session;
 
 const JOINED: &str =
-    "SELECT s.session_id, c.tool FROM air_snapshot p JOIN air_call c ON c.id = p.call
+    "SELECT s.session_id, c.tool FROM air_snapshot p JOIN air_full_call c ON c.id = p.call
     JOIN air_session s ON s.id = c.session ORDER BY p.name";
 
 impl Shop {

@@ -111,7 +111,7 @@ fn a_row_that_merged_several_calls_goes_to_the_first_and_keeps_its_id() {
     machine.write(&session.place(), first_records.join("\n") + "\n");
     let first_id = rows(&machine, "SELECT id FROM tool_calls").remove(0);
     let as_merged = format!(
-        "UPDATE air_call_row SET key = {}, record_key = {}, command = 'ls -l', output = '2'; UPDATE air_source SET reader_version = 0",
+        "UPDATE air_call SET key = {}, record_key = {}, command = 'ls -l', output = '2'; UPDATE air_source SET reader_version = 0",
         key_by_id(PREDICTABLE, "ls"),
         key_by_id(PREDICTABLE, "Bash"),
     );

@@ -13,7 +13,7 @@ const OLD: &str = "one\ntwo\n";
 const NEW: &str = "three\n";
 const LOST: &str = "SELECT reason FROM air_lost_content";
 /// Each copy that an agent kept and each call, in the order of their times.
-const TIMELINE: &str = "SELECT what FROM (SELECT ts, 'copy' AS what FROM air_sighting UNION ALL SELECT ts, tool FROM air_call) ORDER BY ts";
+const TIMELINE: &str = "SELECT what FROM (SELECT ts, 'copy' AS what FROM air_sighting UNION ALL SELECT ts, tool FROM air_full_call) ORDER BY ts";
 
 /// Each operation on `a.txt`, with the sizes of the whole file before and after it, and then each version that is stored.
 #[track_caller]

@@ -71,7 +71,7 @@ fn a_damaged_database_is_named_and_kept() {
     let current = Machine::with(&[&accident("s")]);
     current.ok(&["ingest"]);
     for machine in [current, crate::released::with_database()] {
-        let place = machine.rows("SELECT (rootpage - 1) * page_size FROM sqlite_schema, pragma_page_size WHERE type = 'table' AND name IN ('air_call', 'air_call_row')");
+        let place = machine.rows("SELECT (rootpage - 1) * page_size FROM sqlite_schema, pragma_page_size WHERE name = 'air_call'");
         let mut bytes = fs::read(machine.database()).unwrap();
         bytes[place[0].parse().unwrap()..][..512].fill(0);
         fs::write(machine.database(), &bytes).unwrap();
