@@ -9,8 +9,8 @@ use crate::mcp::Client;
 use crate::support::{Machine, Session, assert_same, files_in, json_lines, project_file};
 
 const KEYS: &str =
-    "SELECT s.agent || char(9) || s.session_id || ':' || c.n || char(9) || printf('%016x', c.key)
-    FROM air_full_call c JOIN air_session s ON s.id = c.session WHERE s.imported_from = ''";
+    "SELECT s.agent || char(9) || s.session_id || ':' || (c.id & 0xffffffff) || char(9) || printf('%016x', c.key)
+    FROM air_call c JOIN air_session s ON s.id = c.id >> 32 WHERE s.imported_from = ''";
 const IDS: &str = "SELECT id, role FROM messages UNION ALL SELECT id, call_id FROM tool_calls";
 /// These sessions count their call ids. Version 0.1 took such calls for copies of each other.
 const COUNTED: [&str; 3] = ["cccc3333", "dddd4444", "eeee5555"];
