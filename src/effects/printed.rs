@@ -37,6 +37,7 @@ pub fn observations(
     let printed = output
         .filter(|output| output.outcome == Outcome::Ok)
         .map(|output| output.text);
+    // Only the first step that prints a diff is given the output.
     let mut diff = printed;
     let mut found = Vec::new();
     for (step, meaning) in interpretation.iter() {

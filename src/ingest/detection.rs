@@ -77,7 +77,6 @@ impl<'a> Detector<'a> {
         self.regret()?;
         let mut writer = store.begin()?;
         writer.unjudge_all()?;
-
         writer.derive_imported_losses(|rule| Some(dictionary.rules.get(rule)?.effects.clone()))?;
         self.learn_other_names(&writer)?;
         self.erase_unstored(&mut writer)?;

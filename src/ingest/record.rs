@@ -42,7 +42,6 @@ pub fn read_and_record(
         .collect::<Result<_, _>>()?;
     workers.in_place_scope_fifo(|scope| {
         scope.spawn_fifo(|_| detector.prepare());
-
         let mut peers = Vec::new();
         for (worker, db) in connections.into_iter().enumerate() {
             let (answer, answers) = channel();

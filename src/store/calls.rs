@@ -150,7 +150,6 @@ impl Writer<'_> {
         position: &CallPosition,
         key: Key,
         call: &Call,
-
         copy_of: Option<CallId>,
     ) -> Result<bool> {
         let refs = self.refs_of(call, &call.tool)?;
@@ -159,7 +158,9 @@ impl Writer<'_> {
                  inherited, millis, ts_estimated, outcome, source, line, tool, place, path, call_id, command, output)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
-                position.id(), position.message_index, key,
+                position.id(),
+                position.message_index,
+                key,
                 Some(call.keys.record).filter(|record| *record != key),
                 call.keys.twin,
                 copy_of,

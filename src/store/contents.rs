@@ -61,6 +61,7 @@ pub fn content(db: &Connection, id: ContentId) -> Result<Vec<u8>, ContentError> 
 
 /// The content with this hash, and the number of bases under it.
 pub(super) fn find(db: &Connection, hash: &ContentHash) -> Result<Option<(ContentId, u32)>> {
+    // The index holds only the first four bytes of each hash.
     let sql = "SELECT id, depth FROM air_content WHERE substr(hash, 1, 4) = substr(?1, 1, 4) AND hash = ?1";
     db.row(sql, [hash], |row| row.try_into())
 }
@@ -164,6 +165,14 @@ impl ContentWriter {
         Ok(Some(id))
     }
 
+    /// A base is usually among the contents that were just kept, which spares a search of the index.
+    fn look_up(&self, db: &Connection, hash: &ContentHash) -> Result<Option<(ContentId, u32)>> {
+        match self.kept.get(hash) {
+            Some(kept) => Ok(Some(*kept)),
+            None => find(db, hash),
+        }
+    }
+
     /// Gives the new content's id and depth.
     fn insert(
         &self,
@@ -172,8 +181,7 @@ impl ContentWriter {
         pack: Option<&Pack>,
     ) -> Result<(ContentId, u32)> {
         let base = match pack.and_then(|pack| pack.base) {
-            Some(hash) if self.kept.contains_key(&hash) => self.kept.get(&hash).copied(),
-            Some(hash) => find(db, &hash)?,
+            Some(hash) => self.look_up(db, &hash)?,
             None => None,
         };
         let base = base.filter(|(_, depth)| depth + 1 < MAX_CHAIN);

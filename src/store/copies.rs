@@ -45,6 +45,7 @@ impl Writer<'_> {
         if let Some(known) = self.call_in(session, public)? {
             return Ok(Some(known));
         }
+        // The index holds only the last two bytes of each key.
         let sql = "SELECT id FROM air_full_call WHERE session = ?1 AND record_key & 0x7fff = ?2 & 0x7fff AND record_key = ?2";
         match self.db.value(sql, params![session, record])? {
             None if record != public => self.call_in(session, record),
